@@ -1,0 +1,122 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// maxServers is where etcd's own guidance ends: more members only slow it down.
+const maxServers = 7
+
+// checkCluster holds the nodes against each other.
+func (cfg *Config) checkCluster(c *checker) {
+	cfg.checkServers(c)
+	cfg.checkDuplicates(c)
+	cfg.checkNodeAddresses(c)
+	cfg.checkMix(c)
+	cfg.checkAPIReachable(c)
+	if cfg.Libvirt != nil {
+		cfg.Libvirt.checkRoom(c, len(cfg.NodesOn(ProviderLibvirt)))
+	}
+
+	if room := 1 << (24 - cfg.K3s.PodCIDR.Bits()); len(cfg.Nodes) > room {
+		c.warn(keyPath("k3s", "podCidr"), "%s has a /24 for only %d of the %d nodes, and the rest will not run pods; use a wider range",
+			cfg.K3s.PodCIDR, room, len(cfg.Nodes))
+	}
+}
+
+func (cfg *Config) checkServers(c *checker) {
+	if slices.ContainsFunc(cfg.Nodes, func(n Node) bool { return c.isUnknown(n.at("role")) || c.isUnknown(n.at("count")) }) {
+		return
+	}
+	servers := cfg.Servers()
+	if len(servers) == 0 {
+		c.conflict("nodes", "no node is a server; give one role: server")
+		return
+	}
+	at := path("nodes")
+	if last := servers[len(servers)-1]; last.pool != keyPath("nodes", last.Name) {
+		at = last.pool.key("count")
+	}
+	switch count := len(servers); {
+	case count > maxServers:
+		c.conflict(at, "%d servers are too many for etcd; use a count of at most %d and make the rest agents", count, maxServers)
+	case count%2 == 0:
+		c.conflict(at, "%d servers survive no more failures than %d, and etcd needs a majority; use an odd count, such as %[2]d or %d",
+			count, count-1, count+1)
+	}
+}
+
+func (cfg *Config) checkDuplicates(c *checker) {
+	owners := map[string]string{}
+	claim := func(n *Node, at path, what, value string) {
+		if owner, taken := owners[what+" "+value]; taken {
+			c.fault(at, "%s gets the %s %s, which %s has too; give each node its own", n.Name, what, value, owner)
+		}
+		owners[what+" "+value] = n.Name
+	}
+	for i := range cfg.Nodes {
+		n := &cfg.Nodes[i]
+		if i > 0 && cfg.Nodes[i-1].Name == n.Name {
+			c.conflict(n.pool, "makes a node called %q, and so does %s; rename one", n.Name, cfg.Nodes[i-1].pool)
+			continue
+		}
+		if n.Address.IP.IsValid() {
+			claim(n, n.at("address"), "address", n.Address.IP.String())
+		}
+		if n.MAC != "" {
+			claim(n, n.at("mac"), "MAC", string(n.MAC))
+		}
+		if n.Proxmox != nil && n.Proxmox.VMID != nil {
+			claim(n, n.at("proxmox", "vmId"), "vmId", strconv.Itoa(*n.Proxmox.VMID))
+		}
+		// Several machines may stand behind one public address, each on a port of its own.
+		switch {
+		case n.SSH.Port == nil:
+		case n.SSH.Host != "":
+			claim(n, n.at("ssh", "host"), "SSH endpoint", fmt.Sprintf("%s:%d", n.SSH.Host, *n.SSH.Port))
+		case n.PublicAddress.IsValid():
+			claim(n, n.at("publicAddress"), "SSH endpoint", fmt.Sprintf("%s:%d", n.PublicAddress, *n.SSH.Port))
+		}
+	}
+}
+
+// checkMix refuses nodes that could not reach each other's private addresses.
+func (cfg *Config) checkMix(c *checker) {
+	var used []string
+	for _, n := range cfg.Nodes {
+		if n.Provider != "" && !slices.Contains(used, string(n.Provider)) {
+			used = append(used, string(n.Provider))
+		}
+	}
+	if len(used) < 2 {
+		return
+	}
+	slices.Sort(used)
+	mix := strings.Join(used, " and ")
+	switch {
+	case slices.Contains(used, string(ProviderOCI)):
+		c.conflict("nodes", "mixes %s, but only Oracle's own machines reach the private addresses there; use separate stacks", mix)
+	case slices.Contains(used, string(ProviderLibvirt)) && cfg.Libvirt != nil && cfg.Libvirt.Network.IsOwn():
+		c.conflict("nodes", "mixes %s, but no other machine reaches libvirt guests behind NAT; set libvirt.network.bridge", mix)
+	}
+}
+
+// checkAPIReachable refuses Argo CD where Pulumi's Kubernetes provider, which cannot use SSH, has no way to the API.
+func (cfg *Config) checkAPIReachable(c *checker) {
+	hasRoute := c.given(keyPath("k3s", "proxyUrl"), cfg.K3s.ProxyURL != "") || c.given(keyPath("k3s", "apiHost"), cfg.K3s.APIHost != "")
+	if cfg.ArgoCD == nil || hasRoute {
+		return
+	}
+	const remedy = "set k3s.proxyUrl (such as socks5://127.0.0.1:1080, with `ssh -D 1080`), or k3s.apiHost to an address that you reach"
+	for _, n := range cfg.Servers() {
+		switch {
+		case n.Provider == ProviderLibvirt && cfg.Libvirt != nil && cfg.Libvirt.IsRemote() && cfg.Libvirt.Network.IsOwn():
+			c.conflict("argocd", "needs the Kubernetes API, which is behind the NAT of a remote hypervisor; %s", remedy)
+		case cfg.SSH.Bastion != nil && n.Provider != ProviderOCI && !n.PublicAddress.IsValid():
+			c.conflict("argocd", "needs the Kubernetes API, which cannot be reached through ssh.bastion; %s", remedy)
+		}
+	}
+}

@@ -1,0 +1,99 @@
+// Package config reads a stack file into one typed, validated Config. It registers nothing and reaches no host.
+package config
+
+import (
+	"cmp"
+	"regexp"
+)
+
+// Namespace prefixes every key of a stack file, whatever the Pulumi project is called.
+const Namespace = "keelson"
+
+// Config is a stack file with its defaults filled in.
+type Config struct {
+	// Name goes into the names of machines and their MAC addresses. Default: the stack's name.
+	Name string `json:"name"`
+	// Protect guards data disks and a cluster's only server against deletion and replacement. Default: true.
+	Protect bool `json:"protect"`
+	// SSH says how to log in to the nodes.
+	SSH SSH `json:"ssh"`
+	// K3s holds the cluster's own settings.
+	K3s K3s `json:"k3s"`
+	// Libvirt describes a hypervisor that nodes are created on.
+	Libvirt *Libvirt `json:"libvirt"`
+	// OCI describes the Oracle Cloud accounts that nodes are created in.
+	OCI *OCI `json:"oci"`
+	// Proxmox describes a Proxmox VE cluster that nodes are created on.
+	Proxmox *Proxmox `json:"proxmox"`
+	// Pools are the entries of the nodes section as written. Nodes holds what they expand to.
+	Pools map[string]Pool `json:"nodes"`
+	// ArgoCD hands the cluster to Git. Without it the job ends at K3s.
+	ArgoCD *ArgoCD `json:"argocd"`
+
+	// Nodes are the cluster's machines, sorted by name.
+	Nodes []Node `json:"-"`
+}
+
+// Load decodes and validates a source. The config is nil when the report holds a fault.
+func Load(source Source) (*Config, Report) {
+	c := newChecker(source)
+	tree := c.readSource(source)
+	cfg := &Config{Protect: true}
+	c.decode("", tree, cfg)
+
+	cfg.Name = cmp.Or(cfg.Name, source.Stack)
+	if !clusterName.MatchString(cfg.Name) {
+		c.fault("name", "%q cannot go into machine names; set this key to at most 100 letters, digits, '.', '_' and '-'", cfg.Name)
+	}
+	cfg.SSH.check(c)
+	cfg.K3s.check(c)
+	if cfg.Libvirt != nil {
+		cfg.Libvirt.check(c, source.LibvirtDefaultURI)
+	}
+	if cfg.OCI != nil {
+		cfg.OCI.check(c)
+	}
+	if cfg.Proxmox != nil {
+		cfg.Proxmox.check(c)
+	}
+	if cfg.ArgoCD != nil {
+		cfg.ArgoCD.check(c)
+	}
+	cfg.checkRanges(c)
+	if cfg.expandPools(c, tree["nodes"]) {
+		for i := range cfg.Nodes {
+			cfg.checkNode(c, &cfg.Nodes[i])
+		}
+		cfg.checkCluster(c)
+	}
+
+	report := c.report()
+	if len(report.Faults) > 0 {
+		return nil, report
+	}
+	return cfg, report
+}
+
+// NodesOn returns the nodes of one provider.
+func (cfg *Config) NodesOn(provider Provider) []Node {
+	var nodes []Node
+	for _, node := range cfg.Nodes {
+		if node.Provider == provider {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
+}
+
+// Servers returns the nodes that run the control plane.
+func (cfg *Config) Servers() []Node {
+	var servers []Node
+	for _, node := range cfg.Nodes {
+		if node.Role == Server {
+			servers = append(servers, node)
+		}
+	}
+	return servers
+}
+
+var clusterName = regexp.MustCompile(`^[\w.-]{1,100}$`)

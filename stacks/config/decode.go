@@ -1,0 +1,134 @@
+package config
+
+import (
+	"reflect"
+	"strings"
+
+	"github.com/agext/levenshtein"
+)
+
+// decode fills a struct from a JSON tree. Unlike encoding/json it goes on after a fault, and knows the path of each.
+func (c *checker) decode(at path, tree any, target any) {
+	c.decodeValue(at, tree, reflect.ValueOf(target).Elem())
+}
+
+func (c *checker) decodeValue(at path, value any, target reflect.Value) {
+	switch kind := target.Kind(); {
+	case value == nil:
+	case target.Type() == reflect.TypeFor[Secret]():
+		c.decodeSecret(at, value, target)
+	case value == sealed && kind != reflect.Interface:
+		c.unknown[at] = true
+	case kind == reflect.Pointer:
+		target.Set(reflect.New(target.Type().Elem()))
+		c.decodeValue(at, value, target.Elem())
+	case kind == reflect.Interface:
+		target.Set(reflect.ValueOf(c.passThrough(at, value)))
+	case isScalar(target):
+		c.decodeScalar(at, value, target)
+	case kind == reflect.Slice:
+		c.decodeList(at, value, target)
+	case kind == reflect.Map:
+		c.decodeMap(at, value, target)
+	default:
+		c.decodeStruct(at, value, target)
+	}
+}
+
+func (c *checker) decodeList(at path, value any, target reflect.Value) {
+	items, isList := value.([]any)
+	if !isList {
+		// One value stands for a list of one.
+		if spot, ok := c.spots[at]; ok {
+			c.spots[at.index(0)] = spot
+		}
+		items = []any{value}
+	}
+	target.Set(reflect.MakeSlice(target.Type(), len(items), len(items)))
+	for i, item := range items {
+		if item == nil {
+			c.fault(at.index(i), "is empty; fill it in or take it out")
+		}
+		c.decodeValue(at.index(i), item, target.Index(i))
+	}
+}
+
+func (c *checker) decodeMap(at path, value any, target reflect.Value) {
+	section := c.section(at, value)
+	target.Set(reflect.MakeMapWithSize(target.Type(), len(section)))
+	for _, key := range sortedKeys(section) {
+		c.checkKeySpelling(at.key(key), key)
+		item := reflect.New(target.Type().Elem()).Elem()
+		c.decodeValue(at.key(key), section[key], item)
+		target.SetMapIndex(reflect.ValueOf(key), item)
+	}
+}
+
+func (c *checker) decodeStruct(at path, value any, target reflect.Value) {
+	section, fields := c.section(at, value), fieldsByKey(target.Type())
+	for _, key := range sortedKeys(section) {
+		if index, ok := fields[key]; ok {
+			c.decodeValue(at.key(key), section[key], target.FieldByIndex(index))
+			continue
+		}
+		known := sortedKeys(fields)
+		meant := closest(key, known)
+		if meant == "" {
+			c.fault(at.key(key), "unknown key; the keys here are %s", strings.Join(known, ", "))
+			continue
+		}
+		c.fault(at.key(key), "unknown key; did you mean %q?", meant)
+		if _, alsoGiven := section[meant]; !alsoGiven {
+			c.unknown[at.key(meant)] = true
+		}
+	}
+}
+
+// section returns a value's keys. A value that has none is not shown: it may be a credential at the wrong depth.
+func (c *checker) section(at path, value any) map[string]any {
+	section, ok := value.(map[string]any)
+	if !ok {
+		c.fault(at, "is %s, but takes a section; write its entries as indented \"key: value\" lines", kindOf(value))
+	}
+	return section
+}
+
+func kindOf(value any) string {
+	switch value.(type) {
+	case map[string]any:
+		return "a section"
+	case []any:
+		return "a list"
+	default:
+		return "a single value"
+	}
+}
+
+func fieldsByKey(structType reflect.Type) map[string][]int {
+	fields := map[string][]int{}
+	for _, field := range reflect.VisibleFields(structType) {
+		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" && key != "-" {
+			fields[key] = field.Index
+		}
+	}
+	return fields
+}
+
+func sectionNames() []string { return sortedKeys(fieldsByKey(reflect.TypeFor[Config]())) }
+
+var keyNoise = strings.NewReplacer("-", "", "_", "", " ", "")
+
+// closest returns the candidate that a word is a slip of, or nothing.
+func closest(word string, candidates []string) string {
+	simplify := func(s string) string { return strings.ToLower(keyNoise.Replace(s)) }
+	best, bestDistance := "", 3
+	if len(word) <= 3 {
+		bestDistance = 2
+	}
+	for _, candidate := range candidates {
+		if distance := levenshtein.Distance(simplify(word), simplify(candidate), nil); distance < bestDistance {
+			best, bestDistance = candidate, distance
+		}
+	}
+	return best
+}

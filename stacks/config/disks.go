@@ -1,0 +1,92 @@
+package config
+
+import (
+	slashpath "path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// DataDisk is a disk beside the system disk. It is formatted only when blank.
+type DataDisk struct {
+	// Mount is the folder where it appears. Required.
+	Mount string `json:"mount"`
+	// Size is required on a created machine. It can grow, and never shrink.
+	Size Size `json:"size"`
+	// Device is required on an existing machine: a path that survives a reboot, such as /dev/disk/by-id/….
+	Device string `json:"device"`
+}
+
+const (
+	// A disk's name becomes its ext4 label, which holds 16 bytes.
+	maxDiskNameLength = 16
+	maxDataDisks      = 16
+	leastDataDisk     = 16 * MiB
+)
+
+var (
+	plainPath = regexp.MustCompile(`^(/[\w.:@+=,#-]+)+$`)
+	// The kernel hands these names out in the order in which it finds the disks.
+	unstableDevice = regexp.MustCompile(`^/dev/((sd|vd|xvd|hd)[a-z]+\d*|nvme\d.*|mmcblk\d.*|dm-\d+|md\d.*)$`)
+	// Mounting over these would hide the system, or what K3s's uninstaller deletes would be the disk's.
+	systemFolders = []string{"/home", "/opt", "/root", "/tmp", "/var", "/var/lib", "/var/log"}
+	systemTrees   = []string{"/bin", "/boot", "/dev", "/etc", "/lib", "/proc", "/run", "/sbin", "/sys", "/usr", "/var/lib/kubelet", "/var/lib/rancher"}
+)
+
+func (n *Node) checkDataDisks(c *checker) {
+	if len(n.DataDisks) > maxDataDisks {
+		c.conflict(n.at("dataDisks"), "%d disks are too many; a node holds at most %d", len(n.DataDisks), maxDataDisks)
+		return
+	}
+	mounts, devices := map[string]string{}, map[string]string{}
+	for _, name := range sortedKeys(n.DataDisks) {
+		disk := n.DataDisks[name]
+		at := func(key string) path { return n.at("dataDisks", name, key) }
+		c.checkName(n.at("dataDisks", name), name, maxDiskNameLength)
+		if c.require(at("mount"), disk.Mount != "", "give the folder to mount it at, such as /mnt/"+name) {
+			disk.Mount = slashpath.Clean(disk.Mount)
+			c.checkMount(at("mount"), disk.Mount, mounts)
+			mounts[disk.Mount] = name
+		}
+		if n.Provider == ProviderExisting {
+			c.refuse(at("size"), disk.Size != 0, "has no effect on an existing machine")
+			c.checkDevice(at("device"), disk.Device, devices[disk.Device])
+			devices[disk.Device] = name
+		} else {
+			c.refuse(at("device"), disk.Device != "", "is chosen by the provider")
+			if c.require(at("size"), disk.Size != 0, "give a size, such as 50GiB") && disk.Size < leastDataDisk {
+				c.fault(at("size"), "%s is too small; use at least %s", disk.Size, leastDataDisk)
+			}
+		}
+		n.DataDisks[name] = disk
+	}
+}
+
+func within(folder, tree string) bool { return folder == tree || strings.HasPrefix(folder, tree+"/") }
+
+func (c *checker) checkMount(at path, mount string, taken map[string]string) {
+	switch {
+	case !plainPath.MatchString(mount):
+		c.fault(at, "%q cannot be a mount point; write an absolute path without spaces, such as /mnt/data", mount)
+	case slices.Contains(systemFolders, mount) || slices.ContainsFunc(systemTrees, func(tree string) bool { return within(mount, tree) }):
+		c.fault(at, "%q belongs to the system or to K3s; use a folder of its own, such as /mnt/data", mount)
+	}
+	for _, other := range sortedKeys(taken) {
+		if within(mount, other) || within(other, mount) {
+			c.fault(at, "%q overlaps %s, where disk %q is mounted; give each disk a folder of its own", mount, other, taken[other])
+		}
+	}
+}
+
+func (c *checker) checkDevice(at path, device, takenBy string) {
+	const remedy = "use the disk's link in /dev/disk/by-id"
+	switch {
+	case !c.require(at, device != "", remedy):
+	case !plainPath.MatchString(device) || !within(slashpath.Clean(device), "/dev"):
+		c.fault(at, "%q is not a device; %s", device, remedy)
+	case unstableDevice.MatchString(slashpath.Clean(device)):
+		c.fault(at, "%q can name another disk after a reboot; %s", device, remedy)
+	case takenBy != "":
+		c.fault(at, "%q is also the device of disk %q; give each its own", device, takenBy)
+	}
+}

@@ -1,0 +1,61 @@
+package config
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+)
+
+// Taint is a Kubernetes taint as kubectl spells it: key=value:Effect or key:Effect.
+type Taint string
+
+var labelPart = regexp.MustCompile(`^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$`)
+
+func isLabelKey(key string) bool {
+	prefix, name, prefixed := strings.Cut(key, "/")
+	if !prefixed {
+		return labelPart.MatchString(key)
+	}
+	return len(prefix) <= 253 && dnsName.MatchString(prefix) && labelPart.MatchString(name)
+}
+
+func isLabelValue(value string) bool { return value == "" || labelPart.MatchString(value) }
+
+// UnmarshalText reads a taint, with its effect in any case.
+func (t *Taint) UnmarshalText(text []byte) error {
+	pair, effect, _ := strings.Cut(string(text), ":")
+	key, value, _ := strings.Cut(pair, "=")
+	if isLabelKey(key) && isLabelValue(value) {
+		for _, known := range []string{"NoSchedule", "PreferNoSchedule", "NoExecute"} {
+			if strings.EqualFold(strings.TrimSpace(effect), known) {
+				*t = Taint(strings.TrimSuffix(pair, "=") + ":" + known)
+				return nil
+			}
+		}
+	}
+	return errors.New("is not a taint; write key=value:Effect or key:Effect, with NoSchedule, PreferNoSchedule or NoExecute")
+}
+
+func (c *checker) checkLabels(labels map[string]string, at func(key string) path) {
+	const alphabet = "at most 63 letters, digits, '.', '_' and '-', with a letter or digit at each end"
+	for _, key := range sortedKeys(labels) {
+		if !isLabelKey(key) {
+			c.fault(at(key), "%q cannot be a label's key; after an optional domain and '/', use %s", key, alphabet)
+		} else if !isLabelValue(labels[key]) {
+			c.fault(at(key), "%q cannot be a label's value; use %s", labels[key], alphabet)
+		}
+	}
+}
+
+var taintValue = regexp.MustCompile(`=[^:]*`)
+
+func (n *Node) checkTaints(c *checker) {
+	seen := map[string]Taint{}
+	for i, taint := range n.Taints {
+		identity := taintValue.ReplaceAllString(string(taint), "")
+		if earlier, ok := seen[identity]; ok {
+			c.fault(n.at("taints").index(i), "%q has the key and effect of %q; keep one", taint, earlier)
+		}
+		seen[identity] = taint
+	}
+}

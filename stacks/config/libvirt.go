@@ -1,0 +1,167 @@
+package config
+
+import (
+	"cmp"
+	"net/netip"
+	"regexp"
+	"strings"
+
+	"github.com/keelson/keelson/internal/libvirturi"
+)
+
+// Libvirt describes a hypervisor.
+type Libvirt struct {
+	// URI is qemu:///system or qemu+ssh://[user@]host[:port]/system. Default: LIBVIRT_DEFAULT_URI, or the former.
+	URI string `json:"uri"`
+	// Pool is the storage pool for all volumes. Default: default.
+	Pool string `json:"pool"`
+	// Image is a cloud image, qcow2 or raw: a URL, or a file on the operator's machine.
+	Image string `json:"image"`
+	// ImageChecksum is the image's SHA-256 or SHA-512, in hex.
+	ImageChecksum string `json:"imageChecksum"`
+	// ImageVolume names a volume in the pool to use in place of Image.
+	ImageVolume string `json:"imageVolume"`
+	// Arch is the image's architecture. Default: the hypervisor's.
+	Arch Arch `json:"arch"`
+	// Graphics adds a display that listens on the hypervisor's loopback. Default: a serial console only.
+	Graphics Graphics `json:"graphics"`
+	// Network is what the machines are plugged into.
+	Network LibvirtNetwork `json:"network"`
+}
+
+// LibvirtNetwork is a bridge, an existing libvirt network or, with only a CIDR, a NAT network of the stack's own.
+// Default: the existing network "default".
+type LibvirtNetwork struct {
+	// Name is an existing libvirt network with DHCP.
+	Name string `json:"name"`
+	// Bridge is an existing bridge on the hypervisor.
+	Bridge string `json:"bridge"`
+	// CIDR is the network's range.
+	CIDR netip.Prefix `json:"cidr"`
+	// Gateway is the router of a bridge's network, for nodes with a fixed address.
+	Gateway netip.Addr `json:"gateway"`
+	// DNS lists the name servers of nodes with a fixed address. Default: the gateway.
+	DNS []netip.Addr `json:"dns"`
+}
+
+// IsOwn reports whether Keelson creates the network.
+func (n LibvirtNetwork) IsOwn() bool { return n.Name == "" && n.Bridge == "" }
+
+// IsRemote reports whether the hypervisor is reached over SSH.
+func (l *Libvirt) IsRemote() bool {
+	uri, err := libvirturi.Parse(l.URI)
+	return err == nil && uri.Host != ""
+}
+
+// Arch is a CPU architecture, as libvirt names it.
+type Arch string
+
+// UnmarshalText also takes the names that Debian and Go use.
+func (a *Arch) UnmarshalText(text []byte) error {
+	return parseChoice(a, text, map[string]Arch{"amd64": "x86_64", "x86-64": "x86_64", "arm64": "aarch64"}, "x86_64", "aarch64")
+}
+
+// Graphics is a remote display protocol, or none.
+type Graphics string
+
+// UnmarshalText reads spice, vnc or none.
+func (g *Graphics) UnmarshalText(text []byte) error {
+	return parseChoice(g, text, map[string]Graphics{"false": "none", "no": "none", "off": "none"}, "spice", "vnc", "none")
+}
+
+var (
+	checksumPattern = regexp.MustCompile(`^(?:(?:sha256:)?([0-9a-f]{64})|(?:sha512:)?([0-9a-f]{128}))(?: .*)?$`)
+	compressedImage = regexp.MustCompile(`\.(xz|gz|bz2|zst|zip|tar|iso)$`)
+	interfaceName   = regexp.MustCompile(`^[\w.-]{1,15}$`)
+)
+
+func (l *Libvirt) check(c *checker, defaultURI string) {
+	at := keyPath("libvirt")
+	origin := ""
+	if l.URI == "" {
+		l.URI, origin = cmp.Or(defaultURI, "qemu:///system"), " (from LIBVIRT_DEFAULT_URI)"
+	}
+	if _, err := libvirturi.Parse(l.URI); err != nil {
+		c.fault(at.key("uri"), "%q%s %v", hideUserinfo(l.URI), origin, err)
+	}
+	l.Pool = cmp.Or(l.Pool, "default")
+	if l.Graphics == "none" {
+		l.Graphics = ""
+	}
+	l.checkImage(c, at)
+	l.Network.check(c, at.key("network"))
+}
+
+func (l *Libvirt) checkImage(c *checker, at path) {
+	if c.given(at.key("imageVolume"), l.ImageVolume != "") {
+		c.refuse(at.key("image"), l.Image != "", "cannot be used beside imageVolume")
+		c.refuse(at.key("imageChecksum"), l.ImageChecksum != "", "is not checked for an imageVolume")
+		return
+	}
+	c.require(at.key("image"), l.Image != "", "give the URL or file of a cloud image, or name an imageVolume")
+	if l.Image = strings.TrimPrefix(l.Image, "file://"); strings.Contains(l.Image, "://") {
+		c.checkURL(at.key("image"), l.Image, "https", "http")
+	}
+	if compressedImage.MatchString(l.Image) {
+		c.fault(at.key("image"), "%q is an archive or installer; use a cloud image in qcow2 or raw form", l.Image)
+	}
+	if l.ImageChecksum == "" {
+		return
+	}
+	match := checksumPattern.FindStringSubmatch(strings.ToLower(l.ImageChecksum))
+	if match == nil {
+		c.fault(at.key("imageChecksum"), "%q is not a checksum; write the 64 hex digits of a SHA-256 or the 128 of a SHA-512", l.ImageChecksum)
+		return
+	}
+	l.ImageChecksum = match[1] + match[2]
+}
+
+func (n *LibvirtNetwork) check(c *checker, at path) {
+	if n.CIDR.IsValid() {
+		c.checkPrefixLength(at.key("cidr"), n.CIDR, 8, 29)
+	}
+	switch {
+	case c.given(at.key("bridge"), n.Bridge != ""):
+		c.refuse(at.key("name"), n.Name != "", "cannot be used beside bridge")
+		if !interfaceName.MatchString(n.Bridge) {
+			c.fault(at.key("bridge"), "%q is not an interface name; write one such as br0", n.Bridge)
+		}
+		c.checkHostIn(at.key("gateway"), n.Gateway, n.CIDR, netip.Addr{})
+	case n.Name == "" && n.CIDR.IsValid():
+		first := n.CIDR.Addr().Next()
+		if n.Gateway.IsValid() && n.Gateway != first {
+			c.fault(at.key("gateway"), "%s cannot be the gateway of a NAT network, where the hypervisor takes %s; take it out, or name a bridge", n.Gateway, first)
+		}
+		n.Gateway = first
+	default:
+		n.Name = cmp.Or(n.Name, "default")
+		c.refuse(at.key("gateway"), n.Gateway.IsValid(), "comes from the existing network's DHCP server")
+		c.refuse(at.key("dns"), n.DNS != nil, "comes from the existing network's DHCP server")
+	}
+	if len(n.DNS) == 0 && n.Gateway.IsValid() {
+		n.DNS = []netip.Addr{n.Gateway}
+	}
+}
+
+func (l *Libvirt) checkNode(c *checker, n *Node) {
+	network, at := l.Network, keyPath("libvirt", "network")
+	c.checkHostIn(n.at("address"), n.Address.IP, network.CIDR, network.Gateway)
+	if network.Bridge == "" {
+		return
+	}
+	c.require(n.at("address"), n.Address != Address{}, "nothing allocates addresses on a bridge: write one, or dhcp")
+	if n.Address.IP.IsValid() {
+		c.require(at.key("cidr"), network.CIDR.IsValid(), "a fixed address on a bridge needs the network's range")
+		c.require(at.key("gateway"), network.Gateway.IsValid(), "a fixed address on a bridge needs the network's router")
+	}
+}
+
+// checkRoom checks that the stack's own network has an address for each of its nodes.
+func (l *Libvirt) checkRoom(c *checker, nodes int) {
+	const reserved = 3 // The network, its gateway and its broadcast address.
+	if cidr := l.Network.CIDR; l.Network.IsOwn() && cidr.IsValid() {
+		if room := 1<<(32-cidr.Bits()) - reserved; nodes > room {
+			c.fault(keyPath("libvirt", "network", "cidr"), "%s has room for %d of the %d nodes; use a wider range", cidr, room, nodes)
+		}
+	}
+}

@@ -1,0 +1,205 @@
+package config
+
+import (
+	"cmp"
+	"net/netip"
+)
+
+// Node is one machine of the cluster.
+type Node struct {
+	// Name is its name in Kubernetes and in the outputs.
+	Name string
+	NodeSpec
+
+	pool      path
+	overrides map[string]any
+}
+
+// NodeSpec holds the keys that describe a node.
+type NodeSpec struct {
+	// Role is server or agent. Required.
+	Role Role `json:"role"`
+	// Provider says where the machine comes from. Default: the only provider section, or existing if there is none.
+	Provider Provider `json:"provider"`
+	// Address is the private IPv4 address that K3s uses, or dhcp to discover it. Default: the provider allocates one.
+	Address Address `json:"address"`
+	// PublicAddress is where the operator reaches an existing machine, if not at its address.
+	PublicAddress netip.Addr `json:"publicAddress"`
+	// MAC is the hardware address of a created machine. Default: derived from the names of stack and node.
+	MAC MAC `json:"mac"`
+	// CPUs is the number of virtual CPUs. Default: 2.
+	CPUs *int `json:"cpus"`
+	// Memory is the machine's memory. Default: 2GiB.
+	Memory *Size `json:"memory"`
+	// Disk is the size of the system disk. Default: 20GiB.
+	Disk *Size `json:"disk"`
+	// DataDisks are mounted before K3s starts, and outlive the machine.
+	DataDisks map[string]DataDisk `json:"dataDisks"`
+	// Labels are set on the Node object.
+	Labels map[string]string `json:"labels"`
+	// Taints are set on the Node object, each as key=value:Effect or key:Effect.
+	Taints []Taint `json:"taints"`
+	// K3sConfig overrides k3s.serverConfig or k3s.agentConfig for this node.
+	K3sConfig map[string]any `json:"k3sConfig"`
+	// Generation rebuilds the node whenever it changes. Data disks stay.
+	Generation int `json:"generation"`
+	// SSH overrides the login.
+	SSH NodeSSH `json:"ssh"`
+	// OCI places the node in Oracle Cloud.
+	OCI *OCINode `json:"oci"`
+	// Proxmox places the node in Proxmox VE.
+	Proxmox *ProxmoxNode `json:"proxmox"`
+}
+
+// Role is what a node does in K3s.
+type Role string
+
+// The roles.
+const (
+	Server Role = "server"
+	Agent  Role = "agent"
+)
+
+// UnmarshalText also takes the names that other installers use.
+func (r *Role) UnmarshalText(text []byte) error {
+	synonyms := map[string]Role{"master": Server, "control-plane": Server, "controlplane": Server, "worker": Agent}
+	return parseChoice(r, text, synonyms, Server, Agent)
+}
+
+// Provider is where a machine comes from.
+type Provider string
+
+// The providers.
+const (
+	ProviderExisting Provider = "existing"
+	ProviderLibvirt  Provider = "libvirt"
+	ProviderOCI      Provider = "oci"
+	ProviderProxmox  Provider = "proxmox"
+)
+
+// UnmarshalText reads a provider's name.
+func (p *Provider) UnmarshalText(text []byte) error {
+	return parseChoice(p, text, nil, ProviderExisting, ProviderLibvirt, ProviderOCI, ProviderProxmox)
+}
+
+// createdUser is the login that cloud-init makes on a created machine, whatever the image's own is.
+const createdUser = "keelson"
+
+func (cfg *Config) checkNode(c *checker, n *Node) {
+	c.require(n.at("role"), n.Role != "", "write server or agent")
+	c.checkRange(n.at("generation"), n.Generation, 0, 1_000_000)
+	n.K3sConfig = c.checkK3sSettings(n.at("k3sConfig"), n.K3sConfig)
+	c.checkLabels(n.Labels, func(key string) path { return n.at("labels", key) })
+	n.checkTaints(c)
+	if !cfg.chooseProvider(c, n) {
+		return
+	}
+	c.refuse(n.at("oci"), n.OCI != nil && n.Provider != ProviderOCI, "applies only with provider: oci")
+	c.refuse(n.at("proxmox"), n.Proxmox != nil && n.Provider != ProviderProxmox, "applies only with provider: proxmox")
+	n.checkDataDisks(c)
+
+	sshKey := func(key string) path { return n.at("ssh", key) }
+	if n.Provider == ProviderExisting {
+		n.checkExisting(c)
+		n.SSH.check(c, sshKey, cfg.SSH.User, *cfg.SSH.Port)
+		return
+	}
+	n.checkCreated(c, cfg.Name)
+	n.SSH.check(c, sshKey, cmp.Or(cfg.SSH.User, createdUser), defaultSSHPort)
+	switch n.Provider {
+	case ProviderLibvirt:
+		cfg.Libvirt.checkNode(c, n)
+	case ProviderOCI:
+		cfg.OCI.checkNode(c, n)
+	case ProviderProxmox:
+		cfg.Proxmox.checkNode(c, n)
+	}
+}
+
+// providerSections returns the providers that the stack file has a section for.
+func (cfg *Config) providerSections() []Provider {
+	var sections []Provider
+	if cfg.Libvirt != nil {
+		sections = append(sections, ProviderLibvirt)
+	}
+	if cfg.OCI != nil {
+		sections = append(sections, ProviderOCI)
+	}
+	if cfg.Proxmox != nil {
+		sections = append(sections, ProviderProxmox)
+	}
+	return sections
+}
+
+// chooseProvider fills in the node's provider, and reports whether its keys can be checked against it.
+func (cfg *Config) chooseProvider(c *checker, n *Node) bool {
+	at, sections := n.at("provider"), cfg.providerSections()
+	switch {
+	case c.isUnknown(at):
+		return false
+	case n.Provider == ProviderExisting:
+		return true
+	case n.Provider != "":
+		for _, section := range sections {
+			if section == n.Provider {
+				return true
+			}
+		}
+		if !c.isUnknown(path(n.Provider)) {
+			c.fault(at, "%q has no section; add %s:%[1]s", n.Provider, Namespace)
+		}
+		return false
+	case len(sections) > 1:
+		c.fault(at, "is missing, and the file has sections for %s and %s; say which one this node uses", sections[0], sections[1])
+		return false
+	case len(sections) == 1:
+		n.Provider = sections[0]
+		return true
+	}
+	n.Provider = ProviderExisting
+	// A misspelt provider section is one fault, not a fleet of existing machines without addresses.
+	return !c.isUnknown("libvirt") && !c.isUnknown("oci") && !c.isUnknown("proxmox")
+}
+
+func (n *Node) checkExisting(c *checker) {
+	if n.Address.DHCP {
+		c.fault(n.at("address"), `"dhcp" cannot find an existing machine; write its private IPv4 address`)
+	}
+	c.require(n.at("address"), n.Address.IP.IsValid(), "give the existing machine's private IPv4 address, or add a provider section to create it")
+	const reason = "has no effect on an existing machine"
+	c.refuse(n.at("mac"), n.MAC != "", reason)
+	c.refuse(n.at("cpus"), n.CPUs != nil, reason)
+	c.refuse(n.at("memory"), n.Memory != nil, reason)
+	c.refuse(n.at("disk"), n.Disk != nil, reason)
+}
+
+func (n *Node) checkCreated(c *checker, cluster string) {
+	const reason = "applies only to an existing machine"
+	c.refuse(n.at("publicAddress"), n.PublicAddress.IsValid(), reason)
+	c.refuse(n.at("ssh", "host"), n.SSH.Host != "", reason)
+	c.refuse(n.at("ssh", "port"), n.SSH.Port != nil, reason)
+	c.refuse(n.at("ssh", "hostKey"), n.SSH.HostKey != "", reason)
+
+	leastMemory, defaultDisk := 512*MiB, 20*GiB
+	if n.Role == Server {
+		leastMemory = GiB
+	}
+	if n.Provider == ProviderOCI {
+		c.refuse(n.at("mac"), n.MAC != "", "is chosen by Oracle")
+		defaultDisk = 50 * GiB
+	} else if n.MAC == "" {
+		n.MAC = stableMAC(cluster, n.Name)
+	}
+	c.defaultInt(n.at("cpus"), &n.CPUs, 2, 1, 512)
+	c.defaultSize(n.at("memory"), &n.Memory, 2*GiB, leastMemory)
+	c.defaultSize(n.at("disk"), &n.Disk, defaultDisk, 4*GiB)
+}
+
+func (c *checker) defaultSize(at path, size **Size, fallback, least Size) {
+	if *size == nil {
+		*size = &fallback
+	}
+	if **size < least {
+		c.fault(at, "%s is too small for K3s; use at least %s", **size, least)
+	}
+}

@@ -1,0 +1,79 @@
+package config
+
+import "net/netip"
+
+// addressRange is a range that the stack file sets aside for one purpose.
+type addressRange struct {
+	at     path
+	prefix netip.Prefix
+	// lan marks a network that exists already, and that two providers may both be plugged into.
+	lan bool
+}
+
+func (cfg *Config) clusterRanges() []addressRange {
+	return []addressRange{
+		{at: keyPath("k3s", "podCidr"), prefix: cfg.K3s.PodCIDR},
+		{at: keyPath("k3s", "serviceCidr"), prefix: cfg.K3s.ServiceCIDR},
+	}
+}
+
+func (cfg *Config) checkRanges(c *checker) {
+	ranges := cfg.clusterRanges()
+	if cfg.Libvirt != nil {
+		network := cfg.Libvirt.Network
+		ranges = append(ranges, addressRange{keyPath("libvirt", "network", "cidr"), network.CIDR, !network.IsOwn()})
+	}
+	if cfg.Proxmox != nil {
+		ranges = append(ranges, addressRange{keyPath("proxmox", "network", "cidr"), cfg.Proxmox.Network.CIDR, true})
+	}
+	if cfg.OCI != nil {
+		for _, name := range sortedKeys(cfg.OCI.Accounts) {
+			ranges = append(ranges, addressRange{at: keyPath("oci", "accounts", name, "cidr"), prefix: cfg.OCI.Accounts[name].CIDR})
+		}
+	}
+	for i, later := range ranges {
+		for _, earlier := range ranges[:i] {
+			if later.prefix.Overlaps(earlier.prefix) && (!later.lan || !earlier.lan) && !c.isUnknown(earlier.at) {
+				c.conflict(later.at, "%s overlaps %s of %s; move one of them", later.prefix, earlier.prefix, earlier.at)
+			}
+		}
+	}
+}
+
+func (cfg *Config) checkNodeAddresses(c *checker) {
+	for _, n := range cfg.Nodes {
+		for _, reserved := range cfg.clusterRanges() {
+			if reserved.prefix.Contains(n.Address.IP) && !c.isUnknown(reserved.at) {
+				c.fault(n.at("address"), "%s lies in %s of %s; move that range", n.Address.IP, reserved.prefix, reserved.at)
+			}
+		}
+	}
+}
+
+func (c *checker) defaultRange(at path, prefix netip.Prefix, fallback string, widest, narrowest int) netip.Prefix {
+	if prefix.IsValid() && c.checkPrefixLength(at, prefix, widest, narrowest) {
+		return prefix
+	}
+	return netip.MustParsePrefix(fallback)
+}
+
+func (c *checker) checkPrefixLength(at path, prefix netip.Prefix, widest, narrowest int) bool {
+	fits := prefix.Bits() >= widest && prefix.Bits() <= narrowest
+	if !fits {
+		c.fault(at, "%s is too wide or too narrow; use a prefix from /%d to /%d", prefix, widest, narrowest)
+	}
+	return fits
+}
+
+// checkHostIn checks that a fixed address is one that a host in the network can have.
+func (c *checker) checkHostIn(at path, ip netip.Addr, network netip.Prefix, gateway netip.Addr) {
+	switch {
+	case !ip.IsValid() || !network.IsValid():
+	case !network.Contains(ip):
+		c.fault(at, "%s is outside the network %s; use an address inside it", ip, network)
+	case ip == network.Addr() || !network.Contains(ip.Next()):
+		c.fault(at, "%s is the first or last address of %s, which no host can have; use one between them", ip, network)
+	case ip == gateway:
+		c.fault(at, "%s is the network's gateway; use another address", ip)
+	}
+}

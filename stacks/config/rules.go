@@ -1,0 +1,112 @@
+package config
+
+import (
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Checks that several sections share.
+
+var (
+	dnsLabel     = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?$`)
+	dnsName      = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$`)
+	notInLabel   = regexp.MustCompile(`[^a-z0-9]+`)
+	dottedDigits = regexp.MustCompile(`^[\d.]+$`)
+)
+
+const maxLabelLength = 63
+
+// checkName checks a name that becomes a host name or part of one.
+func (c *checker) checkName(at path, name string, maxLength int) {
+	if dnsLabel.MatchString(name) && len(name) <= maxLength {
+		return
+	}
+	example := strings.Trim(notInLabel.ReplaceAllString(strings.ToLower(name), "-"), "-")
+	if example == "" || len(example) > maxLength {
+		c.conflict(at, "%q cannot be a name; use at most %d lower-case letters, digits and '-'", name, maxLength)
+		return
+	}
+	c.conflict(at, "%q cannot be a name; use lower-case letters, digits and '-', such as %q", name, example)
+}
+
+func (c *checker) checkObjectName(at path, name string) {
+	if !dnsName.MatchString(name) || len(name) > 253 {
+		c.conflict(at, "%q cannot name a Kubernetes object; use lower-case letters, digits, '-' and '.'", name)
+	}
+}
+
+// checkHost checks a DNS name or IPv4 address, and puts it in lower case.
+func (c *checker) checkHost(at path, host *string) {
+	*host = strings.TrimSuffix(strings.ToLower(*host), ".")
+	if dottedDigits.MatchString(*host) {
+		if _, err := netip.ParseAddr(*host); err == nil {
+			return
+		}
+	} else if dnsName.MatchString(*host) {
+		return
+	}
+	c.fault(at, "%q is not a host; write a DNS name or an IPv4 address, without scheme, user or port", hideUserinfo(*host))
+}
+
+var userinfo = regexp.MustCompile(`:[^/].*@|://.*@`)
+
+// hideUserinfo masks whatever could be a password in a URL, also in one that does not parse.
+func hideUserinfo(text string) string {
+	return userinfo.ReplaceAllStringFunc(text, func(match string) string {
+		if strings.HasPrefix(match, "://") {
+			return "://***@"
+		}
+		return ":***@"
+	})
+}
+
+// checkURL checks a URL that is stored in the clear, and so may hold no password.
+func (c *checker) checkURL(at path, text string, schemes ...string) *url.URL {
+	parsed, err := url.Parse(text)
+	if err != nil || parsed.Host == "" || !slices.Contains(schemes, parsed.Scheme) || strings.Contains(text, " ") {
+		c.fault(at, "%q is not a URL; write one that starts with %s://", hideUserinfo(text), strings.Join(schemes, ":// or "))
+		return nil
+	}
+	if _, hasPassword := parsed.User.Password(); hasPassword || parsed.User != nil && parsed.Scheme != "ssh" {
+		c.fault(at, "%q holds a login, which would be stored in the clear; take it out of the URL", hideUserinfo(text))
+		return nil
+	}
+	return parsed
+}
+
+func (c *checker) checkRange(at path, value, least, most int) {
+	if value < least || value > most {
+		c.fault(at, "%d is out of range; use %d to %d", value, least, most)
+	}
+}
+
+// defaultInt fills in a number that is not given, and checks one that is.
+func (c *checker) defaultInt(at path, value **int, fallback, least, most int) {
+	if *value == nil {
+		*value = &fallback
+	}
+	c.checkRange(at, **value, least, most)
+}
+
+func (c *checker) require(at path, hasValue bool, remedy string) bool {
+	if !hasValue {
+		c.fault(at, "is missing; %s", remedy)
+	}
+	return hasValue
+}
+
+// refuse reports a key that would have no effect.
+func (c *checker) refuse(at path, hasValue bool, reason string) {
+	if hasValue {
+		c.fault(at, "%s; take it out", reason)
+	}
+}
+
+func (c *checker) checkReference(at path, name, what string, known []string) {
+	if !slices.Contains(known, name) {
+		c.fault(at, "%q is not %s; use one of: %s", name, what, strings.Join(known, ", "))
+	}
+}

@@ -1,0 +1,185 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/netip"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// The errors of this file follow the quoted value in a finding.
+
+// Secret is a credential. It prints as a placeholder; convert it to a string to use it.
+type Secret string
+
+func (Secret) String() string { return "[secret]" }
+
+// GoString keeps the value out of %#v too.
+func (s Secret) GoString() string { return s.String() }
+
+// Size is a number of bytes.
+type Size int64
+
+// The units of a Size.
+const (
+	MiB Size = 1 << 20
+	GiB Size = 1 << 30
+	TiB Size = 1 << 40
+)
+
+const maxSize = 1024 * TiB
+
+var sizePattern = regexp.MustCompile(`^(\d+(?:\.\d+)?) *([a-zA-Z]*)$`)
+
+// UnmarshalText reads sizes such as 512MiB, 2Gi and 1.5 GiB.
+func (s *Size) UnmarshalText(text []byte) error {
+	match := sizePattern.FindStringSubmatch(string(text))
+	if match == nil {
+		return errors.New("is not a size; write a number and a unit, such as 512MiB, 1.5GiB or 2TiB")
+	}
+	number, unit := match[1], strings.TrimSuffix(strings.ToUpper(match[2]), "B")
+	scale, known := map[string]Size{"MI": MiB, "GI": GiB, "TI": TiB}[unit]
+	amount, _ := strconv.ParseFloat(number, 64)
+	bytes := amount * float64(scale)
+	switch {
+	case amount == 0:
+	case match[2] == "":
+		return fmt.Errorf("has no unit; write %sMiB or %[1]sGiB", number)
+	case unit == "M" || unit == "G" || unit == "T":
+		return fmt.Errorf("could count in 1000s or in 1024s; write %s%siB", number, unit)
+	case !known:
+		return errors.New("has an unknown unit; use MiB, GiB or TiB")
+	case bytes > float64(maxSize):
+		return fmt.Errorf("is too large; the limit is %s", maxSize)
+	case math.Mod(bytes, float64(MiB)) != 0:
+		return fmt.Errorf("is not a whole number of MiB; write %.0fMiB", math.Ceil(bytes/float64(MiB)))
+	}
+	*s = Size(bytes)
+	return nil
+}
+
+func (s Size) String() string {
+	switch {
+	case s != 0 && s%TiB == 0:
+		return fmt.Sprintf("%dTiB", s/TiB)
+	case s != 0 && s%GiB == 0:
+		return fmt.Sprintf("%dGiB", s/GiB)
+	default:
+		return fmt.Sprintf("%dMiB", s/MiB)
+	}
+}
+
+// Duration is a length of time, such as 90s or 10m.
+type Duration time.Duration
+
+// UnmarshalText reads a duration between ten seconds and two hours.
+func (d *Duration) UnmarshalText(text []byte) error {
+	duration, err := time.ParseDuration(strings.ReplaceAll(string(text), " ", ""))
+	if err != nil || duration < 10*time.Second || duration > 2*time.Hour {
+		return errors.New("is not a time from 10s to 2h; write a number and a unit, such as 90s or 10m")
+	}
+	*d = Duration(duration)
+	return nil
+}
+
+// Address is a node's private address: fixed, left to DHCP, or unset.
+type Address struct {
+	IP   netip.Addr
+	DHCP bool
+}
+
+// UnmarshalText reads an IPv4 address or "dhcp".
+func (a *Address) UnmarshalText(text []byte) (err error) {
+	if a.DHCP = strings.EqualFold(string(text), "dhcp"); !a.DHCP {
+		a.IP, err = parseIP(string(text))
+	}
+	return err
+}
+
+// MAC is a unicast hardware address in lower case, with colons.
+type MAC string
+
+// UnmarshalText reads a MAC address in any of the usual notations.
+func (m *MAC) UnmarshalText(text []byte) error {
+	address, err := net.ParseMAC(string(text))
+	if err != nil || len(address) != 6 {
+		return errors.New(`is not a MAC address; write six pairs of hex digits in quotes, such as "52:54:00:12:34:56"`)
+	}
+	if address[0]&1 != 0 {
+		return errors.New("is a multicast address; make its first pair even, such as 02 or 52")
+	}
+	*m = MAC(address.String())
+	return nil
+}
+
+var paddedOctet = regexp.MustCompile(`(^|\.)0\d`)
+
+func parseIP(text string) (netip.Addr, error) {
+	ip, err := netip.ParseAddr(text)
+	if prefix, prefixErr := netip.ParsePrefix(text); prefixErr == nil {
+		return netip.Addr{}, fmt.Errorf("has a prefix length; write %s alone", prefix.Addr())
+	}
+	switch {
+	case err != nil && paddedOctet.MatchString(text):
+		return netip.Addr{}, errors.New("has leading zeros, which some programs read as octal; take them out")
+	case err != nil || !ip.Is4():
+		return netip.Addr{}, errors.New("is not an IPv4 address; write one such as 192.168.1.10")
+	case !ip.IsGlobalUnicast():
+		return netip.Addr{}, errors.New("is a loopback, link-local or multicast address; use one that other hosts can reach")
+	}
+	return ip, nil
+}
+
+func parseRange(text string) (netip.Prefix, error) {
+	prefix, err := netip.ParsePrefix(text)
+	switch {
+	case err != nil || !prefix.Addr().Is4():
+		return netip.Prefix{}, errors.New("is not an IPv4 range; write one such as 192.168.1.0/24, or /32 for one address")
+	case prefix != prefix.Masked():
+		return netip.Prefix{}, fmt.Errorf("is an address inside a range; write the range itself: %s", prefix.Masked())
+	}
+	return prefix, nil
+}
+
+// parseInt reads text, which YAML made of typed.
+func parseInt(text, typed string) (int, error) {
+	number, err := strconv.Atoi(text)
+	if errors.Is(err, strconv.ErrRange) {
+		return 0, errors.New("is too large; write a smaller number")
+	}
+	if err != nil {
+		return 0, errors.New("is not a whole number; write digits only")
+	}
+	if decimal, err := strconv.Atoi(typed); err == nil && decimal != number {
+		return 0, fmt.Errorf("is what YAML makes of %s, which it reads as octal; write %d", typed, decimal)
+	}
+	return number, nil
+}
+
+func parseBool(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "true", "yes", "on":
+		return true, nil
+	case "false", "no", "off":
+		return false, nil
+	}
+	return false, errors.New("is not a truth value; write true or false")
+}
+
+// parseChoice reads one of a few words in any case. Synonyms map other words for the same thing to a choice.
+func parseChoice[T ~string](target *T, text []byte, synonyms map[string]T, choices ...T) error {
+	word := strings.ToLower(string(text))
+	names := make([]string, len(choices))
+	for i, choice := range choices {
+		if names[i] = string(choice); word == names[i] || synonyms[word] == choice {
+			*target = choice
+			return nil
+		}
+	}
+	return fmt.Errorf("is not known here; use %s", strings.Join(names, " or "))
+}

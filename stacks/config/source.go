@@ -1,0 +1,97 @@
+package config
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Source is a stack's configuration as Pulumi hands it to a program.
+type Source struct {
+	// Stack is the stack's name.
+	Stack string
+	// Values holds each top-level key, with its namespace, and its text or JSON.
+	Values map[string]string
+	// SecretKeys lists the keys of Values that are, or contain, a Pulumi secret.
+	SecretKeys []string
+	// File is the stack file, if it could be found. It gives findings their lines, and shows
+	// where YAML read a value differently from how it was typed.
+	File     []byte
+	FileName string
+	// LibvirtDefaultURI is the operator's LIBVIRT_DEFAULT_URI.
+	LibvirtDefaultURI string
+}
+
+// Keys returns the top-level keys of a stack file, with their namespace.
+func Keys() []string {
+	var keys []string
+	for _, name := range sectionNames() {
+		keys = append(keys, Namespace+":"+name)
+	}
+	return keys
+}
+
+// readSource joins the source's values into one tree, and notes how the file spells them.
+func (c *checker) readSource(source Source) map[string]any {
+	// The file may not be the one that the values came from: Pulumi also takes --config-file and environments.
+	fileValues, spots, _ := parseFile(source.File)
+	tree, agreed := map[string]any{}, map[path]bool{}
+	for _, key := range sortedKeys(source.Values) {
+		namespace, name, _ := strings.Cut(key, ":")
+		if namespace != Namespace {
+			c.checkForeignKey(namespace, name)
+			continue
+		}
+		tree[name] = parseValue(source.Values[key])
+		fileValue, inFile := fileValues[key]
+		agreed[path(name)] = inFile && sameTree(parseValue(fileValue), tree[name])
+		c.clearSections[path(name)] = !slices.Contains(source.SecretKeys, key)
+	}
+	for at, spot := range spots {
+		if agreed[at.section()] {
+			c.spots[at] = spot
+		}
+	}
+	return tree
+}
+
+// checkForeignKey catches a section that would be ignored because its namespace is off.
+func (c *checker) checkForeignKey(namespace, name string) {
+	const meant = "%s:%s is outside the %s namespace and would be ignored; write %[3]s:%[2]s"
+	if closest(namespace, []string{Namespace}) != "" {
+		c.conflict("", meant, namespace, name, Namespace)
+	}
+}
+
+func parseValue(text string) any {
+	if text == "" {
+		return nil
+	}
+	if !strings.ContainsAny(text[:1], "{[") || !json.Valid([]byte(text)) {
+		return text
+	}
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	var value any
+	if err := decoder.Decode(&value); err != nil {
+		return text
+	}
+	return value
+}
+
+// sameTree compares a value of the file with the engine's, which has its secrets decrypted.
+func sameTree(file, engine any) bool {
+	switch file := file.(type) {
+	case map[string]any:
+		other, ok := engine.(map[string]any)
+		return ok && maps.EqualFunc(file, other, sameTree)
+	case []any:
+		other, ok := engine.([]any)
+		return ok && slices.EqualFunc(file, other, sameTree)
+	default:
+		return file == sealed || file == engine
+	}
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -1,0 +1,108 @@
+package config
+
+import (
+	"fmt"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// spot is where and how a key stands in the stack file.
+type spot struct {
+	line int
+	// typedKey is the key as typed, where YAML read it as something else.
+	typedKey string
+	// typed is the value as typed, where it is a scalar without quotes.
+	typed string
+	// encrypted is set for a Pulumi secret.
+	encrypted bool
+}
+
+// misplacedKeyError is a section outside `config:`, which Pulumi would drop without a word.
+type misplacedKeyError struct {
+	key  string
+	line int
+}
+
+func (e *misplacedKeyError) Error() string {
+	return fmt.Sprintf("Pulumi ignores %q here; settings go under a top-level \"config:\", indented", e.key)
+}
+
+// indexSpots maps the paths of a stack file's values to their spots.
+func indexSpots(document *yaml.Node) (map[path]spot, error) {
+	spots := map[path]spot{}
+	if len(document.Content) == 0 {
+		return spots, nil
+	}
+	for key, value := range entries(document.Content[0]) {
+		switch {
+		case key.Value == "config":
+			for key, value := range entries(value) {
+				if name := strings.TrimPrefix(key.Value, Namespace+":"); !strings.Contains(name, ":") {
+					indexValue(spots, path(name), spot{line: key.Line}, value)
+				}
+			}
+		case strings.HasPrefix(key.Value, Namespace+":"), closest(key.Value, []string{"config"}) != "":
+			return nil, &misplacedKeyError{key.Value, key.Line}
+		}
+	}
+	return spots, nil
+}
+
+func indexValue(spots map[path]spot, at path, here spot, node *yaml.Node) {
+	if _, ok := spots[at]; ok {
+		return // A key of the mapping itself beats one that is merged in.
+	}
+	node = resolve(node)
+	if node.Kind == yaml.ScalarNode && node.Style == 0 {
+		here.typed = node.Value
+	}
+	here.encrypted = node.Kind == yaml.MappingNode && len(node.Content) == 2 && node.Content[0].Value == "secure"
+	spots[at] = here
+
+	if node.Kind == yaml.SequenceNode {
+		for i, item := range node.Content {
+			indexValue(spots, at.index(i), spot{line: item.Line}, item)
+		}
+	}
+	for key, value := range entries(node) {
+		child, name := spot{line: key.Line}, key.Value
+		var read any
+		if key.ShortTag() != "!!str" && key.Decode(&read) == nil && fmt.Sprint(read) != name {
+			child.typedKey, name = name, fmt.Sprint(read)
+		}
+		indexValue(spots, at.key(name), child, value)
+	}
+}
+
+// entries yields a mapping's own keys, then those merged in with `<<`.
+func entries(node *yaml.Node) func(yield func(key, value *yaml.Node) bool) {
+	return func(yield func(key, value *yaml.Node) bool) {
+		for queue := []*yaml.Node{node}; len(queue) > 0; queue = queue[1:] {
+			mapping := resolve(queue[0])
+			if mapping.Kind != yaml.MappingNode {
+				continue
+			}
+			for i := 0; i+1 < len(mapping.Content); i += 2 {
+				key, value := resolve(mapping.Content[i]), mapping.Content[i+1]
+				switch {
+				case key.ShortTag() != "!!merge":
+					if !yield(key, value) {
+						return
+					}
+				case value.Kind == yaml.SequenceNode:
+					queue = append(queue, value.Content...)
+				default:
+					queue = append(queue, value)
+				}
+			}
+		}
+	}
+}
+
+func resolve(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
