@@ -1,0 +1,104 @@
+// Package argocd installs Argo CD, with the namespaces, secrets and root applications that it needs to take over.
+package argocd
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+)
+
+// Namespace is where Argo CD runs.
+const Namespace = "argocd"
+
+// Cluster is where Argo CD goes.
+type Cluster struct {
+	Kubeconfig pulumi.StringInput
+	// ID changes only when the cluster is founded anew. Everything is then installed again.
+	ID pulumi.StringInput
+	// Ready holds the resources after which the cluster can run pods.
+	Ready []pulumi.Resource
+	// Lifetime is optional. When it is deleted too, nothing is uninstalled first.
+	Lifetime pulumi.Resource
+}
+
+// Args describes an installation. Only Cluster is required.
+type Args struct {
+	Cluster Cluster
+	// ChartSource is a Helm repository's URL, the chart's oci:// address, or its local path. Default: Argo's repository.
+	ChartSource string
+	// ChartVersion defaults to DefaultChartVersion.
+	ChartVersion string
+	// Values pass through to the chart. They are stored as a secret.
+	Values map[string]any
+	// Anonymous lets anyone who reaches the UI look without logging in.
+	Anonymous bool
+	// ManagedByGit installs the release once, and never changes or removes it.
+	ManagedByGit bool
+	// Timeout bounds the wait for the release. Default: ten minutes.
+	Timeout time.Duration
+
+	// Namespaces are created and never deleted.
+	Namespaces   []string
+	Secrets      []Secret
+	Repositories map[string]Repository
+	Apps         map[string]App
+}
+
+// Installation is Argo CD in a cluster.
+type Installation struct {
+	pulumi.ResourceState
+}
+
+// installer registers an installation's children.
+type installer struct {
+	ctx          *pulumi.Context
+	name         string
+	args         Args
+	installation *Installation
+	options      pulumi.ResourceOption
+	namespaces   map[string]pulumi.Resource
+	// prerequisites must exist before an app first syncs.
+	prerequisites []pulumi.Resource
+}
+
+// NewInstallation registers an installation.
+func NewInstallation(ctx *pulumi.Context, name string, args Args, opts ...pulumi.ResourceOption) (*Installation, error) {
+	installation := &Installation{}
+	if err := ctx.RegisterComponentResource("keelson:argocd:Installation", name, installation, opts...); err != nil {
+		return nil, fmt.Errorf("registering %s: %w", name, err)
+	}
+	provider, err := kubernetes.NewProvider(ctx, name, &kubernetes.ProviderArgs{
+		Kubeconfig: args.Cluster.Kubeconfig.ToStringOutput(),
+		// Without it, a new address or certificate would be taken for a new cluster.
+		ClusterIdentifier: args.Cluster.ID.ToStringOutput(),
+		// What was left in the cluster when it left the stack file is taken up again when it returns.
+		UpsertExistingObjects: pulumi.Bool(true),
+		EnableSecretMutable:   pulumi.Bool(true),
+	}, pulumi.Parent(installation), pulumi.DependsOn(args.Cluster.Ready))
+	if err != nil {
+		return nil, fmt.Errorf("registering the Kubernetes provider: %w", err)
+	}
+	in := &installer{
+		ctx: ctx, name: name, args: args, installation: installation,
+		options:    pulumi.Composite(pulumi.Parent(installation), pulumi.Provider(provider)),
+		namespaces: map[string]pulumi.Resource{},
+	}
+	for _, stage := range []func() error{in.addNamespaces, in.addSecrets, in.addRelease, in.addApps} {
+		if err := stage(); err != nil {
+			return nil, err
+		}
+	}
+	return installation, ctx.RegisterResourceOutputs(installation, pulumi.Map{})
+}
+
+// unlessAllGoes deletes an object that leaves the stack file by itself, and leaves it to the workloads
+// that may need it when the whole installation does.
+func (in *installer) unlessAllGoes() pulumi.ResourceOption {
+	return pulumi.DeletedWith(in.installation)
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -1,0 +1,82 @@
+#!/usr/bin/env bash
+# Checks, formats and mounts data disks. Lists: DISK_NAMES, DISK_DEVICES, DISK_MOUNTS.
+
+# is_zero DEVICE OFFSET LENGTH
+is_zero() {
+  cmp -s -i "$2:0" -n "$3" "$1" /dev/zero
+}
+
+# Having no signature is not enough: encrypted and raw data have none. Reading all of a large disk would take hours,
+# so this reads both ends, 256 places between them, and then as much as ten seconds allow.
+is_blank() {
+  local size edge i status=0
+  size=$(blockdev --getsize64 "$1") || return 1
+  edge=$((size < 1 << 26 ? size : 1 << 26))
+  is_zero "$1" 0 "$edge" && is_zero "$1" $((size - edge)) "$edge" || return 1
+  for ((i = 1; size > 1 << 30 && i < 256; i++)); do
+    is_zero "$1" $((i * (size >> 8))) 65536 || return 1
+  done
+  timeout 10 cmp -s -n "$size" "$1" /dev/zero || status=$?
+  ((status == 0 || status == 124))
+}
+
+signature() {
+  blkid -p -o value -s "$2" "$1" || true
+}
+
+# check_disk INDEX COMPLAIN calls COMPLAIN unless the disk can be mounted without losing or hiding anything.
+check_disk() {
+  local device=${DISK_DEVICES[$1]} mount=${DISK_MOUNTS[$1]} disk="Data disk ${DISK_NAMES[$1]}" type places
+  if ! retry 10 test -b "$device"; then
+    "$2" "$disk is missing: there is no $device. Attach it, or correct its device."
+    return
+  fi
+  places=$(findmnt -rn -o MAJ:MIN,TARGET | awk -v id="$(stat -Lc %Hr:%Lr "$device")" '$1 == id { print $2 }')
+  type=$(signature "$device" TYPE)$(signature "$device" PTTYPE)
+  if grep -qxF "$mount" <<<"$places"; then
+    return
+  elif [[ $places && $places != "$(disk_unit_mount "${DISK_NAMES[$1]}")" ]]; then
+    "$2" "$disk ($device) is already mounted at ${places%%$'\n'*}. Unmount it, or correct its mount."
+  elif mountpoint -q "$mount" || [[ -e $mount && $(ls -A "$mount") ]]; then
+    "$2" "$disk would hide what is in $mount. Move that away, or choose another mount."
+  elif [[ $type != ext4 && $type != xfs ]] && ! is_blank "$device"; then
+    "$2" "$disk ($device) holds data (${type:-of no known kind}), so it is not formatted." \
+      "Name an ext4 or XFS partition or a blank disk, or erase this one with 'blkdiscard -z'."
+  fi
+}
+
+# disk_unit_mount NAME prints where an earlier run mounted the disk.
+disk_unit_mount() {
+  local unit
+  for unit in $(disk_units); do
+    if grep -qxF "Description=Keelson data disk $1" "$unit"; then
+      sed -n 's/^Where=//p' "$unit"
+    fi
+  done
+}
+
+# A mount unit, not fstab: in a container systemd ignores the devices in fstab.
+mount_disk() {
+  local name=${DISK_NAMES[$1]} device=${DISK_DEVICES[$1]} mount=${DISK_MOUNTS[$1]} unit
+  unit=$(systemd-escape --path --suffix=mount "$mount")
+  if ! mountpoint -q "$mount" && [[ -z $(signature "$device" TYPE) ]] && is_blank "$device"; then
+    mkfs.ext4 -q -m 0 -L "$name" "$device"
+  fi
+  # A disk that the host's owner mounts stays theirs.
+  if ! mountpoint -q "$mount" || ! systemctl show -P FragmentPath "$unit" | grep -q .; then
+    put "/etc/systemd/system/$unit" 644 '[Unit]' "Description=Keelson data disk $name" \
+      '[Mount]' "What=$device" "Where=$mount" 'Options=nofail' '[Install]' 'WantedBy=multi-user.target'
+    systemctl daemon-reload
+    systemctl -q enable --now "$unit" || fail "cannot mount $device at $mount: $(journalctl -n 5 -o cat -u "$unit")"
+  fi
+  grow_filesystem "$device"
+}
+
+grow_filesystem() {
+  [[ $(signature "$1" TYPE) == ext4 ]] || return 0
+  local filled
+  filled=$(dumpe2fs -h "$1" 2>/dev/null | awk '/^Block count:/ { n = $3 } /^Block size:/ { printf "%.0f", n * $3 }')
+  if (($(blockdev --getsize64 "$1") - filled >= 1 << 24)); then
+    resize2fs "$1" >&2
+  fi
+}

@@ -1,0 +1,43 @@
+#!/usr/bin/env bash
+# Lets K3s through the host's firewall, and changes nothing else in it.
+# Values: POD_CIDR, SERVICE_CIDR.
+
+FIREWALL_HOOK=/usr/local/lib/keelson/open-firewall
+
+# allow CHAIN MATCH... accepts traffic just before the chain would drop it, and so behind K3s's network policies.
+allow() {
+  local rules position rule=("${@:2}" -m comment --comment keelson -j ACCEPT)
+  rules=$(iptables -w -S "$1")
+  position=$(awk '$3 == "-j" && $4 ~ /^(DROP|REJECT)$/ { print NR - 1; exit }' <<<"$rules")
+  if [[ -z $position && $rules != "-P $1 DROP"* ]] || iptables -w -C "$1" "${rule[@]}" 2>/dev/null; then
+    return 0
+  fi
+  iptables -w -I "$1" "${position:-$(wc -l <<<"$rules")}" "${rule[@]}"
+}
+
+open_firewall() {
+  local chain range
+  # Oracle's images end both chains with this rule; the cloud's security lists do the guarding there.
+  for chain in INPUT FORWARD; do
+    while iptables -w -D "$chain" -j REJECT --reject-with icmp-host-prohibited 2>/dev/null; do :; done
+  done
+  # Any other closed firewall is somebody's decision, and gets only the openings that K3s documents.
+  allow INPUT -p tcp --dport 6443
+  allow INPUT -s "$SUBNET" -p tcp -m multiport --dports 2379,2380,5001,10250
+  allow INPUT -s "$SUBNET" -p udp -m multiport --dports 8472,51820
+  for range in "$POD_CIDR" "$SERVICE_CIDR"; do
+    allow INPUT -s "$range"
+    allow FORWARD -s "$range"
+    allow FORWARD -d "$range"
+  done
+}
+
+# K3s's unit runs the hook at every start. Saving the live rules instead would also save K3s's own.
+install_firewall_hook() {
+  read -r _ SUBNET < <(private_link)
+  if [[ -f /etc/iptables/rules.v4 ]]; then
+    sed -Ei '/^-A (INPUT|FORWARD) -j REJECT --reject-with icmp-host-prohibited *$/d' /etc/iptables/rules.v4
+  fi
+  put "$FIREWALL_HOOK" 755 '#!/bin/bash -e' "$(declare -p SUBNET POD_CIDR SERVICE_CIDR)" "$(declare -f allow open_firewall)" open_firewall
+  "$FIREWALL_HOOK"
+}

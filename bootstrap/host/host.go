@@ -1,0 +1,81 @@
+// Package host holds the scripts that check a machine and make it ready for K3s.
+// They run inside the steps of package k3s: every further step would cost each node a connection and a resource.
+package host
+
+import (
+	_ "embed"
+	"net/netip"
+	"strconv"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/keelson/keelson/bootstrap/remote"
+	"github.com/keelson/keelson/components/machine"
+)
+
+var (
+	//go:embed checks.sh
+	checksSource string
+	//go:embed prepare.sh
+	prepareSource string
+	//go:embed firewall.sh
+	firewallSource string
+	//go:embed disks.sh
+	disksSource string
+	//go:embed units.sh
+	unitsSource string
+)
+
+// KeyMark ends the lines of authorized_keys that the stack manages, and so may take out again.
+const KeyMark = " keelson"
+
+// Checks returns a script that defines check_host, which changes nothing.
+func Checks(m machine.Machine, leastMemoryMiB int) remote.Script {
+	return describe(m).With(remote.Script{
+		Sources: []string{checksSource},
+		Values:  pulumi.StringMap{"LEAST_MEMORY_MIB": pulumi.String(strconv.Itoa(leastMemoryMiB))},
+	})
+}
+
+// Preparation is what a host needs to know of its cluster.
+type Preparation struct {
+	PodCIDR, ServiceCIDR netip.Prefix
+	// AuthorizedKeys each end in KeyMark. Nil leaves authorized_keys alone.
+	AuthorizedKeys pulumi.StringArrayInput
+}
+
+// Prepare returns a script that defines prepare_host: packages, kernel, firewall, keys and data disks.
+func Prepare(m machine.Machine, p Preparation) remote.Script {
+	if p.AuthorizedKeys == nil {
+		p.AuthorizedKeys = pulumi.StringArray{}
+	}
+	return describe(m).With(remote.Script{
+		Sources: []string{prepareSource, firewallSource},
+		Values: pulumi.StringMap{
+			"LOGIN":        m.SSH.User,
+			"POD_CIDR":     pulumi.String(p.PodCIDR.String()),
+			"SERVICE_CIDR": pulumi.String(p.ServiceCIDR.String()),
+			// No script reads it: it reruns the step when the machine has restarted or a disk has grown.
+			"SHAPE": pulumi.String(m.Shape),
+		},
+		Lists: pulumi.StringArrayMap{"AUTHORIZED_KEYS": p.AuthorizedKeys},
+	})
+}
+
+func describe(m machine.Machine) remote.Script {
+	var names, devices, mounts pulumi.StringArray
+	for _, disk := range m.DataDisks {
+		names = append(names, pulumi.String(disk.Name))
+		devices = append(devices, pulumi.String(disk.Device))
+		mounts = append(mounts, pulumi.String(disk.Mount))
+	}
+	script := remote.Script{
+		Sources: []string{unitsSource},
+		Values:  pulumi.StringMap{"PRIVATE_IP": m.PrivateIP},
+		Lists:   pulumi.StringArrayMap{"DISK_NAMES": names, "DISK_DEVICES": devices, "DISK_MOUNTS": mounts},
+	}
+	if len(m.DataDisks) > 0 {
+		script.Sources = append(script.Sources, disksSource)
+	}
+	return script
+}

@@ -1,0 +1,104 @@
+#!/usr/bin/env bash
+# Makes a host ready for K3s. Every function converges.
+# Values: PRIVATE_IP, LOGIN. Lists: AUTHORIZED_KEYS, DISK_NAMES, DISK_MOUNTS.
+
+# put FILE MODE LINE... replaces a file in one step, and never lets a secret be read on the way.
+put() {
+  mkdir -p "${1%/*}"
+  (umask 077 && printf '%s\n' "${@:3}" >"$1.new")
+  chmod "$2" "$1.new"
+  mv "$1.new" "$1"
+}
+
+# private_link prints the interface that has the private address, and that address with its prefix length.
+private_link() {
+  ip -4 -o address show | awk -v ip="$PRIVATE_IP/" 'index($4, ip) == 1 && !seen++ { print $2, $4 }'
+}
+
+is_installed() {
+  [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
+}
+
+# apt_get waits while a first-boot update holds apt's locks. Only dpkg's own has a timeout option.
+apt_get() {
+  APT_LOG=$(DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 apt-get -qy -o "DPkg::Lock::Timeout=$TIMEOUT" "$@" 2>&1) && APT_STATUS=0 || APT_STATUS=$?
+  ((APT_STATUS == 0)) || [[ $APT_LOG != *'Could not get lock'* ]]
+}
+
+install_packages() {
+  local package missing=() wanted=(ca-certificates curl e2fsprogs iptables open-iscsi)
+  # Ubuntu would remove ufw to make room for it.
+  is_installed ufw || wanted+=(netfilter-persistent)
+  for package in "${wanted[@]}"; do
+    is_installed "$package" || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  # One broken source fails the update, and need not stop the install.
+  retry "$TIMEOUT" apt_get update || true
+  if [[ $(dpkg --audit) ]]; then
+    DEBIAN_FRONTEND=noninteractive dpkg --configure -a >&2 || true
+  fi
+  if ! retry "$TIMEOUT" apt_get install --no-install-recommends --no-remove "${missing[@]}" || ((APT_STATUS != 0)); then
+    fail "cannot install ${missing[*]}. Check the host's apt sources and its route to them: $(tail -n 8 <<<"$APT_LOG")"
+  fi
+}
+
+configure_kernel() {
+  local setting settings=(net.ipv4.ip_forward net.bridge.bridge-nf-call-iptables net.bridge.bridge-nf-call-ip6tables)
+  put /etc/modules-load.d/keelson.conf 644 overlay br_netfilter
+  # Preflight has seen that the kernel has both; a container cannot load them.
+  modprobe -qa overlay br_netfilter || true
+  put /etc/sysctl.d/90-keelson.conf 644 "${settings[@]/%/ = 1}"
+  for setting in "${settings[@]}"; do
+    echo 1 >"/proc/sys/${setting//.//}" || fail "cannot set $setting. A container needs its network sysctls writable."
+  done
+}
+
+# cloud-init makes new host keys whenever it takes a boot for the first, as after an edit to a VM's settings.
+keep_host_keys() {
+  if [[ -d /etc/cloud/cloud.cfg.d ]]; then
+    put /etc/cloud/cloud.cfg.d/99-keelson.cfg 644 'ssh_deletekeys: false'
+  fi
+}
+
+# Keys that end in the mark are the stack's; all others are left alone.
+authorize_keys() {
+  ((${#AUTHORIZED_KEYS[@]} > 0)) || return 0
+  local file others
+  file=$(getent passwd "$LOGIN" | cut -d: -f6)/.ssh/authorized_keys
+  others=$(grep -sv ' keelson$' "$file" || true)
+  # As the user, who could otherwise point a link at any file of root's.
+  # shellcheck disable=SC2016
+  printf '%s\n' ${others:+"$others"} "${AUTHORIZED_KEYS[@]}" | runuser -u "$LOGIN" -- \
+    sh -ec 'umask 077; mkdir -p "${0%/*}"; to=$(readlink -f "$0"); cat >"$to.new"; mv "$to.new" "$to"' "$file"
+}
+
+# release_disks unmounts the disks that have left the stack file or moved. Their data stays.
+release_disks() {
+  local unit mount
+  for unit in $(disk_units); do
+    mount=$(sed -n 's/^Where=//p' "$unit")
+    [[ " ${DISK_MOUNTS[*]} " != *" $mount "* ]] || continue
+    if mountpoint -q "$mount"; then
+      umount "$mount" || fail "cannot unmount $mount, which has left the stack file. Stop what uses it."
+    fi
+    systemctl -q disable "${unit##*/}"
+    rm "$unit"
+  done
+}
+
+prepare_host() {
+  local disk
+  for disk in "${!DISK_NAMES[@]}"; do
+    check_disk "$disk" fail
+  done
+  keep_host_keys
+  authorize_keys
+  install_packages
+  configure_kernel
+  install_firewall_hook
+  release_disks
+  for disk in "${!DISK_NAMES[@]}"; do
+    mount_disk "$disk"
+  done
+}

@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Reports a server's admin kubeconfig. A failed step's output is shown, so nothing can fail after it is printed.
+
+credentials() {
+  local kubeconfig hash
+  hash=$(sed -n 's/^K10\([0-9a-f]*\)::.*/\1/p' /var/lib/rancher/k3s/server/token)
+  [[ $hash ]] || fail "/var/lib/rancher/k3s/server/token does not name the cluster's CA. See K3s's journal on that host."
+  kubeconfig=$(base64 -w 0 /etc/rancher/k3s/k3s.yaml)
+  result ca-hash "$hash"
+  result kubeconfig "$kubeconfig"
+}

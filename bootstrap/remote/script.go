@@ -1,0 +1,105 @@
+package remote
+
+import (
+	_ "embed"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/keelson/keelson/internal/shell"
+)
+
+var (
+	//go:embed launch.sh
+	launchSource string
+	//go:embed lib.sh
+	libSource string
+)
+
+// Script is bash that defines functions, and the values that they read. All of it travels on standard input.
+type Script struct {
+	// Sources hold no here-documents or strings of several lines: comments and indentation are dropped by line.
+	Sources []string
+	// Values and Lists become shell variables and arrays of the same names.
+	Values pulumi.StringMap
+	Lists  pulumi.StringArrayMap
+	// Secrets are masked in whatever the script prints as an error.
+	Secrets pulumi.StringArray
+}
+
+// With returns a script that holds both scripts' sources and values.
+func (s Script) With(other Script) Script {
+	joined := Script{
+		Sources: slices.Clone(s.Sources),
+		Values:  pulumi.StringMap{},
+		Lists:   pulumi.StringArrayMap{},
+		Secrets: slices.Concat(s.Secrets, other.Secrets),
+	}
+	for _, source := range other.Sources {
+		if !slices.Contains(joined.Sources, source) {
+			joined.Sources = append(joined.Sources, source)
+		}
+	}
+	for _, part := range []Script{s, other} {
+		maps.Copy(joined.Values, part.Values)
+		maps.Copy(joined.Lists, part.Lists)
+	}
+	return joined
+}
+
+// stdin returns the text that bash reads, as a secret.
+func (s Script) stdin(asRoot bool) pulumi.StringOutput {
+	text := pulumi.All(s.Values, s.Lists, s.Secrets).ApplyT(func(all []any) (string, error) {
+		lists := map[string][]string{"SECRETS": secretLines(all[2].([]string))}
+		maps.Copy(lists, all[1].(map[string][]string))
+		return render(s.Sources, all[0].(map[string]string), lists, asRoot)
+	})
+	return pulumi.ToSecret(text).(pulumi.StringOutput)
+}
+
+// secretLines splits secrets as the output that they are looked for in is split.
+func secretLines(secrets []string) []string {
+	var lines []string
+	for _, secret := range secrets {
+		lines = append(lines, strings.FieldsFunc(secret, func(r rune) bool { return r == '\n' || r == '\r' })...)
+	}
+	return lines
+}
+
+func render(sources []string, values map[string]string, lists map[string][]string, asRoot bool) (string, error) {
+	var text strings.Builder
+	if asRoot {
+		writeCode(&text, launchSource)
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		fmt.Fprintf(&text, "%s=%s\n", name, shell.Quote(values[name]))
+	}
+	for _, name := range slices.Sorted(maps.Keys(lists)) {
+		words := make([]string, len(lists[name]))
+		for i, item := range lists[name] {
+			words[i] = shell.Quote(item)
+		}
+		fmt.Fprintf(&text, "%s=(%s)\n", name, strings.Join(words, " "))
+	}
+	if strings.Contains(text.String(), "\x00") {
+		return "", fmt.Errorf("a setting of %s holds a NUL byte, which no shell can carry", values["NODE"])
+	}
+	for _, source := range append([]string{libSource}, sources...) {
+		writeCode(&text, source)
+	}
+	// Nothing runs before the last line has arrived, so a broken connection cannot run half a script.
+	text.WriteString("run \"$1\"\n")
+	return text.String(), nil
+}
+
+// writeCode leaves out what bash ignores: the state holds each script twice per node, and a new comment reruns nothing.
+func writeCode(text *strings.Builder, source string) {
+	for line := range strings.Lines(source) {
+		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "#") {
+			text.WriteString(line + "\n")
+		}
+	}
+}

@@ -1,0 +1,90 @@
+// Package remote is the one way to run a script on a host.
+package remote
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pulumi/pulumi-command/sdk/go/command/remote"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+)
+
+// StepArgs describes a script's life on a host.
+type StepArgs struct {
+	Host   Host
+	Script Script
+	// Subject is the node that the script's messages are about.
+	Subject string
+	// Create, Update and Delete name the script's function for each event. An empty one dials nobody,
+	// except that Update defaults to Create. Any change to the host or the script is an update.
+	Create, Update, Delete string
+	// Triggers replace the step when they change: Delete runs, then Create.
+	Triggers pulumi.Array
+	// Timeout bounds each wait in the script.
+	Timeout time.Duration
+	// SecretResults keeps what the script reports encrypted.
+	SecretResults bool
+
+	unprivileged bool
+}
+
+// Step is a script that has run.
+type Step struct {
+	*remote.Command
+	subject string
+}
+
+// waitsPerStep is how many full timeouts the longest script can spend and still be making progress.
+const waitsPerStep = 5
+
+// NewStep registers a step.
+func NewStep(ctx *pulumi.Context, name string, args StepArgs, opts ...pulumi.ResourceOption) (*Step, error) {
+	seconds := int(args.Timeout.Seconds())
+	script := args.Script.With(Script{Values: pulumi.StringMap{
+		"NODE":    pulumi.String(args.Subject),
+		"TIMEOUT": pulumi.String(strconv.Itoa(seconds)),
+	}})
+	// The command line shows in errors and in the host's process list, so it holds nothing but the function's name.
+	call := func(function string) pulumi.StringPtrInput {
+		if function == "" {
+			return nil
+		}
+		return pulumi.String(fmt.Sprintf("bash -s -- %s %d", function, waitsPerStep*seconds))
+	}
+	// By default Pulumi creates a replacement first, and the old Delete would undo the new Create.
+	opts = append([]pulumi.ResourceOption{pulumi.DeleteBeforeReplace(true)}, opts...)
+	if args.SecretResults {
+		opts = append(opts, pulumi.AdditionalSecretOutputs([]string{"stdout", "stderr"}))
+	}
+	command, err := remote.NewCommand(ctx, name, &remote.CommandArgs{
+		Connection:             args.Host.connection(),
+		Create:                 call(args.Create),
+		Update:                 call(args.Update),
+		Delete:                 call(args.Delete),
+		Stdin:                  script.stdin(!args.unprivileged),
+		Triggers:               args.Triggers,
+		Logging:                remote.LoggingNone,
+		AddPreviousOutputInEnv: pulumi.Bool(false),
+	}, opts...)
+	if err != nil {
+		return nil, fmt.Errorf("registering %s: %w", name, err)
+	}
+	return &Step{Command: command, subject: args.Subject}, nil
+}
+
+// Result returns what the script reported under a name.
+func (s *Step) Result(name string) pulumi.StringOutput {
+	return s.Stdout.ApplyT(func(stdout string) (string, error) {
+		for line := range strings.Lines(stdout) {
+			if value, ok := strings.CutPrefix(line, "keelson:"+name+"="); ok {
+				return strings.TrimSpace(value), nil
+			}
+		}
+		return "", fmt.Errorf("%s did not report its %s; check that the SSH login runs commands, with no ForceCommand", s.subject, name)
+	}).(pulumi.StringOutput)
+}
+
+// Life identifies this step among its replacements.
+func (s *Step) Life() pulumi.StringOutput { return s.ID().ToStringOutput() }

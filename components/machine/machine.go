@@ -1,0 +1,67 @@
+// Package machine holds the one type that every provider's component returns.
+package machine
+
+import "github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+// Machine is a Linux host that can be reached over SSH. Whatever differs between providers is data here.
+type Machine struct {
+	// Name is the node's name.
+	Name string
+	// Provider names where the machine comes from, for the outputs.
+	Provider string
+	// ID changes exactly when another machine, with an empty system disk, takes this one's place.
+	ID pulumi.StringInput
+	// Shape changes whenever an edit restarts the machine.
+	Shape string
+	// Borrowed marks a machine that was running before the stack and outlives it.
+	Borrowed bool
+
+	// PrivateIP carries the cluster's traffic.
+	PrivateIP pulumi.StringInput
+	// PublicIP is nil for a machine without one.
+	PublicIP pulumi.StringInput
+	// SSH is how the operator logs in, as root or as a user who may use sudo without a password.
+	SSH Endpoint
+	// Bastion is nil for a machine that is reached directly.
+	Bastion *Endpoint
+
+	DataDisks []DataDisk
+
+	// MAC is empty where the provider does not let Keelson choose it.
+	MAC string
+}
+
+// Endpoint is an SSH server and a login there.
+type Endpoint struct {
+	Host pulumi.StringInput
+	Port pulumi.IntInput
+	User pulumi.StringInput
+	// HostKey is a line as in authorized_keys. Nil pins the key that the host shows at first contact.
+	HostKey pulumi.StringInput
+	// PrivateKey is nil where the operator's agent holds the key.
+	PrivateKey pulumi.StringInput
+}
+
+// DataDisk is a block device to mount.
+type DataDisk struct {
+	// Name becomes the label of a new filesystem, so it holds at most 16 bytes.
+	Name string
+	// Device is a path that names the same disk after a reboot.
+	Device string
+	// Mount is an absolute path.
+	Mount string
+}
+
+// Login is the account that a component sets up on the machines that it creates.
+type Login struct {
+	User string
+	// AuthorizedKeys are lines as in authorized_keys.
+	AuthorizedKeys pulumi.StringArrayInput
+	// PrivateKey is nil where the operator's agent holds the key.
+	PrivateKey pulumi.StringInput
+}
+
+// Endpoint returns the login at a new machine's sshd.
+func (l Login) Endpoint(host pulumi.StringInput) Endpoint {
+	return Endpoint{Host: host, Port: pulumi.Int(22), User: pulumi.String(l.User), PrivateKey: l.PrivateKey}
+}
