@@ -1,0 +1,130 @@
+package libvirt
+
+import (
+	"fmt"
+	"net/netip"
+	"strconv"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/keelson/keelson/components/machine"
+	"github.com/keelson/keelson/providers/libvirt"
+)
+
+// Guest is one virtual machine. Address, DataDisks, Generation and Protect are optional.
+type Guest struct {
+	Name  string
+	Login machine.Login
+	// Address is allocated on the fleet's own network, and left to DHCP on any other, unless given.
+	Address netip.Addr
+	MAC     string
+
+	CPUs, MemoryBytes, DiskBytes int
+	DataDisks                    []DataDisk
+	// Generation rebuilds the machine whenever it changes. Data disks stay.
+	Generation int
+	// Protect guards the machine and its system disk against deletion and replacement.
+	Protect bool
+}
+
+// DataDisk is a volume that outlives its guest's rebuilds.
+type DataDisk struct {
+	// Name holds at most 16 bytes.
+	Name  string
+	Bytes int
+	Mount string
+}
+
+func (g Guest) givenAddress() string {
+	if !g.Address.IsValid() {
+		return ""
+	}
+	return g.Address.String()
+}
+
+func (b *builder) addGuest(guest Guest) (machine.Machine, error) {
+	m := machine.Machine{
+		Name:     guest.Name,
+		Provider: "libvirt",
+		MAC:      guest.MAC,
+		Bastion:  b.bastion,
+		Shape:    fmt.Sprint(guest.CPUs, guest.MemoryBytes, guest.DiskBytes, guest.DataDisks, b.args.Graphics),
+	}
+	name, prefix := b.name+"-"+guest.Name, b.args.Prefix+"-"+guest.Name
+	system, err := libvirt.NewVolume(b.ctx, name, libvirt.VolumeArgs{
+		Name:       pulumi.String(prefix),
+		Pool:       pulumi.String(b.args.Pool),
+		Bytes:      pulumi.Int(guest.DiskBytes),
+		Base:       b.image.Path,
+		Generation: pulumi.String(strconv.Itoa(guest.Generation)),
+	}, b.options, pulumi.Protect(guest.Protect))
+	if err != nil {
+		return m, err
+	}
+	dataDisks := pulumi.StringMap{}
+	for _, disk := range guest.DataDisks {
+		// No node's name holds a dot, so this is no other node's system disk.
+		volume, err := libvirt.NewVolume(b.ctx, name+"."+disk.Name, libvirt.VolumeArgs{
+			Name:  pulumi.String(prefix + "." + disk.Name),
+			Pool:  pulumi.String(b.args.Pool),
+			Bytes: pulumi.Int(disk.Bytes),
+		}, b.options, pulumi.Protect(b.args.ProtectDataDisks))
+		if err != nil {
+			return m, err
+		}
+		dataDisks[disk.Name] = volume.Path
+		m.DataDisks = append(m.DataDisks, machine.DataDisk{Name: disk.Name, Device: "/dev/disk/by-id/virtio-" + disk.Name, Mount: disk.Mount})
+	}
+
+	args := libvirt.DomainArgs{
+		Name:            pulumi.String(prefix),
+		CPUs:            pulumi.Int(guest.CPUs),
+		MemoryBytes:     pulumi.Int(guest.MemoryBytes),
+		Arch:            pulumi.String(b.args.Arch),
+		Graphics:        pulumi.String(b.args.Graphics),
+		SystemDisk:      system.Path,
+		SystemDiskBytes: pulumi.Int(guest.DiskBytes),
+		DataDisks:       dataDisks,
+	}
+	b.plugIn(&args, guest)
+	domain, err := libvirt.NewDomain(b.ctx, name, args, b.options, pulumi.Protect(guest.Protect))
+	if err != nil {
+		return m, err
+	}
+	m.ID, m.PrivateIP = domain.ID().ToStringOutput(), domain.IP
+	if b.network != nil || guest.Address.IsValid() {
+		m.PrivateIP = args.Address // Known in a preview too.
+	}
+	m.SSH = guest.Login.Endpoint(m.PrivateIP)
+	return m, nil
+}
+
+// plugIn fills in how the guest is connected and what cloud-init is told.
+func (b *builder) plugIn(args *libvirt.DomainArgs, guest Guest) {
+	network := b.args.Network
+	args.MAC, args.Address = pulumi.String(guest.MAC), pulumi.String(guest.givenAddress())
+	isStatic := false
+	switch {
+	case b.network != nil:
+		args.Network, args.Address = pulumi.String(b.args.Prefix), b.network.Addresses.MapIndex(pulumi.String(guest.Name))
+		isStatic = true
+	case network.Bridge != "":
+		args.Bridge = pulumi.String(network.Bridge)
+		isStatic = guest.Address.IsValid()
+	default:
+		args.Network, args.Reserve = pulumi.String(network.Name), pulumi.Bool(true)
+	}
+
+	// libvirt has no leases on a bridge, so only the guest can tell its address.
+	needsAgent := network.Bridge != "" && !isStatic
+	args.UserData = guest.Login.AuthorizedKeys.ToStringArrayOutput().ApplyT(func(keys []string) (string, error) {
+		return userData(guest.Login.User, keys, needsAgent)
+	}).(pulumi.StringOutput)
+	args.MetaData = pulumi.String(metaData(guest.Name))
+	args.NetworkConfig = args.Address.ToStringOutput().ApplyT(func(address string) (string, error) {
+		if !isStatic {
+			address = ""
+		}
+		return networkConfig(network, guest.MAC, address)
+	}).(pulumi.StringOutput)
+}

@@ -1,0 +1,164 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/digitalocean/go-libvirt"
+	"github.com/google/uuid"
+
+	"github.com/keelson/keelson/internal/libvirturi"
+	"github.com/keelson/keelson/internal/pluginkit"
+)
+
+const (
+	connectTimeout = time.Minute
+	// operationTimeout ends an operation that libvirt has stopped answering. It allows for uploading an image.
+	operationTimeout = time.Hour
+)
+
+// hypervisor is a libvirt daemon, connected to when first needed.
+type hypervisor struct {
+	uri  libvirturi.URI
+	name string
+
+	connecting sync.Mutex
+	client     *libvirt.Libvirt
+	transport  net.Conn
+
+	// storage is held for each change to a pool: libvirt refuses to refresh one while it builds a volume.
+	storage sync.Mutex
+}
+
+// session is the connection for the length of one operation.
+type session struct {
+	*libvirt.Libvirt
+	storage *sync.Mutex
+}
+
+// with runs an operation. libvirt's calls take no deadline, so one that overruns has the connection closed under it.
+func (h *hypervisor) with(ctx context.Context, operation func(session) error) error {
+	client, transport, err := h.connect(ctx)
+	if err != nil {
+		return err
+	}
+	watchdog := time.AfterFunc(operationTimeout, func() { _ = transport.Close() })
+	err = operation(session{client, &h.storage})
+	if !watchdog.Stop() {
+		return fmt.Errorf("%s did not answer within %s: %w", h.name, operationTimeout, err)
+	}
+	return err
+}
+
+type connected struct{ net.Conn }
+
+func (c connected) Dial() (net.Conn, error) { return c.Conn, nil }
+
+func (h *hypervisor) connect(ctx context.Context) (*libvirt.Libvirt, net.Conn, error) {
+	h.connecting.Lock()
+	defer h.connecting.Unlock()
+	if h.client != nil && h.client.IsConnected() {
+		return h.client, h.transport, nil
+	}
+	transport, explain, err := h.dial(ctx)
+	if err != nil {
+		return nil, nil, fmt.Errorf("cannot reach %s: %w", h.name, err)
+	}
+	watchdog := time.AfterFunc(connectTimeout, func() { _ = transport.Close() })
+	defer watchdog.Stop()
+	client := libvirt.NewWithDialer(connected{transport})
+	if err := client.ConnectToURI(libvirt.QEMUSystem); err != nil {
+		_ = transport.Close()
+		return nil, nil, fmt.Errorf("cannot reach %s: %w", h.name, explain(err))
+	}
+	h.client, h.transport = client, transport
+	return client, transport, nil
+}
+
+// dial also returns a function that adds the likely cause to a failed handshake.
+func (h *hypervisor) dial(ctx context.Context) (net.Conn, func(error) error, error) {
+	if h.uri.Host != "" {
+		return dialSSH(h.uri)
+	}
+	explain := func(err error) error {
+		return fmt.Errorf("%w; check that libvirt is running and that you are in the libvirt group", err)
+	}
+	sockets := []string{"/run/libvirt/libvirt-sock", "/run/libvirt/virtqemud-sock"}
+	if h.uri.Socket != "" {
+		sockets = []string{h.uri.Socket}
+	}
+	var first error
+	for _, socket := range sockets {
+		transport, err := (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, "unix", socket)
+		if err == nil {
+			return transport, explain, nil
+		}
+		first = cmp.Or(first, err)
+	}
+	return nil, nil, explain(first)
+}
+
+func hasCode(err error, codes ...libvirt.ErrorNumber) bool {
+	var refusal libvirt.Error
+	return errors.As(err, &refusal) && slices.Contains(codes, libvirt.ErrorNumber(refusal.Code))
+}
+
+func isMissing(err error) bool {
+	return hasCode(err, libvirt.ErrNoDomain, libvirt.ErrNoNetwork, libvirt.ErrNoStorageVol, libvirt.ErrNoStoragePool)
+}
+
+// lookedUp turns libvirt's "no such object" into pluginkit.ErrGone.
+func lookedUp(what string, err error) error {
+	switch {
+	case isMissing(err):
+		return fmt.Errorf("%s %w; run `pulumi refresh`, then `pulumi up`", what, pluginkit.ErrGone)
+	case err != nil:
+		return fmt.Errorf("looking up %s: %w", what, err)
+	}
+	return nil
+}
+
+// ensureNameIsFree takes the error of a look-up by name.
+func ensureNameIsFree(kind, name string, err error) error {
+	switch {
+	case err == nil:
+		return fmt.Errorf("the hypervisor already has a %s called %q, which this stack does not own and will not touch; "+
+			"remove it, or set keelson:name to something else", kind, name)
+	case isMissing(err):
+		return nil
+	}
+	return fmt.Errorf("looking up the %s %s: %w", kind, name, err)
+}
+
+func parseUUID(id string) (libvirt.UUID, error) {
+	parsed, err := uuid.Parse(id)
+	if err != nil {
+		return libvirt.UUID{}, fmt.Errorf("the ID %q in the state is not a UUID: %w", id, err)
+	}
+	return libvirt.UUID(parsed), nil
+}
+
+var errTimeUp = errors.New("the time is up")
+
+// poll calls done every second until it reports true or fails, or the time is up.
+func poll(ctx context.Context, limit time.Duration, done func() (bool, error)) error {
+	deadline := time.After(limit)
+	for {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-deadline:
+			return errTimeUp
+		case <-time.After(time.Second):
+		}
+	}
+}
