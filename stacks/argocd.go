@@ -1,0 +1,49 @@
+package stacks
+
+import (
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/keelson/keelson/bootstrap/argocd"
+	"github.com/keelson/keelson/bootstrap/k3s"
+	"github.com/keelson/keelson/stacks/config"
+)
+
+func newArgoCD(ctx *pulumi.Context, cfg *config.Config, cluster *k3s.Cluster) error {
+	section := cfg.ArgoCD
+	if section == nil {
+		return nil
+	}
+	args := argocd.Args{
+		Cluster:      argocd.Cluster{Kubeconfig: cluster.Kubeconfig, ID: cluster.ID, Ready: cluster.Ready, Lifetime: cluster.Lifetime},
+		ChartSource:  section.Chart.Source,
+		ChartVersion: section.Chart.Version,
+		Values:       section.Values,
+		Anonymous:    section.Anonymous,
+		ManagedByGit: section.ManagedByGit,
+		Timeout:      time.Duration(cfg.K3s.Timeout),
+		Namespaces:   section.Namespaces,
+		Repositories: map[string]argocd.Repository{},
+		Apps:         map[string]argocd.App{},
+	}
+	for _, entry := range sortedKeys(section.Secrets) {
+		s, data := section.Secrets[entry], pulumi.StringMap{}
+		for key, value := range s.Data {
+			data[key] = secret(value)
+		}
+		args.Secrets = append(args.Secrets, argocd.Secret{Namespace: s.Namespace, Name: s.Name, Type: s.Type, Labels: s.Labels, Data: data})
+	}
+	for name, r := range section.Repositories {
+		args.Repositories[name] = argocd.Repository{
+			URL: r.URL, Username: r.Username, Password: secret(r.Password), SSHPrivateKey: secret(r.SSHPrivateKey),
+		}
+	}
+	for name, a := range section.Apps {
+		args.Apps[name] = argocd.App{
+			Repo: a.Repo, Revision: a.Revision, Path: a.Path, File: a.File, Recurse: a.Recurse, AutoSync: *a.AutoSync, Prune: a.Prune,
+		}
+	}
+	_, err := argocd.NewInstallation(ctx, "argocd", args)
+	return err
+}

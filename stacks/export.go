@@ -1,0 +1,77 @@
+package stacks
+
+import (
+	"fmt"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/keelson/keelson/bootstrap/argocd"
+	"github.com/keelson/keelson/bootstrap/k3s"
+	"github.com/keelson/keelson/bootstrap/remote"
+	"github.com/keelson/keelson/components/machine"
+	"github.com/keelson/keelson/stacks/config"
+	"github.com/keelson/keelson/stacks/outputs"
+)
+
+// export writes outputs.Outputs value by value, so that a preview shows whichever are known.
+func export(ctx *pulumi.Context, cfg *config.Config, l *login, machines map[string]machine.Machine, cluster *k3s.Cluster) {
+	nodes := pulumi.Map{}
+	for _, node := range cfg.Nodes {
+		nodes[node.Name] = nodeOutput(node, machines[node.Name], cluster.Hosts[node.Name])
+	}
+	ctx.Export("schemaVersion", pulumi.Int(outputs.SchemaVersion))
+	ctx.Export("nodes", nodes)
+	ctx.Export("leadServer", pulumi.String(cluster.Lead))
+	ctx.Export("apiUrl", cluster.APIURL)
+	ctx.Export("privateApiUrl", cluster.PrivateAPIURL)
+	ctx.Export("loadBalancers", pulumi.Map{})
+	ctx.Export("kubeconfig", pulumi.ToSecret(cluster.Kubeconfig))
+	ctx.Export("privateKubeconfig", pulumi.ToSecret(cluster.PrivateKubeconfig))
+	ctx.Export("serverToken", pulumi.ToSecret(cluster.ServerToken))
+	ctx.Export("agentToken", pulumi.ToSecret(cluster.AgentToken))
+	if l.generated != nil {
+		ctx.Export("sshPrivateKey", pulumi.ToSecret(l.generated))
+	}
+	if cfg.ArgoCD != nil {
+		ctx.Export("argocd", pulumi.Map{
+			"namespace":    pulumi.String(argocd.Namespace),
+			"managedByGit": pulumi.Bool(cfg.ArgoCD.ManagedByGit),
+			"apps":         pulumi.ToStringArray(sortedKeys(cfg.ArgoCD.Apps)),
+		})
+	}
+}
+
+func nodeOutput(node config.Node, m machine.Machine, host remote.Host) pulumi.Map {
+	output := pulumi.Map{
+		"role":       pulumi.String(node.Role),
+		"provider":   pulumi.String(m.Provider),
+		"privateIp":  m.PrivateIP,
+		"sshUser":    host.User,
+		"sshCommand": sshCommand(host),
+		"hostKey":    host.HostKey,
+	}
+	if m.PublicIP != nil {
+		output["publicIp"] = m.PublicIP
+	}
+	if m.MAC != "" {
+		output["mac"] = pulumi.String(m.MAC)
+	}
+	return output
+}
+
+func sshCommand(host remote.Host) pulumi.StringOutput {
+	jump := pulumi.String("").ToStringOutput()
+	if bastion := host.Bastion; bastion != nil {
+		jump = pulumi.Sprintf(" -J %s@%s%s", bastion.User, bastion.Host, unusualPort(":%d", bastion.Port))
+	}
+	return pulumi.Sprintf("ssh%s%s %s@%s", jump, unusualPort(" -p %d", host.Port), host.User, host.Host)
+}
+
+func unusualPort(format string, port pulumi.IntInput) pulumi.StringOutput {
+	return port.ToIntOutput().ApplyT(func(port int) string {
+		if port == 22 {
+			return ""
+		}
+		return fmt.Sprintf(format, port)
+	}).(pulumi.StringOutput)
+}

@@ -1,0 +1,65 @@
+// Package outputs holds the types of a Keelson stack's outputs, for programs that read them.
+// Within one schema version, fields are only ever added.
+package outputs
+
+// SchemaVersion is the version of the outputs that this release writes.
+const SchemaVersion = 1
+
+// Outputs is what `pulumi stack output --json --show-secrets` prints.
+type Outputs struct {
+	SchemaVersion int             `json:"schemaVersion"`
+	Nodes         map[string]Node `json:"nodes"`
+	// LeadServer is the server that other nodes join through.
+	LeadServer string `json:"leadServer"`
+	// APIURL is the Kubernetes API as the operator reaches it, PrivateAPIURL as the nodes do.
+	APIURL        string                  `json:"apiUrl"`
+	PrivateAPIURL string                  `json:"privateApiUrl"`
+	LoadBalancers map[string]LoadBalancer `json:"loadBalancers"`
+	// ArgoCD is nil for a stack that ends at K3s.
+	ArgoCD *ArgoCD `json:"argocd,omitempty"`
+
+	// The rest are secrets.
+	Kubeconfig        string `json:"kubeconfig"`
+	PrivateKubeconfig string `json:"privateKubeconfig"`
+	ServerToken       string `json:"serverToken"`
+	AgentToken        string `json:"agentToken"`
+	// SSHPrivateKey is set only where the key was made for the stack.
+	SSHPrivateKey string `json:"sshPrivateKey,omitempty"`
+}
+
+// Node is one machine of the cluster.
+type Node struct {
+	Role       string `json:"role"`
+	Provider   string `json:"provider"`
+	PrivateIP  string `json:"privateIp"`
+	SSHUser    string `json:"sshUser"`
+	SSHCommand string `json:"sshCommand"`
+	// HostKey is the pinned key, as in known_hosts.
+	HostKey string `json:"hostKey"`
+
+	// These are set where they apply.
+	PublicIP string `json:"publicIp,omitempty"`
+	Account  string `json:"account,omitempty"`
+	VMID     int    `json:"vmId,omitempty"`
+	MAC      string `json:"mac,omitempty"`
+}
+
+// LoadBalancer is a load balancer in front of the nodes.
+type LoadBalancer struct {
+	PublicIP  string              `json:"publicIp"`
+	Listeners map[string]Listener `json:"listeners"`
+}
+
+// Listener is one port of a load balancer.
+type Listener struct {
+	Port       int `json:"port"`
+	TargetPort int `json:"targetPort"`
+}
+
+// ArgoCD describes the cluster's Argo CD.
+type ArgoCD struct {
+	Namespace    string `json:"namespace"`
+	ManagedByGit bool   `json:"managedByGit"`
+	// Apps names the root applications.
+	Apps []string `json:"apps"`
+}
