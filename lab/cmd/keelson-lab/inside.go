@@ -1,0 +1,71 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+
+	"github.com/keelson/keelson/lab/internal/run"
+	"github.com/keelson/keelson/lab/internal/tools"
+	"github.com/keelson/keelson/lab/internal/world"
+)
+
+// inside is the half of each command that runs in the sandbox.
+func (l *lab) inside(args []string) error {
+	if len(args) < 2 {
+		return errors.New("this command is for the lab's own use")
+	}
+	action, file, flags := args[0], args[1], args[2:]
+	if action == "init" {
+		l.Dir = args[1]
+		return l.Init(l.ctx, tools.MirrorAddress)
+	}
+	// Anywhere else, booting would change the machine's own network.
+	if !l.IsInside() {
+		return errors.New("this command is for the lab's own use")
+	}
+	if applied, err := os.ReadFile(l.StackFile()); err == nil && action == "preview" {
+		// A later `pulumi up` must not apply a file that was only previewed.
+		defer func() { _ = os.WriteFile(l.StackFile(), applied, 0o600) }()
+	}
+	cfg, err := l.Prepare(l.ctx, file)
+	if err != nil {
+		return err
+	}
+	if action == "preview" {
+		return run.Attached(world.Pulumi(l.ctx, append([]string{"preview"}, flags...)...))
+	}
+	if err := l.Boot(l.ctx, cfg); err != nil || action == "boot" {
+		return err
+	}
+	if cfg.Libvirt != nil {
+		run.Say("without KVM, new virtual machines take about 8 minutes on two cores")
+	}
+	if err := run.Attached(world.Pulumi(l.ctx, "up", "--yes", "--skip-preview")); err != nil {
+		return err
+	}
+	return l.show()
+}
+
+func (l *lab) show() error {
+	out, err := l.AdoptOutputs(l.ctx)
+	if err != nil {
+		return err
+	}
+	listings := [][]string{{"get", "nodes"}}
+	if out.ArgoCD != nil {
+		listings = append(listings, []string{"get", "applications", "--namespace", out.ArgoCD.Namespace})
+	}
+	for _, args := range listings {
+		listing, err := run.Output(exec.CommandContext(l.ctx, "kubectl", append(args, "--request-timeout=30s")...))
+		if err != nil {
+			// The operator of a stack behind a bastion may have no way to the API.
+			run.Say("the cluster is up, but cannot be listed from here: %v", err)
+			break
+		}
+		fmt.Printf("\n%s\n", listing)
+	}
+	run.Say("try `keelson-lab exec -- kubectl get pods -A`; end it with `keelson-lab down`")
+	return nil
+}

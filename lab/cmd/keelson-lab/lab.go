@@ -1,0 +1,179 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/keelson/keelson/lab/internal/run"
+	"github.com/keelson/keelson/lab/internal/tools"
+	"github.com/keelson/keelson/lab/internal/world"
+	"github.com/keelson/keelson/stacks/config"
+)
+
+// lab is the side of a world that is outside its sandbox.
+type lab struct {
+	world.World
+	ctx   context.Context
+	cache string
+}
+
+const destroyTimeout = 10 * time.Minute
+
+func becomeRoot() error {
+	if os.Geteuid() == 0 {
+		return nil
+	}
+	sudo, err := exec.LookPath("sudo")
+	if err != nil {
+		return errors.New("the lab makes namespaces and mounts, so it needs root; run it as root, or install sudo")
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	args := []string{"sudo", "-H", "env", "PATH=" + os.Getenv("PATH") + ":/usr/sbin:/sbin"}
+	for _, variable := range os.Environ() {
+		if strings.HasPrefix(variable, "KEELSON_LAB_") {
+			args = append(args, variable)
+		}
+	}
+	return syscall.Exec(sudo, append(append(args, self), os.Args[1:]...), os.Environ())
+}
+
+func openLab(ctx context.Context) (*lab, error) {
+	userCache, _ := os.UserCacheDir()
+	l := &lab{ctx: ctx, cache: absolute(cmp.Or(os.Getenv("KEELSON_LAB_CACHE"), filepath.Join(cmp.Or(userCache, "/var/cache"), "keelson-lab")))}
+	dir := absolute(cmp.Or(os.Getenv("KEELSON_LAB_DIR"), filepath.Join(l.cache, "running")))
+	if saved, err := os.ReadFile(filepath.Join(dir, "world.json")); err == nil {
+		_ = json.Unmarshal(saved, &l.World) // A lab that crashed while saving can still be taken down.
+	}
+	l.Dir = dir
+	if strings.ContainsAny(l.cache+dir, ",: \t\n") {
+		return nil, fmt.Errorf("%s and %s go into mount options, so they may hold no comma, colon or space", l.cache, dir)
+	}
+	return l, nil
+}
+
+func absolute(path string) string {
+	if resolved, err := filepath.Abs(path); err == nil && path != "" {
+		return resolved
+	}
+	return path
+}
+
+// findCheckout looks above the executable, then above the working directory.
+func findCheckout() (string, error) {
+	self, _ := os.Executable()
+	for _, dir := range []string{self, absolute(".")} {
+		for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+			if run.Exists(filepath.Join(dir, "lab", "toolchain")) && run.Exists(filepath.Join(dir, "Pulumi.yaml")) {
+				return dir, nil
+			}
+		}
+	}
+	return "", errors.New("the lab builds the program from source; run it from a Keelson checkout")
+}
+
+func (l *lab) install() error {
+	checkout, err := findCheckout()
+	if err == nil {
+		l.Tools, err = tools.Install(l.ctx, l.cache, checkout)
+	}
+	return err
+}
+
+// open leaves a sandbox running, with today's program in it.
+func (l *lab) open(file string) error {
+	// A faulty file is not worth a first install's wait.
+	if _, report := config.LoadFile(file); report.Err() != nil {
+		return report.Err()
+	}
+	if err := l.install(); err != nil {
+		return err
+	}
+	if !l.Running() {
+		if err := l.Remove(l.ctx); err != nil {
+			return err
+		}
+		l.World = world.World{Sandbox: l.Sandbox, Tools: l.Tools, Stack: config.StackName(file)}
+		if err := l.Start(l.ctx, "inside", "init", l.Dir); err != nil {
+			return err
+		}
+	}
+	l.RealInstaller = cmp.Or(absolute(os.Getenv("KEELSON_LAB_INSTALL_SH")), l.RealInstaller)
+	l.RealChart = cmp.Or(absolute(os.Getenv("KEELSON_LAB_CHART")), l.RealChart)
+	l.RealImage = cmp.Or(absolute(os.Getenv("KEELSON_LAB_IMAGE")), l.RealImage)
+	saved, err := json.Marshal(l.World)
+	return cmp.Or(err, run.WriteFile(l.Path("world.json"), string(saved), 0o600), os.MkdirAll(l.Project(), 0o700))
+}
+
+func (l *lab) operator(ctx context.Context, args ...string) *exec.Cmd {
+	return l.Command(ctx, l.Project(), append(l.Env(), "KEELSON_LAB_DIR="+l.Dir), args...)
+}
+
+// enter goes on with an action inside the sandbox.
+func (l *lab) enter(action, file string, flags ...string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	if err := l.open(file); err != nil {
+		return err
+	}
+	command := l.operator(l.ctx, append([]string{"env", "LIBVIRT_DEFAULT_URI=" + os.Getenv("LIBVIRT_DEFAULT_URI"), self, "inside", action, absolute(file)}, flags...)...)
+	return run.Attached(command)
+}
+
+func (l *lab) up(file string) error { return l.enter("up", file) }
+
+func (l *lab) boot(file string) error { return l.enter("boot", file) }
+
+// preview plans against the running lab's stack, or else against an empty one in a lab of its own.
+func (l *lab) preview(file string, asJSON bool) error {
+	var flags []string
+	if asJSON {
+		flags = []string{"--json", "--show-sames"}
+	}
+	if l.Running() {
+		return l.enter("preview", file, flags...)
+	}
+	err := l.enter("preview", file, flags...)
+	return cmp.Or(err, l.Remove(l.ctx))
+}
+
+func (l *lab) exec(args []string) error {
+	if !l.Running() {
+		return errNoLab
+	}
+	return run.Attached(l.operator(l.ctx, args...))
+}
+
+// down removes the lab also when the stack cannot be destroyed, and then says so.
+func (l *lab) down() error {
+	var err error
+	if l.Running() && run.Exists(l.StackFile()) {
+		ctx, cancel := context.WithTimeout(l.ctx, destroyTimeout)
+		defer cancel()
+		// An `up` that was killed has left its lock.
+		_ = os.RemoveAll(l.Path("state", ".pulumi", "locks"))
+		if _, err = run.Output(l.operator(ctx, "pulumi", "state", "unprotect", "--all", "--yes")); err == nil {
+			err = run.Attached(l.operator(ctx, "pulumi", "destroy", "--yes", "--skip-preview"))
+		}
+	}
+	if err := l.Remove(l.ctx); err != nil {
+		return err
+	}
+	if err != nil {
+		run.Say("pulumi destroy failed (%v); the lab is gone all the same", err)
+	}
+	return nil
+}

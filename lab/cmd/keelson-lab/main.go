@@ -1,0 +1,82 @@
+// Command keelson-lab rehearses a stack file on one Linux machine, with no route out.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+
+	"github.com/spf13/cobra"
+)
+
+const about = `Runs the unmodified program against hosts, networks and a hypervisor that exist only in the lab's own namespaces.
+It needs root, and uses sudo to get it.
+
+Environment:
+  KEELSON_LAB_CACHE       where tools are kept (default: ~/.cache/keelson-lab)
+  KEELSON_LAB_DIR         where the running lab is kept; labs with different folders do not see each other
+  KEELSON_LAB_INSTALL_SH  K3s's real install.sh, in place of the stand-in
+  KEELSON_LAB_CHART       the folder of the real argo-cd chart
+  KEELSON_LAB_IMAGE       a qcow2 image for libvirt guests
+  KEELSON_LAB_PLUGINS     a folder of real Pulumi plugins`
+
+func main() {
+	// Ctrl-C is for the program in the foreground, which may want to finish a step. This process waits for it.
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
+	err := newRootCommand().Execute()
+	if err == nil {
+		return
+	}
+	// A program that was run on the user's terminal has said what went wrong.
+	if failure, ok := err.(*exec.ExitError); ok { //nolint:errorlint // A wrapped one has not.
+		os.Exit(max(failure.ExitCode(), 1))
+	}
+	fmt.Fprintln(os.Stderr, "error:", err)
+	os.Exit(1)
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use: "keelson-lab", Short: "Rehearse a stack file on this machine", Long: about, SilenceErrors: true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			cmd.SilenceUsage = true
+			if cmd.RunE == nil || cmd.Parent() != cmd.Root() {
+				return nil // Help and completion.
+			}
+			return becomeRoot()
+		},
+	}
+	var asJSON bool
+	preview := command("preview FILE", "Run `pulumi preview` without booting a host", cobra.ExactArgs(1),
+		func(l *lab, args []string) error { return l.preview(args[0], asJSON) })
+	preview.Flags().BoolVar(&asJSON, "json", false, "print what pulumi preview --json --show-sames does")
+	execute := command("exec -- CMD...", "Run a command as the stack's operator, in the project's folder", cobra.MinimumNArgs(1), (*lab).exec)
+	execute.Flags().SetInterspersed(false)
+	inside := command("inside ACTION [ARG...]", "", cobra.MinimumNArgs(1), (*lab).inside)
+	inside.Hidden, inside.DisableFlagParsing = true, true
+	root.AddCommand(preview, execute, inside,
+		command("up FILE", "Run `pulumi up`, and leave the cluster running; run it again to apply an edit", cobra.ExactArgs(1),
+			func(l *lab, args []string) error { return l.up(args[0]) }),
+		command("boot FILE", "Start what the stack file expects to find, and leave `pulumi up` to you", cobra.ExactArgs(1),
+			func(l *lab, args []string) error { return l.boot(args[0]) }),
+		command("down", "Destroy the stack, and remove every trace of the lab", cobra.NoArgs,
+			func(l *lab, _ []string) error { return l.down() }),
+		command("install", "Install what the lab needs, which preview and up also do", cobra.NoArgs,
+			func(l *lab, _ []string) error { return l.install() }),
+	)
+	return root
+}
+
+func command(use, short string, args cobra.PositionalArgs, action func(*lab, []string) error) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: args, RunE: func(cmd *cobra.Command, args []string) error {
+		l, err := openLab(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return action(l, args)
+	}}
+}
+
+var errNoLab = errors.New("no lab is running; start one with `keelson-lab up FILE`")

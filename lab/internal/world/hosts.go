@@ -1,0 +1,172 @@
+package world
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/keelson/keelson/lab/internal/run"
+	"github.com/keelson/keelson/stacks/config"
+)
+
+//go:embed host.sh
+var hostScript string
+
+// blankDiskBytes is the size of an existing host's data disk, which its stack file does not give.
+const blankDiskBytes = 256 << 20
+
+// host is a Debian container with systemd and sshd. Its address is its identity.
+type host struct {
+	name    string
+	address netip.Addr
+	lan     lan
+	login   config.NodeSSH
+	keys    []string
+	// devices are the paths of its blank disks.
+	devices []string
+}
+
+func (w *World) hostDir(h host) string { return w.Path("hosts", h.address.String()) }
+
+func (h host) namespace() string { return "host-" + strings.ReplaceAll(h.address.String(), ".", "-") }
+
+// start boots a host, unless that has been done: one that was powered off stays off.
+func (w *World) start(ctx context.Context, h host) error {
+	dir := w.hostDir(h)
+	isNew := !run.Exists(dir)
+	for _, device := range h.devices {
+		// On a running host, a new disk appears with the next reboot.
+		if disk := filepath.Join(dir, "disks", strings.ReplaceAll(device, "/", "!")); !run.Exists(disk) {
+			if err := cmp.Or(run.WriteFile(disk, "", 0o600), os.Truncate(disk, blankDiskBytes)); err != nil {
+				return err
+			}
+		}
+	}
+	if !isNew {
+		return nil
+	}
+	sshDir := filepath.Join(dir, "files", "etc", "ssh")
+	err := errors.Join(
+		h.lan.plug(ctx, h.namespace(), h.address),
+		run.WriteFile(sshDir+"/users/"+h.login.User, strings.Join(h.keys, "\n")+"\n", 0o644),
+		run.WriteFile(sshDir+"/sshd_config.d/port.conf", fmt.Sprintf("Port %d\n", *h.login.Port), 0o644))
+	if h.login.HostKey != "" {
+		private, readErr := os.ReadFile(w.keyFile(hostKey))
+		err = errors.Join(err, readErr,
+			run.WriteFile(sshDir+"/ssh_host_ed25519_key", string(private), 0o600),
+			run.WriteFile(sshDir+"/ssh_host_ed25519_key.pub", w.publicKey(hostKey)+"\n", 0o644))
+	}
+	if err != nil {
+		return err
+	}
+	args := append([]string{filepath.Join(w.Tools.Images, "host"), dir, h.namespace(), h.name}, w.Cgroups()...)
+	return run.Daemon(run.Script(ctx, hostScript, args...), dir+"/console.log")
+}
+
+// await returns once a host that has just been started takes logins.
+func (w *World) await(ctx context.Context, h host) error {
+	dir := w.hostDir(h)
+	if run.Exists(dir + "/booted") {
+		return nil
+	}
+	err := run.Await(ctx, h.name+" to boot", dir+"/console.log", 5*time.Minute, func() bool {
+		console, _ := os.ReadFile(dir + "/console.log")
+		return strings.Contains(string(console), "multi-user.target")
+	})
+	return cmp.Or(err, run.WriteFile(dir+"/booted", "", 0o600))
+}
+
+// authorizedKeys returns the keys that a host's owner would have authorised for this stack.
+func (w *World) authorizedKeys(privateKeys ...config.Secret) []string {
+	keys := []string{w.publicKey(operatorKey)}
+	for _, private := range privateKeys {
+		if signer, err := ssh.ParsePrivateKey([]byte(private)); err == nil {
+			keys = append(keys, strings.TrimSpace(string(ssh.MarshalAuthorizedKey(signer.PublicKey()))))
+		}
+	}
+	return keys
+}
+
+func (w *World) bootExisting(ctx context.Context, cfg *config.Config) error {
+	var hosts []host
+	for _, node := range cfg.NodesOn(config.ProviderExisting) {
+		h := host{name: node.Name, address: node.Address.IP, lan: lanOf(cfg, node.Address.IP), login: node.SSH, keys: w.authorizedKeys(cfg.SSH.PrivateKey)}
+		for _, disk := range node.DataDisks {
+			h.devices = append(h.devices, disk.Device)
+		}
+		if err := errors.Join(w.start(ctx, h), w.routeAliases(ctx, node)); err != nil {
+			return fmt.Errorf("starting %s: %w", node.Name, err)
+		}
+		hosts = append(hosts, h)
+	}
+	for _, h := range hosts {
+		if err := w.await(ctx, h); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// routeAliases leads a node's public address and SSH host to it.
+func (w *World) routeAliases(ctx context.Context, node config.Node) (err error) {
+	if node.PublicAddress.IsValid() {
+		err = forward(ctx, node.PublicAddress, node.Address.IP)
+	}
+	if err != nil || node.SSH.Host == "" {
+		return err
+	}
+	alias, err := w.resolve(node.SSH.Host, node.Address.IP)
+	return cmp.Or(err, forward(ctx, alias, node.Address.IP))
+}
+
+// bootBastion also closes the nodes to the operator, so that only the way through the bastion works.
+func (w *World) bootBastion(ctx context.Context, cfg *config.Config) error {
+	bastion := cfg.SSH.Bastion
+	if bastion == nil {
+		return nil
+	}
+	if err := w.bootJumpHost(ctx, cfg, *bastion); err != nil {
+		return err
+	}
+	rules := []string{"add table ip bastion", "flush table ip bastion", "add chain ip bastion output { type filter hook output priority -150; }"}
+	for _, node := range cfg.Nodes {
+		if node.Address.IP.IsValid() {
+			rules = append(rules, fmt.Sprintf("add rule ip bastion output ip daddr %s tcp dport { %d, 6443 } drop", node.Address.IP, *node.SSH.Port))
+		}
+	}
+	return batch(ctx, rules, "nft", "-f", "-")
+}
+
+func (w *World) bootJumpHost(ctx context.Context, cfg *config.Config, bastion config.Bastion) error {
+	address, err := w.resolve(bastion.Host, bastionAddress)
+	if err != nil {
+		return err
+	}
+	h := host{name: "bastion", address: address, lan: lanOf(cfg, address), login: bastion.NodeSSH, keys: w.authorizedKeys(cfg.SSH.PrivateKey, bastion.PrivateKey)}
+	if err := w.start(ctx, h); err != nil {
+		return err
+	}
+	if err := w.await(ctx, h); err != nil {
+		return err
+	}
+	key, err := os.ReadFile(w.hostDir(h) + "/upper/etc/ssh/ssh_host_ed25519_key.pub")
+	return cmp.Or(err, w.trustHost(bastion.Host, *bastion.Port, strings.TrimSpace(string(key))))
+}
+
+// proxyHost returns the SSH server that stands for the user's proxy: one that reaches the nodes.
+func (w *World) proxyHost(ctx context.Context, cfg *config.Config) (string, error) {
+	if remote, ok := remoteHypervisor(cfg); ok && cfg.SSH.Bastion == nil {
+		return "ssh://" + remote.User + "@" + remote.Host + ":" + remote.Port, nil
+	}
+	bastion := cmp.Or(cfg.SSH.Bastion, &config.Bastion{NodeSSH: config.NodeSSH{Host: "proxy", User: "root", Port: new(22)}})
+	return fmt.Sprintf("ssh://%s@%s:%d", bastion.User, bastion.Host, *bastion.Port), w.bootJumpHost(ctx, cfg, *bastion)
+}

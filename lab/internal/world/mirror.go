@@ -1,0 +1,100 @@
+package world
+
+import (
+	"archive/tar"
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/keelson/keelson/bootstrap/argocd"
+	"github.com/keelson/keelson/lab/internal/run"
+	"github.com/keelson/keelson/lab/standin"
+	"github.com/keelson/keelson/stacks/config"
+)
+
+// fillMirror publishes what the stack will download.
+func (w *World) fillMirror(cfg *config.Config) error {
+	err := errors.Join(
+		link(filepath.Join(w.Tools.Images, "packages"), w.Path("mirror", "debian")),
+		link(w.image(), w.Path("mirror", "image.qcow2")),
+		w.publishK3s(string(cfg.K3s.Version)))
+	if cfg.ArgoCD != nil {
+		err = errors.Join(err, w.publishChart(cmp.Or(cfg.ArgoCD.Chart.Version, argocd.DefaultChartVersion)))
+	}
+	return err
+}
+
+// publishK3s leaves a release that is there as it is, so that it can be damaged on purpose.
+func (w *World) publishK3s(version string) error {
+	dir := w.Path("mirror", "k3s", version)
+	if run.Exists(dir) {
+		return nil
+	}
+	binary, err := os.ReadFile(filepath.Join(w.Tools.Built, "k3s"))
+	installer := standin.Installer
+	if err == nil && w.RealInstaller != "" {
+		installer, err = os.ReadFile(w.RealInstaller)
+	}
+	if err != nil {
+		return err
+	}
+	binary = append(binary, "\n"+version...)
+	// As in a real release, the names of other files start with the binary's.
+	checksums := fmt.Sprintf("%x  k3s-airgap-images-amd64.tar\n%x  k3s\n", sha256.Sum256(nil), sha256.Sum256(binary))
+	return errors.Join(
+		run.WriteFile(dir+"/k3s", string(binary), 0o644),
+		run.WriteFile(dir+"/sha256sum-amd64.txt", checksums, 0o644),
+		run.WriteFile(dir+"/install.sh", string(installer), 0o644))
+}
+
+// publishChart adds a version to a Helm repository.
+func (w *World) publishChart(version string) error {
+	files, err := fs.Sub(standin.Chart, "chart")
+	if err != nil {
+		return err
+	}
+	extra := map[string][]byte{"Chart.yaml": fmt.Appendf(nil, "{apiVersion: v2, name: argo-cd, version: %q}\n", version)}
+	if w.RealChart != "" {
+		files, extra = os.DirFS(w.RealChart), map[string][]byte{}
+	}
+	archive, err := packChart(files, extra)
+	if err != nil {
+		return fmt.Errorf("packing the Argo CD chart: %w", err)
+	}
+	if err := run.WriteFile(w.Path("mirror", "charts", "argo-cd-"+version+".tgz"), string(archive), 0o644); err != nil {
+		return err
+	}
+	archives, err := filepath.Glob(w.Path("mirror", "charts", "*.tgz"))
+	index := "apiVersion: v1\nentries:\n  argo-cd:\n"
+	for _, path := range archives {
+		name := filepath.Base(path)
+		index += fmt.Sprintf("    - {apiVersion: v2, name: argo-cd, version: %q, urls: [%q]}\n", strings.TrimSuffix(name[len("argo-cd-"):], ".tgz"), name)
+	}
+	return cmp.Or(err, run.WriteFile(w.Path("mirror", "charts", "index.yaml"), index, 0o644))
+}
+
+func packChart(files fs.FS, contents map[string][]byte) ([]byte, error) {
+	err := fs.WalkDir(files, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			contents[path], err = fs.ReadFile(files, path)
+		}
+		return err
+	})
+	var packed bytes.Buffer
+	zipped := gzip.NewWriter(&packed)
+	archive := tar.NewWriter(zipped)
+	for path, content := range contents {
+		headerErr := archive.WriteHeader(&tar.Header{Name: "argo-cd/" + path, Mode: 0o644, Size: int64(len(content))})
+		_, writeErr := archive.Write(content)
+		err = cmp.Or(err, headerErr, writeErr)
+	}
+	err = cmp.Or(err, archive.Close(), zipped.Close())
+	return packed.Bytes(), err
+}

@@ -1,0 +1,166 @@
+package world
+
+import (
+	"context"
+	"fmt"
+	"hash/crc32"
+	"net"
+	"net/netip"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/keelson/keelson/lab/internal/run"
+	"github.com/keelson/keelson/stacks/config"
+)
+
+// The sandbox's own network namespace is both the operator's machine and the router between all LANs.
+
+// serviceLAN holds the machines that a stack file knows only by name.
+var serviceLAN = lan{prefix: netip.MustParsePrefix("198.18.1.0/24"), gateway: netip.MustParseAddr("198.18.1.1")}
+
+var (
+	hypervisorAddress = netip.MustParseAddr("198.18.1.2")
+	bastionAddress    = netip.MustParseAddr("198.18.1.3")
+	apiAddress        = netip.MustParseAddr("198.18.1.4")
+)
+
+const proxyAddress = "127.0.0.1:1080"
+
+// lan is a bridge with the router on it.
+type lan struct {
+	prefix  netip.Prefix
+	gateway netip.Addr
+}
+
+// interfaceName fits the kernel's 15 bytes.
+func interfaceName(kind string, of any) string {
+	return fmt.Sprintf("%s-%08x", kind, crc32.ChecksumIEEE(fmt.Append(nil, of)))
+}
+
+func (l lan) bridge() string { return interfaceName("lan", l.prefix) }
+
+func hasInterface(name string) bool {
+	_, err := net.InterfaceByName(name)
+	return err == nil
+}
+
+// batch feeds lines to a program that reads commands, such as `ip -batch -`.
+func batch(ctx context.Context, lines []string, program ...string) error {
+	command := exec.CommandContext(ctx, program[0], program[1:]...)
+	command.Stdin = strings.NewReader(strings.Join(lines, "\n") + "\n")
+	_, err := run.Output(command)
+	return err
+}
+
+func ip(ctx context.Context, namespace string, lines ...string) error {
+	if namespace == "" {
+		return batch(ctx, lines, "ip", "-batch", "-")
+	}
+	return batch(ctx, lines, "ip", "-netns", namespace, "-batch", "-")
+}
+
+func (l lan) create(ctx context.Context) error {
+	if hasInterface(l.bridge()) {
+		return nil
+	}
+	// Without an address of its own, a bridge would take a port's, and change it as hosts come and go.
+	return ip(ctx, "",
+		fmt.Sprintf("link add %s address 02:00:00:00:00:01 up type bridge", l.bridge()),
+		fmt.Sprintf("address add %s/%d dev %s", l.gateway, l.prefix.Bits(), l.bridge()))
+}
+
+// plug makes a network namespace whose eth0 is on the LAN.
+func (l lan) plug(ctx context.Context, namespace string, address netip.Addr) error {
+	if err := l.create(ctx); err != nil || run.Exists("/run/netns/"+namespace) {
+		return err
+	}
+	if err := ip(ctx, "", "netns add "+namespace,
+		fmt.Sprintf("link add %s master %s up type veth peer eth0 netns %s", interfaceName("to", namespace), l.bridge(), namespace)); err != nil {
+		return err
+	}
+	return ip(ctx, namespace, "link set lo up", "link set eth0 up",
+		fmt.Sprintf("address add %s/%d dev eth0", address, l.prefix.Bits()), "route add default via "+l.gateway.String())
+}
+
+// lanOf returns the network that a stack file puts an address in, or else the /24 around it.
+func lanOf(cfg *config.Config, address netip.Addr) lan {
+	if serviceLAN.prefix.Contains(address) {
+		return serviceLAN
+	}
+	found := lan{prefix: netip.PrefixFrom(address, 24).Masked()}
+	if cfg.Libvirt != nil && cfg.Libvirt.Network.CIDR.Contains(address) {
+		found = lan{cfg.Libvirt.Network.CIDR, cfg.Libvirt.Network.Gateway}
+	}
+	if !found.gateway.IsValid() {
+		found.gateway = found.prefix.Addr().Next()
+		for found.gateway == address || isNodeAddress(cfg, found.gateway) {
+			found.gateway = found.gateway.Next()
+		}
+	}
+	return found
+}
+
+func isNodeAddress(cfg *config.Config, address netip.Addr) bool {
+	return slices.ContainsFunc(cfg.Nodes, func(n config.Node) bool { return n.Address.IP == address })
+}
+
+// resolve returns the address of a host that a stack file names, and gives a mere name the fallback.
+func (w *World) resolve(host string, fallback netip.Addr) (netip.Addr, error) {
+	if address, err := netip.ParseAddr(host); err == nil {
+		return address, nil
+	}
+	return fallback, addLine("/etc/hosts", fallback.String()+" "+host)
+}
+
+// forward has the router pass what is sent to one address on to another.
+func forward(ctx context.Context, from, to netip.Addr) error {
+	if from == to {
+		return nil
+	}
+	table := "ip " + strings.ReplaceAll(interfaceName("nat", from), "-", "_")
+	rules := []string{"add table " + table, "flush table " + table}
+	for _, hook := range []string{"output", "prerouting"} {
+		rules = append(rules,
+			fmt.Sprintf("add chain %s %s { type nat hook %[2]s priority -100; }", table, hook),
+			fmt.Sprintf("add rule %s %s ip daddr %s dnat to %s", table, hook, from, to))
+	}
+	if err := ip(ctx, "", fmt.Sprintf("address replace %s/32 dev lo", from)); err != nil {
+		return err
+	}
+	return batch(ctx, rules, "nft", "-f", "-")
+}
+
+// routeAPI stands for whatever a user has put behind k3s.apiHost and k3s.proxyUrl.
+func (w *World) routeAPI(ctx context.Context, cfg *config.Config) error {
+	if server := cfg.Servers()[0].Address.IP; cfg.K3s.APIHost != "" && server.IsValid() {
+		address, err := w.resolve(cfg.K3s.APIHost, apiAddress)
+		if err == nil && !isNodeAddress(cfg, address) {
+			err = forward(ctx, address, server)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if cfg.K3s.ProxyURL == "" || answers(proxyAddress) {
+		return nil
+	}
+	through, err := w.proxyHost(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	log := w.Path("proxy.log")
+	if err := run.Daemon(exec.Command("ssh", "-N", "-D", proxyAddress, through), log); err != nil {
+		return err
+	}
+	return run.Await(ctx, "the proxy", log, time.Minute, func() bool { return answers(proxyAddress) })
+}
+
+func answers(address string) bool {
+	link, err := net.DialTimeout("tcp", address, time.Second)
+	if err == nil {
+		_ = link.Close()
+	}
+	return err == nil
+}

@@ -1,0 +1,187 @@
+package world
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	pulumiconfig "github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+	"gopkg.in/yaml.v3"
+
+	"github.com/keelson/keelson/lab/internal/run"
+	"github.com/keelson/keelson/lab/internal/stackfile"
+	"github.com/keelson/keelson/stacks/config"
+)
+
+// StackFile is the lab's copy of the stack file.
+func (w *World) StackFile() string { return filepath.Join(w.Project(), "Pulumi."+w.Stack+".yaml") }
+
+// makeProject writes the checkout's Pulumi.yaml, pointed at the built program, and starts the stack.
+func (w *World) makeProject(ctx context.Context) error {
+	project, err := workspace.LoadProject(filepath.Join(w.Tools.Checkout, "Pulumi.yaml"))
+	if err != nil {
+		return err
+	}
+	project.Runtime = workspace.NewProjectRuntimeInfo("go", map[string]any{"binary": "./program"})
+	for i, plugin := range project.Plugins.Providers {
+		project.Plugins.Providers[i].Path = filepath.Join(w.Tools.Checkout, plugin.Path)
+	}
+	text, err := yaml.Marshal(project)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(
+		run.WriteFile(filepath.Join(w.Project(), "Pulumi.yaml"), string(text), 0o600),
+		link(filepath.Join(w.Tools.Built, "program"), filepath.Join(w.Project(), "program")),
+		os.MkdirAll(w.Path("state"), 0o700),
+	); err != nil || run.Exists(w.StackFile()) {
+		return err
+	}
+	return run.Quietly(ctx, "pulumi", "stack", "init", w.Stack)
+}
+
+func link(target, path string) error {
+	_ = os.Remove(path)
+	return cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), os.Symlink(target, path))
+}
+
+// copyStackFile changes only what stands for the outside world, and encrypts the credentials.
+func (w *World) copyStackFile(ctx context.Context, source string) (*config.Config, error) {
+	original, report := config.LoadFile(source)
+	if err := report.Err(); err != nil {
+		return nil, err
+	}
+	file, err := stackfile.Read(source)
+	if err != nil {
+		return nil, err
+	}
+	w.redirect(file, original)
+	salt, crypter, err := w.crypter()
+	if err != nil {
+		return nil, err
+	}
+
+	// The lab must know the secrets that it makes up, so it reads the config back before it encrypts them.
+	var madeUp []*madeUpSecret
+	file.Replace(func(key string, value any) any {
+		if key == "hostKey" {
+			return w.publicKey(hostKey)
+		}
+		if stackfile.IsEncrypted(value) {
+			madeUp = append(madeUp, &madeUpSecret{value: w.makeUp(key, value)})
+			return madeUp[len(madeUp)-1]
+		}
+		return value
+	})
+	cfg, err := w.readBack(file)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range report.Warnings {
+		if strings.Contains(warning.Message, "typed in the clear") {
+			madeUp = append(madeUp, &madeUpSecret{value: fmt.Sprint(file.Get(warning.Key))})
+			file.Set(warning.Key, madeUp[len(madeUp)-1])
+		}
+	}
+	for _, secret := range madeUp {
+		if secret.ciphertext, err = crypter.EncryptValue(ctx, secret.value); err != nil {
+			return nil, err
+		}
+	}
+	text, err := file.Text(salt)
+	if err != nil {
+		return nil, err
+	}
+	return cfg, run.WriteFile(w.StackFile(), text, 0o600)
+}
+
+// madeUpSecret is written in the clear until it has a ciphertext.
+type madeUpSecret struct {
+	value, ciphertext string
+}
+
+func (s *madeUpSecret) MarshalYAML() (any, error) {
+	if s.ciphertext == "" {
+		return s.value, nil
+	}
+	return map[string]string{"secure": s.ciphertext}, nil
+}
+
+// makeUp returns a value that changes when the ciphertext does.
+func (w *World) makeUp(key string, ciphertext any) string {
+	if strings.HasSuffix(strings.ToLower(key), "privatekey") {
+		private, _ := os.ReadFile(w.keyFile(stackKey))
+		return string(private)
+	}
+	return fmt.Sprintf("made-up-%.8x", sha256.Sum256(fmt.Append(nil, ciphertext)))
+}
+
+func (w *World) readBack(file *stackfile.File) (*config.Config, error) {
+	text, err := file.Text("")
+	name := filepath.Join("/run", w.Stack+".yaml")
+	if err := cmp.Or(err, run.WriteFile(name, text, 0o600)); err != nil {
+		return nil, err
+	}
+	defer os.Remove(name)
+	cfg, report := config.LoadFile(name)
+	if err := report.Err(); err != nil {
+		return nil, fmt.Errorf("with made-up values for its secrets, %w", err)
+	}
+	return cfg, nil
+}
+
+func (w *World) redirect(file *stackfile.File, cfg *config.Config) {
+	file.Set("k3s.releasesUrl", mirrorURL+"/k3s")
+	file.Set("k3s.sourceUrl", mirrorURL+"/k3s")
+	if cfg.K3s.ProxyURL != "" {
+		file.Set("k3s.proxyUrl", "socks5://"+proxyAddress)
+	}
+	if cfg.ArgoCD != nil {
+		file.Set("argocd.chart.source", mirrorURL+"/charts")
+	}
+	if len(cfg.SSH.PublicKeys) > 0 {
+		file.Set("ssh.publicKeys", append(cfg.SSH.PublicKeys, w.publicKey(operatorKey)))
+	}
+	if section := cfg.Libvirt; section != nil {
+		file.Set("libvirt.uri", strings.Split(section.URI, "?")[0])
+		file.Set("libvirt.imageChecksum", nil)
+		file.Set("libvirt.arch", nil)
+		if strings.Contains(section.Image, "://") {
+			file.Set("libvirt.image", mirrorURL+"/image.qcow2")
+		} else if section.Image != "" {
+			file.Set("libvirt.image", w.image())
+		}
+	}
+}
+
+func (w *World) image() string {
+	return cmp.Or(w.RealImage, filepath.Join(w.Tools.Images, "host.qcow2"))
+}
+
+// crypter encrypts as the stack's passphrase provider does.
+func (w *World) crypter() (string, pulumiconfig.Crypter, error) {
+	var stack struct{ EncryptionSalt string }
+	content, err := os.ReadFile(w.StackFile())
+	if err := cmp.Or(err, yaml.Unmarshal(content, &stack)); err != nil {
+		return "", nil, err
+	}
+	encoded, _, _ := strings.Cut(strings.TrimPrefix(stack.EncryptionSalt, "v1:"), ":")
+	salt, err := base64.StdEncoding.DecodeString(encoded)
+	if err != nil || len(salt) == 0 {
+		return "", nil, fmt.Errorf("%s has lost its encryptionsalt; run `keelson-lab down`", w.StackFile())
+	}
+	return stack.EncryptionSalt, pulumiconfig.NewSymmetricCrypterFromPassphrase(passphrase, salt), nil
+}
+
+// Pulumi returns a command of the operator's Pulumi. It must be run from inside the sandbox.
+func Pulumi(ctx context.Context, args ...string) *exec.Cmd {
+	return exec.CommandContext(ctx, "pulumi", args...)
+}

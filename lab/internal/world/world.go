@@ -1,0 +1,87 @@
+// Package world builds, inside a sandbox, whatever a stack file expects to find: its operator's machine,
+// networks, hosts and a hypervisor. Every function leaves alone what is there already.
+package world
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/keelson/keelson/lab/internal/run"
+	"github.com/keelson/keelson/lab/internal/sandbox"
+	"github.com/keelson/keelson/lab/internal/tools"
+	"github.com/keelson/keelson/stacks/config"
+)
+
+// World is a lab's sandbox and what it is furnished from.
+type World struct {
+	sandbox.Sandbox
+	Tools tools.Set
+	// Stack is the name of the lab's one stack.
+	Stack string
+	// RealInstaller, RealChart and RealImage take the place of stand-ins, where they are set.
+	RealInstaller, RealChart, RealImage string
+}
+
+const (
+	mirrorURL   = "http://" + tools.MirrorAddress
+	passphrase  = "the lab holds no real secret"
+	agentSocket = "/run/ssh-agent.sock"
+)
+
+// Project is the folder of the Pulumi project.
+func (w *World) Project() string { return w.Path("project") }
+
+// Env is the whole environment of the stack's operator.
+func (w *World) Env() []string {
+	path := append([]string{w.Path("bin")}, w.Tools.Path...)
+	for _, variable := range w.Tools.GoEnv {
+		if root, ok := strings.CutPrefix(variable, "GOROOT="); ok {
+			path = append(path, filepath.Join(root, "bin"))
+		}
+	}
+	return append([]string{
+		"PATH=" + strings.Join(path, ":") + ":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+		"HOME=" + w.Path("home"), "USER=root", "TERM=" + cmp.Or(os.Getenv("TERM"), "dumb"), "LANG=C.UTF-8",
+		"SSH_AUTH_SOCK=" + agentSocket, "KUBECONFIG=" + w.Path("home", "kubeconfig"),
+		"PULUMI_HOME=" + w.Path("home", ".pulumi"), "PULUMI_BACKEND_URL=file://" + w.Path("state"),
+		"PULUMI_CONFIG_PASSPHRASE=" + passphrase, "PULUMI_SKIP_UPDATE_CHECK=true",
+		"PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true", "PULUMI_PARALLEL=32",
+	}, w.Tools.GoEnv...)
+}
+
+// Prepare sets up the operator's side for a stack file, and returns the config of the lab's copy. It boots nothing.
+func (w *World) Prepare(ctx context.Context, file string) (*config.Config, error) {
+	if err := w.makeKeys(ctx); err != nil {
+		return nil, err
+	}
+	if err := w.makeProject(ctx); err != nil {
+		return nil, err
+	}
+	cfg, err := w.copyStackFile(ctx, file)
+	if err != nil {
+		return nil, err
+	}
+	return cfg, w.fillMirror(cfg)
+}
+
+// Boot starts the machines and networks that a stack does not create itself.
+func (w *World) Boot(ctx context.Context, cfg *config.Config) error {
+	for _, step := range []func(context.Context, *config.Config) error{w.bootHypervisor, w.bootExisting, w.bootBastion, w.routeAPI} {
+		if err := step(ctx, cfg); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addLine appends to a file unless the line is there. It keeps the inode, as the file may be mounted somewhere.
+func addLine(path, line string) error {
+	content, _ := os.ReadFile(path)
+	if strings.Contains("\n"+string(content), "\n"+line+"\n") {
+		return nil
+	}
+	return run.WriteFile(path, string(content)+line+"\n", 0o600)
+}

@@ -1,0 +1,128 @@
+// Command k3s stands in for K3s. A server runs the real etcd, API server, controller manager and scheduler.
+// Every node reports itself Ready, its pods running and its Jobs complete, and starts no container.
+//
+// It is as strict as K3s about tokens, node passwords, TLS names and settings that servers must share,
+// and stricter about unknown settings, which K3s only warns of.
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"net"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+const (
+	dataDir        = "/var/lib/rancher/k3s"
+	kubeconfigPath = "/etc/rancher/k3s/k3s.yaml"
+	// toolsDir holds the Kubernetes programs, which the real K3s carries inside itself.
+	toolsDir = "/opt/kubernetes"
+)
+
+func main() {
+	log.SetFlags(0)
+	args := os.Args[1:]
+	if name := filepath.Base(os.Args[0]); name == "kubectl" {
+		args = append([]string{name}, args...)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+	err := run(ctx, append(args, "")[0], args[min(1, len(args)):])
+	stopped := ctx.Err() != nil
+	stop()
+	if err != nil && !stopped {
+		log.Fatalf("level=fatal msg=%q", err)
+	}
+}
+
+func run(ctx context.Context, command string, args []string) error {
+	switch command {
+	case "--version", "-v":
+		fmt.Printf("k3s version %s (stand-in)\n", version())
+		return nil
+	case "kubectl":
+		if err := os.Setenv("KUBECONFIG", cmp.Or(os.Getenv("KUBECONFIG"), kubeconfigPath)); err != nil {
+			return err
+		}
+		return syscall.Exec(toolsDir+"/kubectl", append([]string{"kubectl"}, args...), os.Environ())
+	case "server", "agent":
+		config, err := loadSettings("/etc/rancher/k3s", command, args)
+		if err != nil {
+			return err
+		}
+		log.Printf("Starting k3s %s %s", command, version())
+		if command == "server" {
+			return runServer(ctx, config)
+		}
+		return runAgent(ctx, config, config.text("server"), config.text("token"))
+	}
+	return fmt.Errorf("no such command: %q", command)
+}
+
+// version reads the release from the last line of the executable, where the mirror has appended it.
+func version() string {
+	self, err := os.Open("/proc/self/exe")
+	if err != nil {
+		return "unknown"
+	}
+	defer self.Close()
+	tail := make([]byte, 64)
+	if info, err := self.Stat(); err == nil {
+		_, _ = self.ReadAt(tail, info.Size()-int64(len(tail)))
+	}
+	return string(tail[bytes.LastIndexByte(tail, '\n')+1:])
+}
+
+func notifySystemd() {
+	if link, err := net.Dial("unixgram", os.Getenv("NOTIFY_SOCKET")); err == nil {
+		_, _ = link.Write([]byte("READY=1"))
+		_ = link.Close()
+	}
+}
+
+// fatalError ends a retry.
+type fatalError struct{ error }
+
+// until retries for ever, as K3s does: it is the caller of K3s who has to give up.
+func until(ctx context.Context, what string, attempt func() error) error {
+	var said string
+	for {
+		err := attempt()
+		if err == nil || errors.As(err, new(fatalError)) {
+			return err
+		}
+		if err.Error() != said {
+			said = err.Error()
+			log.Printf("Waiting to %s: %s", what, said)
+		}
+		if !pause(ctx, 500*time.Millisecond) {
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func pause(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(duration):
+		return true
+	}
+}
+
+func writeFile(path string, content []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	if err := os.WriteFile(path+".tmp", content, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".tmp", path)
+}

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// The flags of `k3s agent` and the further ones of `k3s server`, from their help.
+var (
+	agentFlags = strings.Fields(`
+		debug v vmodule log alsologtostderr token token-file server data-dir node-name with-node-id node-label node-taint
+		image-credential-provider-bin-dir image-credential-provider-config selinux lb-server-port protect-kernel-defaults
+		container-runtime-endpoint default-runtime image-service-endpoint pause-image snapshotter private-registry
+		disable-default-registry-endpoint nonroot-devices airgap-extra-registry node-ip bind-address node-external-ip
+		node-internal-dns node-external-dns resolv-conf flannel-iface flannel-conf flannel-cni-conf kubelet-arg
+		kube-proxy-arg enable-pprof rootless prefer-bundled-bin docker vpn-auth vpn-auth-file disable-apiserver-lb`)
+	serverFlags = strings.Fields(`
+		https-listen-port advertise-address advertise-port tls-san tls-san-security cluster-cidr service-cidr
+		service-node-port-range cluster-dns cluster-domain flannel-backend flannel-ipv6-masq flannel-external-ip
+		egress-selector-mode servicelb-namespace write-kubeconfig write-kubeconfig-mode write-kubeconfig-group helm-job-image
+		agent-token agent-token-file cluster-init cluster-reset cluster-reset-restore-path kube-apiserver-arg etcd-arg
+		kube-controller-manager-arg kube-scheduler-arg kube-cloud-controller-manager-arg datastore-endpoint datastore-cafile
+		datastore-certfile datastore-keyfile etcd-expose-metrics etcd-disable-snapshots etcd-snapshot-name
+		etcd-snapshot-schedule-cron etcd-snapshot-retention etcd-snapshot-dir etcd-snapshot-compress etcd-s3 etcd-s3-endpoint
+		etcd-s3-endpoint-ca etcd-s3-skip-ssl-verify etcd-s3-access-key etcd-s3-secret-key etcd-s3-bucket etcd-s3-region
+		etcd-s3-folder etcd-s3-retention etcd-s3-bucket-lookup-type etcd-s3-proxy etcd-s3-config-secret etcd-s3-insecure
+		etcd-s3-timeout default-local-storage-path disable disable-scheduler disable-cloud-controller disable-kube-proxy
+		disable-network-policy disable-helm-controller disable-agent embedded-registry supervisor-metrics
+		system-default-registry secrets-encryption`)
+	// sharedFlags must be the same on all servers.
+	sharedFlags = strings.Fields(`
+		cluster-cidr service-cidr cluster-dns cluster-domain flannel-backend flannel-external-ip flannel-ipv6-masq
+		egress-selector-mode disable-cloud-controller disable-helm-controller disable-network-policy embedded-registry
+		secrets-encryption supervisor-metrics`)
+)
+
+// settings holds each flag's values.
+type settings map[string][]string
+
+func (s settings) text(flag string) string {
+	if values := s[flag]; len(values) > 0 {
+		return values[len(values)-1]
+	}
+	return ""
+}
+
+// loadSettings reads config.yaml, then its drop-ins. The last file wins, unless a key ends in '+'.
+func loadSettings(dir, role string, args []string) (settings, error) {
+	if len(args) > 0 {
+		return nil, fmt.Errorf("the stand-in reads its settings only from files, not from %q", args)
+	}
+	dropIns, _ := filepath.Glob(dir + "/config.yaml.d/*.yaml")
+	config := settings{}
+	for _, file := range append([]string{dir + "/config.yaml"}, dropIns...) {
+		text, err := os.ReadFile(file)
+		if os.IsNotExist(err) {
+			continue
+		}
+		var values map[string]any
+		if err := cmp.Or(err, yaml.Unmarshal(text, &values)); err != nil {
+			return nil, fmt.Errorf("%s: %w", file, err)
+		}
+		for key, value := range values {
+			flag, appends := strings.CutSuffix(key, "+")
+			if !slices.Contains(agentFlags, flag) && (role != "server" || !slices.Contains(serverFlags, flag)) {
+				return nil, fmt.Errorf("k3s: Unknown flag --%s found in config.yaml", flag)
+			}
+			if !appends {
+				config[flag] = nil
+			}
+			items, isList := value.([]any)
+			if !isList {
+				items = []any{value}
+			}
+			for _, item := range items {
+				config[flag] = append(config[flag], fmt.Sprint(item))
+			}
+		}
+	}
+	if config.text("node-name") == "" {
+		hostname, _ := os.Hostname()
+		config["node-name"] = []string{hostname}
+	}
+	return config, cmp.Or(config.checkNetwork(), checkRegistries(dir+"/registries.yaml"))
+}
+
+func (s settings) checkNetwork() error {
+	if name := s.text("flannel-iface"); name != "" {
+		if _, err := net.InterfaceByName(name); err != nil {
+			return fmt.Errorf("unable to find interface %s: %w", name, err)
+		}
+	}
+	addresses, err := net.InterfaceAddrs()
+	if err == nil && !slices.ContainsFunc(addresses, func(a net.Addr) bool { return strings.HasPrefix(a.String(), s.text("node-ip")+"/") }) {
+		err = fmt.Errorf("node IP %q not found in the host's network interfaces", s.text("node-ip"))
+	}
+	return err
+}
+
+func checkRegistries(file string) error {
+	text, err := os.ReadFile(file)
+	if os.IsNotExist(err) {
+		return nil
+	}
+	var registries struct {
+		Mirrors map[string]struct {
+			Endpoint []string
+			Rewrite  map[string]string
+		}
+		Configs map[string]struct{ Auth, TLS map[string]any }
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	decoder.KnownFields(true)
+	if err := cmp.Or(err, decoder.Decode(&registries)); err != nil {
+		return errors.Join(errors.New(file), err)
+	}
+	return nil
+}

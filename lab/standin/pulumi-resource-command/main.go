@@ -1,0 +1,114 @@
+// Command pulumi-resource-command stands in for pulumi-command 1.2.1. It speaks real SSH, and has that
+// plugin's lifecycle and its leaks: a failure shows the whole command and all of its output.
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/keelson/keelson/internal/pluginkit"
+)
+
+type inputs struct {
+	Connection             connection        `json:"connection"`
+	Create                 *string           `json:"create,omitempty"`
+	Update                 *string           `json:"update,omitempty"`
+	Delete                 *string           `json:"delete,omitempty"`
+	Stdin                  *string           `json:"stdin,omitempty"`
+	Triggers               []any             `json:"triggers,omitempty"`
+	Environment            map[string]string `json:"environment,omitempty"`
+	Logging                string            `json:"logging,omitempty"`
+	AddPreviousOutputInEnv *bool             `json:"addPreviousOutputInEnv,omitempty"`
+}
+
+type state struct {
+	inputs
+	Stdout string `json:"stdout"`
+	Stderr string `json:"stderr"`
+}
+
+var remoteCommand = pluginkit.Resource[inputs, state]{
+	// A change to one element replaces only because the SDK asks the engine for that.
+	Replaces: []string{"triggers"},
+	Create: func(ctx context.Context, in inputs) (string, state, error) {
+		s := state{inputs: in}
+		err := s.run(ctx, in.Create)
+		return pluginkit.Name(ctx) + strings.ToLower(rand.Text()[:8]), s, err
+	},
+	Update: func(ctx context.Context, _ string, s state, in inputs) (state, error) {
+		s.inputs = in
+		err := s.run(ctx, cmp.Or(in.Update, in.Create))
+		return s, err
+	},
+	Delete: func(ctx context.Context, _ string, s state) error { return s.run(ctx, s.Delete) },
+}
+
+func main() {
+	plugin := pluginkit.Plugin[struct{}]{Version: "1.2.1", Resources: func(struct{}) (map[string]pluginkit.Type, error) {
+		return map[string]pluginkit.Type{"command:remote:Command": remoteCommand}, nil
+	}}
+	if err := plugin.Serve(); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
+
+// run has no deadline once it is connected, like the plugin that it stands for.
+func (s *state) run(ctx context.Context, command *string) error {
+	if command == nil {
+		return nil
+	}
+	client, err := s.Connection.dial(ctx)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	session, err := client.NewSession()
+	if err != nil {
+		return err
+	}
+	for name, value := range s.Environment {
+		if err := session.Setenv(name, value); err != nil {
+			return fmt.Errorf("sshd does not accept the variable %s: %w", name, err)
+		}
+	}
+	for name, value := range map[string]string{"PULUMI_COMMAND_STDOUT": s.Stdout, "PULUMI_COMMAND_STDERR": s.Stderr} {
+		if value != "" && *cmp.Or(s.AddPreviousOutputInEnv, new(true)) && session.Setenv(name, value) != nil {
+			pluginkit.Warn(ctx, "sshd does not accept the variable %s", name)
+		}
+	}
+
+	var stdout, stderr bytes.Buffer
+	var both lockedBuffer
+	session.Stdin = strings.NewReader(*cmp.Or(s.Stdin, new("")))
+	session.Stdout, session.Stderr = io.MultiWriter(&stdout, &both), io.MultiWriter(&stderr, &both)
+	err = session.Run(*command)
+	for stream, text := range map[string]string{"stdout": stdout.String(), "stderr": stderr.String()} {
+		if text != "" && strings.Contains(strings.ToLower(cmp.Or(s.Logging, "stdoutAndStderr")), stream) {
+			pluginkit.Info(ctx, text)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("%w: running %q:\n%s", err, *command, both.text.String())
+	}
+	s.Stdout, s.Stderr = strings.TrimSuffix(stdout.String(), "\n"), strings.TrimSuffix(stderr.String(), "\n")
+	return nil
+}
+
+type lockedBuffer struct {
+	lock sync.Mutex
+	text bytes.Buffer
+}
+
+func (b *lockedBuffer) Write(data []byte) (int, error) {
+	b.lock.Lock()
+	defer b.lock.Unlock()
+	return b.text.Write(data)
+}

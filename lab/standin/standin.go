@@ -1,0 +1,14 @@
+// Package standin holds the stand-ins that are files. Those that are programs have a folder each.
+package standin
+
+import "embed"
+
+// Installer stands in for K3s's install.sh.
+//
+//go:embed install.sh
+var Installer []byte
+
+// Chart stands in for the argo-cd Helm chart, less its Chart.yaml.
+//
+//go:embed chart
+var Chart embed.FS
