@@ -14,17 +14,17 @@ import (
 )
 
 // export writes outputs.Outputs value by value, so that a preview shows whichever are known.
-func export(ctx *pulumi.Context, cfg *config.Config, l *login, machines map[string]machine.Machine, cluster *k3s.Cluster) {
+func export(ctx *pulumi.Context, cfg *config.Config, l *login, s site, cluster *k3s.Cluster) {
 	nodes := pulumi.Map{}
-	for _, node := range cfg.Nodes {
-		nodes[node.Name] = nodeOutput(node, machines[node.Name], cluster.Hosts[node.Name])
+	for i, node := range cfg.Nodes {
+		nodes[node.Name] = nodeOutput(node, s.machines[i], cluster.Hosts[node.Name])
 	}
 	ctx.Export("schemaVersion", pulumi.Int(outputs.SchemaVersion))
 	ctx.Export("nodes", nodes)
 	ctx.Export("leadServer", pulumi.String(cluster.Lead))
 	ctx.Export("apiUrl", cluster.APIURL)
 	ctx.Export("privateApiUrl", cluster.PrivateAPIURL)
-	ctx.Export("loadBalancers", pulumi.Map{})
+	ctx.Export("loadBalancers", balancersOutput(s.balancers))
 	ctx.Export("kubeconfig", pulumi.ToSecret(cluster.Kubeconfig))
 	ctx.Export("privateKubeconfig", pulumi.ToSecret(cluster.PrivateKubeconfig))
 	ctx.Export("serverToken", pulumi.ToSecret(cluster.ServerToken))
@@ -55,6 +55,24 @@ func nodeOutput(node config.Node, m machine.Machine, host remote.Host) pulumi.Ma
 	}
 	if m.MAC != "" {
 		output["mac"] = pulumi.String(m.MAC)
+	}
+	if m.Account != "" {
+		output["account"] = pulumi.String(m.Account)
+	}
+	if m.VMID != 0 {
+		output["vmId"] = pulumi.Int(m.VMID)
+	}
+	return output
+}
+
+func balancersOutput(balancers map[string]balancer) pulumi.Map {
+	output := pulumi.Map{}
+	for name, b := range balancers {
+		listeners := pulumi.Map{}
+		for name, listener := range b.listeners {
+			listeners[name] = pulumi.Map{"port": pulumi.Int(listener.Port), "targetPort": pulumi.Int(listener.TargetPort)}
+		}
+		output[name] = pulumi.Map{"publicIp": b.publicIP, "listeners": listeners}
 	}
 	return output
 }

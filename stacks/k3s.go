@@ -13,7 +13,7 @@ import (
 	"github.com/keelson/keelson/stacks/outputs"
 )
 
-func newCluster(ctx *pulumi.Context, cfg *config.Config, last outputs.Outputs, l *login, machines map[string]machine.Machine) (*k3s.Cluster, error) {
+func newCluster(ctx *pulumi.Context, cfg *config.Config, last outputs.Outputs, l *login, s site) (*k3s.Cluster, error) {
 	args := k3s.Args{
 		Name:           cfg.Name,
 		Version:        string(cfg.K3s.Version),
@@ -30,6 +30,9 @@ func newCluster(ctx *pulumi.Context, cfg *config.Config, last outputs.Outputs, l
 		Timeout:        time.Duration(cfg.K3s.Timeout),
 		Protect:        cfg.Protect,
 	}
+	if s.apiHost != nil {
+		args.APIHost, args.TLSSans = s.apiHost, append(args.TLSSans, s.apiHost)
+	}
 	if cfg.K3s.APIHost != "" {
 		args.APIHost = pulumi.String(cfg.K3s.APIHost)
 	}
@@ -40,8 +43,8 @@ func newCluster(ctx *pulumi.Context, cfg *config.Config, last outputs.Outputs, l
 		}
 		args.Registries, args.Secrets = text, registrySecrets(registries)
 	}
-	for _, node := range cfg.Nodes {
-		args.Nodes = append(args.Nodes, clusterNode(cfg, node, machines[node.Name], last))
+	for i, node := range cfg.Nodes {
+		args.Nodes = append(args.Nodes, clusterNode(cfg, node, s.machines[i], last))
 	}
 	return k3s.NewCluster(ctx, "k3s", args)
 }

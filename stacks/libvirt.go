@@ -4,12 +4,11 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/keelson/keelson/components/libvirt"
-	"github.com/keelson/keelson/components/machine"
 	"github.com/keelson/keelson/stacks/config"
 )
 
-func libvirtMachines(ctx *pulumi.Context, cfg *config.Config, nodes []config.Node, l *login) ([]machine.Machine, error) {
-	section := cfg.Libvirt
+func libvirtSite(ctx *pulumi.Context, o order) (site, error) {
+	cfg, section := o.cfg, o.cfg.Libvirt
 	args := libvirt.Args{
 		URI:      section.URI,
 		Prefix:   config.Namespace + "-" + cfg.Name,
@@ -27,17 +26,18 @@ func libvirtMachines(ctx *pulumi.Context, cfg *config.Config, nodes []config.Nod
 		HasBastion:       cfg.SSH.Bastion != nil,
 		ProtectDataDisks: cfg.Protect,
 	}
-	for _, node := range nodes {
+	for _, node := range o.nodes {
 		guest := libvirt.Guest{
 			Name:        node.Name,
-			Login:       l.forCreated(node.SSH.User),
+			Login:       o.login.forCreated(node.SSH.User),
 			Address:     node.Address.IP,
 			MAC:         string(node.MAC),
 			CPUs:        *node.CPUs,
 			MemoryBytes: int(*node.Memory),
 			DiskBytes:   int(*node.Disk),
 			Generation:  node.Generation,
-			Protect:     isProtected(cfg, node),
+			Protect:     o.isProtected(node),
+			After:       o.turn(node),
 		}
 		for _, name := range sortedKeys(node.DataDisks) {
 			disk := node.DataDisks[name]
@@ -47,7 +47,7 @@ func libvirtMachines(ctx *pulumi.Context, cfg *config.Config, nodes []config.Nod
 	}
 	fleet, err := libvirt.NewFleet(ctx, "libvirt", args)
 	if err != nil {
-		return nil, err
+		return site{}, err
 	}
-	return fleet.Machines, nil
+	return site{machines: fleet.Machines}, nil
 }

@@ -1,74 +1,72 @@
 package stacks
 
 import (
-	"fmt"
+	"cmp"
 	"maps"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
-	"github.com/keelson/keelson/components/existing"
 	"github.com/keelson/keelson/components/machine"
 	"github.com/keelson/keelson/stacks/config"
+	"github.com/keelson/keelson/stacks/outputs"
 )
 
-// provision returns one machine for each of a provider's nodes.
-type provision func(*pulumi.Context, *config.Config, []config.Node, *login) ([]machine.Machine, error)
-
-var providers = map[config.Provider]provision{
-	config.ProviderExisting: existingMachines,
-	config.ProviderLibvirt:  libvirtMachines,
+var providers = map[config.Provider]func(*pulumi.Context, order) (site, error){
+	config.ProviderExisting: existingSite,
+	config.ProviderLibvirt:  libvirtSite,
+	config.ProviderOCI:      ociSite,
+	config.ProviderProxmox:  proxmoxSite,
 }
 
-// newMachines returns the cluster's machines by name.
-func newMachines(ctx *pulumi.Context, cfg *config.Config, l *login) (map[string]machine.Machine, error) {
-	for _, node := range cfg.Nodes {
-		if providers[node.Provider] == nil {
-			return nil, fmt.Errorf("this release cannot create the %s machine %s; use libvirt or existing machines", node.Provider, node.Name)
-		}
-	}
-	machines := map[string]machine.Machine{}
-	for _, provider := range slices.Sorted(maps.Keys(providers)) {
-		nodes := cfg.NodesOn(provider)
-		if len(nodes) == 0 {
-			continue
-		}
-		made, err := providers[provider](ctx, cfg, nodes, l)
-		if err != nil {
-			return nil, err
-		}
-		for _, m := range made {
-			machines[m.Name] = m
-		}
-	}
-	return machines, nil
+// order is what one provider is asked for.
+type order struct {
+	cfg   *config.Config
+	nodes []config.Node
+	login *login
+	last  outputs.Outputs
 }
 
 // isProtected reports whether a node's machine must not be deleted or replaced.
-func isProtected(cfg *config.Config, node config.Node) bool {
-	return cfg.Protect && node.Role == config.Server && len(cfg.Servers()) == 1
+func (o order) isProtected(node config.Node) bool {
+	return o.cfg.Protect && node.Role == config.Server && len(o.cfg.Servers()) == 1
 }
 
-func existingMachines(_ *pulumi.Context, _ *config.Config, nodes []config.Node, l *login) ([]machine.Machine, error) {
-	machines := make([]machine.Machine, len(nodes))
-	for i, node := range nodes {
-		host := existing.Host{
-			Name:          node.Name,
-			Address:       node.Address.IP,
-			PublicAddress: node.PublicAddress,
-			SSHHost:       node.SSH.Host,
-			SSHPort:       *node.SSH.Port,
-			User:          node.SSH.User,
-			HostKey:       node.SSH.HostKey,
-			PrivateKey:    l.given,
+// turn returns what must be done before a node's machine is restarted or replaced.
+func (o order) turn(config.Node) pulumi.ResourceArrayInput { return pulumi.NewResourceArray() }
+
+// site is what providers deliver.
+type site struct {
+	machines  []machine.Machine
+	balancers map[string]balancer
+	// apiHost is nil unless a balancer fronts the Kubernetes API. It depends on no machine.
+	apiHost pulumi.StringInput
+}
+
+type balancer struct {
+	publicIP  pulumi.StringInput
+	listeners map[string]outputs.Listener
+}
+
+// newSite joins all providers' sites. Its machines are in the order of cfg.Nodes.
+func newSite(ctx *pulumi.Context, o order) (site, error) {
+	whole := site{balancers: map[string]balancer{}}
+	for _, provider := range slices.Sorted(maps.Keys(providers)) {
+		if o.nodes = o.cfg.NodesOn(provider); len(o.nodes) == 0 {
+			continue
 		}
-		for _, name := range sortedKeys(node.DataDisks) {
-			disk := node.DataDisks[name]
-			host.DataDisks = append(host.DataDisks, machine.DataDisk{Name: name, Device: disk.Device, Mount: disk.Mount})
+		part, err := providers[provider](ctx, o)
+		if err != nil {
+			return whole, err
 		}
-		machines[i] = host.Machine()
+		whole.machines = append(whole.machines, part.machines...)
+		maps.Copy(whole.balancers, part.balancers)
+		if part.apiHost != nil {
+			whole.apiHost = part.apiHost
+		}
 	}
-	return machines, nil
+	slices.SortFunc(whole.machines, func(a, b machine.Machine) int { return cmp.Compare(a.Name, b.Name) })
+	return whole, nil
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

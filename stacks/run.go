@@ -22,17 +22,17 @@ func Run(ctx *pulumi.Context) error {
 	if err != nil {
 		return err
 	}
-	machines, err := newMachines(ctx, cfg, login)
+	site, err := newSite(ctx, order{cfg: cfg, login: login, last: last})
 	if err != nil {
 		return err
 	}
-	cluster, err := newCluster(ctx, cfg, last, login, machines)
+	cluster, err := newCluster(ctx, cfg, last, login, site)
 	if err != nil {
 		return err
 	}
 	if err := newArgoCD(ctx, cfg, cluster); err != nil {
 		return err
 	}
-	export(ctx, cfg, login, machines, cluster)
+	export(ctx, cfg, login, site, cluster)
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
@@ -142,8 +143,7 @@ func (g *graph) configFile(n *node) pulumi.StringOutput {
 		names = append(names, g.args.TLSSans...)
 	}
 	return pulumi.All(n.PrivateIP, names, g.agentPassword).ApplyT(func(all []any) (string, error) {
-		settings := map[string]any{}
-		maps.Copy(settings, n.Settings)
+		settings := n.settings()
 		settings["node-name"], settings["node-ip"] = n.Name, all[0]
 		if n.Server {
 			settings["tls-san"] = slices.Compact(slices.Sorted(slices.Values(all[1].([]string))))
@@ -152,6 +152,31 @@ func (g *graph) configFile(n *node) pulumi.StringOutput {
 		}
 		return yamltext.Marshal(settings)
 	}).(pulumi.StringOutput)
+}
+
+// settings lays the user's settings over the machine's. Flags for a component, which end in -arg, add up.
+func (n *node) settings() map[string]any {
+	settings := map[string]any{}
+	maps.Copy(settings, n.Settings)
+	for flag, needed := range n.K3sSettings {
+		var values []any
+		for _, value := range needed {
+			values = append(values, value)
+		}
+		switch given := settings[flag].(type) {
+		case nil:
+			settings[flag] = values
+		case []any:
+			if strings.HasSuffix(flag, "-arg") {
+				settings[flag] = append(values, given...)
+			}
+		default:
+			if strings.HasSuffix(flag, "-arg") {
+				settings[flag] = append(values, given)
+			}
+		}
+	}
+	return settings
 }
 
 // operatorHost is where the operator reaches the node.

@@ -11,7 +11,7 @@ import (
 	"github.com/keelson/keelson/providers/libvirt"
 )
 
-// Guest is one virtual machine. Address, DataDisks, Generation and Protect are optional.
+// Guest is one virtual machine. Address, DataDisks, Generation, Protect and After are optional.
 type Guest struct {
 	Name  string
 	Login machine.Login
@@ -25,6 +25,8 @@ type Guest struct {
 	Generation int
 	// Protect guards the machine and its system disk against deletion and replacement.
 	Protect bool
+	// After must be done before the machine is restarted or replaced, so that several can change in turn.
+	After pulumi.ResourceArrayInput
 }
 
 // DataDisk is a volume that outlives its guest's rebuilds.
@@ -51,13 +53,14 @@ func (b *builder) addGuest(guest Guest) (machine.Machine, error) {
 		Shape:    fmt.Sprint(guest.CPUs, guest.MemoryBytes, guest.DiskBytes, guest.DataDisks, b.args.Graphics),
 	}
 	name, prefix := b.name+"-"+guest.Name, b.args.Prefix+"-"+guest.Name
+	guarded := machine.Guard(guest.Protect, guest.After)
 	system, err := libvirt.NewVolume(b.ctx, name, libvirt.VolumeArgs{
 		Name:       pulumi.String(prefix),
 		Pool:       pulumi.String(b.args.Pool),
 		Bytes:      pulumi.Int(guest.DiskBytes),
 		Base:       b.image.Path,
 		Generation: pulumi.String(strconv.Itoa(guest.Generation)),
-	}, b.options, pulumi.Protect(guest.Protect))
+	}, b.options, guarded)
 	if err != nil {
 		return m, err
 	}
@@ -87,7 +90,7 @@ func (b *builder) addGuest(guest Guest) (machine.Machine, error) {
 		DataDisks:       dataDisks,
 	}
 	b.plugIn(&args, guest)
-	domain, err := libvirt.NewDomain(b.ctx, name, args, b.options, pulumi.Protect(guest.Protect))
+	domain, err := libvirt.NewDomain(b.ctx, name, args, b.options, guarded)
 	if err != nil {
 		return m, err
 	}

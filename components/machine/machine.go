@@ -27,8 +27,15 @@ type Machine struct {
 
 	DataDisks []DataDisk
 
-	// MAC is empty where the provider does not let Keelson choose it.
-	MAC string
+	// Container marks a machine that shares its host's kernel.
+	Container bool
+	// K3sSettings are what K3s needs on this kind of machine. The user's own override them, or add to their lists.
+	K3sSettings map[string][]string
+
+	// These are for the outputs, and zero where they do not apply.
+	MAC     string
+	Account string
+	VMID    int
 }
 
 // Endpoint is an SSH server and a login there.
@@ -64,4 +71,12 @@ type Login struct {
 // Endpoint returns the login at a new machine's sshd.
 func (l Login) Endpoint(host pulumi.StringInput) Endpoint {
 	return Endpoint{Host: host, Port: pulumi.Int(22), User: pulumi.String(l.User), PrivateKey: l.PrivateKey}
+}
+
+// Guard returns the options of each resource whose change restarts or replaces a machine. After may be nil.
+func Guard(protect bool, after pulumi.ResourceArrayInput) pulumi.ResourceOption {
+	if after == nil {
+		return pulumi.Protect(protect)
+	}
+	return pulumi.Composite(pulumi.Protect(protect), pulumi.DependsOnInputs(after))
 }

@@ -27,21 +27,30 @@ const sealed = "\ue000sealed"
 // LoadFile gives, offline, the verdict that the program gives on a stack file.
 // Encrypted values stay unchecked, and are empty in the config.
 func LoadFile(name string) (*Config, Report) {
+	source, report := ReadSource(name)
+	if len(report.Faults) > 0 {
+		return nil, report
+	}
+	return Load(source)
+}
+
+// ReadSource returns what Pulumi would make of a stack file, or why it could not read it.
+func ReadSource(name string) (Source, Report) {
 	content, err := ReadFile(name)
 	if err != nil {
-		return nil, Report{Faults: []Finding{{Message: err.Error()}}}
+		return Source{}, Report{Faults: []Finding{{Message: err.Error()}}}
 	}
 	values, _, err := parseFile(content)
 	if err != nil {
-		return nil, Report{Faults: syntaxFaults(name, content, err)}
+		return Source{}, Report{Faults: syntaxFaults(name, content, err)}
 	}
-	return Load(Source{
+	return Source{
 		Stack:             StackName(name),
 		Values:            values,
 		File:              content,
 		FileName:          name,
 		LibvirtDefaultURI: os.Getenv("LIBVIRT_DEFAULT_URI"),
-	})
+	}, Report{}
 }
 
 // ReadFile reads a stack file of at most MaxFileSize.

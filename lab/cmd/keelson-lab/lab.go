@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -53,10 +52,7 @@ func openLab(ctx context.Context) (*lab, error) {
 	userCache, _ := os.UserCacheDir()
 	l := &lab{ctx: ctx, cache: absolute(cmp.Or(os.Getenv("KEELSON_LAB_CACHE"), filepath.Join(cmp.Or(userCache, "/var/cache"), "keelson-lab")))}
 	dir := absolute(cmp.Or(os.Getenv("KEELSON_LAB_DIR"), filepath.Join(l.cache, "running")))
-	if saved, err := os.ReadFile(filepath.Join(dir, "world.json")); err == nil {
-		_ = json.Unmarshal(saved, &l.World) // A lab that crashed while saving can still be taken down.
-	}
-	l.Dir = dir
+	l.World = *world.Open(dir)
 	if strings.ContainsAny(l.cache+dir, ",: \t\n") {
 		return nil, fmt.Errorf("%s and %s go into mount options, so they may hold no comma, colon or space", l.cache, dir)
 	}
@@ -112,12 +108,11 @@ func (l *lab) open(file string) error {
 	l.RealInstaller = cmp.Or(absolute(os.Getenv("KEELSON_LAB_INSTALL_SH")), l.RealInstaller)
 	l.RealChart = cmp.Or(absolute(os.Getenv("KEELSON_LAB_CHART")), l.RealChart)
 	l.RealImage = cmp.Or(absolute(os.Getenv("KEELSON_LAB_IMAGE")), l.RealImage)
-	saved, err := json.Marshal(l.World)
-	return cmp.Or(err, run.WriteFile(l.Path("world.json"), string(saved), 0o600), os.MkdirAll(l.Project(), 0o700))
+	return l.Save()
 }
 
 func (l *lab) operator(ctx context.Context, args ...string) *exec.Cmd {
-	return l.Command(ctx, l.Project(), append(l.Env(), "KEELSON_LAB_DIR="+l.Dir), args...)
+	return l.Command(ctx, l.Project(), l.Env(), args...)
 }
 
 // enter goes on with an action inside the sandbox.

@@ -3,14 +3,11 @@ package world
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"strings"
-	"time"
 
 	"golang.org/x/crypto/ssh"
 
@@ -18,13 +15,10 @@ import (
 	"github.com/keelson/keelson/stacks/config"
 )
 
-//go:embed host.sh
-var hostScript string
-
 // blankDiskBytes is the size of an existing host's data disk, which its stack file does not give.
 const blankDiskBytes = 256 << 20
 
-// host is a Debian container with systemd and sshd. Its address is its identity.
+// host is a machine that was there before the stack. Its address is its identity.
 type host struct {
 	name    string
 	address netip.Addr
@@ -35,18 +29,16 @@ type host struct {
 	devices []string
 }
 
-func (w *World) hostDir(h host) string { return w.Path("hosts", h.address.String()) }
-
-func (h host) namespace() string { return "host-" + strings.ReplaceAll(h.address.String(), ".", "-") }
+func (w *World) container(h host) Container { return w.Container(h.address.String()) }
 
 // start boots a host, unless that has been done: one that was powered off stays off.
 func (w *World) start(ctx context.Context, h host) error {
-	dir := w.hostDir(h)
-	isNew := !run.Exists(dir)
+	c := w.container(h)
+	isNew := !c.Exists()
 	for _, device := range h.devices {
-		// On a running host, a new disk appears with the next reboot.
-		if disk := filepath.Join(dir, "disks", strings.ReplaceAll(device, "/", "!")); !run.Exists(disk) {
-			if err := cmp.Or(run.WriteFile(disk, "", 0o600), os.Truncate(disk, blankDiskBytes)); err != nil {
+		image := w.Path("disks", c.Namespace()+strings.ReplaceAll(device, "/", "-"))
+		if !run.Exists(image) {
+			if err := cmp.Or(run.WriteFile(image, "", 0o600), os.Truncate(image, blankDiskBytes), c.Attach(ctx, device, image)); err != nil {
 				return err
 			}
 		}
@@ -54,35 +46,28 @@ func (w *World) start(ctx context.Context, h host) error {
 	if !isNew {
 		return nil
 	}
-	sshDir := filepath.Join(dir, "files", "etc", "ssh")
 	err := errors.Join(
-		h.lan.plug(ctx, h.namespace(), h.address),
-		run.WriteFile(sshDir+"/users/"+h.login.User, strings.Join(h.keys, "\n")+"\n", 0o644),
-		run.WriteFile(sshDir+"/sshd_config.d/port.conf", fmt.Sprintf("Port %d\n", *h.login.Port), 0o644))
+		h.lan.plug(ctx, c.Namespace(), h.address),
+		c.Authorize(h.login.User, h.keys),
+		c.AddFile("/etc/ssh/sshd_config.d/port.conf", fmt.Sprintf("Port %d\n", *h.login.Port), 0o644))
 	if h.login.HostKey != "" {
 		private, readErr := os.ReadFile(w.keyFile(hostKey))
 		err = errors.Join(err, readErr,
-			run.WriteFile(sshDir+"/ssh_host_ed25519_key", string(private), 0o600),
-			run.WriteFile(sshDir+"/ssh_host_ed25519_key.pub", w.publicKey(hostKey)+"\n", 0o644))
+			c.AddFile("/etc/ssh/ssh_host_ed25519_key", string(private), 0o600),
+			c.AddFile("/etc/ssh/ssh_host_ed25519_key.pub", w.publicKey(hostKey)+"\n", 0o644))
 	}
 	if err != nil {
 		return err
 	}
-	args := append([]string{filepath.Join(w.Tools.Images, "host"), dir, h.namespace(), h.name}, w.Cgroups()...)
-	return run.Daemon(run.Script(ctx, hostScript, args...), dir+"/console.log")
+	return c.Start(ctx, h.name)
 }
 
-// await returns once a host that has just been started takes logins.
+// await returns once a host that is running takes logins.
 func (w *World) await(ctx context.Context, h host) error {
-	dir := w.hostDir(h)
-	if run.Exists(dir + "/booted") {
-		return nil
+	if c := w.container(h); c.Running() {
+		return c.AwaitBoot(ctx)
 	}
-	err := run.Await(ctx, h.name+" to boot", dir+"/console.log", 5*time.Minute, func() bool {
-		console, _ := os.ReadFile(dir + "/console.log")
-		return strings.Contains(string(console), "multi-user.target")
-	})
-	return cmp.Or(err, run.WriteFile(dir+"/booted", "", 0o600))
+	return nil
 }
 
 // authorizedKeys returns the keys that a host's owner would have authorised for this stack.
@@ -158,7 +143,7 @@ func (w *World) bootJumpHost(ctx context.Context, cfg *config.Config, bastion co
 	if err := w.await(ctx, h); err != nil {
 		return err
 	}
-	key, err := os.ReadFile(w.hostDir(h) + "/upper/etc/ssh/ssh_host_ed25519_key.pub")
+	key, err := os.ReadFile(w.container(h).Root() + "/etc/ssh/ssh_host_ed25519_key.pub")
 	return cmp.Or(err, w.trustHost(bastion.Host, *bastion.Port, strings.TrimSpace(string(key))))
 }
 

@@ -93,6 +93,9 @@ func lanOf(cfg *config.Config, address netip.Addr) lan {
 	if cfg.Libvirt != nil && cfg.Libvirt.Network.CIDR.Contains(address) {
 		found = lan{cfg.Libvirt.Network.CIDR, cfg.Libvirt.Network.Gateway}
 	}
+	if cfg.Proxmox != nil && cfg.Proxmox.Network.CIDR.Contains(address) {
+		found = lan{cfg.Proxmox.Network.CIDR, cfg.Proxmox.Network.Gateway}
+	}
 	if !found.gateway.IsValid() {
 		found.gateway = found.prefix.Addr().Next()
 		for found.gateway == address || isNodeAddress(cfg, found.gateway) {

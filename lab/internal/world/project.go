@@ -64,6 +64,8 @@ func (w *World) copyStackFile(ctx context.Context, source string) (*config.Confi
 		return nil, err
 	}
 	w.redirect(file, original)
+	w.redirectOCI(file, original)
+	w.redirectProxmox(file, original)
 	salt, crypter, err := w.crypter()
 	if err != nil {
 		return nil, err

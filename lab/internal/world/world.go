@@ -5,6 +5,8 @@ package world
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -31,6 +33,31 @@ const (
 	agentSocket = "/run/ssh-agent.sock"
 )
 
+// Open returns the world in a folder: a blank one, if there is none or it crashed while it was being saved.
+func Open(dir string) *World {
+	w := &World{}
+	if saved, err := os.ReadFile(filepath.Join(dir, "world.json")); err == nil {
+		_ = json.Unmarshal(saved, w)
+	}
+	w.Dir = dir
+	return w
+}
+
+// Current returns the world that this process runs in. It is how a stand-in plugin finds the lab.
+func Current() (*World, error) {
+	w := Open(os.Getenv("KEELSON_LAB_DIR"))
+	if !w.IsInside() {
+		return nil, errors.New("this program changes networks and mounts, and runs only inside a lab")
+	}
+	return w, nil
+}
+
+// Save records the world for the processes that follow.
+func (w *World) Save() error {
+	saved, err := json.Marshal(w)
+	return cmp.Or(err, run.WriteFile(w.Path("world.json"), string(saved), 0o600), os.MkdirAll(w.Project(), 0o700))
+}
+
 // Project is the folder of the Pulumi project.
 func (w *World) Project() string { return w.Path("project") }
 
@@ -48,7 +75,7 @@ func (w *World) Env() []string {
 		"SSH_AUTH_SOCK=" + agentSocket, "KUBECONFIG=" + w.Path("home", "kubeconfig"),
 		"PULUMI_HOME=" + w.Path("home", ".pulumi"), "PULUMI_BACKEND_URL=file://" + w.Path("state"),
 		"PULUMI_CONFIG_PASSPHRASE=" + passphrase, "PULUMI_SKIP_UPDATE_CHECK=true",
-		"PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true", "PULUMI_PARALLEL=32",
+		"PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true", "PULUMI_PARALLEL=32", "KEELSON_LAB_DIR=" + w.Dir,
 	}, w.Tools.GoEnv...)
 }
 
@@ -64,12 +91,14 @@ func (w *World) Prepare(ctx context.Context, file string) (*config.Config, error
 	if err != nil {
 		return nil, err
 	}
-	return cfg, w.fillMirror(cfg)
+	return cfg, errors.Join(w.fillMirror(cfg), w.prepareOCI(cfg), w.prepareProxmox(cfg))
 }
 
 // Boot starts the machines and networks that a stack does not create itself.
 func (w *World) Boot(ctx context.Context, cfg *config.Config) error {
-	for _, step := range []func(context.Context, *config.Config) error{w.bootHypervisor, w.bootExisting, w.bootBastion, w.routeAPI} {
+	for _, step := range []func(context.Context, *config.Config) error{
+		w.bootOCI, w.bootProxmox, w.bootHypervisor, w.bootExisting, w.bootBastion, w.routeAPI,
+	} {
 		if err := step(ctx, cfg); err != nil {
 			return err
 		}

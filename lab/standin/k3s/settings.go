@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -90,20 +89,7 @@ func loadSettings(dir, role string, args []string) (settings, error) {
 		hostname, _ := os.Hostname()
 		config["node-name"] = []string{hostname}
 	}
-	return config, cmp.Or(config.checkNetwork(), checkRegistries(dir+"/registries.yaml"))
-}
-
-func (s settings) checkNetwork() error {
-	if name := s.text("flannel-iface"); name != "" {
-		if _, err := net.InterfaceByName(name); err != nil {
-			return fmt.Errorf("unable to find interface %s: %w", name, err)
-		}
-	}
-	addresses, err := net.InterfaceAddrs()
-	if err == nil && !slices.ContainsFunc(addresses, func(a net.Addr) bool { return strings.HasPrefix(a.String(), s.text("node-ip")+"/") }) {
-		err = fmt.Errorf("node IP %q not found in the host's network interfaces", s.text("node-ip"))
-	}
-	return err
+	return config, cmp.Or(config.checkHost(), checkRegistries(dir+"/registries.yaml"))
 }
 
 func checkRegistries(file string) error {

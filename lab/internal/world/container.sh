@@ -1,7 +1,6 @@
 #!/usr/bin/env bash
-# Runs a host until it is powered off, on an overlay of the image. Its folder may hold files to add (files/)
-# and disks (disks/, each named for the device, with ! for /).
-# Arguments: the image, the host's folder, its network namespace, its name, and the lab's cgroups.
+# Runs a container until it is powered off, on an overlay of the image.
+# Arguments: the image, the container's folder, its network namespace, its host name, and the lab's cgroups.
 set -euo pipefail
 image=$1 dir=$2 namespace=$3 name=$4
 root=$dir/root
@@ -11,15 +10,20 @@ for cgroup in "${@:5}"; do
   echo $$ >"$cgroup/$namespace/cgroup.procs"
 done
 
-mkdir -p "$root" "$dir"/{upper,work,disks}
-mount -t overlay -o "lowerdir=$image,upperdir=$dir/upper,workdir=$dir/work" overlay "$root"
+mkdir -p "$root" "$dir"/{upper,work,files}
+mountpoint -q "$root" || mount -t overlay -o "lowerdir=$image,upperdir=$dir/upper,workdir=$dir/work" overlay "$root"
+cp -r "$dir/files/." "$root"
+rm -r "$dir/files"
 if [[ ! -s $root/etc/hostname ]]; then
-  cp -r "$dir/files/." "$root"
   echo "$name" >"$root/etc/hostname"
   echo "127.0.1.1 $name" >>"$root/etc/hosts"
-  touch "$root/etc/cloud/cloud-init.disabled"
-  [[ -f $root/etc/ssh/ssh_host_ed25519_key ]] || ssh-keygen -q -t ed25519 -N '' -f "$root/etc/ssh/ssh_host_ed25519_key"
+  : >"$root/etc/fstab"
+  if [[ ! -d $root/var/lib/cloud/seed/nocloud ]]; then
+    touch "$root/etc/cloud/cloud-init.disabled"
+    [[ -f $root/etc/ssh/ssh_host_ed25519_key ]] || ssh-keygen -q -t ed25519 -N '' -f "$root/etc/ssh/ssh_host_ed25519_key"
+  fi
   for keys in "$root"/etc/ssh/users/*; do
+    [[ -f $keys ]] || continue
     user=${keys##*/}
     if [[ $user != root ]]; then
       chroot "$root" useradd --create-home --shell /bin/bash "$user"
@@ -32,24 +36,13 @@ if [[ ! -s $root/etc/hostname ]]; then
 fi
 
 while :; do
-  binds=() held=()
-  for disk in "$dir"/disks/*; do
-    [[ -f $disk ]] || continue
-    loop=$(losetup --find --show "$disk")
-    # Detached while it is held open, a loop device goes away with its last user, however the lab ends.
-    exec {fd}<"$loop"
-    losetup --detach "$loop"
-    device=${disk##*/}
-    binds+=("--bind=$loop" "--bind=$loop:${device//!//}") held+=("$fd")
-  done
+  # Each file in options/ holds arguments for systemd-nspawn, one a line.
+  mapfile -t options < <(cat "$dir"/options/* 2>/dev/null)
+  : >"$dir/console.log"
   status=0
   SYSTEMD_NSPAWN_API_VFS_WRITABLE=network systemd-nspawn --quiet --boot --directory "$root" --machine "$namespace" --register=no --keep-unit \
     --network-namespace-path="/run/netns/$namespace" --capability=CAP_NET_ADMIN --resolv-conf=off --link-journal=no --console=read-only \
-    "${binds[@]}" || status=$?
-  for fd in "${held[@]}"; do
-    exec {fd}<&-
-  done
+    "${options[@]}" || status=$?
   # 133 is a reboot.
   ((status == 133)) || break
 done
-umount "$root"

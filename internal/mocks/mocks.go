@@ -1,0 +1,100 @@
+// Package mocks runs a Pulumi program without an engine, and records what it registers. It is for tests.
+package mocks
+
+import (
+	"encoding/base64"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+)
+
+// World answers for all providers. Its zero value echoes inputs, and lets SSH steps succeed.
+type World struct {
+	// Config holds the stack's values, as config.Source does.
+	Config map[string]string
+	// Preview leaves IDs and the results of SSH steps unknown.
+	Preview bool
+	// LastOutputs are those of the stack's last `up`.
+	LastOutputs map[string]any
+	// Outputs adds to a resource's inputs, and Invoke answers a function. Both are optional.
+	Outputs func(pulumi.MockResourceArgs) map[string]any
+	Invoke  func(pulumi.MockCallArgs) (map[string]any, error)
+
+	lock sync.Mutex
+	// Resources holds what was registered, by "TYPE NAME".
+	Resources map[string]pulumi.MockResourceArgs
+}
+
+// Run runs a program as the stack "test".
+func (w *World) Run(program pulumi.RunFunc) error {
+	w.Resources = map[string]pulumi.MockResourceArgs{}
+	return pulumi.RunErr(program, pulumi.WithMocks("keelson", "test", w), func(info *pulumi.RunInfo) {
+		info.Config, info.DryRun = w.Config, w.Preview
+	})
+}
+
+// Names lists the resources as "TYPE NAME", sorted.
+func (w *World) Names() []string { return slices.Sorted(maps.Keys(w.Resources)) }
+
+// Input returns a resource's input at a path such as "connection.host", with secrets unwrapped; nil if there is none.
+func (w *World) Input(name, path string) any {
+	steps, _ := resource.ParsePropertyPath(path)
+	value, _ := steps.Get(resource.NewProperty(resource.NewPropertyMapFromMap(Plain(w.Resources[name].Inputs))))
+	return value.Mappable()
+}
+
+// Plain returns properties with their secrets unwrapped.
+func Plain(properties resource.PropertyMap) map[string]any {
+	var unwrap func(resource.PropertyValue) (any, bool)
+	unwrap = func(value resource.PropertyValue) (any, bool) {
+		if !value.IsSecret() {
+			return nil, false
+		}
+		return value.SecretValue().Element.MapRepl(nil, unwrap), true
+	}
+	return properties.MapRepl(nil, unwrap)
+}
+
+// Kubeconfig is what the mock's servers hand out.
+const Kubeconfig = `{clusters: [{name: default, cluster: {server: "https://127.0.0.1:6443"}}], users: [{name: default, user: {client-key-data: mock-admin-key}}]}`
+
+// NewResource implements pulumi.MockResourceMonitor.
+func (w *World) NewResource(args pulumi.MockResourceArgs) (string, resource.PropertyMap, error) {
+	w.lock.Lock()
+	defer w.lock.Unlock()
+	w.Resources[args.TypeToken+" "+args.Name] = args
+	id, outputs := args.Name+"-id", args.Inputs.Copy()
+	switch {
+	case args.TypeToken == "pulumi:pulumi:StackReference":
+		outputs["outputs"] = resource.NewProperty(resource.NewPropertyMapFromMap(w.LastOutputs))
+	case w.Preview:
+		id = ""
+	case args.TypeToken == "pulumi:index:Stash":
+		outputs["output"] = outputs["input"]
+	case args.TypeToken == "command:remote:Command":
+		outputs["stdout"] = resource.NewProperty(strings.Join([]string{
+			"keelson:host-key=ssh-ed25519 key-of-" + args.Name, "keelson:machine=" + args.Name, "keelson:ca-hash=cafe",
+			"keelson:kubeconfig=" + base64.StdEncoding.EncodeToString([]byte(Kubeconfig)),
+		}, "\n"))
+		if slices.Contains(args.RegisterRPC.GetAdditionalSecretOutputs(), "stdout") {
+			outputs["stdout"] = resource.MakeSecret(outputs["stdout"])
+		}
+	}
+	if w.Outputs != nil {
+		maps.Copy(outputs, resource.NewPropertyMapFromMap(w.Outputs(args)))
+	}
+	return id, outputs, nil
+}
+
+// Call implements pulumi.MockResourceMonitor.
+func (w *World) Call(args pulumi.MockCallArgs) (resource.PropertyMap, error) {
+	if w.Invoke == nil {
+		return nil, nil
+	}
+	result, err := w.Invoke(args)
+	return resource.NewPropertyMapFromMap(result), err
+}

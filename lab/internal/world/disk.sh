@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# Holds a loop device for the image $1 until it is killed, and names both in the file $2.
+# Detached while it is held open, the device goes away with its last user, however the lab ends.
+set -euo pipefail
+loop=$(losetup --find --show "$1")
+exec 3<"$loop"
+losetup --detach "$loop"
+echo "$$ $loop" >"$2.new"
+mv "$2.new" "$2"
+exec sleep infinity

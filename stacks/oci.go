@@ -1,0 +1,11 @@
+package stacks
+
+import (
+	"errors"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+)
+
+func ociSite(*pulumi.Context, order) (site, error) {
+	return site{}, errors.New("this release cannot create Oracle Cloud machines; use libvirt or existing ones")
+}
