@@ -39,7 +39,10 @@ redact() {
 run() {
   {
     (
-      trap 'echo "keelson: $NODE: ${FUNCNAME[0]} stopped at: ${BASH_COMMAND%% *}" >&2' ERR
+      # A failure inside $(...) is its caller's to judge.
+      # shellcheck disable=SC2034
+      LEVEL=$BASH_SUBSHELL
+      trap '((BASH_SUBSHELL > LEVEL)) || echo "keelson: $NODE: ${FUNCNAME[0]} stopped at: ${BASH_COMMAND%% *}" >&2' ERR
       "$1"
     ) 2>&1 >&3 3>&- </dev/null | redact >&2
   } 3>&1

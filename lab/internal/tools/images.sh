@@ -34,8 +34,14 @@ done >Packages
 cd "$host"
 install -D -t opt/kubernetes "$kubernetes"/{etcd,etcdctl,kubectl,kube-apiserver,kube-controller-manager,kube-scheduler}
 echo "deb [trusted=yes] $mirror/debian ./" >etc/apt/sources.list
-echo 'datasource_list: [NoCloud]' >etc/cloud/cloud.cfg.d/90-datasource.cfg
-echo 'apt: {preserve_sources_list: true}' >etc/cloud/cloud.cfg.d/90-apt.cfg
+# Under emulation each module costs a second or more, so those that no stack can ask for are left out.
+cat >etc/cloud/cloud.cfg.d/90-lab.cfg <<'YAML'
+datasource_list: [NoCloud]
+ssh_genkeytypes: [ed25519, ecdsa]
+cloud_init_modules: [bootcmd, write-files, growpart, resizefs, set_hostname, update_hostname, update_etc_hosts, users-groups, ssh]
+cloud_config_modules: [set-passwords, runcmd]
+cloud_final_modules: [package-update-upgrade-install, scripts-user]
+YAML
 echo 'LABEL=root / ext4 defaults 0 1' >etc/fstab
 echo '127.0.0.1 localhost' >etc/hosts
 # Under emulation, rebuilding it for open-iscsi would take longer than all the rest.
