@@ -95,6 +95,9 @@ prepare_host() {
   keep_host_keys
   authorize_keys
   install_packages
+  if declare -F prepare_container >/dev/null; then
+    prepare_container
+  fi
   configure_kernel
   install_firewall_hook
   release_disks
