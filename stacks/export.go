@@ -46,9 +46,14 @@ func nodeOutput(node config.Node, m machine.Machine, host remote.Host) pulumi.Ma
 		"role":       pulumi.String(node.Role),
 		"provider":   pulumi.String(m.Provider),
 		"privateIp":  m.PrivateIP,
+		"sshHost":    host.Host,
+		"sshPort":    host.Port,
 		"sshUser":    host.User,
 		"sshCommand": sshCommand(host),
 		"hostKey":    host.HostKey,
+	}
+	if b := host.Bastion; b != nil {
+		output["bastion"] = pulumi.Map{"host": b.Host, "port": b.Port, "user": b.User, "hostKey": b.HostKey}
 	}
 	if m.PublicIP != nil {
 		output["publicIp"] = m.PublicIP

@@ -9,6 +9,8 @@ const SchemaVersion = 1
 type Outputs struct {
 	SchemaVersion int             `json:"schemaVersion"`
 	Nodes         map[string]Node `json:"nodes"`
+	// K3sVersion is the release that the last update installed.
+	K3sVersion string `json:"k3sVersion"`
 	// LeadServer is the server that other nodes join through.
 	LeadServer string `json:"leadServer"`
 	// APIURL is the Kubernetes API as the operator reaches it, PrivateAPIURL as the nodes do.
@@ -17,6 +19,8 @@ type Outputs struct {
 	LoadBalancers map[string]LoadBalancer `json:"loadBalancers"`
 	// ArgoCD is nil for a stack that ends at K3s.
 	ArgoCD *ArgoCD `json:"argocd,omitempty"`
+	// KubeconfigExpires is when the kubeconfigs' client certificate ends, in RFC 3339.
+	KubeconfigExpires string `json:"kubeconfigExpires"`
 
 	// The rest are secrets.
 	Kubeconfig        string `json:"kubeconfig"`
@@ -32,16 +36,27 @@ type Node struct {
 	Role       string `json:"role"`
 	Provider   string `json:"provider"`
 	PrivateIP  string `json:"privateIp"`
+	SSHHost    string `json:"sshHost"`
+	SSHPort    int    `json:"sshPort"`
 	SSHUser    string `json:"sshUser"`
 	SSHCommand string `json:"sshCommand"`
 	// HostKey is the pinned key, as in known_hosts.
 	HostKey string `json:"hostKey"`
 
 	// These are set where they apply.
-	PublicIP string `json:"publicIp,omitempty"`
-	Account  string `json:"account,omitempty"`
-	VMID     int    `json:"vmId,omitempty"`
-	MAC      string `json:"mac,omitempty"`
+	PublicIP string   `json:"publicIp,omitempty"`
+	Account  string   `json:"account,omitempty"`
+	VMID     int      `json:"vmId,omitempty"`
+	MAC      string   `json:"mac,omitempty"`
+	Bastion  *Bastion `json:"bastion,omitempty"`
+}
+
+// Bastion is the jump host in front of a node.
+type Bastion struct {
+	Host    string `json:"host"`
+	Port    int    `json:"port"`
+	User    string `json:"user"`
+	HostKey string `json:"hostKey"`
 }
 
 // LoadBalancer is a load balancer in front of the nodes.
