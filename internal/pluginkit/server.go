@@ -23,6 +23,8 @@ type Plugin[C any] struct {
 	Version string
 	// Resources returns the resource types by their tokens. It must not reach the outside: previews call it too.
 	Resources func(C) (map[string]Type, error)
+	// Functions is optional. It returns the look-ups by their tokens.
+	Functions func(C) map[string]Invoker
 }
 
 // Serve runs the plugin until the engine ends it.
@@ -57,11 +59,12 @@ func (p Plugin[C]) Server(engine pulumirpc.EngineClient) pulumirpc.ResourceProvi
 type server[C any] struct {
 	pulumirpc.UnimplementedResourceProviderServer
 
-	plugin  Plugin[C]
-	engine  pulumirpc.EngineClient
-	types   map[string]Type
-	running context.Context
-	cancel  context.CancelFunc
+	plugin    Plugin[C]
+	engine    pulumirpc.EngineClient
+	types     map[string]Type
+	functions map[string]Invoker
+	running   context.Context
+	cancel    context.CancelFunc
 }
 
 func (s *server[C]) GetPluginInfo(context.Context, *emptypb.Empty) (*pulumirpc.PluginInfo, error) {
@@ -77,6 +80,9 @@ func (s *server[C]) Configure(_ context.Context, req *pulumirpc.ConfigureRequest
 	config, _, err := decode[C](req.GetArgs())
 	if err == nil {
 		s.types, err = s.plugin.Resources(config)
+	}
+	if err == nil && s.plugin.Functions != nil {
+		s.functions = s.plugin.Functions(config)
 	}
 	return &pulumirpc.ConfigureResponse{SupportsPreview: true}, err
 }
