@@ -39,6 +39,8 @@ linters:
         components:
           files: ["**/components/**", "**/providers/**", "!$test"]
           list-mode: lax
+          allow:
+            - github.com/keelson/keelson/bootstrap/remote # The one way to run a script, on a hypervisor too.
           deny:
             - { pkg: github.com/keelson/keelson/bootstrap, desc: machines come before the bootstrap }
             - { pkg: github.com/keelson/keelson/stacks, desc: components work without a stack file }

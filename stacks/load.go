@@ -17,6 +17,7 @@ func loadConfig(ctx *pulumi.Context) (*config.Config, error) {
 		Stack:             ctx.Stack(),
 		Values:            map[string]string{},
 		LibvirtDefaultURI: os.Getenv("LIBVIRT_DEFAULT_URI"),
+		Getenv:            os.Getenv,
 	}
 	// The context answers only for keys that are asked for; the environment also has the misspelt ones.
 	if all := os.Getenv(pulumi.EnvConfig); all != "" && json.Unmarshal([]byte(all), &source.Values) != nil {

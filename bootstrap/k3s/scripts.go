@@ -69,11 +69,12 @@ func (g *graph) preflightScript(n *node) remote.Script {
 	return host.Checks(n.Machine, leastMemoryMiB).With(g.identityScript(n)).With(remote.Script{
 		Sources: []string{preflightSource},
 		Values: pulumi.StringMap{
-			"LEAD_IP":       g.lead().PrivateIP,
-			"LEAD_SSH_PORT": pulumi.Sprintf("%d", g.lead().SSH.Port),
-			"LEAD_PATIENCE": pulumi.String(strconv.Itoa(int(patience))),
-			"POD_CIDR":      pulumi.String(g.args.PodCIDR.String()),
-			"SERVICE_CIDR":  pulumi.String(g.args.ServiceCIDR.String()),
+			"LEAD_IP":         g.lead().PrivateIP,
+			"LEAD_SSH_PORT":   pulumi.Sprintf("%d", g.lead().SSH.Port),
+			"OWN_SNAPSHOTTER": truth(n.Settings["snapshotter"] != nil && n.Settings["snapshotter"] != "overlayfs"),
+			"LEAD_PATIENCE":   pulumi.String(strconv.Itoa(int(patience))),
+			"POD_CIDR":        pulumi.String(g.args.PodCIDR.String()),
+			"SERVICE_CIDR":    pulumi.String(g.args.ServiceCIDR.String()),
 		},
 	})
 }

@@ -39,6 +39,7 @@ func (h Host) connection() remote.ConnectionArgs {
 		User:           optional(h.User),
 		HostKey:        optional(h.HostKey),
 		PrivateKey:     optional(h.PrivateKey),
+		Password:       optional(h.Password),
 		DialErrorLimit: pulumi.Int(dials),
 		PerDialTimeout: pulumi.Int(dialSeconds),
 	}

@@ -47,6 +47,8 @@ type Endpoint struct {
 	HostKey pulumi.StringInput
 	// PrivateKey is nil where the operator's agent holds the key.
 	PrivateKey pulumi.StringInput
+	// Password is nil except for a hypervisor that is logged in to with one.
+	Password pulumi.StringInput
 }
 
 // DataDisk is a block device to mount.

@@ -54,7 +54,7 @@ func Load(source Source) (*Config, Report) {
 		cfg.OCI.check(c)
 	}
 	if cfg.Proxmox != nil {
-		cfg.Proxmox.check(c)
+		cfg.Proxmox.check(c, source.Getenv)
 	}
 	if cfg.ArgoCD != nil {
 		cfg.ArgoCD.check(c)

@@ -50,6 +50,7 @@ func ReadSource(name string) (Source, Report) {
 		File:              content,
 		FileName:          name,
 		LibvirtDefaultURI: os.Getenv("LIBVIRT_DEFAULT_URI"),
+		Getenv:            os.Getenv,
 	}, Report{}
 }
 

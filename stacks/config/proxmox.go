@@ -71,7 +71,7 @@ func (k *GuestKind) UnmarshalText(text []byte) error {
 
 const leastVMID, mostVMID = 100, 999_999_999
 
-func (p *Proxmox) check(c *checker) {
+func (p *Proxmox) check(c *checker, _ func(string) string) {
 	at := keyPath("proxmox")
 	if p.Endpoint != "" {
 		c.checkURL(at.key("endpoint"), p.Endpoint, "https")

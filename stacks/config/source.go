@@ -21,6 +21,8 @@ type Source struct {
 	FileName string
 	// LibvirtDefaultURI is the operator's LIBVIRT_DEFAULT_URI.
 	LibvirtDefaultURI string
+	// Getenv reads the operator's PROXMOX_VE_* variables. Nil stands for an environment without them.
+	Getenv func(name string) string
 }
 
 // Keys returns the top-level keys of a stack file, with their namespace.

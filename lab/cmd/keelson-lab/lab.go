@@ -39,7 +39,7 @@ func becomeRoot() error {
 	if err != nil {
 		return err
 	}
-	args := []string{"sudo", "-H", "env", "PATH=" + os.Getenv("PATH") + ":/usr/sbin:/sbin"}
+	args := append([]string{"sudo", "-H", "env", "PATH=" + os.Getenv("PATH") + ":/usr/sbin:/sbin"}, world.ProxmoxEnv()...)
 	for _, variable := range os.Environ() {
 		if strings.HasPrefix(variable, "KEELSON_LAB_") {
 			args = append(args, variable)
@@ -108,6 +108,7 @@ func (l *lab) open(file string) error {
 	l.RealInstaller = cmp.Or(absolute(os.Getenv("KEELSON_LAB_INSTALL_SH")), l.RealInstaller)
 	l.RealChart = cmp.Or(absolute(os.Getenv("KEELSON_LAB_CHART")), l.RealChart)
 	l.RealImage = cmp.Or(absolute(os.Getenv("KEELSON_LAB_IMAGE")), l.RealImage)
+	l.ProxmoxEnv = world.ProxmoxEnv()
 	return l.Save()
 }
 

@@ -123,6 +123,9 @@ func (w *World) makeUp(key string, ciphertext any) string {
 		private, _ := os.ReadFile(w.keyFile(stackKey))
 		return string(private)
 	}
+	if key == "apiToken" {
+		return madeUpToken
+	}
 	return fmt.Sprintf("made-up-%.8x", sha256.Sum256(fmt.Append(nil, ciphertext)))
 }
 

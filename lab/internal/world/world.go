@@ -9,6 +9,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/keelson/keelson/lab/internal/run"
@@ -25,6 +26,8 @@ type World struct {
 	Stack string
 	// RealInstaller, RealChart and RealImage take the place of stand-ins, where they are set.
 	RealInstaller, RealChart, RealImage string
+	// ProxmoxEnv holds the operator's PROXMOX_VE_* variables.
+	ProxmoxEnv []string
 }
 
 const (
@@ -76,7 +79,7 @@ func (w *World) Env() []string {
 		"PULUMI_HOME=" + w.Path("home", ".pulumi"), "PULUMI_BACKEND_URL=file://" + w.Path("state"),
 		"PULUMI_CONFIG_PASSPHRASE=" + passphrase, "PULUMI_SKIP_UPDATE_CHECK=true",
 		"PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true", "PULUMI_PARALLEL=32", "KEELSON_LAB_DIR=" + w.Dir,
-	}, w.Tools.GoEnv...)
+	}, slices.Concat(w.Tools.GoEnv, w.ProxmoxEnv)...)
 }
 
 // Prepare sets up the operator's side for a stack file, and returns the config of the lab's copy. It boots nothing.

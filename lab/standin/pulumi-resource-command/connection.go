@@ -18,6 +18,7 @@ type endpoint struct {
 	Port           int     `json:"port,omitempty"`
 	User           string  `json:"user,omitempty"`
 	PrivateKey     *string `json:"privateKey,omitempty"`
+	Password       *string `json:"password,omitempty"`
 	HostKey        *string `json:"hostKey,omitempty"`
 	DialErrorLimit *int    `json:"dialErrorLimit,omitempty"`
 	PerDialTimeout *int    `json:"perDialTimeout,omitempty"`
@@ -49,6 +50,9 @@ func (e endpoint) config() (*ssh.ClientConfig, error) {
 			return nil, err
 		}
 		config.Auth = append(config.Auth, ssh.PublicKeys(key))
+	}
+	if e.Password != nil {
+		config.Auth = append(config.Auth, ssh.Password(*e.Password))
 	}
 	// The agent is opened even beside a key, and then never asked: the client tries each method once.
 	if socket := os.Getenv("SSH_AUTH_SOCK"); socket != "" {
