@@ -104,7 +104,8 @@ func (r Resource[I, S]) diff(req *pulumirpc.DiffRequest) (*pulumirpc.DiffRespons
 		HasDetailedDiff:     true,
 		DeleteBeforeReplace: r.DeleteFirst,
 	}
-	changes := olds.DiffIncludeUnknowns(news)
+	// What is not known yet may turn out to differ, so it counts as a change.
+	changes := olds.Diff(news)
 	if changes == nil {
 		return response, nil
 	}
