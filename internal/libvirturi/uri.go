@@ -28,7 +28,7 @@ func Parse(text string) (URI, error) {
 		return URI{}, errForm
 	}
 	uri := URI{Host: parsed.Hostname(), Port: parsed.Port(), User: parsed.User.Username()}
-	isLocal := (parsed.Scheme == "qemu" || parsed.Scheme == "qemu+unix") && parsed.Host == ""
+	isLocal := (parsed.Scheme == "qemu" || parsed.Scheme == "qemu+unix") && parsed.Host == "" && parsed.User == nil
 	// A leading dash would make ssh read the host as an option.
 	isSSH := parsed.Scheme == "qemu+ssh" && uri.Host != "" && !strings.HasPrefix(uri.Host, "-")
 	if !isLocal && !isSSH {
@@ -39,11 +39,17 @@ func Parse(text string) (URI, error) {
 	}
 
 	options := map[string]*string{"socket": &uri.Socket, "keyfile": &uri.KeyFile, "known_hosts": &uri.KnownHosts}
-	query := parsed.Query()
+	query, err := url.ParseQuery(parsed.RawQuery)
+	if err != nil {
+		return URI{}, errors.New("has options that cannot be read; write them as ?name=value&name=value")
+	}
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		option, known := options[name]
 		if !known {
 			return URI{}, fmt.Errorf("has the option %q; use only socket, keyfile and known_hosts, and put the rest in your SSH config", name)
+		}
+		if isLocal && name != "socket" {
+			return URI{}, fmt.Errorf("has the option %q, which only qemu+ssh uses; take it out", name)
 		}
 		*option = query.Get(name)
 	}

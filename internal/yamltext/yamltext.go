@@ -2,6 +2,7 @@
 package yamltext
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -16,33 +17,46 @@ func Marshal(value any) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("writing YAML: %w", err)
 	}
-	var document yaml.Node
-	if err := yaml.Unmarshal(encoded, &document); err != nil {
-		return "", fmt.Errorf("writing YAML: %w", err)
-	}
-	restyle(&document)
-
+	decoder := json.NewDecoder(bytes.NewReader(encoded))
+	decoder.UseNumber()
 	var text strings.Builder
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
-	if err := encoder.Encode(&document); err != nil {
+	if err := encoder.Encode(nextNode(decoder)); err != nil {
 		return "", fmt.Errorf("writing YAML: %w", err)
 	}
 	return text.String(), nil
 }
 
-// restyle turns JSON's braces into indentation, and drops the quotes of keys that are plainly words.
-func restyle(node *yaml.Node) {
-	node.Style &^= yaml.FlowStyle
-	for i, child := range node.Content {
-		if node.Kind == yaml.MappingNode && i%2 == 0 && isWord(child.Value) {
-			child.Style = 0
+// nextNode reads one value of valid JSON. A YAML parser could not: it refuses some characters, and folds others.
+func nextNode(decoder *json.Decoder) *yaml.Node {
+	token, _ := decoder.Token()
+	switch token := token.(type) {
+	case json.Delim:
+		node := &yaml.Node{Kind: yaml.SequenceNode}
+		if token == '{' {
+			node.Kind = yaml.MappingNode
 		}
-		restyle(child)
+		for i := 0; decoder.More(); i++ {
+			child := nextNode(decoder)
+			if node.Kind == yaml.MappingNode && i%2 == 0 && isWord(child.Value) {
+				child.Style = 0
+			}
+			node.Content = append(node.Content, child)
+		}
+		_, _ = decoder.Token() // The closing bracket.
+		return node
+	case string:
+		return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: token}
+	case nil:
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: "null"}
+	default:
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(token)}
 	}
 }
 
+// isWord reports whether a key needs no quotes.
 func isWord(key string) bool {
 	const truthValues = " y n yes no on off true false null "
-	return strings.Trim(key, "abcdefghijklmnopqrstuvwxyz_-") == "" && !strings.Contains(truthValues, " "+key+" ")
+	return key != "" && strings.Trim(key, "abcdefghijklmnopqrstuvwxyz_-") == "" && !strings.Contains(truthValues, " "+key+" ")
 }
