@@ -45,10 +45,11 @@ type Image struct {
 }
 
 // Network is an existing libvirt network, a bridge or, with neither, a new NAT network on CIDR.
+// The zero value is the existing network "default".
 type Network struct {
 	Name, Bridge string
 	CIDR         netip.Prefix
-	// Gateway and DNS are for the guests that do not use DHCP. Each defaults to the first address of CIDR.
+	// Gateway and DNS are for the guests that do not use DHCP. Default: the first address of CIDR, and the gateway.
 	Gateway netip.Addr
 	DNS     []netip.Addr
 }
@@ -77,6 +78,9 @@ type builder struct {
 // NewFleet registers the machines and what they share.
 func NewFleet(ctx *pulumi.Context, name string, args Args, opts ...pulumi.ResourceOption) (*Fleet, error) {
 	args.Pool = cmp.Or(args.Pool, "default")
+	if network := args.Network; network.Name == "" && network.Bridge == "" && !network.CIDR.IsValid() {
+		args.Network.Name = "default"
+	}
 	fleet := &Fleet{}
 	if err := ctx.RegisterComponentResource("keelson:libvirt:Fleet", name, fleet, opts...); err != nil {
 		return nil, fmt.Errorf("registering %s: %w", name, err)
@@ -125,6 +129,7 @@ func (b *builder) addImage() (err error) {
 		Source:   pulumi.String(b.args.Image.Source),
 		Checksum: pulumi.String(b.args.Image.Checksum),
 		Volume:   pulumi.String(b.args.Image.Volume),
+		URI:      pulumi.String(b.args.URI),
 	}, b.options)
 	return err
 }

@@ -52,6 +52,9 @@ func (b *builder) addGuest(guest Guest) (machine.Machine, error) {
 		Bastion:  b.bastion,
 		Shape:    fmt.Sprint(guest.CPUs, guest.MemoryBytes, guest.DiskBytes, guest.DataDisks, b.args.Graphics),
 	}
+	if guest.Address.IsValid() && b.args.Network.Bridge != "" && !b.args.Network.CIDR.Contains(guest.Address) {
+		return m, fmt.Errorf("its address %s needs a Network.CIDR that holds it", guest.Address)
+	}
 	name, prefix := b.name+"-"+guest.Name, b.args.Prefix+"-"+guest.Name
 	guarded := machine.Guard(guest.Protect, guest.After)
 	system, err := libvirt.NewVolume(b.ctx, name, libvirt.VolumeArgs{
@@ -64,18 +67,11 @@ func (b *builder) addGuest(guest Guest) (machine.Machine, error) {
 	if err != nil {
 		return m, err
 	}
-	dataDisks := pulumi.StringMap{}
+	dataDisks, err := b.addDataDisks(guest, name, prefix)
+	if err != nil {
+		return m, err
+	}
 	for _, disk := range guest.DataDisks {
-		// No node's name holds a dot, so this is no other node's system disk.
-		volume, err := libvirt.NewVolume(b.ctx, name+"."+disk.Name, libvirt.VolumeArgs{
-			Name:  pulumi.String(prefix + "." + disk.Name),
-			Pool:  pulumi.String(b.args.Pool),
-			Bytes: pulumi.Int(disk.Bytes),
-		}, b.options, pulumi.Protect(b.args.ProtectDataDisks))
-		if err != nil {
-			return m, err
-		}
-		dataDisks[disk.Name] = volume.Path
 		m.DataDisks = append(m.DataDisks, machine.DataDisk{Name: disk.Name, Device: "/dev/disk/by-id/virtio-" + disk.Name, Mount: disk.Mount})
 	}
 
@@ -88,6 +84,7 @@ func (b *builder) addGuest(guest Guest) (machine.Machine, error) {
 		SystemDisk:      system.Path,
 		SystemDiskBytes: pulumi.Int(guest.DiskBytes),
 		DataDisks:       dataDisks,
+		User:            pulumi.String(guest.Login.User),
 	}
 	b.plugIn(&args, guest)
 	domain, err := libvirt.NewDomain(b.ctx, name, args, b.options, guarded)
@@ -100,6 +97,24 @@ func (b *builder) addGuest(guest Guest) (machine.Machine, error) {
 	}
 	m.SSH = guest.Login.Endpoint(m.PrivateIP)
 	return m, nil
+}
+
+// addDataDisks returns the volumes' paths by the disks' names.
+func (b *builder) addDataDisks(guest Guest, name, prefix string) (pulumi.StringMap, error) {
+	paths := pulumi.StringMap{}
+	for _, disk := range guest.DataDisks {
+		// No node's name holds a dot, so this is no other node's system disk.
+		volume, err := libvirt.NewVolume(b.ctx, name+"."+disk.Name, libvirt.VolumeArgs{
+			Name:  pulumi.String(prefix + "." + disk.Name),
+			Pool:  pulumi.String(b.args.Pool),
+			Bytes: pulumi.Int(disk.Bytes),
+		}, b.options, pulumi.Protect(b.args.ProtectDataDisks))
+		if err != nil {
+			return nil, err
+		}
+		paths[disk.Name] = volume.Path
+	}
+	return paths, nil
 }
 
 // plugIn fills in how the guest is connected and what cloud-init is told.

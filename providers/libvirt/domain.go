@@ -15,7 +15,7 @@ type Domain struct {
 }
 
 // DomainArgs describes a domain. An edit that the guest must restart for shuts it down cleanly first.
-// Name, Arch and the network settings can change only together with SystemDisk, which replaces the domain.
+// Name, Arch, User and the network settings can change only together with SystemDisk, which replaces the domain.
 type DomainArgs struct {
 	Name        pulumi.StringInput `pulumi:"name"`
 	CPUs        pulumi.IntInput    `pulumi:"cpus"`
@@ -41,6 +41,8 @@ type DomainArgs struct {
 	// Reserve keeps the address for the guest in the network's DHCP server.
 	Reserve pulumi.BoolInput `pulumi:"reserve"`
 
+	// User is the login that UserData sets up. It is given only so that a change, which would not take effect, is refused.
+	User pulumi.StringInput `pulumi:"user"`
 	// These are the files of the cloud-init disk, which everyone who may read the pool can read.
 	UserData      pulumi.StringInput `pulumi:"userData"`
 	MetaData      pulumi.StringInput `pulumi:"metaData"`

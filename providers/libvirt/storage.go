@@ -24,6 +24,8 @@ type ImageArgs struct {
 	Checksum pulumi.StringInput `pulumi:"checksum"`
 	// Volume is one that the pool already has. It is never changed or deleted.
 	Volume pulumi.StringInput `pulumi:"volume"`
+	// URI is the provider's. With it, a change that leads to another hypervisor is refused.
+	URI pulumi.StringInput `pulumi:"uri"`
 }
 
 // ElementType makes the arguments a Pulumi input.

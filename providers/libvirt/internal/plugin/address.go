@@ -95,8 +95,8 @@ func (s session) reserveGivenAddress(state *domainState) error {
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(definition.IPs, func(ip libvirtxml.NetworkIP) bool { return ip.DHCP != nil }) {
-		return fmt.Errorf("the network %s has no DHCP server; if it is a host bridge, name that in libvirt.network.bridge", state.Network)
+	if err := checkServes(definition, state.Address); err != nil {
+		return err
 	}
 	// A domain that was deleted by hand has left its reservation behind.
 	if err := s.releaseAddress(*state); err != nil || state.Address == "" {
@@ -112,6 +112,19 @@ func (s session) reserveGivenAddress(state *domainState) error {
 		}
 	}
 	return s.changeReservation(libvirt.NetworkUpdateCommandAddLast, *state, state.Address)
+}
+
+// checkServes makes sure that a network's DHCP server can hand out an address, or any. libvirt would take a reservation outside its range.
+func checkServes(definition *libvirtxml.Network, address string) error {
+	served := slices.IndexFunc(definition.IPs, func(ip libvirtxml.NetworkIP) bool { return ip.DHCP != nil && ip.Family != "ipv6" })
+	if served < 0 {
+		return fmt.Errorf("the network %s has no DHCP server; if it is a host bridge, name that in libvirt.network.bridge", definition.Name)
+	}
+	wanted, err := netip.ParseAddr(address)
+	if ip := definition.IPs[served]; err == nil && (!subnet(ip).Contains(wanted) || address == ip.Address) {
+		return fmt.Errorf("the network %s cannot hand out %s; use an address in %s other than %s", definition.Name, address, subnet(ip), ip.Address)
+	}
+	return nil
 }
 
 func (s session) releaseAddress(state domainState) error {

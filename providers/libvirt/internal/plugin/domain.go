@@ -5,16 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
-	"time"
+	"net"
 
 	"github.com/digitalocean/go-libvirt"
 	"github.com/google/uuid"
+	"libvirt.org/go/libvirtxml"
 
 	"github.com/keelson/keelson/internal/pluginkit"
 )
-
-const shutdownTimeout = 3 * time.Minute
 
 type domainInputs struct {
 	Name            string `json:"name"`
@@ -22,6 +20,7 @@ type domainInputs struct {
 	SystemDisk      string `json:"systemDisk"`
 	SystemDiskBytes int64  `json:"systemDiskBytes,omitempty"`
 	Address         string `json:"address,omitempty"`
+	User            string `json:"user,omitempty"`
 	Reserve         bool   `json:"reserve,omitempty"`
 	hardware
 	seed
@@ -31,7 +30,7 @@ type domainInputs struct {
 type domainState struct {
 	domainInputs
 	IP        string `json:"ip"`
-	SeedDisk  string `json:"seedDisk"`
+	Pool      string `json:"pool"`
 	GuestArch string `json:"guestArch"`
 	Engine    string `json:"engine"`
 }
@@ -40,7 +39,7 @@ func (h *hypervisor) domains() pluginkit.Type {
 	return pluginkit.Resource[domainInputs, domainState]{
 		Replaces:    []string{"systemDisk"},
 		DeleteFirst: true,
-		Stable:      []string{"ip", "guestArch", "engine"},
+		Stable:      []string{"ip", "pool", "guestArch", "engine"},
 		Check:       checkDomain,
 		Create: func(ctx context.Context, in domainInputs) (string, domainState, error) {
 			id, state := uuid.NewString(), domainState{domainInputs: in}
@@ -56,7 +55,7 @@ func (h *hypervisor) domains() pluginkit.Type {
 			return state, err
 		},
 		Delete: func(ctx context.Context, id string, state domainState) error {
-			return h.with(ctx, func(s session) error { return s.deleteDomain(id, state) })
+			return h.with(ctx, func(s session) error { return s.deleteDomain(ctx, id, state) })
 		},
 	}
 }
@@ -66,25 +65,32 @@ func checkDomain(old *domainInputs, in domainInputs, known func(string) bool) er
 	if known("network") && known("bridge") && (in.Network == "") == (in.Bridge == "") {
 		return errors.New("a domain needs either a network or a bridge")
 	}
+	// libvirt hands it back in this form, and any other would be a difference for ever.
+	if mac, _ := net.ParseMAC(in.MAC); known("mac") && (len(mac) != 6 || mac.String() != in.MAC) {
+		return fmt.Errorf("the MAC address %q is not six pairs of lower-case hex digits with colons", in.MAC)
+	}
 	if old == nil || !known("systemDisk") || old.SystemDisk != in.SystemDisk {
 		return nil
 	}
+	const remedy = "raise the node's generation to rebuild it"
 	var refusals []error
 	for _, input := range []struct{ name, old, wanted string }{
 		{"name", old.Name, in.Name},
 		{"arch", old.Arch, in.Arch},
+		{"user", old.User, in.User},
 		{"network", old.Network, in.Network},
 		{"bridge", old.Bridge, in.Bridge},
 		{"mac", old.MAC, in.MAC},
 		{"address", old.Address, in.Address},
-		{"networkConfig", old.NetworkConfig, in.NetworkConfig},
 	} {
-		// The network config repeats the others, and adds only gateway and DNS.
-		if known(input.name) && (input.name != "networkConfig" || errors.Join(refusals...) == nil) {
-			refusals = append(refusals, refuseChange("machine's "+input.name, input.old, input.wanted, "raise the node's generation to rebuild it"))
+		if known(input.name) {
+			refusals = append(refusals, refuseChange("machine's "+input.name, input.old, input.wanted, remedy))
 		}
 	}
-	return errors.Join(refusals...)
+	if err := errors.Join(refusals...); err != nil || !known("networkConfig") || old.NetworkConfig == in.NetworkConfig {
+		return err
+	}
+	return errors.New("the machine's range, gateway and name servers were set at its first boot, and cannot change; set them back, or " + remedy)
 }
 
 func (s session) findDomain(id string) (libvirt.Domain, error) {
@@ -107,99 +113,76 @@ func (h *hypervisor) withDomain(ctx context.Context, id string, operation func(s
 }
 
 func (s session) createDomain(ctx context.Context, id string, state *domainState) (err error) {
-	_, err = s.DomainLookupByName(state.Name)
-	if err := ensureNameIsFree("domain", state.Name, err); err != nil {
+	if state.Pool, err = s.poolOf(state.SystemDisk); err != nil {
+		return err
+	}
+	if err := s.claimName(ctx, *state); err != nil {
 		return err
 	}
 	platforms, err := s.platforms(state.Arch)
 	if err != nil {
 		return err
 	}
-	if state.SeedDisk, err = s.uploadSeed(state.domainInputs); err != nil {
-		return err
-	}
 	defer func() {
 		if err != nil {
-			err = errors.Join(err, s.deleteDomain(id, *state))
+			err = errors.Join(err, s.deleteDomain(context.WithoutCancel(ctx), id, *state))
 		}
 	}()
+	if err := s.writeSeed(*state); err != nil {
+		return err
+	}
 	if err := s.reserveGivenAddress(state); err != nil {
 		return err
 	}
-	domain, err := s.startOnBest(id, state, platforms)
+	domain, err := s.startOnBest(ctx, id, state, platforms)
 	if err != nil {
 		return err
-	}
-	if state.Engine == emulation {
-		pluginkit.Warn(ctx, "KVM cannot run this guest here, so it is emulated and will be slow")
 	}
 	return s.awaitAddress(ctx, domain, state)
 }
 
+// claimName clears away the domain of a run that was killed before it could record it. The system disk's
+// random name proves that one to be the stack's own; any other of the same name is refused.
+func (s session) claimName(ctx context.Context, state domainState) error {
+	domain, err := s.DomainLookupByName(state.Name)
+	if err == nil {
+		definition, err := s.describeDomain(domain)
+		if err != nil {
+			return err
+		}
+		if usesDisk(definition, state.SystemDisk) && usesDisk(definition, seedPath(state.SystemDisk)) {
+			return s.deleteDomain(ctx, definition.UUID, state)
+		}
+	}
+	return ensureNameIsFree("domain", state.Name, err)
+}
+
 // startOnBest tries each platform in turn: libvirt also offers a KVM that then fails, as inside some VMs.
-func (s session) startOnBest(id string, state *domainState, platforms []platform) (domain libvirt.Domain, err error) {
+func (s session) startOnBest(ctx context.Context, id string, state *domainState, platforms []platform) (domain libvirt.Domain, err error) {
+	whyNotKVM := "the hypervisor offers none for it"
 	for _, p := range platforms {
 		state.GuestArch, state.Engine = p.arch, p.engine
-		if domain, err = s.defineDomain(id, *state); err == nil {
-			if err = s.startDomain(domain); err == nil {
-				break
-			}
+		if domain, err = s.defineAndStart(domainDefinition(id, *state)); err == nil {
+			break
 		}
+		whyNotKVM = err.Error()
+	}
+	if err == nil && state.Engine == emulation {
+		pluginkit.Warn(ctx, "this guest is emulated, and will be slow, as it cannot use KVM: %s", whyNotKVM)
 	}
 	return domain, err
 }
 
-func (s session) defineDomain(id string, state domainState) (libvirt.Domain, error) {
-	text, err := domainDefinition(id, state).Marshal()
+func (s session) defineAndStart(definition *libvirtxml.Domain) (libvirt.Domain, error) {
+	text, err := definition.Marshal()
 	if err != nil {
-		return libvirt.Domain{}, fmt.Errorf("describing the domain %s: %w", state.Name, err)
+		return libvirt.Domain{}, fmt.Errorf("describing the domain %s: %w", definition.Name, err)
 	}
 	domain, err := s.DomainDefineXMLFlags(text, libvirt.DomainDefineValidate)
 	if err != nil {
-		return domain, fmt.Errorf("defining the domain %s: %w", state.Name, err)
+		return domain, fmt.Errorf("defining the domain %s: %w", definition.Name, err)
 	}
-	return domain, nil
-}
-
-func (s session) runState(domain libvirt.Domain) (libvirt.DomainState, error) {
-	state, _, err := s.DomainGetState(domain, 0)
-	return libvirt.DomainState(state), lookedUp("the domain "+domain.Name, err)
-}
-
-func (s session) startDomain(domain libvirt.Domain) error {
-	state, err := s.runState(domain)
-	switch {
-	case err != nil, state == libvirt.DomainRunning:
-	case state == libvirt.DomainPaused:
-		err = s.DomainResume(domain)
-	default:
-		err = s.DomainCreate(domain)
-	}
-	if err == nil {
-		err = s.DomainSetAutostart(domain, 1)
-	}
-	if err != nil {
-		return fmt.Errorf("starting the domain %s: %w", domain.Name, err)
-	}
-	return nil
-}
-
-// shutDown never cuts the power: the guest may be writing to a data disk.
-func (s session) shutDown(ctx context.Context, domain libvirt.Domain) error {
-	pluginkit.Progress(ctx, "shutting down")
-	err := poll(ctx, shutdownTimeout, func() (bool, error) {
-		state, err := s.runState(domain)
-		if err == nil && state != libvirt.DomainShutoff {
-			// A guest that is still booting misses the button, so it is pressed until it works.
-			_ = s.DomainShutdownFlags(domain, libvirt.DomainShutdownAcpiPowerBtn)
-		}
-		return state == libvirt.DomainShutoff, err
-	})
-	if errors.Is(err, errTimeUp) {
-		return fmt.Errorf("the domain %s did not shut down within %s; stop it, at worst with `virsh destroy %[1]s`, and run pulumi up again",
-			domain.Name, shutdownTimeout)
-	}
-	return err
+	return domain, s.startDomain(domain)
 }
 
 func (s session) readDomain(domain libvirt.Domain, state *domainState) error {
@@ -211,8 +194,10 @@ func (s session) readDomain(domain libvirt.Domain, state *domainState) error {
 	autostart, autostartErr := s.DomainGetAutostart(domain)
 	state.hardware = hardwareOf(definition)
 	state.drift = drift{Stopped: running != libvirt.DomainRunning, NoAutostart: autostart == 0}
-	if _, err := s.StorageVolLookupByPath(state.SeedDisk); isMissing(err) {
+	if _, err := s.findVolume(state.Pool, seedPath(state.SystemDisk)); errors.Is(err, pluginkit.ErrGone) {
 		state.seed = seed{}
+	} else if err != nil {
+		return err
 	}
 	if state.Address == "" {
 		state.IP = cmp.Or(s.discoverAddress(domain, *state), state.IP)
@@ -220,67 +205,46 @@ func (s session) readDomain(domain libvirt.Domain, state *domainState) error {
 	return cmp.Or(stateErr, autostartErr)
 }
 
-func (s session) updateDomain(ctx context.Context, domain libvirt.Domain, state *domainState, in domainInputs) (err error) {
-	definition, err := s.describeDomain(domain)
+func (s session) updateDomain(ctx context.Context, domain libvirt.Domain, state *domainState, in domainInputs) error {
+	former, err := s.describeDomain(domain)
 	if err != nil {
 		return err
-	}
-	if len(in.DataDisks) == 0 {
-		in.DataDisks = nil
 	}
 	old := *state
 	state.domainInputs = in
-	mustRestart := !reflect.DeepEqual(hardwareOf(definition), in.hardware) || old.SystemDiskBytes != in.SystemDiskBytes
-	// The definition changes only once the guest is down, so a run that is cut short here restarts it next time.
-	if mustRestart {
-		if err := s.shutDown(ctx, domain); err != nil {
-			return err
-		}
-	}
 	if old.seed != in.seed {
-		if state.SeedDisk, err = s.uploadSeed(in); err != nil {
+		if err := s.writeSeed(*state); err != nil {
 			return err
 		}
 	}
-	if mustRestart || old.seed != in.seed {
-		_, err = s.defineDomain(definition.UUID, *state)
+	if hardwareOf(former).equals(in.hardware) && old.SystemDiskBytes == in.SystemDiskBytes {
+		return s.startDomain(domain)
 	}
-	if err == nil {
-		err = s.startDomain(domain)
-	}
-	if old.seed == in.seed {
+	// The definition changes only once the guest is down, so a run that is cut short here restarts it next time.
+	if err := s.shutDown(ctx, domain); err != nil {
 		return err
 	}
-	if err != nil {
-		// The state will go on naming the old disk.
-		old.hardware = hardwareOf(definition)
-		_, restoreErr := s.defineDomain(definition.UUID, old)
-		return errors.Join(err, restoreErr, s.removeVolume(state.SeedDisk))
+	if _, err = s.defineAndStart(domainDefinition(former.UUID, *state)); err == nil {
+		return nil
 	}
-	return s.removeVolume(old.SeedDisk)
+	// The state keeps the former hardware, so taking the edit back would be no difference, and would start nothing.
+	if _, restoreErr := s.defineAndStart(former); restoreErr != nil {
+		return fmt.Errorf("%w; it is left shut off, so run `pulumi up --refresh` once that is mended", err)
+	}
+	return fmt.Errorf("%w; it runs again as it was", err)
 }
 
 // deleteDomain also clears up after a domain that is gone already, or was never defined.
-func (s session) deleteDomain(id string, state domainState) error {
+func (s session) deleteDomain(ctx context.Context, id string, state domainState) error {
 	domain, err := s.findDomain(id)
 	if err == nil {
-		if err = s.stopForGood(domain, state); err == nil {
+		// Data disks outlive the guest, so one that has had time to mount them may first write them out.
+		if err = s.stopForGood(ctx, domain, len(state.DataDisks) > 0 && state.IP != ""); err == nil {
 			err = s.DomainUndefineFlags(domain, libvirt.DomainUndefineManagedSave|libvirt.DomainUndefineSnapshotsMetadata|libvirt.DomainUndefineNvram)
 		}
 	}
 	if err != nil && !errors.Is(err, pluginkit.ErrGone) {
 		return fmt.Errorf("deleting the domain %s: %w", state.Name, err)
 	}
-	return errors.Join(s.releaseAddress(state), s.removeVolume(state.SeedDisk))
-}
-
-// stopForGood first asks a guest with data disks to shut down, as those outlive it.
-func (s session) stopForGood(domain libvirt.Domain, state domainState) error {
-	if running, _ := s.runState(domain); running == libvirt.DomainRunning && len(state.DataDisks) > 0 && state.IP != "" {
-		_ = s.shutDown(context.Background(), domain) // A guest that is dead must go too.
-	}
-	if err := s.DomainDestroy(domain); !hasCode(err, libvirt.ErrOperationInvalid) {
-		return err
-	}
-	return nil
+	return errors.Join(s.releaseAddress(state), s.removeSeed(state))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/digitalocean/go-libvirt"
@@ -129,7 +130,7 @@ func disks(state domainState) []libvirtxml.DomainDisk {
 		return &list[len(list)-1]
 	}
 	add(state.SystemDisk, "qcow2", "").Boot = &libvirtxml.DomainDeviceBoot{Order: 1}
-	add(state.SeedDisk, "raw", "").ReadOnly = &libvirtxml.DomainDiskReadOnly{}
+	add(seedPath(state.SystemDisk), "raw", "").ReadOnly = &libvirtxml.DomainDiskReadOnly{}
 	for _, serial := range slices.Sorted(maps.Keys(state.DataDisks)) {
 		add(state.DataDisks[serial], "qcow2", serial)
 	}
@@ -143,6 +144,10 @@ func diskPath(disk libvirtxml.DomainDisk) string {
 	return disk.Source.File.File
 }
 
+func usesDisk(definition *libvirtxml.Domain, path string) bool {
+	return slices.ContainsFunc(definition.Devices.Disks, func(disk libvirtxml.DomainDisk) bool { return diskPath(disk) == path })
+}
+
 // hardware is the part of a domain's inputs that its definition shows, and that a guest restarts for.
 type hardware struct {
 	CPUs        int               `json:"cpus"`
@@ -152,6 +157,12 @@ type hardware struct {
 	Network     string            `json:"network,omitempty"`
 	Bridge      string            `json:"bridge,omitempty"`
 	MAC         string            `json:"mac"`
+}
+
+func (h hardware) equals(other hardware) bool {
+	sameDisks := maps.Equal(h.DataDisks, other.DataDisks)
+	h.DataDisks, other.DataDisks = nil, nil
+	return sameDisks && reflect.DeepEqual(h, other)
 }
 
 func hardwareOf(definition *libvirtxml.Domain) hardware {

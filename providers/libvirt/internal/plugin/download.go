@@ -45,7 +45,7 @@ func fetch(ctx context.Context, url, checksum string) (string, error) {
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		if cached == nil {
+		if cached == nil || errors.Is(err, context.Canceled) {
 			return "", err
 		}
 		pluginkit.Warn(ctx, "using the cached image, as the server cannot be asked for a newer one: %v", err)

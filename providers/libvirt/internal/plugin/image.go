@@ -17,6 +17,8 @@ type imageInputs struct {
 	Source   string `json:"source,omitempty"`
 	Checksum string `json:"checksum,omitempty"`
 	Volume   string `json:"volume,omitempty"`
+	// URI repeats the provider's, so that an edit to it is held against the volume.
+	URI string `json:"uri,omitempty"`
 	// Missing is drift: a refresh has found the current volume deleted.
 	Missing bool `json:"missing,omitempty"`
 }
@@ -52,6 +54,14 @@ func (h *hypervisor) images() pluginkit.Type {
 			return state, err
 		},
 		Update: func(ctx context.Context, _ string, old imageState, in imageInputs) (imageState, error) {
+			if old.URI != in.URI && !old.Missing {
+				if err := h.with(ctx, func(s session) error { return s.recogniseHypervisor(old) }); err != nil {
+					return old, err
+				}
+			}
+			if old.URI = in.URI; old.imageInputs == in {
+				return old, nil
+			}
 			return provide(ctx, old, in)
 		},
 		Delete: func(ctx context.Context, _ string, state imageState) error {
@@ -70,6 +80,32 @@ func checkImage(old *imageInputs, in imageInputs, known func(string) bool) error
 	return nil
 }
 
+// recogniseHypervisor tells a new way to the same hypervisor from another one, where a refresh would forget every machine.
+func (s session) recogniseHypervisor(old imageState) error {
+	_, err := s.findVolume(old.Pool, old.Path)
+	if errors.Is(err, pluginkit.ErrGone) || isMissing(err) {
+		return fmt.Errorf("the new URI leads to a hypervisor without this stack's image, and machines cannot move; "+
+			"set it back to %s and run pulumi up before any refresh or destroy", old.URI)
+	}
+	return err
+}
+
+func (s session) uploadImage(ctx context.Context, pool libvirt.StoragePool, in imageInputs) (string, error) {
+	image, err := openImage(ctx, in.Source, in.Checksum)
+	if err != nil {
+		return "", err
+	}
+	defer image.Close()
+	volume, err := s.createVolume(pool, volumeDefinition(uniqueName(in.Name, image.format), image.format, image.bytes))
+	if err != nil {
+		return "", err
+	}
+	if err := s.upload(volume, withProgress(ctx, image, "uploading", image.bytes), image.bytes); err != nil {
+		return "", errors.Join(err, s.removeVolume(volume.Key))
+	}
+	return volume.Key, nil
+}
+
 // provideImage makes the state's inputs true, and clears away former volumes that nothing needs any more.
 func (s session) provideImage(ctx context.Context, state *imageState) error {
 	pool, err := s.openPool(state.Pool)
@@ -83,13 +119,7 @@ func (s session) provideImage(ctx context.Context, state *imageState) error {
 		}
 		state.Path = volume.Key
 	} else {
-		image, err := openImage(ctx, state.Source, state.Checksum)
-		if err != nil {
-			return err
-		}
-		defer image.Close()
-		state.Path, err = s.upload(pool, uniqueName(state.Name, image.format), withProgress(ctx, image, "uploading", image.bytes), image.bytes)
-		if err != nil {
+		if state.Path, err = s.uploadImage(ctx, pool, state.imageInputs); err != nil {
 			return err
 		}
 		state.Uploaded = append(state.Uploaded, state.Path)

@@ -5,9 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"net"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/digitalocean/go-libvirt"
 	"github.com/google/uuid"
@@ -20,6 +21,8 @@ type networkInputs struct {
 	Name  string            `json:"name"`
 	CIDR  netip.Prefix      `json:"cidr"`
 	Hosts map[string]string `json:"hosts,omitempty"`
+	// Missing is drift too. To forget the network would be to forget which host has which address.
+	Missing bool `json:"missing,omitempty"`
 	drift
 }
 
@@ -38,10 +41,13 @@ func (h *hypervisor) networks() pluginkit.Type {
 			if err != nil {
 				return "", state, err
 			}
-			return id, state, h.with(ctx, func(s session) error { return s.createNetwork(id, in) })
+			return id, state, h.with(ctx, func(s session) error { return s.createNetwork(ctx, id, in) })
 		},
 		Read: func(ctx context.Context, id string, state networkState) (networkState, error) {
 			err := h.withNetwork(ctx, id, func(s session, network libvirt.Network) error { return s.readNetwork(network, &state.networkInputs) })
+			if state.Missing = errors.Is(err, pluginkit.ErrGone); state.Missing {
+				return state, nil
+			}
 			return state, err
 		},
 		Update: func(ctx context.Context, id string, old networkState, in networkInputs) (networkState, error) {
@@ -49,7 +55,11 @@ func (h *hypervisor) networks() pluginkit.Type {
 			if err != nil {
 				return state, err
 			}
-			return state, h.withNetwork(ctx, id, func(s session, network libvirt.Network) error { return s.updateNetwork(network, in) })
+			err = h.withNetwork(ctx, id, func(s session, network libvirt.Network) error { return s.updateNetwork(ctx, network, in) })
+			if errors.Is(err, pluginkit.ErrGone) {
+				err = h.with(ctx, func(s session) error { return s.createNetwork(ctx, id, in) })
+			}
+			return state, err
 		},
 		Delete: func(ctx context.Context, id string, _ networkState) error {
 			return h.withNetwork(ctx, id, session.deleteNetwork)
@@ -65,49 +75,6 @@ func checkNetwork(old *networkInputs, in networkInputs, known func(string) bool)
 	return errors.Join(
 		refuseChange("network's name, which comes from keelson:name or the stack's,", old.Name, in.Name, remedy),
 		refuseChange("network's cidr", old.CIDR.String(), in.CIDR.String(), remedy))
-}
-
-// planNetwork gives every host an address. It needs no hypervisor, so a preview shows the addresses.
-func planNetwork(old *networkState, in networkInputs) (networkState, error) {
-	state := networkState{networkInputs: in, Addresses: map[string]netip.Addr{}}
-	// A departing host's address counts as taken: its machine is deleted only at the end of the run.
-	owners, kept := map[netip.Addr]string{}, map[string]netip.Addr{}
-	if old != nil {
-		kept = old.Addresses
-	}
-	for name, address := range kept {
-		owners[address] = name
-	}
-	names := slices.Sorted(maps.Keys(in.Hosts))
-	for _, name := range names {
-		if in.Hosts[name] == "" {
-			continue
-		}
-		address, err := netip.ParseAddr(in.Hosts[name])
-		if err != nil || !in.CIDR.Contains(address) {
-			return state, fmt.Errorf("the address %q of %s is not in %s", in.Hosts[name], name, in.CIDR)
-		}
-		if owner := cmp.Or(owners[address], name); owner != name {
-			return state, fmt.Errorf("%s cannot have %s while %s has it; use another address", name, address, owner)
-		}
-		state.Addresses[name], owners[address] = address, name
-	}
-
-	next := in.CIDR.Addr().Next().Next()
-	for _, name := range names {
-		if address := cmp.Or(state.Addresses[name], kept[name]); address.IsValid() {
-			state.Addresses[name] = address
-			continue
-		}
-		for owners[next] != "" {
-			next = next.Next()
-		}
-		if !in.CIDR.Contains(next.Next()) {
-			return state, fmt.Errorf("%s has no free address for %s; remove nodes first, and add this one in a later run", in.CIDR, name)
-		}
-		state.Addresses[name], owners[next] = next, name
-	}
-	return state, nil
 }
 
 func (h *hypervisor) withNetwork(ctx context.Context, id string, operation func(session, libvirt.Network) error) error {
@@ -150,7 +117,7 @@ func (s session) defineNetwork(definition *libvirtxml.Network, cidr netip.Prefix
 	return network, nil
 }
 
-func (s session) createNetwork(id string, in networkInputs) error {
+func (s session) createNetwork(ctx context.Context, id string, in networkInputs) error {
 	_, err := s.NetworkLookupByName(in.Name)
 	if err := ensureNameIsFree("network", in.Name, err); err != nil {
 		return err
@@ -159,19 +126,21 @@ func (s session) createNetwork(id string, in networkInputs) error {
 	if err != nil {
 		return err
 	}
-	if err := s.startNetwork(network); err != nil {
-		return errors.Join(fmt.Errorf("%w; if %s is in use on the hypervisor, choose another cidr", err, in.CIDR), s.deleteNetwork(network))
+	if err := s.startNetwork(ctx, network); err != nil {
+		return errors.Join(fmt.Errorf("%w; if %s is in use on the hypervisor, choose another cidr", err, in.CIDR), s.NetworkUndefine(network))
 	}
 	return nil
 }
 
-func (s session) startNetwork(network libvirt.Network) error {
-	active, err := s.NetworkIsActive(network)
-	if err == nil && active == 0 {
+func (s session) startNetwork(ctx context.Context, network libvirt.Network) error {
+	err := s.NetworkSetAutostart(network, 1)
+	if active, _ := s.NetworkIsActive(network); err == nil && active == 0 {
+		// libvirt does not plug a running guest into the new bridge.
+		if cutOff, _ := s.domainsOn(network, true); len(cutOff) > 0 {
+			pluginkit.Warn(ctx, "these domains ran while their network was down, and stay cut off until they restart: %s; "+
+				"stop each with `virsh shutdown`, then run `pulumi up --refresh`", strings.Join(cutOff, ", "))
+		}
 		err = s.NetworkCreate(network)
-	}
-	if err == nil {
-		err = s.NetworkSetAutostart(network, 1)
 	}
 	if err != nil {
 		return fmt.Errorf("starting the network %s: %w", network.Name, err)
@@ -179,16 +148,36 @@ func (s session) startNetwork(network libvirt.Network) error {
 	return nil
 }
 
+func (s session) stopNetwork(network libvirt.Network) error {
+	if err := s.NetworkDestroy(network); err != nil && !hasCode(err, libvirt.ErrOperationInvalid) {
+		return fmt.Errorf("stopping the network %s: %w", network.Name, err)
+	}
+	return nil
+}
+
+// natRange returns nothing for a network that is not NAT.
+func natRange(definition *libvirtxml.Network) netip.Prefix {
+	if len(definition.IPs) == 0 || definition.Forward == nil || definition.Forward.Mode != "nat" {
+		return netip.Prefix{}
+	}
+	return subnet(definition.IPs[0])
+}
+
+func subnet(ip libvirtxml.NetworkIP) netip.Prefix {
+	address, _ := netip.ParseAddr(ip.Address)
+	bits := int(ip.Prefix)
+	if ip.Netmask != "" {
+		bits, _ = net.IPMask(net.ParseIP(ip.Netmask).To4()).Size()
+	}
+	return netip.PrefixFrom(address, bits).Masked()
+}
+
 func (s session) readNetwork(network libvirt.Network, found *networkInputs) error {
 	definition, err := s.describeNetwork(network, libvirt.NetworkXMLInactive)
 	if err != nil {
 		return err
 	}
-	found.CIDR = netip.Prefix{}
-	if len(definition.IPs) > 0 && definition.Forward != nil && definition.Forward.Mode == "nat" {
-		gateway, _ := netip.ParseAddr(definition.IPs[0].Address)
-		found.CIDR = netip.PrefixFrom(gateway, int(definition.IPs[0].Prefix)).Masked()
-	}
+	found.CIDR = natRange(definition)
 	active, activeErr := s.NetworkIsActive(network)
 	autostart, autostartErr := s.NetworkGetAutostart(network)
 	found.drift = drift{Stopped: active == 0, NoAutostart: autostart == 0}
@@ -196,36 +185,44 @@ func (s session) readNetwork(network libvirt.Network, found *networkInputs) erro
 }
 
 // updateNetwork puts right what has drifted. Allocating addresses changes nothing on the hypervisor.
-func (s session) updateNetwork(network libvirt.Network, in networkInputs) error {
-	var found networkInputs
-	if err := s.readNetwork(network, &found); err != nil {
+func (s session) updateNetwork(ctx context.Context, network libvirt.Network, in networkInputs) error {
+	stored, storedErr := s.describeNetwork(network, libvirt.NetworkXMLInactive)
+	live, liveErr := s.describeNetwork(network, 0)
+	err := cmp.Or(storedErr, liveErr)
+	if err == nil && natRange(stored) != in.CIDR {
+		_, err = s.defineNetwork(stored, in.CIDR)
+	}
+	if err == nil && natRange(live) != in.CIDR {
+		err = s.stopNetwork(network)
+	}
+	if err != nil {
 		return err
 	}
-	if found.CIDR != in.CIDR {
-		definition, err := s.describeNetwork(network, libvirt.NetworkXMLInactive)
-		if err != nil {
-			return err
-		}
-		if _, err := s.defineNetwork(definition, in.CIDR); err != nil {
-			return err
-		}
-	}
-	return s.startNetwork(network)
+	return s.startNetwork(ctx, network)
 }
 
-func (s session) deleteNetwork(network libvirt.Network) error {
-	err := s.eachDomain(func(_ libvirt.Domain, definition *libvirtxml.Domain) error {
-		for _, nic := range definition.Devices.Interfaces {
-			if nic.Source != nil && nic.Source.Network != nil && nic.Source.Network.Network == network.Name {
-				return fmt.Errorf("the domain %s still uses it; remove that or plug it elsewhere", definition.Name)
-			}
+func (s session) domainsOn(network libvirt.Network, onlyRunning bool) (names []string, err error) {
+	err = s.eachDomain(func(domain libvirt.Domain, definition *libvirtxml.Domain) error {
+		isPlugged := slices.ContainsFunc(definition.Devices.Interfaces, func(nic libvirtxml.DomainInterface) bool {
+			return nic.Source != nil && nic.Source.Network != nil && nic.Source.Network.Network == network.Name
+		})
+		// Only a running domain has an ID.
+		if isPlugged && (domain.ID > 0 || !onlyRunning) {
+			names = append(names, domain.Name)
 		}
 		return nil
 	})
+	slices.Sort(names)
+	return names, err
+}
+
+func (s session) deleteNetwork(network libvirt.Network) error {
+	users, err := s.domainsOn(network, false)
+	if len(users) > 0 {
+		return fmt.Errorf("the network %s is not deleted, as these domains use it: %s; remove them or plug them elsewhere", network.Name, strings.Join(users, ", "))
+	}
 	if err == nil {
-		if err = s.NetworkDestroy(network); hasCode(err, libvirt.ErrOperationInvalid) {
-			err = nil // It was not running.
-		}
+		err = s.stopNetwork(network)
 	}
 	if err == nil {
 		err = s.NetworkUndefine(network)

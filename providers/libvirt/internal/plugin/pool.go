@@ -88,18 +88,18 @@ func (s session) createVolume(pool libvirt.StoragePool, definition *libvirtxml.S
 	return volume, nil
 }
 
-// upload makes a volume with the given content, or none at all, and returns its path.
-func (s session) upload(pool libvirt.StoragePool, name string, content io.Reader, bytes int64) (string, error) {
-	volume, err := s.createVolume(pool, volumeDefinition(name, "raw", bytes))
-	if err != nil {
-		return "", err
-	}
+func (s session) upload(volume libvirt.StorageVol, content io.Reader, bytes int64) error {
 	s.storage.Lock()
 	defer s.storage.Unlock()
 	if err := s.StorageVolUpload(volume, content, 0, uint64(bytes), 0); err != nil {
-		return "", errors.Join(fmt.Errorf("uploading %s: %w", name, err), s.StorageVolDelete(volume, 0))
+		return fmt.Errorf("uploading %s: %w", volume.Name, err)
 	}
-	return volume.Key, nil
+	return nil
+}
+
+func (s session) poolOf(path string) (string, error) {
+	volume, err := s.StorageVolLookupByPath(path)
+	return volume.Pool, lookedUp("the volume "+path, err)
 }
 
 func (s session) describeVolume(volume libvirt.StorageVol) (*libvirtxml.StorageVolume, error) {

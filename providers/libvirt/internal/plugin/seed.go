@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
+	"strings"
 
 	"github.com/diskfs/go-diskfs/backend/file"
 	"github.com/diskfs/go-diskfs/filesystem/iso9660"
@@ -56,19 +58,37 @@ func (s seed) iso() ([]byte, error) {
 	return append(written, make([]byte, 150*sectorSize-len(written)%sectorSize)...), err
 }
 
-// uploadSeed puts a domain's cloud-init disk beside its system disk, and returns its path.
-func (s session) uploadSeed(in domainInputs) (string, error) {
-	image, err := in.iso()
+// seedPath is beside a system disk, whose random name marks both as the stack's own.
+func seedPath(systemDisk string) string {
+	return strings.TrimSuffix(systemDisk, path.Ext(systemDisk)) + "-cloud-init.iso"
+}
+
+// writeSeed overwrites a disk that is there already: a running domain, or a saved one, must find its file again.
+func (s session) writeSeed(state domainState) error {
+	image, err := state.iso()
 	if err != nil {
-		return "", fmt.Errorf("making the cloud-init disk: %w", err)
+		return fmt.Errorf("making the cloud-init disk: %w", err)
 	}
-	system, err := s.StorageVolLookupByPath(in.SystemDisk)
+	pool, err := s.openPool(state.Pool)
 	if err != nil {
-		return "", lookedUp("the volume "+in.SystemDisk, err)
+		return err
 	}
-	pool, err := s.StoragePoolLookupByVolume(system)
+	name := path.Base(seedPath(state.SystemDisk))
+	volume, err := s.StorageVolLookupByName(pool, name)
+	if isMissing(err) {
+		volume, err = s.createVolume(pool, volumeDefinition(name, "raw", int64(len(image))))
+	}
 	if err != nil {
-		return "", lookedUp("the pool of "+in.SystemDisk, err)
+		return err
 	}
-	return s.upload(pool, uniqueName(in.Name+"-cloud-init", "iso"), bytes.NewReader(image), int64(len(image)))
+	return s.upload(volume, bytes.NewReader(image), int64(len(image)))
+}
+
+func (s session) removeSeed(state domainState) error {
+	if _, err := s.openPool(state.Pool); isMissing(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return s.removeVolume(seedPath(state.SystemDisk))
 }

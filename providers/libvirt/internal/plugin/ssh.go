@@ -35,9 +35,9 @@ func sshCommand(ctx context.Context, uri libvirturi.URI, flags []string, remote 
 	} {
 		args = append(args, "-o", option)
 	}
-	for flag, value := range map[string]string{"-p": uri.Port, "-l": uri.User, "-i": uri.KeyFile} {
-		if value != "" {
-			args = append(args, flag, value)
+	for _, flag := range [][]string{{"-p", uri.Port}, {"-l", uri.User}, {"-i", uri.KeyFile}} {
+		if flag[1] != "" {
+			args = append(args, flag...)
 		}
 	}
 	if uri.KnownHosts != "" {

@@ -70,12 +70,11 @@ func (h *hypervisor) withVolume(ctx context.Context, state volumeState, operatio
 
 func checkVolume(old *volumeInputs, in volumeInputs, known func(string) bool) error {
 	switch {
-	case old == nil || !known("generation") || old.Generation != in.Generation:
-		return nil
-	case known("bytes") && in.Bytes < old.Bytes:
-		return cannotShrink(old.Bytes, in.Bytes)
-	case known("pool"):
+	case old == nil:
+	case known("pool") && old.Pool != in.Pool:
 		return refuseChange("pool of a disk", old.Pool, in.Pool, "destroy the stack first")
+	case known("generation") && old.Generation == in.Generation && known("bytes") && in.Bytes < old.Bytes:
+		return cannotShrink(old.Bytes, in.Bytes)
 	}
 	return nil
 }
@@ -118,10 +117,8 @@ func (s session) capacity(volume libvirt.StorageVol) (int64, error) {
 // userOf returns the domain that has a disk attached, or nil.
 func (s session) userOf(path string) (user *libvirt.Domain, err error) {
 	err = s.eachDomain(func(domain libvirt.Domain, definition *libvirtxml.Domain) error {
-		for _, disk := range definition.Devices.Disks {
-			if diskPath(disk) == path {
-				user = &domain
-			}
+		if usesDisk(definition, path) {
+			user = &domain
 		}
 		return nil
 	})
@@ -160,6 +157,10 @@ func (s session) deleteDisk(volume libvirt.StorageVol) error {
 	}
 	if user != nil {
 		return fmt.Errorf("the volume %s is not deleted, as the domain %s has it attached; detach it there first", volume.Name, user.Name)
+	}
+	// A domain that was removed by hand, and that a refresh then forgot, has left its cloud-init disk.
+	if err := s.removeVolume(seedPath(volume.Key)); err != nil {
+		return err
 	}
 	return s.removeVolume(volume.Key)
 }
