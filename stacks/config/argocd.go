@@ -36,9 +36,9 @@ type ArgoCD struct {
 type App struct {
 	// Path is a folder of the repository; "." is its top. Required.
 	Path string `json:"path"`
-	// File limits the app to one manifest below Path.
+	// File limits the app to one manifest below its path.
 	File string `json:"file"`
-	// Recurse also reads the folders below Path.
+	// Recurse also reads the folders below its path.
 	Recurse bool `json:"recurse"`
 	// Repo overrides argocd.repo.
 	Repo string `json:"repo"`
@@ -54,7 +54,7 @@ type App struct {
 type Repository struct {
 	// URL is the repository. Default: argocd.repo.
 	URL string `json:"url"`
-	// Username goes with Password. Default: git, which suits most access tokens.
+	// Username goes with the password. Default: git, which suits most access tokens.
 	Username string `json:"username"`
 	// Password is a password or an access token.
 	Password Secret `json:"password"`
@@ -186,14 +186,14 @@ func (a *ArgoCD) checkRepository(c *checker, at path, name string) Repository {
 }
 
 func (a *ArgoCD) checkSecrets(c *checker, section path) {
-	owners := map[string]string{}
+	owners, namespaces := map[string]string{}, slices.Concat(a.Namespaces, givenNamespaces)
 	for _, entry := range sortedKeys(a.Secrets) {
 		secret, at := a.Secrets[entry], section.key(entry)
 		secret.Name, secret.Type = cmp.Or(secret.Name, entry), cmp.Or(secret.Type, "Opaque")
 		c.checkObjectName(at, secret.Name)
 		c.checkLabels(secret.Labels, func(key string) path { return at.key("labels", key) })
 		c.require(at.key("namespace"), secret.Namespace != "", "say where the secret goes")
-		if !slices.Contains(slices.Concat(a.Namespaces, givenNamespaces), secret.Namespace) && !c.isUnknown(keyPath("argocd", "namespaces")) {
+		if !slices.Contains(namespaces, secret.Namespace) && !c.isUnknown(keyPath("argocd", "namespaces")) {
 			c.fault(at.key("namespace"), "%q is not created; add it to argocd.namespaces", secret.Namespace)
 		}
 		object := secret.Namespace + "/" + secret.Name

@@ -9,15 +9,17 @@ import (
 // Namespace prefixes every key of a stack file, whatever the Pulumi project is called.
 const Namespace = "keelson"
 
+//go:generate go run ./internal/reference
+
 // Config is a stack file with its defaults filled in.
 type Config struct {
 	// Name goes into the names of machines and their MAC addresses. Default: the stack's name.
 	Name string `json:"name"`
-	// Protect guards data disks and a cluster's only server against deletion and replacement. Default: true.
+	// Protect guards data disks, reserved IPs and a cluster's only server against deletion and replacement. Default: true.
 	Protect bool `json:"protect"`
 	// SSH says how to log in to the nodes.
 	SSH SSH `json:"ssh"`
-	// K3s holds the cluster's own settings.
+	// K3s holds the cluster's own settings. Required.
 	K3s K3s `json:"k3s"`
 	// Libvirt describes a hypervisor that nodes are created on.
 	Libvirt *Libvirt `json:"libvirt"`
@@ -25,12 +27,12 @@ type Config struct {
 	OCI *OCI `json:"oci"`
 	// Proxmox describes a Proxmox VE cluster that nodes are created on.
 	Proxmox *Proxmox `json:"proxmox"`
-	// Pools are the entries of the nodes section as written. Nodes holds what they expand to.
+	// Pools are the cluster's machines by name, each entry one node or a pool of them. Required.
 	Pools map[string]Pool `json:"nodes"`
 	// ArgoCD hands the cluster to Git. Without it the job ends at K3s.
 	ArgoCD *ArgoCD `json:"argocd"`
 
-	// Nodes are the cluster's machines, sorted by name.
+	// Nodes are what the pools expand to, sorted by name.
 	Nodes []Node `json:"-"`
 }
 
@@ -38,6 +40,9 @@ type Config struct {
 func Load(source Source) (*Config, Report) {
 	c := newChecker(source)
 	tree := c.readSource(source)
+	if tree == nil {
+		return nil, c.report()
+	}
 	cfg := &Config{Protect: true}
 	c.decode("", tree, cfg)
 
@@ -65,6 +70,7 @@ func Load(source Source) (*Config, Report) {
 			cfg.checkNode(c, &cfg.Nodes[i])
 		}
 		cfg.checkCluster(c)
+		cfg.checkLibvirtAPI(c)
 	}
 
 	report := c.report()

@@ -3,6 +3,7 @@ package config
 import (
 	"reflect"
 	"strings"
+	"sync"
 
 	"github.com/agext/levenshtein"
 )
@@ -73,12 +74,16 @@ func (c *checker) decodeStruct(at path, value any, target reflect.Value) {
 		}
 		known := sortedKeys(fields)
 		meant := closest(key, known)
-		if meant == "" {
+		switch first, _, dotted := strings.Cut(key, "."); {
+		case meant != "":
+			c.fault(at.key(key), "unknown key; did you mean %q?", meant)
+		case dotted && fields[first] != nil:
+			meant = first
+			c.fault(at.key(key), "is one key with dots in it; indent each part below the last, or give `pulumi config set` the flag --path")
+		default:
 			c.fault(at.key(key), "unknown key; the keys here are %s", strings.Join(known, ", "))
-			continue
 		}
-		c.fault(at.key(key), "unknown key; did you mean %q?", meant)
-		if _, alsoGiven := section[meant]; !alsoGiven {
+		if _, alsoGiven := section[meant]; meant != "" && !alsoGiven {
 			c.unknown[at.key(meant)] = true
 		}
 	}
@@ -104,13 +109,20 @@ func kindOf(value any) string {
 	}
 }
 
+// fieldCache maps struct types to their fieldsByKey, which a large pool asks for thousands of times.
+var fieldCache sync.Map
+
 func fieldsByKey(structType reflect.Type) map[string][]int {
+	if cached, ok := fieldCache.Load(structType); ok {
+		return cached.(map[string][]int)
+	}
 	fields := map[string][]int{}
 	for _, field := range reflect.VisibleFields(structType) {
 		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" && key != "-" {
 			fields[key] = field.Index
 		}
 	}
+	fieldCache.Store(structType, fields)
 	return fields
 }
 

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
@@ -40,13 +39,13 @@ func ReadSource(name string) (Source, Report) {
 	if err != nil {
 		return Source{}, Report{Faults: []Finding{{Message: err.Error()}}}
 	}
-	values, _, err := parseFile(content)
+	file, err := parseFile(content)
 	if err != nil {
 		return Source{}, Report{Faults: syntaxFaults(name, content, err)}
 	}
 	return Source{
 		Stack:             StackName(name),
-		Values:            values,
+		Values:            file.values,
 		File:              content,
 		FileName:          name,
 		LibvirtDefaultURI: os.Getenv("LIBVIRT_DEFAULT_URI"),
@@ -76,28 +75,47 @@ func StackName(file string) string {
 	return notInStackName.ReplaceAllString(strings.TrimPrefix(name, "Pulumi."), "-")
 }
 
-// parseFile reads a stack file with Pulumi's own loader, so that the values are those that a program would get.
-func parseFile(content []byte) (map[string]string, map[path]spot, error) {
+// parsedFile is a stack file that Pulumi can read.
+type parsedFile struct {
+	// values are those that a program would get.
+	values map[string]string
+	spots  map[path]spot
+	// slips are the lines that Pulumi reads without complaint, and not as they are meant.
+	slips []*lineError
+}
+
+// parseFile reads a stack file with Pulumi's own loader.
+func parseFile(content []byte) (parsedFile, error) {
 	content = bytes.TrimPrefix(content, []byte("\ufeff"))
+	var document yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(content))
+	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		return parsedFile{}, nil
+	} else if err != nil {
+		return parsedFile{}, err
+	}
+	if err := checkExtent(&document); err != nil {
+		return parsedFile{}, err
+	}
+
 	stack, err := workspace.LoadProjectStackBytes(nil, &workspace.Project{Name: Namespace}, content, "", encoding.YAML)
 	if err != nil {
-		return nil, nil, err
+		return parsedFile{}, err
 	}
 	plain, err := stack.Config.Decrypt(sealer{})
 	if err != nil {
-		return nil, nil, err
+		return parsedFile{}, err
 	}
-	values := make(map[string]string, len(plain))
+	top := document.Content[0]
+	file := parsedFile{
+		values: make(map[string]string, len(plain)),
+		spots:  indexSpots(top),
+		slips:  slices.Concat(ignoredKeys(top), pastedScalars(top), laterDocuments(decoder)),
+	}
 	for key, value := range plain {
-		values[key.String()] = value
+		file.values[key.String()] = value
 	}
-
-	var document yaml.Node
-	if err := yaml.Unmarshal(content, &document); err != nil {
-		return nil, nil, err
-	}
-	spots, err := indexSpots(&document)
-	return values, spots, err
+	return file, nil
 }
 
 // sealer is a Pulumi decrypter that needs no key.
@@ -107,36 +125,4 @@ func (sealer) DecryptValue(context.Context, string) (string, error) { return sea
 
 func (sealer) BatchDecrypt(_ context.Context, ciphertexts []string) ([]string, error) {
 	return slices.Repeat([]string{sealed}, len(ciphertexts)), nil
-}
-
-var (
-	lineInError = regexp.MustCompile(`line (\d+): (.*)`)
-	// The parser quotes values that it cannot place, and any of them may be a credential.
-	valueInError = regexp.MustCompile(" ?`[^`]*`| ?'[^']{2,}'")
-	oddIndent    = regexp.MustCompile(`^ *[\t\x{a0}]+\s*[^#\s]`)
-)
-
-// syntaxFaults explains why a file is not a stack file at all.
-func syntaxFaults(name string, content []byte, err error) []Finding {
-	for i, line := range strings.Split(string(content), "\n") {
-		if oddIndent.MatchString(line) {
-			return []Finding{{File: name, Line: i + 1, Message: "this line is indented with a tab or a no-break space; YAML takes only spaces"}}
-		}
-	}
-	if misplaced := (*misplacedKeyError)(nil); errors.As(err, &misplaced) {
-		return []Finding{{File: name, Line: misplaced.line, Message: err.Error()}}
-	}
-	explain := func(text string) string {
-		return "Pulumi cannot read this as a stack file: " + valueInError.ReplaceAllString(text, "") +
-			"; check the indentation, and quote values that hold ': ' or start with a symbol"
-	}
-	var faults []Finding
-	for _, match := range lineInError.FindAllStringSubmatch(err.Error(), -1) {
-		line, _ := strconv.Atoi(match[1])
-		faults = append(faults, Finding{File: name, Line: line, Message: explain(match[2])})
-	}
-	if faults == nil {
-		faults = []Finding{{File: name, Message: explain(err.Error())}}
-	}
-	return faults
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/keelson/keelson/internal/libvirturi"
@@ -11,7 +12,7 @@ import (
 
 // Libvirt describes a hypervisor.
 type Libvirt struct {
-	// URI is qemu:///system or qemu+ssh://[user@]host[:port]/system. Default: LIBVIRT_DEFAULT_URI, or the former.
+	// URI is qemu:///system or qemu+ssh://[user@]host[:port]/system. Default: LIBVIRT_DEFAULT_URI, or else qemu:///system.
 	URI string `json:"uri"`
 	// Pool is the storage pool for all volumes. Default: default.
 	Pool string `json:"pool"`
@@ -19,7 +20,7 @@ type Libvirt struct {
 	Image string `json:"image"`
 	// ImageChecksum is the image's SHA-256 or SHA-512, in hex.
 	ImageChecksum string `json:"imageChecksum"`
-	// ImageVolume names a volume in the pool to use in place of Image.
+	// ImageVolume names a volume in the pool to use in place of an image. It is never changed or deleted.
 	ImageVolume string `json:"imageVolume"`
 	// Arch is the image's architecture. Default: the hypervisor's.
 	Arch Arch `json:"arch"`
@@ -102,8 +103,8 @@ func (l *Libvirt) checkImage(c *checker, at path) {
 	if l.Image = strings.TrimPrefix(l.Image, "file://"); strings.Contains(l.Image, "://") {
 		c.checkURL(at.key("image"), l.Image, "https", "http")
 	}
-	if compressedImage.MatchString(l.Image) {
-		c.fault(at.key("image"), "%q is an archive or installer; use a cloud image in qcow2 or raw form", l.Image)
+	if file, _, _ := strings.Cut(strings.ToLower(l.Image), "?"); compressedImage.MatchString(file) {
+		c.fault(at.key("image"), "%q is an archive or installer; use a cloud image in qcow2 or raw form", hideUserinfo(l.Image))
 	}
 	if l.ImageChecksum == "" {
 		return
@@ -133,6 +134,7 @@ func (n *LibvirtNetwork) check(c *checker, at path) {
 			c.fault(at.key("gateway"), "%s cannot be the gateway of a NAT network, where the hypervisor takes %s; take it out, or name a bridge", n.Gateway, first)
 		}
 		n.Gateway = first
+	case c.isUnknown(at.key("cidr")):
 	default:
 		n.Name = cmp.Or(n.Name, "default")
 		c.refuse(at.key("gateway"), n.Gateway.IsValid(), "comes from the existing network's DHCP server")
@@ -153,6 +155,17 @@ func (l *Libvirt) checkNode(c *checker, n *Node) {
 	if n.Address.IP.IsValid() {
 		c.require(at.key("cidr"), network.CIDR.IsValid(), "a fixed address on a bridge needs the network's range")
 		c.require(at.key("gateway"), network.Gateway.IsValid(), "a fixed address on a bridge needs the network's router")
+	}
+}
+
+// checkLibvirtAPI only warns: most libvirt networks are NAT, but the stack file does not show whether this one is.
+func (cfg *Config) checkLibvirtAPI(c *checker) {
+	l := cfg.Libvirt
+	if l == nil || cfg.ArgoCD == nil || !l.IsRemote() || l.Network.Name == "" || cfg.K3s.ProxyURL != "" || cfg.K3s.APIHost != "" {
+		return
+	}
+	if slices.ContainsFunc(cfg.Servers(), func(n Node) bool { return n.Provider == ProviderLibvirt }) {
+		c.warn("argocd", "needs a route from here into the remote hypervisor's network %q; if that is behind NAT, set k3s.proxyUrl", l.Network.Name)
 	}
 }
 

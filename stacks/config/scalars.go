@@ -181,5 +181,12 @@ func parseChoice[T ~string](target *T, text []byte, synonyms map[string]T, choic
 			return nil
 		}
 	}
-	return fmt.Errorf("is not known here; use %s", strings.Join(names, " or "))
+	return choiceError(names)
 }
+
+type choiceError []string
+
+func (e choiceError) Error() string { return "is not known here; use " + strings.Join(e, " or ") }
+
+// Choices lets the schema and the reference list them.
+func (e choiceError) Choices() []string { return e }

@@ -35,10 +35,11 @@ func Keys() []string {
 }
 
 // readSource joins the source's values into one tree, and notes how the file spells them.
+// It returns nil where the values are not worth checking.
 func (c *checker) readSource(source Source) map[string]any {
 	// The file may not be the one that the values came from: Pulumi also takes --config-file and environments.
-	fileValues, spots, _ := parseFile(source.File)
-	tree, agreed := map[string]any{}, map[path]bool{}
+	file, _ := parseFile(source.File)
+	tree, agreed, isOrigin := map[string]any{}, map[path]bool{}, true
 	for _, key := range sortedKeys(source.Values) {
 		namespace, name, _ := strings.Cut(key, ":")
 		if namespace != Namespace {
@@ -46,11 +47,23 @@ func (c *checker) readSource(source Source) map[string]any {
 			continue
 		}
 		tree[name] = parseValue(source.Values[key])
-		fileValue, inFile := fileValues[key]
+		fileValue, inFile := file.values[key]
 		agreed[path(name)] = inFile && sameTree(parseValue(fileValue), tree[name])
+		isOrigin = isOrigin && (agreed[path(name)] || !inFile)
 		c.clearSections[path(name)] = !slices.Contains(source.SecretKeys, key)
 	}
-	for at, spot := range spots {
+	if isOrigin && len(file.slips) > 0 {
+		for _, slip := range file.slips {
+			c.found.Faults = append(c.found.Faults, slip.in(c.file))
+		}
+		return nil
+	}
+	if len(tree) == 0 {
+		c.found.Faults = append(c.found.Faults, Finding{File: c.file,
+			Message: "there are no settings; under \"config:\", write at least " + Namespace + ":k3s and " + Namespace + ":nodes"})
+		return nil
+	}
+	for at, spot := range file.spots {
 		if agreed[at.section()] {
 			c.spots[at] = spot
 		}

@@ -27,8 +27,8 @@ func (c *checker) decodeScalar(at path, value any, target reflect.Value) {
 		return
 	}
 	text = strings.TrimSpace(text)
-	if odd := strings.IndexFunc(text, isPasteDamage); odd >= 0 {
-		c.fault(at, "holds %+q, a typographic quote, dash or invisible character; type the value again in plain text", []rune(text[odd:])[0])
+	if odd, found := pasteDamage(text); found {
+		c.fault(at, "holds %+q, a typographic, full-width or invisible character; type the value again in plain text", odd)
 		return
 	}
 	var err error
@@ -80,10 +80,13 @@ func (c *checker) scalarText(at path, value any) (string, bool) {
 		return value.String(), true
 	case bool:
 		return strconv.FormatBool(value), true
+	case []any:
+		c.fault(at, "is a list, but takes a single value; put it in quotes if it starts with '['")
 	default:
-		c.fault(at, "is %s, but takes a single value; put it in quotes if it holds ': ' or starts with '[' or '{'", kindOf(value))
-		return "", false
+		c.fault(at, `is a section, but takes a single value; put it in quotes if it holds ': ' or starts with '{', `+
+			`and with --path write a key that has dots as ["a.b"]`)
 	}
+	return "", false
 }
 
 var dateAsPulumiPrintsIt = regexp.MustCompile(`^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)? [+-]\d{4} \S+$`)
@@ -152,7 +155,17 @@ func (c *checker) passThrough(at path, value any) any {
 
 var oldTruthValue = regexp.MustCompile(`^(?i:yes|no|on|off)$`)
 
-// isPasteDamage matches what word processors and web pages put into copied text.
-func isPasteDamage(r rune) bool {
-	return strings.ContainsRune("“”„‘’–—−\u00a0\ufffd", r) || unicode.In(r, unicode.Cf, unicode.Cc)
+// pasteDamage finds what word processors, web pages and input methods put into text.
+func pasteDamage(text string) (rune, bool) {
+	var previous rune
+	for _, r := range text {
+		// Emoji and some scripts are spelt with joiners.
+		joins := unicode.Is(unicode.Join_Control, r) && previous > unicode.MaxASCII
+		isFullWidth := r >= '！' && r <= '～'
+		if isFullWidth || strings.ContainsRune("“”„‘’–—−\u00a0\ufffd", r) || unicode.In(r, unicode.Cf, unicode.Cc) && !joins {
+			return r, true
+		}
+		previous = r
+	}
+	return 0, false
 }

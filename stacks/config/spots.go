@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"iter"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -18,35 +19,20 @@ type spot struct {
 	encrypted bool
 }
 
-// misplacedKeyError is a section outside `config:`, which Pulumi would drop without a word.
-type misplacedKeyError struct {
-	key  string
-	line int
-}
-
-func (e *misplacedKeyError) Error() string {
-	return fmt.Sprintf("Pulumi ignores %q here; settings go under a top-level \"config:\", indented", e.key)
-}
-
 // indexSpots maps the paths of a stack file's values to their spots.
-func indexSpots(document *yaml.Node) (map[path]spot, error) {
+func indexSpots(top *yaml.Node) map[path]spot {
 	spots := map[path]spot{}
-	if len(document.Content) == 0 {
-		return spots, nil
-	}
-	for key, value := range entries(document.Content[0]) {
-		switch {
-		case key.Value == "config":
-			for key, value := range entries(value) {
-				if name := strings.TrimPrefix(key.Value, Namespace+":"); !strings.Contains(name, ":") {
-					indexValue(spots, path(name), spot{line: key.Line}, value)
-				}
+	for key, value := range entries(top) {
+		if key.Value != "config" {
+			continue
+		}
+		for key, value := range entries(value) {
+			if name := strings.TrimPrefix(key.Value, Namespace+":"); !strings.Contains(name, ":") {
+				indexValue(spots, path(name), spot{line: key.Line}, value)
 			}
-		case strings.HasPrefix(key.Value, Namespace+":"), closest(key.Value, []string{"config"}) != "":
-			return nil, &misplacedKeyError{key.Value, key.Line}
 		}
 	}
-	return spots, nil
+	return spots
 }
 
 func indexValue(spots map[path]spot, at path, here spot, node *yaml.Node) {
@@ -76,7 +62,7 @@ func indexValue(spots map[path]spot, at path, here spot, node *yaml.Node) {
 }
 
 // entries yields a mapping's own keys, then those merged in with `<<`.
-func entries(node *yaml.Node) func(yield func(key, value *yaml.Node) bool) {
+func entries(node *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 	return func(yield func(key, value *yaml.Node) bool) {
 		for queue := []*yaml.Node{node}; len(queue) > 0; queue = queue[1:] {
 			mapping := resolve(queue[0])

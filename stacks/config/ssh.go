@@ -11,7 +11,7 @@ import (
 // SSH says how to log in to the nodes. Without a private key the operator's agent is used;
 // with no public keys either, machines that Keelson creates get a key made for the stack.
 type SSH struct {
-	// User is root or may use sudo without a password. Default: keelson on created machines, root on existing ones.
+	// User is root or a user who may use sudo without a password. Default: keelson on created machines, root on existing ones.
 	User string `json:"user"`
 	// Port is where sshd listens on existing machines. Default: 22.
 	Port *int `json:"port"`
@@ -25,11 +25,11 @@ type SSH struct {
 
 // NodeSSH overrides the login for one node.
 type NodeSSH struct {
-	// Host is dialled in place of the node's address.
+	// Host is the name or address to dial. An existing node has its own address by default; a bastion needs one.
 	Host string `json:"host"`
 	// User overrides ssh.user.
 	User string `json:"user"`
-	// Port overrides ssh.port.
+	// Port is where its sshd listens. Default: ssh.port for a node, 22 for a bastion.
 	Port *int `json:"port"`
 	// HostKey is the host's public key. Default: the one that it shows at first contact.
 	HostKey string `json:"hostKey"`

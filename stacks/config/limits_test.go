@@ -1,0 +1,68 @@
+package config
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// fleetOf returns a stack file with that many agents, each with settings of its own.
+func fleetOf(agents int, asMembers bool) string {
+	var text strings.Builder
+	text.WriteString("config:\n  keelson:k3s: {version: v1.36.5+k3s1}\n  keelson:libvirt: {image: /image, network: {cidr: 172.16.0.0/16}}\n")
+	text.WriteString("  keelson:nodes:\n    server: {role: server}\n")
+	indent := "    "
+	if asMembers {
+		fmt.Fprintf(&text, "    worker:\n      count: %d\n      members:\n", agents)
+		indent += "    "
+	}
+	for i := range agents {
+		fmt.Fprintf(&text, "%sworker-%d: {role: agent, address: 172.16.%d.%d, labels: {rack: r%[2]d}}\n", indent, i+1, 1+i/256, i%256)
+	}
+	return text.String()
+}
+
+// Allocations stand for work: unlike time, they do not depend on what else the machine is doing.
+func TestWorkIsLinearInNodesUpToTheLimit(t *testing.T) {
+	for _, asMembers := range []bool{false, true} {
+		work := func(nodes int) float64 {
+			text := fleetOf(nodes-1, asMembers)
+			return testing.AllocsPerRun(1, func() { require.Len(t, configOf(t, text).Nodes, nodes) })
+		}
+		assert.Less(t, work(MaxNodes), 11*work(MaxNodes/10))
+	}
+}
+
+func TestWhatIsPastALimitIsRefusedAtOnce(t *testing.T) {
+	aliases := "a0: &a0 [x]\n"
+	for i := range 30 {
+		aliases += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+	}
+	for _, c := range [][2]string{
+		{plainStackWith(t, "count: 2", "count: 1000000000"), "15: keelson:nodes.worker.count: 1000000000 is out of range; use 0 to 2000"},
+		{plainStackWith(t, "count: 2", `count: "9223372036854775808"`), `15: keelson:nodes.worker.count: "9223372036854775808" is too large; write a smaller number`},
+		{plainStackWith(t, "count: 2", "count: 2000"), "9: keelson:nodes: 2001 nodes are too many; a stack holds at most 2000"},
+		{fleetOf(20_000, false), "5: this section has 20001 entries; use at most 2000"},
+		{plainStackWith(t, "count: 2\n      address: 192.168.77.21", "count: 253"), "8: keelson:libvirt.network.cidr: 192.168.77.0/24 has room for 253 of the 254 nodes; use a wider range"},
+		{plainStackWith(t, "2GiB", "1025TiB"), `12: keelson:nodes.server.memory: "1025TiB" is too large; the limit is 1024TiB`},
+		{aliases, "with its aliases the file holds over 500000 values; use pools (count) for nodes that are alike"},
+		{"config: &c {keelson:nodes: *c}", "1: this is nested over 64 deep; check that no alias stands inside its own anchor"},
+		{plainStack + strings.Repeat("#", int(MaxFileSize)), "is larger than 4MiB; use pools (count) for nodes that are alike"},
+	} {
+		started := time.Now()
+		_, faults := verdictOn(t, c[0])
+		require.Len(t, faults, 1, c[1])
+		assert.Contains(t, faults[0], c[1])
+		assert.Less(t, time.Since(started), 20*time.Second, c[1])
+	}
+}
+
+func TestErrorListsAHundredFaults(t *testing.T) {
+	_, report := Load(engineSource(t, strings.ReplaceAll(fleetOf(150, false), "agent", "agnet"), true))
+	lines := strings.Split(report.Err().Error(), "\n")
+	assert.Equal(t, []string{"the stack file has 150 faults:", "  and 50 more"}, []string{lines[0], lines[101]})
+}
