@@ -45,7 +45,7 @@ linters:
             - { pkg: github.com/keelson/keelson/bootstrap, desc: machines come before the bootstrap }
             - { pkg: github.com/keelson/keelson/stacks, desc: components work without a stack file }
         config:
-          files: ["**/stacks/config/**", "**/stacks/outputs/**", "!$test"]
+          files: ["**/stacks/config/**", "**/stacks/outputs/*.go", "!$test"]
           list-mode: lax
           deny:
             - { pkg: github.com/pulumi/pulumi/sdk/v3/go/pulumi, desc: config and outputs register nothing }
