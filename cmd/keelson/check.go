@@ -7,17 +7,25 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/keelson/keelson/internal/livecheck"
+	"github.com/keelson/keelson/internal/pulumicli"
 	"github.com/keelson/keelson/stacks/config"
 )
 
 func newCheckCommand() *cobra.Command {
-	return &cobra.Command{
+	var live bool
+	cmd := &cobra.Command{
 		Use:   "check FILE",
 		Short: "Validate a stack file offline, as `pulumi preview` would",
-		Long: "Validates a stack file without credentials or network, and lists its nodes.\n" +
-			"Encrypted values are not read. Exits with 1 if the file has a fault.",
-		Example: "  keelson check Pulumi.dev.yaml",
-		Args:    cobra.ExactArgs(1),
+		Long: `Validates a stack file without credentials or network, and lists its nodes. Encrypted values are not read.
+
+With --live it also decrypts them, and tries what can be known before anything is created: that credentials are
+present, that the SSH key is usable, and that each root app's path is in its repository at its revision.
+
+Exits with 1 on a fault.`,
+		Example:           "  keelson check Pulumi.dev.yaml\n  keelson check --live Pulumi.prod.yaml",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: completeFiles("yaml", "yml"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cfg, report := config.LoadFile(args[0])
 			for _, warning := range report.Warnings {
@@ -26,9 +34,23 @@ func newCheckCommand() *cobra.Command {
 			if err := report.Err(); err != nil {
 				return err
 			}
-			return printNodes(cmd.OutOrStdout(), cfg)
+			if err := printNodes(cmd.OutOrStdout(), cfg); err != nil || !live {
+				return err
+			}
+			return checkLive(cmd, args[0])
 		},
 	}
+	cmd.Flags().BoolVar(&live, "live", false, "also try credentials, SSH logins and Git repositories")
+	return cmd
+}
+
+func checkLive(cmd *cobra.Command, file string) error {
+	cfg, err := pulumicli.LoadFile(cmd.Context(), file)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintln(cmd.OutOrStdout())
+	return inScratch(cmd, func(dir string) error { return printResults(cmd, livecheck.Run(cmd.Context(), cfg, dir), false) })
 }
 
 func printNodes(out io.Writer, cfg *config.Config) error {

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func keelson(t *testing.T, stdin string, args ...string) (status int, stdout, stderr string) {
+	t.Helper()
+	var out, errs strings.Builder
+	status = run(t.Context(), args, strings.NewReader(stdin), &out, &errs)
+	return status, out.String(), errs.String()
+}
+
+func TestEveryCommandsHelpHasAnExampleOfIt(t *testing.T) {
+	for _, cmd := range newRootCommand().Commands() {
+		status, help, _ := keelson(t, "", cmd.Name(), "--help")
+		require.Zero(t, status)
+		require.Regexp(t, `(?s)Examples:\n.*keelson `+cmd.Name()+`.*Flags:`, help)
+	}
+}
+
+func TestVersionAndCompletion(t *testing.T) {
+	_, printed, _ := keelson(t, "", "--version")
+	require.Regexp(t, `^keelson version \S+\n$`, printed)
+	for _, shell := range []string{"bash", "zsh", "fish"} {
+		_, printed, _ = keelson(t, "", "completion", shell)
+		require.Contains(t, printed, "__complete", shell)
+	}
+	_, printed, _ = keelson(t, "", "__complete", "verify", "--cwd", "../..", "--stack", "")
+	require.Contains(t, strings.Fields(printed), "dev")
+}
+
+func TestOnlyAMisuseLeadsToTheHelp(t *testing.T) {
+	for _, args := range [][]string{{"check"}, {"inventory"}, {"inventory", "--list", "--host=a"}, {"verify", "--jsn"}, {"ssh"}} {
+		status, _, stderr := keelson(t, "", args...)
+		require.Equal(t, 1, status)
+		require.Contains(t, stderr, "See `keelson "+args[0]+" --help`.")
+	}
+	status, _, stderr := keelson(t, "", "graph", "missing.yaml")
+	require.Equal(t, 1, status)
+	require.Contains(t, stderr, "missing.yaml")
+	require.NotContains(t, stderr, "--help")
+}
+
+func TestAMissingPulumiIsNamed(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	status, _, stderr := keelson(t, "", "kubeconfig")
+	require.Equal(t, 1, status)
+	require.Contains(t, stderr, "pulumi is not on PATH")
+}
+
+func TestCheckListsTheNodes(t *testing.T) {
+	status, stdout, _ := keelson(t, "", "check", "../../examples/existing-ha.yaml")
+	require.Zero(t, status)
+	require.Regexp(t, `server-3 +server +existing +192.168.50.13`, stdout)
+}
+
+func TestReportsExitStatus(t *testing.T) {
+	const loss = `"steps": [{"op": "delete", "urn": "urn:pulumi:prod::keelson::oci:Core/volume:Volume::a.data"}]`
+	for preview, wanted := range map[string]int{
+		`{"changeSummary": {"same": 1}}`:                 0,
+		`{"changeSummary": {"delete": 1}, ` + loss + `}`: 3,
+		`{` + loss + `}`:                                 1,
+		``:                                               1,
+	} {
+		status, stdout, _ := keelson(t, preview, "report")
+		require.Equal(t, wanted, status, preview)
+		require.Contains(t, stdout, "### Stack")
+	}
+}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/keelson/keelson/internal/report"
+)
+
+// statusLoss is not 2, with which Go ends a program that has crashed.
+const statusLoss exitStatus = 3
+
+func newReportCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "report [FILE...]",
+		Short: "Turn `pulumi preview --json` into a pull request's comment",
+		Long: `Reads one preview from standard input, or one from each file, and prints Markdown: which machines are created,
+destroyed or replaced, which nodes restart, and at the top whatever loses data or a public address.
+
+Exits with 1 if a preview failed, else with 3 if data or a public address is lost, else with 0.`,
+		Example:           "  pulumi preview --json | keelson report\n  keelson report dev.json prod.json > comment.md",
+		ValidArgsFunction: completeFiles("json"),
+		RunE: func(cmd *cobra.Command, files []string) error {
+			stacks, err := readPreviews(cmd.InOrStdin(), files)
+			if err != nil {
+				return err
+			}
+			switch _, err := io.WriteString(cmd.OutOrStdout(), report.Markdown(stacks)); {
+			case err != nil:
+				return err
+			case slices.ContainsFunc(stacks, report.Stack.Failed):
+				return exitStatus(1)
+			case slices.ContainsFunc(stacks, report.Stack.Loses):
+				return statusLoss
+			}
+			return nil
+		},
+	}
+}
+
+func readPreviews(stdin io.Reader, files []string) (stacks []report.Stack, _ error) {
+	if len(files) == 0 {
+		text, err := io.ReadAll(stdin)
+		return []report.Stack{report.Read("unknown", text)}, err
+	}
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			return nil, err
+		}
+		stacks = append(stacks, report.Read(strings.TrimSuffix(filepath.Base(file), ".json"), text))
+	}
+	return stacks, nil
+}

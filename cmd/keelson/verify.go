@@ -1,0 +1,41 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/keelson/keelson/internal/nodessh"
+	"github.com/keelson/keelson/internal/pulumicli"
+	"github.com/keelson/keelson/internal/verify"
+)
+
+func newVerifyCommand() *cobra.Command {
+	var stack pulumicli.Stack
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "verify",
+		Short: "Compare the stack with its living cluster",
+		Long: `Logs in to each node and asks the Kubernetes API. It checks the nodes, the network between them, data disks,
+balancers, bootstrap secrets, root apps and certificates, and gives each fault its remedy. It changes nothing.
+
+Exits with 1 on a fault.`,
+		Example:           "  keelson verify\n  keelson verify --stack prod --json | jq '.checks[] | select(.status != \"ok\")'",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			out, cfg, err := withOutputs(cmd.Context(), stack, stack.Config)
+			if err != nil {
+				return err
+			}
+			return inScratch(cmd, func(dir string) error {
+				results, err := verify.Run(cmd.Context(), cfg, out, nodessh.Client{Dir: dir})
+				if err != nil {
+					return err
+				}
+				return printResults(cmd, results, asJSON)
+			})
+		},
+	}
+	stackFlags(cmd, &stack)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the results as JSON")
+	return cmd
+}

@@ -1,0 +1,111 @@
+package livecheck
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/keelson/keelson/internal/checklist"
+	"github.com/keelson/keelson/internal/libvirturi"
+	"github.com/keelson/keelson/stacks/config"
+)
+
+func checkProxmox(cfg *config.Config) checklist.List {
+	section, result := cfg.Proxmox, checklist.Of("credentials", "proxmox")
+	if section == nil {
+		return nil
+	}
+	key, variable, given := "apiToken", "PROXMOX_VE_API_TOKEN", section.APIToken
+	if section.Username != "" {
+		key, variable, given = "password", "PROXMOX_VE_PASSWORD", section.Password
+	}
+	switch {
+	case given != "":
+		result = result.OK("the stack file has proxmox." + key)
+	case os.Getenv(variable) != "":
+		result = result.OK(variable + " is set")
+	default:
+		result = result.Fail(fmt.Sprintf("there is neither proxmox.%s nor %s", key, variable),
+			fmt.Sprintf("Run `pulumi config set --secret --path %s:proxmox.%s`.", config.Namespace, key))
+	}
+	return checklist.List{result}
+}
+
+func checkLibvirt(ctx context.Context, cfg *config.Config) (results checklist.List) {
+	if cfg.Libvirt == nil {
+		return nil
+	}
+	uri, _ := libvirturi.Parse(cfg.Libvirt.URI) // The config has been validated.
+	reach, remedy := dialLibvirt, "Start libvirt, and join the group libvirt."
+	if uri.Host != "" {
+		reach, remedy = logInToHypervisor, "Make `ssh "+uri.Host+"` log in without a prompt, which needs the host in known_hosts."
+	}
+	if result, err := checklist.Of("credentials", "libvirt"), reach(ctx, uri); err != nil {
+		results = append(results, result.Fail(err.Error(), remedy))
+	} else {
+		results = append(results, result.OK("the hypervisor lets you in"))
+	}
+	if image := cfg.Libvirt.Image; image != "" && !strings.Contains(image, "://") {
+		results = append(results, checkImageFile(image))
+	}
+	return results
+}
+
+func checkImageFile(path string) checklist.Result {
+	result := checklist.Of("image", "libvirt")
+	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
+		path = filepath.Join(os.Getenv("HOME"), rest)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return result.Fail(err.Error(), "libvirt.image is a file on this machine; for one on the hypervisor, name an imageVolume.")
+	}
+	defer file.Close()
+	return result.OK(path + " can be read")
+}
+
+const hypervisorTimeout = time.Minute
+
+func dialLibvirt(ctx context.Context, uri libvirturi.URI) (first error) {
+	sockets := []string{"/run/libvirt/libvirt-sock", "/run/libvirt/virtqemud-sock"}
+	if uri.Socket != "" {
+		sockets = []string{uri.Socket}
+	}
+	for _, socket := range sockets {
+		connection, err := (&net.Dialer{Timeout: hypervisorTimeout}).DialContext(ctx, "unix", socket)
+		if err == nil {
+			return connection.Close()
+		}
+		first = cmp.Or(first, err)
+	}
+	return first
+}
+
+// logInToHypervisor uses the operator's SSH config, as the libvirt plugin does.
+func logInToHypervisor(ctx context.Context, uri libvirturi.URI) error {
+	ctx, cancel := context.WithTimeout(ctx, hypervisorTimeout)
+	defer cancel()
+	args := []string{"-T", "-oBatchMode=yes", "-oConnectTimeout=20", "-oRemoteCommand=none"}
+	for flag, value := range map[string]string{"-p": uri.Port, "-l": uri.User, "-i": uri.KeyFile} {
+		if value != "" {
+			args = append(args, flag, value)
+		}
+	}
+	if uri.KnownHosts != "" {
+		args = append(args, "-oUserKnownHostsFile="+strconv.Quote(uri.KnownHosts))
+	}
+	command := exec.CommandContext(ctx, "ssh", append(args, "--", uri.Host, "true")...)
+	command.WaitDelay = time.Second
+	if said, err := command.CombinedOutput(); err != nil {
+		return errors.New(cmp.Or(string(said), err.Error()))
+	}
+	return nil
+}

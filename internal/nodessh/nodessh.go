@@ -1,0 +1,178 @@
+// Package nodessh leads the operator's own ssh to a node: through its bastion, with the stack's key, trusting only the pinned host key.
+package nodessh
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/keelson/keelson/internal/privatefile"
+	"github.com/keelson/keelson/internal/shell"
+	"github.com/keelson/keelson/stacks/config"
+	"github.com/keelson/keelson/stacks/outputs"
+)
+
+// Login is an SSH server and the way in.
+type Login struct {
+	// Name stands for the host in ssh's messages.
+	Name       string
+	Host, User string
+	Port       int
+	// HostKey is empty for a host that the stack has not met yet. Any key is then taken, and none is remembered.
+	HostKey string
+	// PrivateKey is empty where the operator's agent holds the key.
+	PrivateKey config.Secret
+	Jump       *Login
+}
+
+// Logins returns each node's login. The section gives the private keys that are not outputs.
+func Logins(out outputs.Outputs, section config.SSH) (map[string]Login, error) {
+	logins := map[string]Login{}
+	for name, node := range out.Nodes {
+		if node.SSHHost == "" || node.HostKey == "" || node.Bastion != nil && node.Bastion.HostKey == "" {
+			return nil, fmt.Errorf("the stack's outputs lack the address or the host key of %s; run `pulumi up` to its end", name)
+		}
+		login := Login{Name: name, Host: node.SSHHost, Port: node.SSHPort, User: node.SSHUser, HostKey: node.HostKey, PrivateKey: section.PrivateKey}
+		if node.Provider != string(config.ProviderExisting) {
+			login.PrivateKey = cmp.Or(config.Secret(out.SSHPrivateKey), login.PrivateKey)
+		}
+		if b := node.Bastion; b != nil {
+			login.Jump = &Login{Name: "bastion", Host: b.Host, Port: b.Port, User: b.User, HostKey: b.HostKey}
+			if section.Bastion != nil {
+				login.Jump.PrivateKey = cmp.Or(section.Bastion.PrivateKey, section.PrivateKey)
+			}
+		}
+		logins[name] = login
+	}
+	return logins, nil
+}
+
+// Client starts ssh.
+type Client struct {
+	// Dir holds the keys, which ssh takes only from files. Each is named for its content.
+	Dir string
+	// Flags are added for the node and for its bastion.
+	Flags []string
+}
+
+// unattended are the flags of a connection that asks nothing and does not hang.
+var unattended = []string{
+	"-T", "-oBatchMode=yes", "-oConnectTimeout=15", "-oServerAliveInterval=15", "-oLogLevel=ERROR", "-oRemoteCommand=none", "-oClearAllForwardings=yes",
+}
+
+// literal keeps ssh from expanding its tokens, such as %h.
+func literal(text string) string { return strings.ReplaceAll(text, "%", "%%") }
+
+// store returns a file's path as an option's value.
+func (c Client) store(kind, content string) (string, error) {
+	path := filepath.Join(c.Dir, fmt.Sprintf("%s-%.8x", kind, sha256.Sum256([]byte(content))))
+	quoted := `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(literal(path)) + `"`
+	// OpenSSH takes a key only with Unix line ends, the last one included.
+	return quoted, privatefile.Write(path, []byte(strings.TrimSpace(strings.ReplaceAll(content, "\r\n", "\n"))+"\n"))
+}
+
+// Options returns ssh's flags for a login, all but its host, port and user.
+func (c Client) Options(l Login) ([]string, error) {
+	options := append(slices.Clone(c.Flags), "-oGlobalKnownHostsFile=/dev/null", "-oCheckHostIP=no", "-oUpdateHostKeys=no", "-oVerifyHostKeyDNS=no")
+	if l.HostKey == "" {
+		options = append(options, "-oStrictHostKeyChecking=accept-new", "-oUserKnownHostsFile=/dev/null")
+	} else {
+		file, err := c.store("host", l.Name+" "+l.HostKey)
+		if err != nil {
+			return nil, err
+		}
+		options = append(options, "-oStrictHostKeyChecking=yes", "-oHostKeyAlias="+l.Name, "-oUserKnownHostsFile="+file)
+	}
+	if l.PrivateKey != "" {
+		file, err := c.store("key", string(l.PrivateKey))
+		if err != nil {
+			return nil, err
+		}
+		options = append(options, "-oIdentitiesOnly=yes", "-oIdentityFile="+file)
+	}
+	if l.Jump != nil {
+		args, err := c.args(*l.Jump)
+		if err != nil {
+			return nil, err
+		}
+		options = append(options, "-oProxyCommand=ssh -W '[%h]:%p' "+literal(Join(args)))
+	}
+	return options, nil
+}
+
+func (c Client) args(l Login) ([]string, error) {
+	options, err := c.Options(l)
+	// A connection that the operator's config shares was not checked against this key, and may lead to another network.
+	return append(options, "-oControlPath=none", "-p", strconv.Itoa(l.Port), "-l", l.User, "--", l.Host), err
+}
+
+// Command returns the ssh that runs a remote command, or a shell if there is none. Flags apply to the node alone.
+func (c Client) Command(ctx context.Context, l Login, flags []string, remote ...string) (*exec.Cmd, error) {
+	args, err := c.args(l)
+	if err != nil {
+		return nil, fmt.Errorf("writing the SSH keys: %w", err)
+	}
+	command := exec.CommandContext(ctx, "ssh", slices.Concat(flags, args, remote)...)
+	command.WaitDelay = time.Second
+	return command, command.Err
+}
+
+var (
+	// ErrNoLogin marks the failures of ssh itself, as against those of a script.
+	ErrNoLogin = errors.New("cannot log in")
+	// ErrOtherHostKey comes with ErrNoLogin where a host is not the one that the stack knows.
+	ErrOtherHostKey = errors.New("the host key is not the pinned one")
+)
+
+const (
+	scriptTimeout = 2 * time.Minute
+	// sshFailed is ssh's own exit status.
+	sshFailed = 255
+)
+
+// RunAsRoot feeds a script to bash, and returns its standard output.
+func (c Client) RunAsRoot(ctx context.Context, l Login, script string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, scriptTimeout)
+	defer cancel()
+	remote := "sudo -n bash -s"
+	if l.User == "root" {
+		remote = "bash -s"
+	}
+	c.Flags = slices.Concat(c.Flags, unattended)
+	command, err := c.Command(ctx, l, nil, remote)
+	if err != nil {
+		return "", err
+	}
+	var stderr bytes.Buffer
+	command.Stdin, command.Stderr = strings.NewReader(script), &stderr
+	stdout, err := command.Output()
+	switch {
+	case err == nil:
+		return string(stdout), nil
+	case ctx.Err() != nil:
+		return "", fmt.Errorf("timed out after %s", scriptTimeout)
+	case strings.Contains(stderr.String(), "Host key verification failed"):
+		return "", fmt.Errorf("%w: %w", ErrNoLogin, ErrOtherHostKey)
+	case command.ProcessState.ExitCode() == sshFailed:
+		return "", fmt.Errorf("%w: %s", ErrNoLogin, strings.TrimSpace(stderr.String()))
+	}
+	return "", errors.New(cmp.Or(strings.TrimSpace(stderr.String()), err.Error()))
+}
+
+// Join returns the shell's spelling of a command line.
+func Join(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = shell.Quote(word)
+	}
+	return strings.Join(quoted, " ")
+}

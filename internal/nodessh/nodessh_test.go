@@ -1,0 +1,40 @@
+package nodessh
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/keelson/keelson/stacks/config"
+	"github.com/keelson/keelson/stacks/outputs"
+)
+
+func TestLoginsUseTheKeysThatTheProgramDoes(t *testing.T) {
+	node := func(provider string) outputs.Node {
+		return outputs.Node{Provider: provider, SSHHost: "host", HostKey: "pinned", Bastion: &outputs.Bastion{HostKey: "pinned"}}
+	}
+	for name, test := range map[string]struct {
+		generated               string
+		section                 config.SSH
+		created, borrowed, jump config.Secret
+	}{
+		"the agent":                 {},
+		"a key made for the stack":  {generated: "made", created: "made"},
+		"a hypervisor as jump host": {section: config.SSH{PrivateKey: "given"}, created: "given", borrowed: "given"},
+		"a bastion":                 {section: config.SSH{PrivateKey: "given", Bastion: &config.Bastion{}}, created: "given", borrowed: "given", jump: "given"},
+		"a bastion with its key":    {section: config.SSH{Bastion: &config.Bastion{PrivateKey: "own"}}, jump: "own"},
+	} {
+		out := outputs.Outputs{SSHPrivateKey: test.generated, Nodes: map[string]outputs.Node{"created": node("oci"), "borrowed": node("existing")}}
+		logins, err := Logins(out, test.section)
+		require.NoError(t, err)
+		require.Equal(t, []config.Secret{test.created, test.borrowed, test.jump},
+			[]config.Secret{logins["created"].PrivateKey, logins["borrowed"].PrivateKey, logins["created"].Jump.PrivateKey}, name)
+	}
+}
+
+func TestLoginsRefuseANodeWithoutAPinnedKey(t *testing.T) {
+	for _, node := range []outputs.Node{{SSHHost: "host"}, {SSHHost: "host", HostKey: "pinned", Bastion: &outputs.Bastion{}}} {
+		_, err := Logins(outputs.Outputs{Nodes: map[string]outputs.Node{"a": node}}, config.SSH{})
+		require.ErrorContains(t, err, "lack the address or the host key of a")
+	}
+}

@@ -1,0 +1,96 @@
+package report
+
+import "strings"
+
+// This file holds all that the report knows of the program's resources. Their names and types never change.
+
+// role is what a resource is to an operator.
+type role int
+
+const (
+	// plumbing goes unmentioned.
+	plumbing role = iota
+	// other is listed by its type and name.
+	other
+	machine
+	dataDisk
+	reservedIP
+	balancer
+	cluster
+	argoCD
+	rootApp
+	secret
+
+	// install puts K3s on a node: it is created as the node joins, replaced as it is reinstalled and deleted as it leaves.
+	install
+	// readiness is replaced whenever K3s or the machine restarts.
+	readiness
+	// drain is replaced for an upgrade, a rebuild, or a change that restarts the machine.
+	drain
+	// halt runs on the servers before a restore.
+	halt
+)
+
+// nodeSteps holds the last word of a node's SSH steps, which are named NODE-WORD.
+var nodeSteps = map[string]role{"apply": install, "ready": readiness, "drain": drain, "halt": halt}
+
+// kind is a resource type. Where machines and data disks share one, a disk's name is NODE.DISK.
+type kind struct {
+	plain, dotted role
+	sizes         []size
+}
+
+// size is an input that may be shown.
+type size struct {
+	label, path string
+	// unit is the input's in bytes; 0 for a count.
+	unit float64
+}
+
+const mib, gib = 1 << 20, 1 << 30
+
+const commandType = "command:remote:Command"
+
+var kinds = map[string]kind{
+	"keelson-libvirt:index:Domain": {machine, other, []size{{"CPUs", "cpus", 0}, {"memory", "memoryBytes", 1}, {"disk", "systemDiskBytes", 1}}},
+	// A system disk is told of with its machine.
+	"keelson-libvirt:index:Volume": {plumbing, dataDisk, []size{{"disk", "bytes", 1}}},
+
+	"oci:Core/instance:Instance": {machine, other, []size{
+		{"CPUs", "shapeConfig.ocpus", 0}, {"memory", "shapeConfig.memoryInGbs", gib}, {"disk", "sourceDetails.bootVolumeSizeInGbs", gib},
+	}},
+	"oci:Core/volume:Volume":     {dataDisk, dataDisk, []size{{"disk", "sizeInGbs", gib}}},
+	"oci:Core/publicIp:PublicIp": {reservedIP, reservedIP, nil},
+	"oci:NetworkLoadBalancer/networkLoadBalancer:NetworkLoadBalancer": {balancer, balancer, nil},
+
+	"proxmoxve:index/vmLegacy:VmLegacy": {machine, dataDisk, []size{
+		{"CPUs", "cpu.cores", 0}, {"memory", "memory.dedicated", mib}, {"disk", "disks[0].size", gib},
+	}},
+	"proxmoxve:index/containerLegacy:ContainerLegacy": {machine, dataDisk, []size{
+		{"CPUs", "cpu.cores", 0}, {"memory", "memory.dedicated", mib}, {"disk", "disk.size", gib},
+	}},
+
+	"keelson:k3s:Cluster":                         {cluster, cluster, nil},
+	"kubernetes:helm.sh/v3:Release":               {argoCD, argoCD, nil},
+	"kubernetes:argoproj.io/v1alpha1:Application": {rootApp, rootApp, nil},
+	"kubernetes:core/v1:Secret":                   {secret, secret, nil},
+}
+
+// identify returns a step's role, and the name of its node or thing.
+func identify(s step) (role, string) {
+	token, name := s.URN.Type().String(), s.name()
+	k, known := kinds[token]
+	switch {
+	case token == commandType && s.parent().IsValid() && kinds[s.parent().Type().String()].plain == cluster:
+		at := strings.LastIndex(name, "-")
+		return nodeSteps[name[at+1:]], name[:max(at, 0)]
+	case !known && (strings.HasPrefix(token, "pulumi:") || strings.HasPrefix(token, "keelson:")):
+		return plumbing, name
+	// What a fleet's machines share, such as a template, is named FLEET.THING.
+	case !known || k.plain == machine && name == s.URN.Name():
+		return other, s.URN.Name()
+	case strings.Contains(name, "."):
+		return k.dotted, name
+	}
+	return k.plain, name
+}

@@ -1,0 +1,119 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/keelson/keelson/stacks/config"
+)
+
+func (r reader) tellNodes() {
+	r.tellClusterLoss()
+	for _, name := range sortedKeys(r.nodes) {
+		steps := r.nodes[name]
+		r.tellMachine(code(name), steps[machine], steps[install])
+		if address := r.last.Nodes[name].PublicIP; steps[machine].ends() && address != "" {
+			add(&r.losses, "the public address %s goes with the machine of %s", code(address), code(name))
+		}
+		r.tellRestart(code(name), steps)
+	}
+}
+
+func (r reader) tellMachine(node string, machine, install step) {
+	switch {
+	case machine.Op == create:
+		add(&r.machines, "%s is **created**%s", node, machine.sizes())
+	case machine.Op == replace:
+		add(&r.machines, "%s is **replaced**%s; its system disk and the local volumes on it are erased", node, machine.reasons())
+	case machine.ends():
+		add(&r.machines, "%s is **destroyed**, with its system disk and the local volumes on it", node)
+	case install.Op == create:
+		add(&r.machines, "%s **joins** the cluster", node)
+	case install.Op == replace:
+		add(&r.machines, "%s is **reinstalled**; the local volumes on it are erased", node)
+	case install.Op == remove:
+		add(&r.machines, "%s **leaves** the cluster; the machine stays, without K3s and its local volumes", node)
+	case machine.Op != "":
+		add(&r.machines, "%s %s%s", node, machine.verb(), machine.sizes())
+	}
+}
+
+func (r reader) tellRestart(node string, steps map[role]step) {
+	drained := ""
+	if steps[drain].runs() {
+		drained = ", once it is drained"
+	}
+	switch {
+	case steps[install].Op != "" && steps[install].Op != update:
+	case steps[machine].Op == update && steps[drain].Op == replace:
+		add(&r.restarts, "%s **reboots**%s", node, drained)
+	case steps[readiness].Op == replace || steps[halt].runs():
+		add(&r.restarts, "K3s restarts on %s%s", node, drained)
+	case steps[install].Op == update:
+		add(&r.others, "The settings of %s are applied again; K3s restarts there only if it is not running", node)
+	}
+}
+
+// tellClusterLoss looks for the two ways in which etcd loses what it holds.
+func (r reader) tellClusterLoss() {
+	var servers []string
+	for _, name := range sortedKeys(r.last.Nodes) {
+		if r.last.Nodes[name].Role == string(config.Server) {
+			servers = append(servers, name)
+		}
+	}
+	// Several servers are rebuilt in turn, and each gets the data back from the others.
+	keepsData := func(name string) bool {
+		steps := r.nodes[name]
+		return steps[install].Op != remove && (len(servers) > 1 || !steps[install].ends() && !steps[machine].ends())
+	}
+	if slices.ContainsFunc(servers, func(name string) bool { return r.nodes[name][halt].runs() }) {
+		add(&r.losses, "the cluster goes back to a snapshot, and loses what has happened since")
+	} else if len(servers) > 0 && !slices.ContainsFunc(servers, keepsData) {
+		add(&r.losses, "no server that holds the cluster's data today remains (%s)", code(strings.Join(servers, ", ")))
+	}
+}
+
+// runs reports whether an SSH step does anything on a host. Some only record their triggers.
+func (s step) runs() bool {
+	return (s.Op == create || s.Op == replace) && s.NewState.Inputs["create"] != nil
+}
+
+func (s step) reasons() string {
+	if len(s.ReplaceReasons) == 0 {
+		return ""
+	}
+	return " (for its " + code(strings.Join(slices.Compact(slices.Sorted(slices.Values(s.ReplaceReasons))), ", ")) + ")"
+}
+
+// sizes lists those that are new or that change.
+func (s step) sizes() string {
+	var parts []string
+	for _, size := range kinds[s.URN.Type().String()].sizes {
+		switch from, to := size.in(s.OldState), size.in(s.NewState); {
+		case to == "" || to == from:
+		case from == "":
+			parts = append(parts, size.label+" "+to)
+		default:
+			parts = append(parts, size.label+" "+from+" → "+to)
+		}
+	}
+	if parts == nil {
+		return ""
+	}
+	return ": " + strings.Join(parts, ", ")
+}
+
+// in returns nothing for an input that is not a number, such as one that is secret or not known yet.
+func (s size) in(state *state) string {
+	number, err := strconv.ParseFloat(fmt.Sprint(lookUp(state.Inputs, s.path)), 64)
+	switch {
+	case err != nil:
+		return ""
+	case s.unit == 0:
+		return fmt.Sprint(number)
+	}
+	return config.Size(number * s.unit).String()
+}

@@ -1,0 +1,117 @@
+// Package report tells what a preview will do, in an operator's words, as a Markdown comment.
+//
+// Of a resource's properties it shows only a few chosen numbers and addresses, so no credential can get into a comment.
+package report
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/urn"
+
+	"github.com/keelson/keelson/stacks/outputs"
+)
+
+// digest is what `pulumi preview --json` prints.
+type digest struct {
+	Config      map[string]string
+	Steps       []step
+	Diagnostics []struct{ Message, Severity string }
+	// ChangeSummary is missing where the preview did not reach its end.
+	ChangeSummary map[string]int
+}
+
+type step struct {
+	Op                 op
+	URN                urn.URN
+	OldState, NewState *state
+	ReplaceReasons     []string
+}
+
+type state struct {
+	Parent                  urn.URN
+	Inputs, Outputs         map[string]any
+	Protect, RetainOnDelete bool
+}
+
+type op string
+
+const (
+	same    op = "same"
+	create  op = "create"
+	update  op = "update"
+	replace op = "replace"
+	remove  op = "delete"
+	adopt   op = "import"
+)
+
+// ops maps the engine's operations to those that an operator tells apart. The others change nothing.
+var ops = map[op]op{
+	same: same, create: create, update: update, replace: replace, remove: remove, adopt: adopt,
+	"create-replacement": replace, "import-replacement": replace, "delete-replaced": replace,
+}
+
+const stackType = "pulumi:pulumi:Stack"
+
+// changes returns one step for each resource.
+func (d digest) changes() []step {
+	byURN := map[urn.URN]step{}
+	for _, s := range d.Steps {
+		if s.Op = ops[s.Op]; s.Op == "" || !s.URN.IsValid() {
+			continue
+		}
+		if earlier, ok := byURN[s.URN]; ok {
+			s.OldState, s.NewState = cmp.Or(earlier.OldState, s.OldState), cmp.Or(s.NewState, earlier.NewState)
+			s.ReplaceReasons = append(s.ReplaceReasons, earlier.ReplaceReasons...)
+			// A resource that is deleted in one step and lives on in another is replaced.
+			if earlier.Op == replace || (earlier.Op == remove) != (s.Op == remove) {
+				s.Op = replace
+			} else if s.Op == same {
+				s.Op = earlier.Op
+			}
+		}
+		byURN[s.URN] = s
+	}
+	var steps []step
+	for _, key := range sortedKeys(byURN) {
+		s := byURN[key]
+		s.OldState, s.NewState = cmp.Or(s.OldState, &state{}), cmp.Or(s.NewState, &state{})
+		steps = append(steps, s)
+	}
+	slices.SortStableFunc(steps, func(a, b step) int { return cmp.Compare(a.URN.Name(), b.URN.Name()) })
+	return steps
+}
+
+// lastOutputs returns the stack's outputs before the change; none for a new stack.
+func lastOutputs(steps []step) (last outputs.Outputs) {
+	for _, s := range steps {
+		if s.URN.Type() == stackType {
+			text, _ := json.Marshal(s.OldState.Outputs)
+			last, _ = outputs.Parse(text)
+		}
+	}
+	return last
+}
+
+func (s step) parent() urn.URN { return cmp.Or(s.NewState.Parent, s.OldState.Parent) }
+
+// name is the resource's name without that of its component.
+func (s step) name() string {
+	if parent := s.parent(); parent.IsValid() {
+		return strings.TrimPrefix(s.URN.Name(), parent.Name()+"-")
+	}
+	return s.URN.Name()
+}
+
+// ends reports whether the thing that exists today is deleted.
+func (s step) ends() bool { return (s.Op == remove || s.Op == replace) && !s.OldState.RetainOnDelete }
+
+// lookUp follows a path such as "disks[0].size".
+func lookUp(inputs map[string]any, path string) any {
+	steps, _ := resource.ParsePropertyPath(path)
+	value, _ := steps.Get(resource.NewPropertyValue(inputs))
+	return value.V
+}

@@ -1,0 +1,155 @@
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/keelson/keelson/stacks/config"
+	"github.com/keelson/keelson/stacks/outputs"
+)
+
+// Stack is what one stack's preview says. Its lines are Markdown, and its errors and warnings plain text.
+type Stack struct {
+	name             string
+	errors, warnings []string
+
+	losses, machines, restarts, cluster, assets, others []string
+}
+
+// Failed reports whether the preview ended in an error.
+func (s Stack) Failed() bool { return len(s.errors) > 0 }
+
+// Loses reports whether the change loses data or a public address.
+func (s Stack) Loses() bool { return len(s.losses) > 0 }
+
+// Read takes anything but a complete preview for a failed one, so that nothing passes for harmless by mistake.
+// The name stands in where the text does not give the stack's.
+func Read(name string, text []byte) Stack {
+	stack := Stack{name: name}
+	var d digest
+	// The parser's own errors may quote the text.
+	if json.NewDecoder(bytes.NewReader(text)).Decode(&d) != nil {
+		stack.errors = []string{"`pulumi preview --json` printed no result; its own output says why."}
+		return stack
+	}
+	for _, diagnostic := range d.Diagnostics {
+		switch message := strings.TrimSpace(diagnostic.Message); diagnostic.Severity {
+		case "error":
+			stack.errors = append(stack.errors, message)
+		case "warning":
+			stack.warnings = append(stack.warnings, message)
+		}
+	}
+	if d.ChangeSummary == nil && !stack.Failed() {
+		stack.errors = []string{"This is not the result of a `pulumi preview --json` that reached its end."}
+	}
+
+	steps := d.changes()
+	r := reader{Stack: &stack, last: lastOutputs(steps), nodes: map[string]map[role]step{}}
+	for _, s := range steps {
+		stack.name = s.URN.Stack().String()
+		r.sort(s)
+	}
+	r.tellVersion(d.Config)
+	r.tellNodes()
+	return stack
+}
+
+// reader fills a Stack.
+type reader struct {
+	*Stack
+	last outputs.Outputs
+	// nodes holds each node's steps that change something.
+	nodes map[string]map[role]step
+}
+
+func add(lines *[]string, format string, args ...any) {
+	*lines = append(*lines, fmt.Sprintf(format, args...))
+}
+
+var verbs = map[op]string{create: "is created", update: "changes", replace: "is replaced", remove: "is deleted", adopt: "is imported"}
+
+func (s step) verb() string {
+	if s.Op == remove && s.OldState.RetainOnDelete {
+		return "stays, but is no longer managed"
+	}
+	return verbs[s.Op]
+}
+
+func (r reader) sort(s step) {
+	is, name := identify(s)
+	if is != plumbing && s.OldState.Protect && !s.NewState.Protect && (s.Op == same || s.Op == update) {
+		add(&r.assets, "%s is no longer protected against deletion", code(name))
+	}
+	if s.Op == same {
+		return
+	}
+	switch is {
+	case plumbing:
+	case machine, install, readiness, drain, halt:
+		if r.nodes[name] == nil {
+			r.nodes[name] = map[role]step{}
+		}
+		r.nodes[name][is] = s
+	case dataDisk:
+		r.tellDisk(s, name)
+	case reservedIP, balancer:
+		r.tellBalancer(s, is, name[strings.Index(name, ".")+1:])
+	case cluster:
+		add(&r.cluster, "The K3s cluster %s", s.verb())
+	case argoCD:
+		add(&r.cluster, "Argo CD %s", s.verb())
+	case rootApp:
+		add(&r.cluster, "The root app %s %s", code(name), s.verb())
+	case secret:
+		add(&r.cluster, "The secret %s %s", code(name), s.verb())
+	default:
+		add(&r.others, "%s %s %s", code(s.URN.Type().Name().String()), code(name), s.verb())
+	}
+}
+
+func (r reader) tellDisk(s step, name string) {
+	node, disk, _ := strings.Cut(name, ".")
+	subject := fmt.Sprintf("data disk %s of %s", code(disk), code(node))
+	switch {
+	case s.ends() && s.Op == replace:
+		add(&r.losses, "the %s is replaced by an empty one%s", subject, s.reasons())
+	case s.ends():
+		add(&r.losses, "the %s is deleted, with all that is on it", subject)
+	case s.Op == update:
+		add(&r.assets, "The %s %s%s", subject, s.verb(), s.sizes())
+	default:
+		add(&r.assets, "The %s %s", subject, s.verb())
+	}
+}
+
+func (r reader) tellBalancer(s step, is role, name string) {
+	switch {
+	case is == reservedIP && s.ends():
+		address, _ := s.OldState.Outputs["ipAddress"].(string)
+		add(&r.losses, "the reserved IP %s of the balancer %s is released for good", code(address), code(name))
+	case is == reservedIP:
+		add(&r.assets, "The reserved IP of the balancer %s %s", code(name), s.verb())
+	case s.Op == replace:
+		add(&r.assets, "The balancer %s is replaced, and passes nothing meanwhile", code(name))
+	default:
+		add(&r.assets, "The balancer %s %s", code(name), s.verb())
+	}
+}
+
+func (r reader) tellVersion(values map[string]string) {
+	var section struct{ Version config.Version }
+	// A section that is secret as a whole shows no version.
+	if json.Unmarshal([]byte(values[config.Namespace+":k3s"]), &section) != nil || r.Failed() {
+		return
+	}
+	if from, to := r.last.K3sVersion, string(section.Version); from != "" && to != "" && from != to {
+		add(&r.cluster, "K3s goes from %s to %s", code(from), code(to))
+	}
+}
+
+func sortedKeys[K ~string, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }

@@ -1,0 +1,53 @@
+package topology
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/keelson/keelson/stacks/config"
+)
+
+// drawing writes Mermaid.
+type drawing struct {
+	cfg   *config.Config
+	text  strings.Builder
+	depth int
+	ids   map[string]string
+}
+
+func (d *drawing) line(format string, args ...any) {
+	fmt.Fprintf(&d.text, strings.Repeat("  ", d.depth)+format+"\n", args...)
+}
+
+// id numbers things, as a user's name may be one of Mermaid's own words, such as "end".
+func (d *drawing) id(kind, name string) string {
+	key := kind + " " + name
+	if d.ids[key] == "" {
+		d.ids[key] = fmt.Sprint(kind, len(d.ids))
+	}
+	return d.ids[key]
+}
+
+func (d *drawing) group(name, title string, content func()) {
+	d.line("subgraph %s[%s]", d.id("group", name), label(title))
+	d.depth++
+	content()
+	d.depth--
+	d.line("end")
+}
+
+// label keeps text as text: all but plain characters become Mermaid's entity codes.
+func label(lines ...string) string {
+	escaped := make([]string, len(lines))
+	for i, line := range lines {
+		for _, r := range line {
+			if unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune(" .,/-·→", r) {
+				escaped[i] += string(r)
+			} else {
+				escaped[i] += fmt.Sprintf("#%d;", r)
+			}
+		}
+	}
+	return `"` + strings.Join(escaped, "<br>") + `"`
+}

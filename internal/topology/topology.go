@@ -1,0 +1,95 @@
+// Package topology draws a stack file as a Mermaid flowchart.
+package topology
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/keelson/keelson/stacks/config"
+)
+
+// Mermaid returns the chart's source.
+func Mermaid(cfg *config.Config) string {
+	d := &drawing{cfg: cfg, ids: map[string]string{}}
+	d.line("flowchart TB")
+	d.depth++
+	if cfg.OCI != nil {
+		d.oci(cfg.OCI)
+	}
+	if nodes := cfg.NodesOn(config.ProviderProxmox); len(nodes) > 0 {
+		d.proxmox(cfg.Proxmox, nodes)
+	}
+	if nodes := cfg.NodesOn(config.ProviderLibvirt); len(nodes) > 0 {
+		d.libvirt(cfg.Libvirt, nodes)
+	}
+	if nodes := cfg.NodesOn(config.ProviderExisting); len(nodes) > 0 {
+		d.group("existing", "Existing machines", func() { d.nodes(nodes) })
+	}
+	d.line("classDef server stroke-width:3px")
+	return d.text.String()
+}
+
+func (d *drawing) libvirt(section *config.Libvirt, nodes []config.Node) {
+	network := "NAT network"
+	if section.Network.Bridge != "" {
+		network = "bridge " + section.Network.Bridge
+	} else if section.Network.Name != "" {
+		network = "network " + section.Network.Name
+	}
+	uri, _, _ := strings.Cut(section.URI, "?")
+	d.group("libvirt", "libvirt "+uri, func() {
+		d.group("libvirt network", withRange(network, section.Network.CIDR), func() { d.nodes(nodes) })
+	})
+}
+
+func (d *drawing) proxmox(section *config.Proxmox, nodes []config.Node) {
+	d.group("proxmox", "Proxmox VE", func() {
+		d.group("proxmox network", withRange("bridge "+section.Network.Bridge, section.Network.CIDR), func() { d.nodes(nodes) })
+	})
+}
+
+func withRange(name string, cidr netip.Prefix) string {
+	if !cidr.IsValid() {
+		return name
+	}
+	return name + " · " + cidr.String()
+}
+
+// nodes draws each with its data disks.
+func (d *drawing) nodes(nodes []config.Node) {
+	for _, node := range nodes {
+		id, class := d.id("node", node.Name), ""
+		if node.Role == config.Server {
+			class = ":::server"
+		}
+		d.line("%s[%s]%s", id, label(describe(node)...), class)
+		for _, name := range sortedKeys(node.DataDisks) {
+			disk, title := node.DataDisks[name], name
+			if disk.Size != 0 {
+				title += " · " + disk.Size.String()
+			}
+			d.line("%s --- %s[(%s)]", id, d.id("disk", node.Name+"."+name), label(title, disk.Mount))
+		}
+	}
+}
+
+func describe(node config.Node) []string {
+	role := string(node.Role)
+	if node.Address.IP.IsValid() {
+		role += " · " + node.Address.IP.String()
+	}
+	lines := []string{node.Name, role}
+	if node.CPUs != nil && node.Memory != nil {
+		lines = append(lines, fmt.Sprintf("%d CPU · %s", *node.CPUs, node.Memory))
+	}
+	if guest := node.Proxmox; guest != nil && guest.VMID != nil {
+		lines = append(lines, fmt.Sprintf("%s %d", cmp.Or(guest.Kind, config.GuestVM), *guest.VMID))
+	}
+	return lines
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -1,0 +1,62 @@
+package verify
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"time"
+
+	"github.com/keelson/keelson/internal/checklist"
+	"github.com/keelson/keelson/internal/kubeconfig"
+)
+
+// notice lies well within the time in which a restart of K3s renews a certificate.
+const notice = 30 * 24 * time.Hour
+
+const (
+	renewNode       = "Restart K3s there, which renews its certificates: servers first, one at a time."
+	renewKubeconfig = "Run `pulumi up`, which fetches a new kubeconfig, and then `keelson kubeconfig`."
+)
+
+// expiry returns the end of the first certificate in a PEM file that is given in base64.
+func expiry(encoded string) (time.Time, bool) {
+	block, _ := pem.Decode(decoded(encoded))
+	if block == nil {
+		return time.Time{}, false
+	}
+	certificate, err := x509.ParseCertificate(block.Bytes)
+	if err != nil {
+		return time.Time{}, false
+	}
+	return certificate.NotAfter, true
+}
+
+func (s *survey) judgeCertificates() (results checklist.List) {
+	admin, _ := kubeconfig.Parse(s.out.Kubeconfig) // The API's result reports one that cannot be read.
+	if ends, ok := expiry(admin.User.Certificate); ok {
+		results = append(results, s.judgeExpiry("kubeconfig", "its client certificate", ends, renewKubeconfig))
+	}
+	for _, name := range s.reached() {
+		certificates, first := s.hosts[name].certificates, ""
+		for _, file := range sortedKeys(certificates) {
+			if first == "" || certificates[file].Before(certificates[first]) {
+				first = file
+			}
+		}
+		if first != "" {
+			results = append(results, s.judgeExpiry(name, first, certificates[first], renewNode))
+		}
+	}
+	return results
+}
+
+func (s *survey) judgeExpiry(subject, what string, ends time.Time, remedy string) checklist.Result {
+	result, day := checklist.Of("certificate", subject), ends.UTC().Format(time.DateOnly)
+	switch left := ends.Sub(s.now); {
+	case left <= 0:
+		return result.Fail(fmt.Sprintf("%s expired on %s", what, day), remedy)
+	case left < notice:
+		return result.Warn(fmt.Sprintf("%s expires on %s", what, day), remedy)
+	}
+	return result.OK("valid until " + day)
+}

@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# Looks at a node, and changes nothing. Each line that it prints is a kind of fact and its words.
+export LC_ALL=C
+shopt -s nullglob
+
+# facts UNIT MOUNT...
+facts() {
+  local file mount
+  echo "service $(systemctl is-active "$1")"
+  # K3s reads its settings in this order, and the last value counts.
+  for file in /etc/rancher/k3s/config.yaml /etc/rancher/k3s/config.yaml.d/*.yaml; do
+    [[ ! -f $file ]] || awk -v file="$file" '$1 == "server:" { gsub(/["\047]/, "", $2); print "joins", $2, file }' "$file"
+  done
+  ip -o -4 address show | awk '$2 ~ /^flannel/ { sub("/.*", "", $4); print "overlay", $4 }'
+  for mount in "${@:2}"; do
+    findmnt -rn -o OPTIONS,SOURCE --mountpoint "$mount" | awk -v mount="$mount" '{ print "mount", mount, substr($1, 1, 2), $2 }'
+  done
+  for file in /var/lib/rancher/k3s/{agent,server/tls,server/tls/etcd}/*.crt; do
+    echo "certificate $file $(base64 -w 0 "$file")"
+  done
+}
+
+# dial ADDRESS:PORT...
+dial() {
+  local target
+  for target; do
+    dial_one "$target" &
+  done
+  wait
+}
+
+dial_one() {
+  local said
+  # shellcheck disable=SC2016
+  if said=$(timeout 8 bash -c ': >"/dev/tcp/${0%:*}/${0##*:}"' "$1" 2>&1); then
+    echo "dialled $1 open"
+  elif [[ $said == *refused* ]]; then
+    echo "dialled $1 refused"
+  else
+    echo "dialled $1 silent"
+  fi
+}

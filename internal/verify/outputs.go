@@ -1,0 +1,60 @@
+package verify
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/keelson/keelson/internal/checklist"
+)
+
+// judgeOutputs finds edits that no `up` has finished applying.
+func (s *survey) judgeOutputs() (results checklist.List) {
+	stale := func(subject, difference string) {
+		results = append(results, checklist.Of("outputs", subject).Fail("stale outputs: "+difference,
+			"Run `pulumi up` to its end, or check out the stack file that was last applied."))
+	}
+	differ := func(subject, what, wanted, exported string) {
+		if wanted != exported {
+			stale(subject, fmt.Sprintf("the stack file has the %s %s, and the outputs have %s", what, wanted, exported))
+		}
+	}
+	sameNames := func(kind string, wanted, exported []string) {
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(wanted, exported)))) {
+			if !slices.Contains(exported, name) {
+				stale(name, "this "+kind+" is in the stack file, but not in the outputs")
+			} else if !slices.Contains(wanted, name) {
+				stale(name, "this "+kind+" is in the outputs, but no longer in the stack file")
+			}
+		}
+	}
+
+	var nodes, balancers, apps, exportedApps []string
+	for _, node := range s.cfg.Nodes {
+		nodes = append(nodes, node.Name)
+		if exported, ok := s.out.Nodes[node.Name]; ok {
+			differ(node.Name, "role", string(node.Role), exported.Role)
+			if node.Address.IP.IsValid() {
+				differ(node.Name, "address", node.Address.IP.String(), exported.PrivateIP)
+			}
+		}
+	}
+	if s.out.K3sVersion != "" {
+		differ("k3s", "version", string(s.cfg.K3s.Version), s.out.K3sVersion)
+	}
+	if s.cfg.OCI != nil {
+		balancers = sortedKeys(s.cfg.OCI.LoadBalancers)
+	}
+	if s.cfg.ArgoCD != nil {
+		apps = sortedKeys(s.cfg.ArgoCD.Apps)
+	}
+	if s.out.ArgoCD != nil {
+		exportedApps = s.out.ArgoCD.Apps
+	}
+	sameNames("node", nodes, sortedKeys(s.out.Nodes))
+	sameNames("balancer", balancers, sortedKeys(s.out.LoadBalancers))
+	sameNames("root app", apps, exportedApps)
+	if results == nil {
+		return checklist.List{checklist.Of("outputs", s.cfg.Name).OK("match the stack file")}
+	}
+	return results
+}

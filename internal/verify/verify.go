@@ -1,0 +1,69 @@
+// Package verify compares a stack with its living cluster. It changes nothing.
+package verify
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/keelson/keelson/internal/checklist"
+	"github.com/keelson/keelson/internal/nodessh"
+	"github.com/keelson/keelson/stacks/config"
+	"github.com/keelson/keelson/stacks/outputs"
+)
+
+// Run looks at the cluster that the outputs describe, and holds it against them and against the stack file.
+func Run(ctx context.Context, cfg *config.Config, out outputs.Outputs, client nodessh.Client) (checklist.List, error) {
+	logins, err := nodessh.Logins(out, cfg.SSH)
+	if err != nil {
+		return nil, err
+	}
+	s := &survey{cfg: cfg, out: out, now: time.Now()}
+	run := func(node, script string) (string, error) { return client.RunAsRoot(ctx, logins[node], script) }
+	s.visitHosts(run)
+	s.tryPaths(run)
+	s.tryBalancers(ctx)
+	s.askAPI(ctx, run)
+	return s.judge(), ctx.Err()
+}
+
+// runner runs a script as root on a node.
+type runner func(node, script string) (string, error)
+
+// survey is all that was seen. It is gathered first and judged afterwards, as one symptom often explains another.
+type survey struct {
+	cfg *config.Config
+	out outputs.Outputs
+	now time.Time
+
+	hosts map[string]host
+	paths []path
+	// fromHere holds how the operator's connections ended, by ADDRESS:PORT.
+	fromHere map[string]answer
+	api      apiView
+}
+
+func (s *survey) judge() checklist.List {
+	return slices.Concat(
+		s.judgeOutputs(), s.judgeLogins(), s.judgeAPI(), s.judgeNodes(), s.judgeJoins(), s.judgePaths(),
+		s.judgeDisks(), s.judgeBalancers(), s.judgeSecrets(), s.judgeApps(), s.judgeCertificates())
+}
+
+func (s *survey) isServer(name string) bool { return s.out.Nodes[name].Role == string(config.Server) }
+
+// reached returns the nodes that let the operator in, by name.
+func (s *survey) reached() []string {
+	return slices.DeleteFunc(sortedKeys(s.hosts), func(name string) bool { return s.hosts[name].err != nil })
+}
+
+// wanted returns the stack file's entry for a node.
+func (s *survey) wanted(name string) (config.Node, bool) {
+	at := slices.IndexFunc(s.cfg.Nodes, func(n config.Node) bool { return n.Name == name })
+	if at < 0 {
+		return config.Node{}, false
+	}
+	return s.cfg.Nodes[at], true
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
