@@ -9,7 +9,11 @@ STACK_FILE = $(if $(wildcard Pulumi.$(STACK).yaml),Pulumi.$(STACK).yaml,$(STACK)
 # Flags for `go test`, such as -run TestName.
 TESTFLAGS ?=
 
-.PHONY: build test lab test-lab lint
+# What `make release VERSION=v1.2.3` builds, and where it puts the archives.
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST ?= dist
+
+.PHONY: build test lab test-lab lint release
 
 build:
 	go build -o bin/ ./cmd/keelson
@@ -32,3 +36,6 @@ lint:
 	golangci-lint run ./...
 	cd lab && golangci-lint run --build-tags lab ./...
 	shellcheck $$(git ls-files '*.sh' .ci/run providers/libvirt/launcher)
+
+release:
+	go run ./release -version "$(VERSION)" -dir "$(DIST)" $(TARGETS)

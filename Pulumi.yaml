@@ -15,3 +15,7 @@ config:
   # No resource may land wherever ambient credentials point.
   pulumi:disable-default-providers:
     value: [command, keelson-libvirt, kubernetes, oci, proxmoxve]
+template:
+  displayName: Keelson
+  description: From a stack file to a K3s cluster that Argo CD runs from Git
+  quickstart: Describe your cluster in the stack file, or start from one in examples/. Then run `pulumi up`.

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// stamp is every file's time, so that the same source gives the same archive.
+var stamp = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// pack returns a .tar.gz of one folder, "keelson".
+func pack(files map[string][]byte) ([]byte, error) {
+	var packed bytes.Buffer
+	zipped := gzip.NewWriter(&packed)
+	archive := tar.NewWriter(zipped)
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		header := &tar.Header{Name: "keelson/" + name, Mode: 0o644, Size: int64(len(files[name])), ModTime: stamp}
+		if strings.HasPrefix(name, "bin/") {
+			header.Mode = 0o755
+		}
+		if err := archive.WriteHeader(header); err != nil {
+			return nil, err
+		}
+		if _, err := archive.Write(files[name]); err != nil {
+			return nil, err
+		}
+	}
+	err := errors.Join(archive.Close(), zipped.Close())
+	return packed.Bytes(), err
+}
