@@ -73,6 +73,9 @@ check_host() {
   check_capacity
   check_kernel
   check_address
+  if declare -F check_container >/dev/null; then
+    check_container
+  fi
   for disk in "${!DISK_NAMES[@]}"; do
     check_disk "$disk" problem
   done

@@ -24,6 +24,8 @@ var (
 	disksSource string
 	//go:embed units.sh
 	unitsSource string
+	//go:embed container.sh
+	containerSource string
 )
 
 // KeyMark ends the lines of authorized_keys that the stack manages, and so may take out again.
@@ -76,6 +78,9 @@ func describe(m machine.Machine) remote.Script {
 	}
 	if len(m.DataDisks) > 0 {
 		script.Sources = append(script.Sources, disksSource)
+	}
+	if m.Container {
+		script.Sources = append(script.Sources, containerSource)
 	}
 	return script
 }

@@ -1,0 +1,158 @@
+package proxmox
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/keelson/keelson/components/machine"
+)
+
+// Args describes the machines on one Proxmox VE cluster.
+type Args struct {
+	API API
+	// SSH is needed for containers, and to install the guest agent.
+	SSH HostSSH
+	// Prefix starts the name of everything that is created there, but for the guests themselves.
+	Prefix string
+	// FileDatastore holds downloads and snippets. Default: local.
+	FileDatastore string
+	// Template is needed for VMs.
+	Template Template
+	// ContainerTemplate is needed for containers. Its Source may also be the ID of a volume.
+	ContainerTemplate Image
+	// CPUType is the VMs' CPU model. Default: x86-64-v2-AES.
+	CPUType string
+	// VGA gives the VMs a display in place of the serial console.
+	VGA bool
+	// Password is optional, and a secret. It is set at creation: for the login of a VM, for root in a container.
+	Password pulumi.StringInput
+	// DiscoveryTimeout bounds the wait for a VM's address. Default: five minutes.
+	DiscoveryTimeout time.Duration
+	Network          Network
+	Guests           []Guest
+	// ProtectDataDisks guards them against deletion.
+	ProtectDataDisks bool
+}
+
+// API is a login at the cluster. The plugin reads a credential that is nil from PROXMOX_VE_API_TOKEN or PROXMOX_VE_PASSWORD.
+type API struct {
+	Endpoint string
+	// Insecure accepts a self-signed certificate.
+	Insecure bool
+	// Username is empty for a login by token. Containers need root@pam.
+	Username        string
+	Password, Token pulumi.StringInput
+}
+
+// HostSSH is a login at the cluster's hosts, as root or as a user who may use sudo without a password.
+type HostSSH struct {
+	// User defaults to root, and Port to 22.
+	User string
+	Port int
+	// Password and PrivateKey are optional, and secrets. Without a key the operator's agent is asked too.
+	Password, PrivateKey pulumi.StringInput
+	// Hosts is keyed by the hosts' names in the cluster.
+	Hosts map[string]Host
+	// Timeout bounds each wait on a host. Default: ten minutes.
+	Timeout time.Duration
+}
+
+// Host is where a Proxmox host's sshd is.
+type Host struct {
+	Address string
+	// HostKey defaults to the key that the host shows at first contact.
+	HostKey string
+}
+
+// Template is the VM that the others are cloned from. An edit applies to the guests that are created after it.
+type Template struct {
+	VMID int
+	// Node is the Proxmox host that has it.
+	Node string
+	// Image has the template built, on Datastore and with a disk of DiskGiB. Without a Source, the template exists.
+	Image     Image
+	Datastore string
+	DiskGiB   int
+	// Linked makes clones that share the template's disk.
+	Linked bool
+	// GuestAgent says that the template runs the QEMU guest agent.
+	GuestAgent bool
+}
+
+// Image is a file that Proxmox VE downloads.
+type Image struct {
+	// Source is a URL.
+	Source string
+	// Checksum is optional: a SHA-256 or SHA-512, in hex.
+	Checksum string
+}
+
+// Network is a bridge or an SDN VNet.
+type Network struct {
+	Bridge string
+	// VLAN is 0 for none.
+	VLAN int
+	// CIDR and Gateway are needed for static addresses.
+	CIDR    netip.Prefix
+	Gateway netip.Addr
+	// DNS defaults to the Proxmox host's name servers.
+	DNS []netip.Addr
+	// DHCP says that the guests' given addresses are reservations on the network's DHCP server.
+	DHCP bool
+	// Firewall is nil for none.
+	Firewall *Firewall
+}
+
+// Firewall admits what K3s needs, and leaves everything else to a security group.
+type Firewall struct {
+	Group string
+	// Peers holds the addresses of all of the cluster's nodes.
+	Peers []netip.Prefix
+	// Admins may reach SSH and the Kubernetes API. Default: anyone.
+	Admins []netip.Prefix
+}
+
+// Guest is one virtual machine or container.
+type Guest struct {
+	Name string
+	// Login's user is ignored for a container, whose login is root.
+	Login machine.Login
+	VMID  int
+	// Node is the Proxmox host that runs it, and Datastore the storage of its disks.
+	Node, Datastore string
+	// Container is nil for a VM.
+	Container *Container
+
+	MAC string
+	// Address is discovered unless given, which only a VM's can be.
+	Address netip.Addr
+	// LastAddress is optional. It stands for a discovered address while the guest agent does not report.
+	LastAddress string
+
+	CPUs, MemoryMiB, DiskGiB int
+	// DataDisks are in an order that does not change: a VM is rebuilt when one moves in it.
+	DataDisks []DataDisk
+	// Generation rebuilds the machine whenever it changes. Data disks stay.
+	Generation int
+	// Protect guards the machine against deletion and replacement.
+	Protect bool
+	// After is optional. It must be done before the machine is restarted or replaced, so that several can change in turn.
+	After pulumi.ResourceArrayInput
+}
+
+// Container holds what only an LXC guest has.
+type Container struct {
+	SwapMiB int
+	// Privileged lifts all confinement: root in the container is then root on the Proxmox host.
+	Privileged bool
+}
+
+// DataDisk is a volume that outlives its guest's rebuilds.
+type DataDisk struct {
+	// Name holds at most 16 bytes.
+	Name  string
+	GiB   int
+	Mount string
+}

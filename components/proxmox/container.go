@@ -1,0 +1,109 @@
+package proxmox
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/keelson/keelson/components/machine"
+	"github.com/keelson/keelson/providers/proxmoxve"
+)
+
+func (b *builder) registerContainer(name string, args *proxmoxve.ContainerLegacyArgs, needs []pulumi.ResourceArrayInput, opts ...pulumi.ResourceOption) (*proxmoxve.ContainerLegacy, error) {
+	return exclusively(b.ctx.Context(), b.storage, needs, func(turn pulumi.ResourceOption) (*proxmoxve.ContainerLegacy, error) {
+		return proxmoxve.NewContainerLegacy(b.ctx, name, args, pulumi.Composite(opts...), turn)
+	})
+}
+
+func (b *builder) addContainer(guest Guest) (machine.Machine, error) {
+	if !guest.Address.IsValid() {
+		return machine.Machine{}, errors.New("a container needs an address")
+	}
+	host, err := b.containerHost(guest.Node)
+	if err != nil {
+		return machine.Machine{}, err
+	}
+	link := b.args.Network.link(guest)
+	args := b.containerArgs(guest, host, link)
+	holders, err := b.mountDisks(args, guest, host)
+	if err != nil {
+		return machine.Machine{}, err
+	}
+	// The plugin takes any two volumes of one storage for the same.
+	var diskNames []string
+	for _, disk := range guest.DataDisks {
+		diskNames = append(diskNames, disk.Name)
+	}
+	container, err := b.registerContainer(b.childName(guest), args, needs(guest.After, append(holders, host.prerequisites...)...),
+		b.options(guest, diskNames...), pulumi.IgnoreChanges([]string{"operatingSystem"}))
+	if err != nil {
+		return machine.Machine{}, err
+	}
+
+	// Proxmox VE mounts the data disks itself, so the machine has none.
+	m, err := b.newMachine(guest, container.VmId, container.Description)
+	if err != nil {
+		return m, err
+	}
+	m.Container, m.K3sSettings = true, guest.Container.k3sSettings()
+	m.Shape = fmt.Sprint(guest.MemoryMiB, guest.Container.SwapMiB, guest.DiskGiB, guest.DataDisks, guest.MAC,
+		b.args.Network.Bridge, b.args.Network.VLAN, link.firewall, link.address, link.gateway, b.args.Network.DNS)
+	m.PrivateIP = pulumi.String(guest.Address.String())
+	guest.Login.User = "root"
+	m.SSH = guest.Login.Endpoint(m.PrivateIP)
+	if guest.Container.Privileged {
+		m.SSH.Host, err = b.unconfine(guest, host, m.ID)
+	}
+	return m, err
+}
+
+func (b *builder) containerArgs(guest Guest, host *containerHost, link link) *proxmoxve.ContainerLegacyArgs {
+	system := "debian"
+	if strings.Contains(strings.ToLower(b.args.ContainerTemplate.fileName()), "ubuntu") {
+		system = "ubuntu"
+	}
+	unprivileged := pulumi.Bool(!guest.Container.Privileged)
+	args := &proxmoxve.ContainerLegacyArgs{
+		NodeName:        pulumi.String(guest.Node),
+		VmId:            pulumi.Int(guest.VMID),
+		Description:     b.notes(newSerial()),
+		Unprivileged:    unprivileged,
+		Started:         pulumi.Bool(true),
+		StartOnBoot:     pulumi.Bool(true),
+		OperatingSystem: &proxmoxve.ContainerLegacyOperatingSystemArgs{TemplateFileId: host.template, Type: pulumi.String(system)},
+		Cpu:             &proxmoxve.ContainerLegacyCpuArgs{Cores: pulumi.Int(guest.CPUs)},
+		Memory:          &proxmoxve.ContainerLegacyMemoryArgs{Dedicated: pulumi.Int(guest.MemoryMiB), Swap: pulumi.Int(guest.Container.SwapMiB)},
+		Disk:            &proxmoxve.ContainerLegacyDiskArgs{DatastoreId: pulumi.String(guest.Datastore), Size: pulumi.Int(guest.DiskGiB)},
+		Features:        &proxmoxve.ContainerLegacyFeaturesArgs{Nesting: pulumi.Bool(true), Keyctl: unprivileged},
+		NetworkInterfaces: []proxmoxve.ContainerLegacyNetworkInterfaceArgs{{
+			Name:       pulumi.String("eth0"),
+			Bridge:     pulumi.String(b.args.Network.Bridge),
+			MacAddress: link.mac,
+			VlanId:     link.vlan,
+			Firewall:   link.firewall,
+		}},
+		Initialization: &proxmoxve.ContainerLegacyInitializationArgs{
+			Hostname: pulumi.String(guest.Name),
+			IpConfigs: []proxmoxve.ContainerLegacyInitializationIpConfigArgs{{
+				Ipv4: &proxmoxve.ContainerLegacyInitializationIpConfigIpv4Args{Address: link.address, Gateway: link.gateway},
+			}},
+			UserAccount: &proxmoxve.ContainerLegacyInitializationUserAccountArgs{Password: b.args.Password, Keys: guest.Login.AuthorizedKeys},
+		},
+	}
+	if link.dns != nil {
+		args.Initialization.Dns = &proxmoxve.ContainerLegacyInitializationDnsArgs{Servers: link.dns}
+	}
+	return args
+}
+
+func (c *Container) k3sSettings() map[string][]string {
+	// Only the host may set the size of the connection table, and kube-proxy exits when it cannot.
+	settings := map[string][]string{"kube-proxy-arg": {"conntrack-max-per-core=0"}}
+	if !c.Privileged {
+		// With this gate, a kubelet gets by without the host's sysctls and kernel log.
+		settings["kubelet-arg"] = []string{"feature-gates=KubeletInUserNamespace=true"}
+	}
+	return settings
+}

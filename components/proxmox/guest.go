@@ -1,0 +1,97 @@
+package proxmox
+
+import (
+	"crypto/rand"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/keelson/keelson/components/machine"
+)
+
+// What VMs and containers have in common.
+
+// A VM ID names a guest and its replacement alike, so each is created with a serial of its own in its notes.
+// Every run offers a new one, and a guest that exists ignores it.
+var serialInNotes = regexp.MustCompile(`Keelson machine (\w+)`)
+
+func newSerial() string { return strings.ToLower(rand.Text()[:12]) }
+
+func (b *builder) notes(serial string) pulumi.StringInput {
+	if b.ctx.DryRun() {
+		// Every preview of a new guest would otherwise differ from the last.
+		return pulumi.UnsafeUnknownOutput(nil).ApplyT(func(any) string { return "" }).(pulumi.StringOutput)
+	}
+	return pulumi.String(fmt.Sprintf("Keelson machine %s of %s. Change it in the stack file, not here.", serial, b.args.Prefix))
+}
+
+// serialOf returns nil for notes that someone has rewritten.
+func serialOf(notes *string) *string {
+	if notes != nil {
+		if match := serialInNotes.FindStringSubmatch(*notes); match != nil {
+			return &match[1]
+		}
+	}
+	return nil
+}
+
+// options returns those of a guest. A change to its generation or to anything in rebuildFor replaces it.
+func (b *builder) options(guest Guest, rebuildFor ...string) pulumi.ResourceOption {
+	return pulumi.Composite(b.onProxmox,
+		machine.Guard(guest.Protect, guest.After),
+		// The replacement has the same VM ID.
+		pulumi.DeleteBeforeReplace(true),
+		pulumi.ReplacementTrigger(pulumi.String(fmt.Sprint("generation ", guest.Generation, rebuildFor))),
+		// An edit to the login would restart a VM and replace a container. The bootstrap keeps the keys current.
+		pulumi.IgnoreChanges([]string{"description", "tags", "initialization.userAccount"}))
+}
+
+// newMachine registers a guest's firewall and identity, and returns it without address or login.
+func (b *builder) newMachine(guest Guest, vmID pulumi.IntOutput, notes pulumi.StringPtrOutput) (machine.Machine, error) {
+	firewall, err := b.addFirewall(guest, vmID)
+	if err != nil {
+		return machine.Machine{}, err
+	}
+	// Its input has it replaced along with the guest. Its trigger notices a guest that was deleted by hand and
+	// made anew; being nil, that does nothing where only the notes were changed.
+	life, err := pulumi.NewStash(b.ctx, b.childName(guest), &pulumi.StashArgs{Input: vmID}, b.child,
+		pulumi.ReplaceOnChanges([]string{"input"}), pulumi.ReplacementTrigger(notes.ApplyT(serialOf)),
+		pulumi.DeleteBeforeReplace(true), pulumi.DependsOn(firewall))
+	if err != nil {
+		return machine.Machine{}, err
+	}
+	return machine.Machine{Name: guest.Name, Provider: "proxmox", ID: life.ID().ToStringOutput(), MAC: guest.MAC, VMID: guest.VMID}, nil
+}
+
+// link is a guest's connection, as the plugin spells it. What does not apply is nil.
+type link struct {
+	mac, address, gateway pulumi.StringInput
+	vlan                  pulumi.IntInput
+	dns                   pulumi.StringArrayInput
+	firewall              pulumi.Bool
+}
+
+func (n Network) usesDHCP(guest Guest) bool { return n.DHCP || !guest.Address.IsValid() }
+
+func (n Network) link(guest Guest) link {
+	// In any other case than Proxmox VE's own, the MAC would show as a change in every preview.
+	l := link{mac: pulumi.String(strings.ToUpper(guest.MAC)), address: pulumi.String("dhcp"), firewall: n.Firewall != nil}
+	if !n.usesDHCP(guest) {
+		l.address = pulumi.String(netip.PrefixFrom(guest.Address, n.CIDR.Bits()).String())
+		l.gateway = pulumi.String(n.Gateway.String())
+	}
+	if n.VLAN != 0 {
+		l.vlan = pulumi.Int(n.VLAN)
+	}
+	var servers pulumi.StringArray
+	for _, server := range n.DNS {
+		servers = append(servers, pulumi.String(server.String()))
+	}
+	if servers != nil {
+		l.dns = servers
+	}
+	return l
+}

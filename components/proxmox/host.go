@@ -1,0 +1,107 @@
+package proxmox
+
+import (
+	_ "embed"
+	"fmt"
+	"regexp"
+	"strconv"
+
+	"github.com/pulumi/pulumi-command/sdk/go/command"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/keelson/keelson/bootstrap/remote"
+	"github.com/keelson/keelson/components/machine"
+)
+
+var (
+	//go:embed host.sh
+	hostSource string
+	//go:embed unconfine.sh
+	unconfineSource string
+)
+
+// containerHost is a Proxmox host that is ready for containers that run a kubelet.
+type containerHost struct {
+	ssh remote.Host
+	// template is the ID of the volume that containers are made from.
+	template      pulumi.StringInput
+	prerequisites []pulumi.Resource
+}
+
+var archiveExtension = regexp.MustCompile(`\.tar\.\w+$`)
+
+func (b *builder) containerHost(node string) (*containerHost, error) {
+	if host := b.containerHosts[node]; host != nil {
+		return host, nil
+	}
+	host, err := b.prepareHost(node)
+	if err != nil {
+		return nil, err
+	}
+	template := b.args.ContainerTemplate
+	if host.template = pulumi.String(template.Source); template.isURL() {
+		file, err := b.download(b.name+".container-template-"+node, node, "vztmpl", template, "template"+archiveExtension.FindString(template.fileName()))
+		if err != nil {
+			return nil, err
+		}
+		host.template, host.prerequisites = file.ID().ToStringOutput(), append(host.prerequisites, file)
+	}
+	b.containerHosts[node] = host
+	return host, nil
+}
+
+// prepareHost does over SSH what the API has no call for. It undoes nothing, as other guests may have come to rely on it.
+func (b *builder) prepareHost(node string) (_ *containerHost, err error) {
+	login := b.args.SSH
+	given, ok := login.Hosts[node]
+	if !ok {
+		return nil, fmt.Errorf("a container needs SSH to its host %s", node)
+	}
+	if b.sshProvider == nil {
+		if b.sshProvider, err = command.NewProvider(b.ctx, b.name, nil, b.child); err != nil {
+			return nil, err
+		}
+	}
+	endpoint := machine.Endpoint{
+		Host: pulumi.String(given.Address), Port: pulumi.Int(login.Port), User: pulumi.String(login.User),
+		Password: login.Password, PrivateKey: login.PrivateKey,
+	}
+	if given.HostKey != "" {
+		endpoint.HostKey = pulumi.String(given.HostKey)
+	}
+	args := remote.StepArgs{
+		Host:     remote.Host{Endpoint: endpoint},
+		Script:   remote.Script{Sources: []string{hostSource}},
+		Subject:  node,
+		Create:   "check_host",
+		Triggers: pulumi.Array{endpoint.Host, endpoint.Port},
+		Timeout:  login.Timeout,
+	}
+	contact, pinned, err := remote.Contact(b.ctx, b.name+".contact-"+node, args, b.child, pulumi.Provider(b.sshProvider))
+	if err != nil {
+		return nil, err
+	}
+	args.Host, args.Create, args.Triggers = pinned, "prepare_kernel", pulumi.Array{contact.Life()}
+	kernel, err := remote.NewStep(b.ctx, b.name+".kernel-"+node, args, b.child, pulumi.Provider(b.sshProvider))
+	if err != nil {
+		return nil, err
+	}
+	return &containerHost{ssh: pinned, prerequisites: []pulumi.Resource{kernel.Command}}, nil
+}
+
+// unconfine lifts a privileged container's limits, and returns its address once it has restarted without them.
+func (b *builder) unconfine(guest Guest, host *containerHost, machineID pulumi.StringInput) (pulumi.StringInput, error) {
+	step, err := remote.NewStep(b.ctx, b.childName(guest), remote.StepArgs{
+		Host:     host.ssh,
+		Script:   remote.Script{Sources: []string{unconfineSource}, Values: pulumi.StringMap{"VMID": pulumi.String(strconv.Itoa(guest.VMID))}},
+		Subject:  guest.Name,
+		Create:   "unconfine",
+		Triggers: pulumi.Array{machineID},
+		Timeout:  b.args.SSH.Timeout,
+	}, b.child, pulumi.Provider(b.sshProvider))
+	if err != nil {
+		return nil, err
+	}
+	// Unlike its ID, a step's URN is known in a preview.
+	return step.URN().ApplyT(func(pulumi.URN) string { return guest.Address.String() }).(pulumi.StringOutput), nil
+}

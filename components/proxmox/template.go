@@ -1,0 +1,81 @@
+package proxmox
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/keelson/keelson/providers/proxmoxve"
+	"github.com/keelson/keelson/providers/proxmoxve/download"
+)
+
+// addTemplate builds the template from its image, through the API alone.
+func (b *builder) addTemplate() error {
+	template := b.args.Template
+	if template.Image.Source == "" || !slices.ContainsFunc(b.args.Guests, func(g Guest) bool { return g.Container == nil }) {
+		return nil
+	}
+	// Proxmox VE goes by the extension, and Ubuntu calls its qcow2 images .img.
+	extension := ".qcow2"
+	if given := path.Ext(template.Image.fileName()); given == ".raw" || given == ".vmdk" {
+		extension = given
+	}
+	// With the VM ID in its name, a new template can stand beside one that linked clones still hold on to.
+	name := fmt.Sprintf("%s.template-%d", b.name, template.VMID)
+	image, err := b.download(name, template.Node, "import", template.Image, fmt.Sprintf("%d%s", template.VMID, extension))
+	if err != nil {
+		return err
+	}
+	args := b.plainVM(template.Node, template.VMID, hostName(b.args.Prefix, "template"), template.Datastore)
+	args.Template, args.BootOrders = pulumi.Bool(true), pulumi.ToStringArray([]string{systemDisk})
+	args.Disks = []proxmoxve.VmLegacyDiskArgs{bootDisk(template.Datastore, template.DiskGiB)}
+	args.Disks[0].ImportFrom = image.ID().ToStringOutput()
+	b.template, err = b.registerVM(name, args, needs(nil, image), b.onProxmox, pulumi.DeleteBeforeReplace(true),
+		// The plugin imports only at creation, and a template's disk can neither grow nor move.
+		pulumi.ReplacementTrigger(pulumi.String(fmt.Sprint(template.Image, template.Datastore, template.DiskGiB))),
+		pulumi.IgnoreChanges([]string{"description", "tags", "disks[0].importFrom"}))
+	return err
+}
+
+func (i Image) isURL() bool { return strings.Contains(i.Source, "://") }
+
+func (i Image) fileName() string {
+	if parsed, err := url.Parse(i.Source); err == nil && i.isURL() {
+		return path.Base(parsed.Path)
+	}
+	return path.Base(i.Source)
+}
+
+// download names the file after its source, so that a replacement never collides with the file that it replaces.
+func (b *builder) download(name, node, content string, image Image, suffix string) (*download.File, error) {
+	fingerprint := sha256.Sum256(fmt.Append(nil, image, node))
+	args := &download.FileArgs{
+		NodeName:    pulumi.String(node),
+		DatastoreId: pulumi.String(b.args.FileDatastore),
+		ContentType: pulumi.String(content),
+		Url:         pulumi.String(image.Source),
+		FileName:    pulumi.String(fmt.Sprintf("%s-%.4x-%s", b.args.Prefix, fingerprint, suffix)),
+		// A "latest" URL changes its size with each release.
+		Overwrite: pulumi.Bool(false),
+		// A file of this name is what an interrupted run has left.
+		OverwriteUnmanaged: pulumi.Bool(true),
+	}
+	if image.Checksum != "" {
+		const bitsPerDigit = 4
+		args.Checksum = pulumi.String(image.Checksum)
+		args.ChecksumAlgorithm = pulumi.String(fmt.Sprint("sha", bitsPerDigit*len(image.Checksum)))
+	}
+	return download.NewFile(b.ctx, name, args, b.onProxmox)
+}
+
+// hostName joins words into a DNS label, which is all that Proxmox VE takes for a guest's name.
+func hostName(words ...string) string {
+	const longest = 63
+	name := strings.NewReplacer("_", "-", ".", "-").Replace(strings.ToLower(strings.Join(words, "-")))
+	return strings.Trim(name[max(0, len(name)-longest):], "-")
+}

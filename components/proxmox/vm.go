@@ -1,0 +1,148 @@
+package proxmox
+
+import (
+	"fmt"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/keelson/keelson/components/machine"
+	"github.com/keelson/keelson/providers/proxmoxve"
+)
+
+const systemDisk = "scsi0"
+
+// plainVM sets each block whose default would do harm: a disk on local-lvm, the host's own CD drive, no serial port.
+func (b *builder) plainVM(node string, vmID int, name, datastore string) *proxmoxve.VmLegacyArgs {
+	display := "serial0"
+	if b.args.VGA {
+		display = "std"
+	}
+	return &proxmoxve.VmLegacyArgs{
+		NodeName:        pulumi.String(node),
+		VmId:            pulumi.Int(vmID),
+		Name:            pulumi.String(name),
+		Started:         pulumi.Bool(false),
+		OnBoot:          pulumi.Bool(false),
+		StopOnDestroy:   pulumi.Bool(true),
+		Agent:           &proxmoxve.VmLegacyAgentArgs{Enabled: pulumi.Bool(false)},
+		Cpu:             &proxmoxve.VmLegacyCpuArgs{Cores: pulumi.Int(1), Type: pulumi.String(b.args.CPUType)},
+		Memory:          &proxmoxve.VmLegacyMemoryArgs{Dedicated: pulumi.Int(512)},
+		OperatingSystem: &proxmoxve.VmLegacyOperatingSystemArgs{Type: pulumi.String("l26")},
+		// The only SCSI controller that takes an I/O thread.
+		ScsiHardware: pulumi.String("virtio-scsi-single"),
+		// Cloud-init drives are on ide2, and q35 has no other IDE port than that and this.
+		Cdrom: &proxmoxve.VmLegacyCdromArgs{FileId: pulumi.String("none"), Interface: pulumi.String("ide0")},
+		// Debian's and Ubuntu's cloud images panic without one once their disk has grown.
+		SerialDevices:  []proxmoxve.VmLegacySerialDeviceArgs{{Device: pulumi.String("socket")}},
+		Vga:            &proxmoxve.VmLegacyVgaArgs{Type: pulumi.String(display)},
+		Initialization: &proxmoxve.VmLegacyInitializationArgs{DatastoreId: pulumi.String(datastore)},
+	}
+}
+
+func bootDisk(datastore string, gib int) proxmoxve.VmLegacyDiskArgs {
+	return proxmoxve.VmLegacyDiskArgs{
+		Interface:   pulumi.String(systemDisk),
+		DatastoreId: pulumi.String(datastore),
+		Size:        pulumi.Int(gib),
+		Iothread:    pulumi.Bool(true),
+		Discard:     pulumi.String("on"),
+	}
+}
+
+// registerVM waits for the storage lock, and ignores the limits that the plugin adds to each disk and never reads back.
+func (b *builder) registerVM(name string, args *proxmoxve.VmLegacyArgs, needs []pulumi.ResourceArrayInput, opts ...pulumi.ResourceOption) (*proxmoxve.VmLegacy, error) {
+	return exclusively(b.ctx.Context(), b.storage, needs, func(turn pulumi.ResourceOption) (*proxmoxve.VmLegacy, error) {
+		return proxmoxve.NewVmLegacy(b.ctx, name, args, pulumi.Composite(opts...), turn, pulumi.IgnoreChanges(diskPaths(0, len(args.Disks), "speed")))
+	})
+}
+
+func diskPaths(first, end int, fields ...string) (paths []string) {
+	for i := first; i < end; i++ {
+		for _, field := range fields {
+			paths = append(paths, fmt.Sprintf("disks[%d].%s", i, field))
+		}
+	}
+	return paths
+}
+
+func (b *builder) addVM(guest Guest) (machine.Machine, error) {
+	serial, link := newSerial(), b.args.Network.link(guest)
+	args := b.cloneArgs(guest, link)
+	args.Description = b.notes(serial)
+	prerequisites, err := b.attachDisks(args, guest)
+	if err != nil {
+		return machine.Machine{}, err
+	}
+	if b.template != nil {
+		prerequisites = append(prerequisites, b.template)
+	}
+	if b.args.needsSnippet(guest) {
+		snippet, err := b.agentSnippet(guest.Node)
+		if err != nil {
+			return machine.Machine{}, err
+		}
+		args.Initialization.VendorDataFileId, prerequisites = snippet.ID().ToStringOutput(), append(prerequisites, snippet)
+	}
+	vm, err := b.registerVM(b.childName(guest), args, needs(guest.After, prerequisites...), b.options(guest),
+		// What a VM was made from is history, and must not replace it.
+		pulumi.IgnoreChanges([]string{"clone", "initialization.vendorDataFileId", "agent.timeout"}),
+		// In place, the plugin neither follows the growth of another VM's volume nor swaps the volume in a slot.
+		pulumi.ReplaceOnChanges(diskPaths(1, len(args.Disks), "serial", "size")))
+	if err != nil {
+		return machine.Machine{}, err
+	}
+
+	m, err := b.newMachine(guest, vm.VmId, vm.Description)
+	if err != nil {
+		return m, err
+	}
+	m.Shape = fmt.Sprint(guest.CPUs, guest.MemoryMiB, guest.Datastore, b.args.CPUType, b.args.VGA, b.args.Template.GuestAgent,
+		guest.Address.IsValid(), link.address, link.gateway, b.args.Network.DNS)
+	for _, disk := range guest.DataDisks {
+		m.DataDisks = append(m.DataDisks, machine.DataDisk{Name: disk.Name, Device: "/dev/disk/by-id/virtio-" + disk.Name, Mount: disk.Mount})
+	}
+	m.PrivateIP = b.addressOf(guest, vm, serial)
+	m.SSH = guest.Login.Endpoint(m.PrivateIP)
+	return m, nil
+}
+
+func (b *builder) cloneArgs(guest Guest, link link) *proxmoxve.VmLegacyArgs {
+	template := b.args.Template
+	args := b.plainVM(guest.Node, guest.VMID, guest.Name, guest.Datastore)
+	args.Clone = &proxmoxve.VmLegacyCloneArgs{
+		// A literal: the template's own output would have its replacement take every clone with it.
+		VmId:     pulumi.Int(template.VMID),
+		NodeName: pulumi.String(template.Node),
+		Full:     pulumi.Bool(!template.Linked),
+		Retries:  pulumi.Int(3),
+	}
+	if !template.Linked {
+		args.Clone.DatastoreId = pulumi.String(guest.Datastore)
+	}
+	args.Started, args.OnBoot = pulumi.Bool(true), pulumi.Bool(true)
+	args.Agent = b.agentArgs(guest)
+	args.Cpu.Cores, args.Memory.Dedicated = pulumi.Int(guest.CPUs), pulumi.Int(guest.MemoryMiB)
+	args.Disks = []proxmoxve.VmLegacyDiskArgs{bootDisk(guest.Datastore, guest.DiskGiB)}
+	args.BootOrders = pulumi.ToStringArray([]string{systemDisk})
+	args.NetworkDevices = []proxmoxve.VmLegacyNetworkDeviceArgs{{
+		Bridge:     pulumi.String(b.args.Network.Bridge),
+		Model:      pulumi.String("virtio"),
+		MacAddress: link.mac,
+		VlanId:     link.vlan,
+		Firewall:   link.firewall,
+	}}
+
+	cloudInit := args.Initialization
+	cloudInit.IpConfigs = []proxmoxve.VmLegacyInitializationIpConfigArgs{{
+		Ipv4: &proxmoxve.VmLegacyInitializationIpConfigIpv4Args{Address: link.address, Gateway: link.gateway},
+	}}
+	if link.dns != nil {
+		cloudInit.Dns = &proxmoxve.VmLegacyInitializationDnsArgs{Servers: link.dns}
+	}
+	cloudInit.UserAccount = &proxmoxve.VmLegacyInitializationUserAccountArgs{
+		Username: pulumi.String(guest.Login.User),
+		Password: b.args.Password,
+		Keys:     guest.Login.AuthorizedKeys,
+	}
+	return args
+}
