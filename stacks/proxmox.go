@@ -1,11 +1,134 @@
 package stacks
 
 import (
-	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/keelson/keelson/components/proxmox"
+	"github.com/keelson/keelson/stacks/config"
 )
 
-func proxmoxSite(*pulumi.Context, order) (site, error) {
-	return site{}, errors.New("this release cannot create Proxmox machines; use libvirt or existing ones")
+func proxmoxSite(ctx *pulumi.Context, o order) (site, error) {
+	cfg, section := o.cfg, o.cfg.Proxmox
+	args := proxmox.Args{
+		API:               proxmox.API{Endpoint: section.Endpoint, Insecure: section.Insecure, Username: section.Username},
+		SSH:               proxmoxHostSSH(cfg),
+		Prefix:            config.Namespace + "-" + cfg.Name,
+		FileDatastore:     section.FileDatastore,
+		ContainerTemplate: proxmox.Image{Source: section.ContainerTemplate, Checksum: section.ContainerTemplateChecksum},
+		CPUType:           section.CPUType,
+		VGA:               section.Console == config.ConsoleVGA,
+		Password:          secret(section.GuestPassword),
+		DiscoveryTimeout:  time.Duration(section.DiscoveryTimeout),
+		Network:           proxmoxNetwork(cfg),
+		ProtectDataDisks:  cfg.Protect,
+	}
+	// What an operator has in the environment is theirs, and stays out of the provider's state.
+	if !section.CredentialInEnv {
+		args.API.Password, args.API.Token = secret(section.Password), secret(section.APIToken)
+	}
+	if template := section.Template; template != nil {
+		args.Template = proxmox.Template{
+			VMID:       *template.VMID,
+			Node:       template.Node,
+			Image:      proxmox.Image{Source: template.Image, Checksum: template.ImageChecksum},
+			Datastore:  section.Datastore,
+			DiskGiB:    int(template.Disk / config.GiB),
+			Linked:     template.Linked,
+			GuestAgent: template.GuestAgent,
+		}
+	}
+	for _, node := range o.nodes {
+		if err := refuseMovedServer(o, node); err != nil {
+			return site{}, err
+		}
+		args.Guests = append(args.Guests, proxmoxGuest(o, node))
+	}
+	fleet, err := proxmox.NewFleet(ctx, "proxmox", args)
+	if err != nil {
+		return site{}, err
+	}
+	return site{machines: fleet.Machines}, nil
+}
+
+// refuseMovedServer stops what the plugin would do in place: etcd knows its members by their addresses.
+func refuseMovedServer(o order, node config.Node) error {
+	last, address := o.last.Nodes[node.Name], node.Address.IP
+	if node.Role != config.Server || last.Role != string(config.Server) || last.VMID != *node.Proxmox.VMID ||
+		!address.IsValid() || last.PrivateIP == address.String() {
+		return nil
+	}
+	return fmt.Errorf("the server %s would move from %s to %s, where etcd does not know it; "+
+		"write its address back, or give it a new proxmox.vmId too, which rebuilds it", node.Name, last.PrivateIP, address)
+}
+
+func proxmoxGuest(o order, node config.Node) proxmox.Guest {
+	guest := proxmox.Guest{
+		Name:        node.Name,
+		Login:       o.login.forCreated(node.SSH.User),
+		VMID:        *node.Proxmox.VMID,
+		Node:        node.Proxmox.Node,
+		Datastore:   node.Proxmox.Datastore,
+		MAC:         string(node.MAC),
+		Address:     node.Address.IP,
+		LastAddress: o.last.Nodes[node.Name].PrivateIP,
+		CPUs:        *node.CPUs,
+		MemoryMiB:   int(*node.Memory / config.MiB),
+		DiskGiB:     int(*node.Disk / config.GiB),
+		Generation:  node.Generation,
+		Protect:     o.isProtected(node),
+		After:       o.turn(node),
+	}
+	if node.Proxmox.Kind == config.GuestContainer {
+		guest.Container = &proxmox.Container{SwapMiB: int(node.Proxmox.Swap / config.MiB), Privileged: node.Proxmox.Privileged}
+	}
+	for _, name := range sortedKeys(node.DataDisks) {
+		disk := node.DataDisks[name]
+		guest.DataDisks = append(guest.DataDisks, proxmox.DataDisk{Name: name, GiB: int(disk.Size / config.GiB), Mount: disk.Mount})
+	}
+	return guest
+}
+
+func proxmoxHostSSH(cfg *config.Config) proxmox.HostSSH {
+	given := cfg.Proxmox.SSH
+	if given == nil {
+		return proxmox.HostSSH{}
+	}
+	login := proxmox.HostSSH{
+		User:       given.User,
+		Port:       *given.Port,
+		Password:   secret(given.Password),
+		PrivateKey: secret(given.PrivateKey),
+		Hosts:      map[string]proxmox.Host{},
+		Timeout:    time.Duration(cfg.K3s.Timeout),
+	}
+	for name, host := range given.Hosts {
+		login.Hosts[name] = proxmox.Host(host)
+	}
+	return login
+}
+
+func proxmoxNetwork(cfg *config.Config) proxmox.Network {
+	given := cfg.Proxmox.Network
+	network := proxmox.Network{Bridge: given.Bridge, VLAN: given.VLAN, CIDR: given.CIDR, Gateway: given.Gateway, DNS: given.DNS, DHCP: given.DHCP}
+	if given.FirewallGroup == "" {
+		return network
+	}
+	// Whole ranges where there are some, so that a new node changes no other's rules.
+	peers := []netip.Prefix{given.CIDR}
+	for _, node := range cfg.Nodes {
+		peer := netip.PrefixFrom(node.Address.IP, 32)
+		if node.Provider == config.ProviderLibvirt && cfg.Libvirt.Network.CIDR.IsValid() {
+			peer = cfg.Libvirt.Network.CIDR
+		}
+		if peer.IsValid() && !slices.ContainsFunc(peers, func(p netip.Prefix) bool { return p.Bits() <= peer.Bits() && p.Contains(peer.Addr()) }) {
+			peers = append(peers, peer)
+		}
+	}
+	network.Firewall = &proxmox.Firewall{Group: given.FirewallGroup, Peers: peers, Admins: given.AdminCIDRs}
+	return network
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -96,11 +97,51 @@ func (cfg *Config) checkMix(c *checker) {
 	}
 	slices.Sort(used)
 	mix := strings.Join(used, " and ")
-	switch {
-	case slices.Contains(used, string(ProviderOCI)):
+	if slices.Contains(used, string(ProviderOCI)) {
 		c.conflict("nodes", "mixes %s, but only Oracle's own machines reach the private addresses there; use separate stacks", mix)
-	case slices.Contains(used, string(ProviderLibvirt)) && cfg.Libvirt != nil && cfg.Libvirt.Network.IsOwn():
+		return
+	}
+	if slices.Contains(used, string(ProviderLibvirt)) {
+		cfg.checkLibvirtInMix(c, mix)
+	}
+	cfg.checkExistingInMix(c)
+}
+
+func (cfg *Config) checkLibvirtInMix(c *checker, mix string) {
+	at := keyPath("libvirt", "network")
+	if cfg.Libvirt == nil || c.isUnknown(at.key("bridge")) || c.isUnknown(at.key("name")) {
+		return
+	}
+	network := cfg.Libvirt.Network
+	switch {
+	case network.IsOwn() || network.Name == "default":
 		c.conflict("nodes", "mixes %s, but no other machine reaches libvirt guests behind NAT; set libvirt.network.bridge", mix)
+	case network.Name != "":
+		c.warn(at.key("name"), "the other providers' nodes reach guests on %q only if it is routed or bridged; behind NAT they cannot join", network.Name)
+	}
+	if cfg.Proxmox != nil && cfg.Proxmox.Network.FirewallGroup != "" &&
+		slices.ContainsFunc(cfg.NodesOn(ProviderLibvirt), func(n Node) bool { return !n.Address.IP.IsValid() }) {
+		c.require(at.key("cidr"), network.CIDR.IsValid(), "the Proxmox guests' firewall lets libvirt guests without a fixed address in by their range")
+	}
+}
+
+// checkExistingInMix looks for hosts that seem to be somewhere else than the guests. Only their owner knows of a route or a VPN.
+func (cfg *Config) checkExistingInMix(c *checker) {
+	var lans []netip.Prefix
+	if cfg.Proxmox != nil {
+		lans = append(lans, cfg.Proxmox.Network.CIDR)
+	}
+	if cfg.Libvirt != nil {
+		lans = append(lans, cfg.Libvirt.Network.CIDR)
+	}
+	guestsArePrivate := slices.ContainsFunc(lans, func(lan netip.Prefix) bool { return lan.Addr().IsPrivate() })
+	for _, n := range cfg.NodesOn(ProviderExisting) {
+		address := n.Address.IP
+		isElsewhere := address.IsValid() && !slices.ContainsFunc(lans, func(lan netip.Prefix) bool { return lan.Contains(address) })
+		if guestsArePrivate && isElsewhere && (n.PublicAddress.IsValid() || !address.IsPrivate()) {
+			c.warn(n.at("address"), "%s seems to be at another site than the guests; they must reach each other's addresses without NAT, "+
+				"by a route or a VPN, or pods there cannot talk to the others", address)
+		}
 	}
 }
 

@@ -112,7 +112,7 @@ func (cfg *Config) checkNode(c *checker, n *Node) {
 	case ProviderOCI:
 		cfg.OCI.checkNode(c, n)
 	case ProviderProxmox:
-		cfg.Proxmox.checkNode(c, n)
+		cfg.Proxmox.checkNode(c, n, cmp.Or(cfg.SSH.User, createdUser))
 	}
 }
 

@@ -1,109 +1,228 @@
 package config
 
-import "net/netip"
+import (
+	"cmp"
+	"net/netip"
+	"regexp"
+	"strings"
+	"time"
+)
 
 // Proxmox describes a Proxmox VE cluster.
 type Proxmox struct {
-	// Endpoint is the API's URL.
+	// Endpoint is the API's URL, with or without /api2/json. Default: PROXMOX_VE_ENDPOINT.
 	Endpoint string `json:"endpoint"`
-	// APIToken is USER@REALM!ID=SECRET.
+	// APIToken is USER@REALM!ID=SECRET. Default, without a username or password here: PROXMOX_VE_API_TOKEN.
 	APIToken Secret `json:"apiToken"`
-	// Username and Password log in where a token may not.
+	// Username is USER@REALM, for a login by password. Containers need root@pam. Default: PROXMOX_VE_USERNAME.
 	Username string `json:"username"`
+	// Password belongs to the username. Default: PROXMOX_VE_PASSWORD.
 	Password Secret `json:"password"`
-	// Insecure accepts a self-signed certificate.
+	// Insecure accepts a self-signed certificate. Default: PROXMOX_VE_INSECURE, or false.
 	Insecure bool `json:"insecure"`
+	// SSH is a login at the Proxmox hosts, for containers and to install the guest agent. Default: root@pam's password, if that is the login.
+	SSH *ProxmoxSSH `json:"ssh"`
 	// Node is the Proxmox host that runs the guests. Required.
 	Node string `json:"node"`
 	// Datastore holds the guests' disks. Required.
 	Datastore string `json:"datastore"`
+	// FileDatastore holds downloaded images and the guest agent's snippet. Default: local.
+	FileDatastore string `json:"fileDatastore"`
 	// Template is cloned for each VM.
 	Template *ProxmoxTemplate `json:"template"`
-	// ContainerTemplate is the volume that containers are made from.
+	// ContainerTemplate is the Debian or Ubuntu archive that containers are made from: a volume ID or a URL.
 	ContainerTemplate string `json:"containerTemplate"`
+	// ContainerTemplateChecksum is the SHA-256 or SHA-512 of a containerTemplate URL, in hex.
+	ContainerTemplateChecksum string `json:"containerTemplateChecksum"`
+	// CPUType is the VMs' CPU model, such as host. Default: x86-64-v2-AES.
+	CPUType string `json:"cpuType"`
+	// Console is the VMs' display: serial or vga. Default: serial.
+	Console ProxmoxConsole `json:"console"`
+	// GuestPassword is set on new guests: for the login of a VM, for root in a container. Default: keys only.
+	GuestPassword Secret `json:"guestPassword"`
+	// DiscoveryTimeout is how long a VM with address: dhcp may take to report its address. Default: 5m.
+	DiscoveryTimeout Duration `json:"discoveryTimeout"`
 	// Network is what the guests are plugged into.
 	Network ProxmoxNetwork `json:"network"`
+
+	// CredentialInEnv says that the token or password came from the environment, where the plugin finds it too.
+	CredentialInEnv bool `json:"-"`
 }
 
-// ProxmoxTemplate is a VM template.
+// ProxmoxTemplate is a VM template with cloud-init and its system disk on scsi0.
 type ProxmoxTemplate struct {
-	VMID int `json:"vmId"`
+	// VMID is the template's ID. Required.
+	VMID *int `json:"vmId"`
+	// Node is the Proxmox host that has it. Default: proxmox.node.
+	Node string `json:"node"`
+	// Image is the URL of a cloud image, qcow2 or raw, to build it from. Default: the template exists.
+	Image string `json:"image"`
+	// ImageChecksum is the image's SHA-256 or SHA-512, in hex.
+	ImageChecksum string `json:"imageChecksum"`
+	// Disk is the size of a built template's disk, which must hold the unpacked image. Default: 4GiB.
+	Disk Size `json:"disk"`
+	// Linked makes clones that share the template's disk. Default: full clones.
+	Linked bool `json:"linked"`
+	// GuestAgent says that the template or image runs the QEMU guest agent.
+	GuestAgent bool `json:"guestAgent"`
 }
 
 // ProxmoxNetwork is a bridge or an SDN VNet.
 type ProxmoxNetwork struct {
 	// Bridge is its name. Required.
 	Bridge string `json:"bridge"`
-	// CIDR is its range.
+	// VLAN tags the guests' traffic. Default: untagged.
+	VLAN int `json:"vlan"`
+	// CIDR is its range. Required for static addresses and with a firewallGroup.
 	CIDR netip.Prefix `json:"cidr"`
-	// Gateway is its router.
+	// Gateway is its router. Required for static addresses.
 	Gateway netip.Addr `json:"gateway"`
+	// DNS lists the guests' name servers. Default: those of the Proxmox host, or of DHCP.
+	DNS []netip.Addr `json:"dns"`
 	// DHCP says that the nodes' addresses are reservations on the network's DHCP server.
 	DHCP bool `json:"dhcp"`
-	// FirewallGroup is a security group for each guest.
+	// FirewallGroup turns each guest's firewall on: first what K3s needs, then this security group.
 	FirewallGroup string `json:"firewallGroup"`
+	// AdminCIDRs may reach SSH and the Kubernetes API through the firewall. Default: anyone.
+	AdminCIDRs []netip.Prefix `json:"adminCidrs"`
 }
 
-// ProxmoxNode places a node in Proxmox VE.
-type ProxmoxNode struct {
-	// Kind is vm or container. Default: vm.
-	Kind GuestKind `json:"kind"`
-	// VMID is the guest's ID. Required.
-	VMID *int `json:"vmId"`
-	// Swap is a container's swap.
-	Swap Size `json:"swap"`
-}
+// ProxmoxConsole is serial or vga.
+type ProxmoxConsole string
 
-// GuestKind is vm or container.
-type GuestKind string
-
-// The kinds of Proxmox guest.
-const (
-	GuestVM        GuestKind = "vm"
-	GuestContainer GuestKind = "container"
-)
+// ConsoleVGA is a standard display.
+const ConsoleVGA ProxmoxConsole = "vga"
 
 // UnmarshalText also takes Proxmox's own names.
-func (k *GuestKind) UnmarshalText(text []byte) error {
-	synonyms := map[string]GuestKind{"qemu": GuestVM, "lxc": GuestContainer, "ct": GuestContainer}
-	return parseChoice(k, text, synonyms, GuestVM, GuestContainer)
+func (p *ProxmoxConsole) UnmarshalText(text []byte) error {
+	return parseChoice(p, text, map[string]ProxmoxConsole{"serial0": "serial", "std": ConsoleVGA}, "serial", ConsoleVGA)
 }
 
 const leastVMID, mostVMID = 100, 999_999_999
 
-func (p *Proxmox) check(c *checker, _ func(string) string) {
+var (
+	proxmoxNodeName  = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9-]*[A-Za-z0-9])?$`)
+	proxmoxID        = regexp.MustCompile(`^[A-Za-z][\w.-]*$`)
+	containerArchive = regexp.MustCompile(`\.tar\.(gz|xz|zst|bz2)$`)
+	containerVolume  = regexp.MustCompile(`^[A-Za-z][\w.-]*:vztmpl/[^/\s]+$`)
+	proxmoxChecksum  = regexp.MustCompile(`^(?:sha\d+:)?([0-9a-f]{64}|[0-9a-f]{128})(?: .*)?$`)
+)
+
+func (p *Proxmox) check(c *checker, getenv func(string) string) {
 	at := keyPath("proxmox")
-	if p.Endpoint != "" {
-		c.checkURL(at.key("endpoint"), p.Endpoint, "https")
+	if getenv == nil {
+		getenv = func(string) string { return "" }
 	}
-	c.require(at.key("node"), p.Node != "", "name the Proxmox host that runs the guests")
+	p.checkEndpoint(c, getenv)
+	p.checkLogin(c, getenv)
+	if c.require(at.key("node"), p.Node != "", "name the Proxmox host that runs the guests") {
+		c.checkProxmoxNode(at.key("node"), p.Node)
+	}
+	p.checkSSH(c)
 	c.require(at.key("datastore"), p.Datastore != "", "name the storage for the guests' disks")
-	c.require(at.key("network", "bridge"), p.Network.Bridge != "", "name a bridge or VNet, such as vmbr0")
-	c.checkHostIn(at.key("network", "gateway"), p.Network.Gateway, p.Network.CIDR, netip.Addr{})
+	p.FileDatastore = cmp.Or(p.FileDatastore, "local")
+	c.checkProxmoxID(at.key("datastore"), p.Datastore, "a storage, such as local-zfs")
+	c.checkProxmoxID(at.key("fileDatastore"), p.FileDatastore, "a storage, such as local")
+	if strings.ContainsAny(p.CPUType, " ,=") {
+		c.fault(at.key("cpuType"), "%q is not a CPU model; write one such as host or x86-64-v3, without flags", p.CPUType)
+	}
+	const shortestPassword = 5
+	if length := len(p.GuestPassword); length > 0 && length < shortestPassword {
+		c.fault(at.key("guestPassword"), "is shorter than Proxmox VE allows; use at least %d characters", shortestPassword)
+	}
+	p.DiscoveryTimeout = cmp.Or(p.DiscoveryTimeout, Duration(5*time.Minute))
 	if p.Template != nil {
-		c.checkRange(at.key("template", "vmId"), p.Template.VMID, leastVMID, mostVMID)
+		p.Template.check(c, at.key("template"), p.Node)
+	}
+	p.checkContainerTemplate(c)
+	p.Network.check(c, at.key("network"))
+}
+
+func (c *checker) checkProxmoxNode(at path, name string) {
+	if !proxmoxNodeName.MatchString(name) {
+		c.fault(at, "%q is not the name of a Proxmox host; write it as the web interface lists it, such as pve1", name)
 	}
 }
 
-func (p *Proxmox) checkNode(c *checker, n *Node) {
-	if n.Proxmox == nil {
-		n.Proxmox = &ProxmoxNode{}
+func (c *checker) checkProxmoxID(at path, id, what string) {
+	if id != "" && !proxmoxID.MatchString(id) {
+		c.fault(at, "%q is not a name in Proxmox VE; write that of %s", id, what)
 	}
-	guest, at := n.Proxmox, n.at("proxmox", "vmId")
-	if c.require(at, guest.VMID != nil, "give a free guest ID") {
-		c.checkRange(at, *guest.VMID, leastVMID, mostVMID)
-		if p.Template != nil && *guest.VMID == p.Template.VMID {
-			c.fault(at, "%s gets %d, which is the template's vmId; use a free one", n.Name, *guest.VMID)
+}
+
+// checkWholeGiB refuses what the plugin, which counts disks in GiB, would have to round.
+func (c *checker) checkWholeGiB(at path, size Size) {
+	if size%GiB != 0 {
+		c.fault(at, "%s is not a whole number of GiB, which Proxmox disks are; write %s", size, (size/GiB+1)*GiB)
+	}
+}
+
+// checkDownloadChecksum leaves only the digits, in lower case.
+func (c *checker) checkDownloadChecksum(at path, checksum *string, hasURL bool) {
+	switch match := proxmoxChecksum.FindStringSubmatch(strings.ToLower(*checksum)); {
+	case *checksum == "":
+	case !hasURL:
+		c.refuse(at, true, "applies only to a URL that is downloaded")
+	case match == nil:
+		c.fault(at, "%q is not a checksum; write the 64 hex digits of a SHA-256 or the 128 of a SHA-512", *checksum)
+	default:
+		*checksum = match[1]
+	}
+}
+
+func (t *ProxmoxTemplate) check(c *checker, at path, defaultNode string) {
+	if c.require(at.key("vmId"), t.VMID != nil, "give the ID of the template, or a free one to build it under") {
+		c.checkRange(at.key("vmId"), *t.VMID, leastVMID, mostVMID)
+	}
+	if t.Node != "" {
+		c.checkProxmoxNode(at.key("node"), t.Node)
+	}
+	t.Node = cmp.Or(t.Node, defaultNode)
+	isBuilt := c.given(at.key("image"), t.Image != "")
+	c.checkDownloadChecksum(at.key("imageChecksum"), &t.ImageChecksum, isBuilt)
+	if !isBuilt {
+		c.refuse(at.key("disk"), t.Disk != 0, "applies only to a template that is built from an image")
+		return
+	}
+	t.Disk = cmp.Or(t.Disk, 4*GiB)
+	c.checkWholeGiB(at.key("disk"), t.Disk)
+	if parsed := c.checkURL(at.key("image"), t.Image, "https", "http"); parsed != nil && compressedImage.MatchString(parsed.Path) {
+		c.fault(at.key("image"), "%q is an archive or installer, which Proxmox VE cannot import; use a cloud image in qcow2 or raw form", t.Image)
+	}
+}
+
+func (p *Proxmox) checkContainerTemplate(c *checker) {
+	at, name := keyPath("proxmox", "containerTemplate"), p.ContainerTemplate
+	isURL := strings.Contains(name, "://")
+	c.checkDownloadChecksum(keyPath("proxmox", "containerTemplateChecksum"), &p.ContainerTemplateChecksum, c.given(at, isURL))
+	if isURL {
+		if parsed := c.checkURL(at, name, "https", "http"); parsed != nil {
+			name = parsed.Path
 		}
 	}
-	switch {
-	case c.isUnknown(n.at("proxmox", "kind")):
-	case guest.Kind == GuestContainer:
-		c.require(keyPath("proxmox", "containerTemplate"), p.ContainerTemplate != "", "name the volume that containers are made from")
-	default:
-		guest.Kind = GuestVM
-		c.require(keyPath("proxmox", "template"), p.Template != nil, "give the vmId of the template to clone")
-		c.refuse(n.at("proxmox", "swap"), guest.Swap != 0, "applies only to a container")
+	if name != "" && (!containerArchive.MatchString(name) || !isURL && !containerVolume.MatchString(name)) {
+		c.fault(at, "%q is not a container template; write a volume as `pveam list local` shows it, "+
+			"such as local:vztmpl/debian-12-standard_12.7-1_amd64.tar.zst, or the URL of such an archive", p.ContainerTemplate)
 	}
-	c.checkHostIn(n.at("address"), n.Address.IP, p.Network.CIDR, p.Network.Gateway)
+}
+
+func (n *ProxmoxNetwork) check(c *checker, at path) {
+	c.require(at.key("bridge"), n.Bridge != "", "name a bridge or VNet, such as vmbr0")
+	c.checkProxmoxID(at.key("bridge"), n.Bridge, "a bridge or VNet, such as vmbr0")
+	if n.VLAN != 0 {
+		c.checkRange(at.key("vlan"), n.VLAN, 1, 4094)
+	}
+	if n.CIDR.IsValid() {
+		c.checkPrefixLength(at.key("cidr"), n.CIDR, 8, 30)
+	}
+	c.checkHostIn(at.key("gateway"), n.Gateway, n.CIDR, netip.Addr{})
+	if !c.given(at.key("firewallGroup"), n.FirewallGroup != "") {
+		c.refuse(at.key("adminCidrs"), n.AdminCIDRs != nil, "has no effect without a firewallGroup")
+		return
+	}
+	c.checkProxmoxID(at.key("firewallGroup"), n.FirewallGroup, "a security group")
+	c.require(at.key("cidr"), n.CIDR.IsValid(), "the firewall lets the cluster's traffic in from the network's range")
+	if n.AdminCIDRs != nil && len(n.AdminCIDRs) == 0 {
+		c.fault(at.key("adminCidrs"), "is empty, so Pulumi could reach no node; list the range that it runs in")
+	}
 }

@@ -1,0 +1,122 @@
+package config
+
+import "cmp"
+
+// ProxmoxNode places a node in Proxmox VE.
+type ProxmoxNode struct {
+	// Kind is vm or container. Default: vm.
+	Kind GuestKind `json:"kind"`
+	// VMID is the guest's ID. Required.
+	VMID *int `json:"vmId"`
+	// Node is the Proxmox host that runs it. Default: proxmox.node.
+	Node string `json:"node"`
+	// Datastore holds its disks. Default: proxmox.datastore.
+	Datastore string `json:"datastore"`
+	// Swap is a container's swap. Default: none.
+	Swap Size `json:"swap"`
+	// Privileged lifts a container's confinement, so that root in it is root on the Proxmox host. Default: false.
+	Privileged bool `json:"privileged"`
+}
+
+// GuestKind is vm or container.
+type GuestKind string
+
+// The kinds of Proxmox guest.
+const (
+	GuestVM        GuestKind = "vm"
+	GuestContainer GuestKind = "container"
+)
+
+// UnmarshalText also takes Proxmox's own names.
+func (k *GuestKind) UnmarshalText(text []byte) error {
+	synonyms := map[string]GuestKind{"qemu": GuestVM, "lxc": GuestContainer, "ct": GuestContainer}
+	return parseChoice(k, text, synonyms, GuestVM, GuestContainer)
+}
+
+// checkNode takes the user that a node has unless it names its own.
+func (p *Proxmox) checkNode(c *checker, n *Node, defaultUser string) {
+	n.Proxmox = cmp.Or(n.Proxmox, &ProxmoxNode{})
+	guest, at := n.Proxmox, n.at("proxmox", "vmId")
+	if c.require(at, guest.VMID != nil, "give a free guest ID") {
+		c.checkRange(at, *guest.VMID, leastVMID, mostVMID)
+		if p.Template != nil && p.Template.VMID != nil && *guest.VMID == *p.Template.VMID {
+			c.fault(at, "%s gets %d, which is the template's vmId; use a free one", n.Name, *guest.VMID)
+		}
+	}
+	if guest.Node != "" {
+		c.checkProxmoxNode(n.at("proxmox", "node"), guest.Node)
+	}
+	c.checkProxmoxID(n.at("proxmox", "datastore"), guest.Datastore, "a storage, such as local-zfs")
+	guest.Node, guest.Datastore = cmp.Or(guest.Node, p.Node), cmp.Or(guest.Datastore, p.Datastore)
+	c.checkWholeGiB(n.at("disk"), *n.Disk)
+	for _, name := range sortedKeys(n.DataDisks) {
+		c.checkWholeGiB(n.at("dataDisks", name, "size"), n.DataDisks[name].Size)
+	}
+	p.Network.checkAddress(c, n)
+
+	switch {
+	case c.isUnknown(n.at("proxmox", "kind")):
+	case guest.Kind == GuestContainer:
+		p.checkContainer(c, n, defaultUser)
+	default:
+		guest.Kind = GuestVM
+		p.checkVM(c, n)
+	}
+}
+
+func (network ProxmoxNetwork) checkAddress(c *checker, n *Node) {
+	at := keyPath("proxmox", "network")
+	c.require(n.at("address"), n.Address != Address{}, "Proxmox VE allocates none: write one, or dhcp to discover a VM's")
+	c.checkHostIn(n.at("address"), n.Address.IP, network.CIDR, network.Gateway)
+	if n.Address.IP.IsValid() && !c.given(at.key("dhcp"), network.DHCP) {
+		const orDHCP = ", or dhcp: true if the addresses are reservations"
+		c.require(at.key("cidr"), network.CIDR.IsValid(), "a static address needs the network's range"+orDHCP)
+		c.require(at.key("gateway"), network.Gateway.IsValid(), "a static address needs the network's router"+orDHCP)
+	}
+}
+
+func (p *Proxmox) checkVM(c *checker, n *Node) {
+	const reason = "applies only to a container"
+	c.refuse(n.at("proxmox", "swap"), n.Proxmox.Swap != 0, reason)
+	c.refuse(n.at("proxmox", "privileged"), n.Proxmox.Privileged, reason)
+	template, at := p.Template, keyPath("proxmox", "template")
+	if !c.require(at, template != nil, "give the vmId of the template to clone") {
+		return
+	}
+	if *n.Disk < template.Disk {
+		c.fault(n.at("disk"), "%s is less than the template's disk, which cannot shrink; use at least %s", *n.Disk, template.Disk)
+	}
+	if template.Linked && n.Proxmox.Datastore != p.Datastore {
+		c.fault(n.at("proxmox", "datastore"), "%q is not where the template is, and a linked clone stays there; take it out, or use full clones", n.Proxmox.Datastore)
+	}
+	if n.Address.DHCP && !c.given(at.key("guestAgent"), template.GuestAgent) {
+		p.requireSSH(c, n, "to install the guest agent, which reports its address; add this section, "+
+			"set template.guestAgent if the template has the agent, or give the node an address")
+	}
+}
+
+func (p *Proxmox) checkContainer(c *checker, n *Node, defaultUser string) {
+	c.require(keyPath("proxmox", "containerTemplate"), p.ContainerTemplate != "", "name the volume that containers are made from")
+	if n.Address.DHCP {
+		c.fault(n.at("address"), `"dhcp" cannot find a container; write a static address, or a reserved one with network.dhcp: true`)
+	}
+	if n.SSH.User != "root" && n.SSH.User != defaultUser {
+		c.fault(n.at("ssh", "user"), "%q does not exist in a container, whose only login is root; take it out", n.SSH.User)
+	}
+	n.SSH.User = "root"
+	if n.Proxmox.Privileged {
+		c.warn(n.at("proxmox", "privileged"), "root in this container, and so any privileged pod, is root on the Proxmox host; a VM gives nothing away")
+	}
+	if !p.isRoot(c) {
+		c.conflict("proxmox", "logs in as someone other than root@pam or with a token, and Proxmox VE lets only root@pam's password give "+
+			"a container the features that K3s needs (keyctl, or nesting when privileged); set username: root@pam and its password, or use VMs")
+		return
+	}
+	p.requireSSH(c, n, "to load kernel modules; add this section")
+	key := keyPath("proxmox", "ssh", "hosts", n.Proxmox.Node, "hostKey")
+	// Whoever accepts any certificate has already chosen to trust the network with this password.
+	byPassword := !c.given(keyPath("proxmox", "ssh", "privateKey"), p.SSH.PrivateKey != "") && (p.SSH.User == "root" || p.SSH.Password != "")
+	if byPassword && !p.Insecure && !c.given(key, p.SSH.Hosts[n.Proxmox.Node].HostKey != "") {
+		c.warn(key, "is not set, so the first SSH contact sends a password to a host that is not verified; set it, or give ssh.privateKey")
+	}
+}
