@@ -60,8 +60,8 @@ func (b *builder) attachDisks(vm *proxmoxve.VmLegacyArgs, guest Guest) (holders 
 		holders = append(holders, holder)
 		vm.Disks = append(vm.Disks, proxmoxve.VmLegacyDiskArgs{
 			Interface:       pulumi.String(fmt.Sprint("virtio", i)),
-			DatastoreId:     held(holder.Disks, func(d proxmoxve.VmLegacyDisk) *string { return d.DatastoreId }),
-			PathInDatastore: held(holder.Disks, func(d proxmoxve.VmLegacyDisk) *string { return d.PathInDatastore }),
+			DatastoreId:     held(b.ctx, holder.Disks, func(d proxmoxve.VmLegacyDisk) *string { return d.DatastoreId }),
+			PathInDatastore: held(b.ctx, holder.Disks, func(d proxmoxve.VmLegacyDisk) *string { return d.PathInDatastore }),
 			Size:            pulumi.Int(disk.GiB),
 			Serial:          pulumi.String(disk.Name),
 			Iothread:        pulumi.Bool(true),
@@ -98,8 +98,8 @@ func (b *builder) mountDisks(container *proxmoxve.ContainerLegacyArgs, guest Gue
 		}
 		holders = append(holders, holder)
 		container.MountPoints = append(container.MountPoints, proxmoxve.ContainerLegacyMountPointArgs{
-			Volume:    held(holder.MountPoints, func(m proxmoxve.ContainerLegacyMountPoint) *string { return m.PathInDatastore }),
-			Size:      heldSize(holder, guest, disk),
+			Volume:    held(b.ctx, holder.MountPoints, func(m proxmoxve.ContainerLegacyMountPoint) *string { return m.PathInDatastore }),
+			Size:      b.heldSize(holder, guest, disk),
 			Path:      pulumi.String(disk.Mount),
 			Backup:    pulumi.Bool(true),
 			Replicate: pulumi.Bool(false),
@@ -109,18 +109,22 @@ func (b *builder) mountDisks(container *proxmoxve.ContainerLegacyArgs, guest Gue
 }
 
 // held returns a field of a holder's one volume.
-func held[V any](volumes pulumi.Output, field func(V) *string) pulumi.StringOutput {
-	return volumes.ApplyT(func(volumes []V) (string, error) {
-		if len(volumes) == 0 || field(volumes[0]) == nil {
-			return "", errors.New("the holder of a data disk has lost its volume; attach it again in Proxmox VE, and run `pulumi refresh`")
+func held[V any](ctx *pulumi.Context, volumes pulumi.Output, field func(V) *string) pulumi.StringOutput {
+	return volumes.ApplyT(func(volumes []V) (pulumi.StringOutput, error) {
+		switch {
+		case len(volumes) > 0 && field(volumes[0]) != nil:
+			return pulumi.String(*field(volumes[0])).ToStringOutput(), nil
+		case ctx.DryRun():
+			return unknown(), nil
+		default:
+			return unknown(), errors.New("the holder of a data disk has lost its volume; attach it again in Proxmox VE, and run `pulumi refresh`")
 		}
-		return *field(volumes[0]), nil
 	}).(pulumi.StringOutput)
 }
 
 // heldSize refuses a size that the volume does not have: the plugin's way to resize it is to make a new, empty one.
-func heldSize(holder *proxmoxve.ContainerLegacy, guest Guest, disk DataDisk) pulumi.StringOutput {
-	size := held(holder.MountPoints, func(m proxmoxve.ContainerLegacyMountPoint) *string { return m.Size })
+func (b *builder) heldSize(holder *proxmoxve.ContainerLegacy, guest Guest, disk DataDisk) pulumi.StringOutput {
+	size := held(b.ctx, holder.MountPoints, func(m proxmoxve.ContainerLegacyMountPoint) *string { return m.Size })
 	return pulumi.All(size, holder.VmId).ApplyT(func(all []any) (string, error) {
 		size := all[0].(string)
 		if !isSize(size, disk.GiB) {

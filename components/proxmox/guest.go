@@ -20,10 +20,14 @@ var serialInNotes = regexp.MustCompile(`Keelson machine (\w+)`)
 
 func newSerial() string { return strings.ToLower(rand.Text()[:12]) }
 
+func unknown() pulumi.StringOutput {
+	return pulumi.UnsafeUnknownOutput(nil).ApplyT(func(any) string { return "" }).(pulumi.StringOutput)
+}
+
 func (b *builder) notes(serial string) pulumi.StringInput {
 	if b.ctx.DryRun() {
 		// Every preview of a new guest would otherwise differ from the last.
-		return pulumi.UnsafeUnknownOutput(nil).ApplyT(func(any) string { return "" }).(pulumi.StringOutput)
+		return unknown()
 	}
 	return pulumi.String(fmt.Sprintf("Keelson machine %s of %s. Change it in the stack file, not here.", serial, b.args.Prefix))
 }

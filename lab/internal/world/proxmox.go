@@ -3,19 +3,56 @@ package world
 import (
 	"cmp"
 	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"net/netip"
 	"os"
+	"slices"
 
+	"github.com/keelson/keelson/lab/internal/run"
 	"github.com/keelson/keelson/lab/internal/stackfile"
 	"github.com/keelson/keelson/stacks/config"
 )
 
-func (w *World) redirectProxmox(*stackfile.File, *config.Config) {}
-
-func (w *World) prepareProxmox(*config.Config) error { return nil }
-
-func (w *World) bootProxmox(context.Context, *config.Config) error { return nil }
+var (
+	//go:embed proxmoxhost.sh
+	proxmoxHostScript string
+	//go:embed proxmoxdhcp.sh
+	proxmoxDHCPScript string
+)
 
 const madeUpToken = "lab@pve!lab=made-up-token"
+
+// ProxmoxCluster is what a Proxmox VE cluster had before the stack: only what its stack files have named.
+type ProxmoxCluster struct {
+	Endpoint, Token, Username, Password string
+	SelfSigned                          bool
+
+	Nodes []string
+	// DiskStorages hold guests' disks, and FileStorages everything else.
+	DiskStorages, FileStorages []string
+	Templates                  map[int]ProxmoxTemplate
+	ContainerTemplates         []string
+	// AgentImages are the URLs of images that run the guest agent.
+	AgentImages []string
+
+	// Bridge and VLAN lead to the LAN of CIDR.
+	Bridge  string
+	VLAN    int
+	CIDR    netip.Prefix
+	Gateway netip.Addr
+	// SecurityGroups each drop all that comes in, and all that goes to the LAN.
+	SecurityGroups []string
+}
+
+// ProxmoxTemplate is a VM template that was made by hand.
+type ProxmoxTemplate struct {
+	Node, Storage string
+	GuestAgent    bool
+}
 
 // ProxmoxEnv returns this process's PROXMOX_VE_* variables, with made-up values for the credentials.
 func ProxmoxEnv() (variables []string) {
@@ -26,4 +63,165 @@ func ProxmoxEnv() (variables []string) {
 		}
 	}
 	return variables
+}
+
+// The stand-in fetches nothing, so no URL needs another place.
+func (w *World) redirectProxmox(*stackfile.File, *config.Config) {}
+
+func (w *World) prepareProxmox(*config.Config) error { return nil }
+
+// Proxmox returns the lab's cluster, which is empty before the first boot.
+func (w *World) Proxmox() (ProxmoxCluster, error) {
+	cluster := ProxmoxCluster{Templates: map[int]ProxmoxTemplate{}}
+	saved, err := os.ReadFile(w.Path("proxmox", "cluster.json"))
+	if errors.Is(err, os.ErrNotExist) {
+		return cluster, nil
+	}
+	return cluster, cmp.Or(err, json.Unmarshal(saved, &cluster))
+}
+
+func (w *World) bootProxmox(ctx context.Context, cfg *config.Config) error {
+	if cfg.Proxmox == nil {
+		return nil
+	}
+	cluster, err := w.Proxmox()
+	if err != nil {
+		return err
+	}
+	cluster.learn(cfg)
+	saved, err := json.Marshal(cluster)
+	if err := cmp.Or(err, run.WriteFile(w.Path("proxmox", "cluster.json"), string(saved), 0o600), cluster.lan().create(ctx)); err != nil {
+		return err
+	}
+	if err := w.serveProxmoxDHCP(ctx, cfg, cluster.lan()); err != nil || cfg.Proxmox.SSH == nil {
+		return err
+	}
+	for name := range cfg.Proxmox.SSH.Hosts {
+		if err := w.bootProxmoxHost(ctx, cfg, name); err != nil {
+			return fmt.Errorf("starting the Proxmox host %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func include(list *[]string, item string) {
+	if item != "" && !slices.Contains(*list, item) {
+		*list = append(*list, item)
+	}
+}
+
+// learn adds what a stack file expects. What an earlier one expected stays.
+func (c *ProxmoxCluster) learn(cfg *config.Config) {
+	section := cfg.Proxmox
+	c.Endpoint, c.SelfSigned = section.Endpoint, section.Insecure
+	c.Token, c.Username, c.Password = string(section.APIToken), section.Username, string(section.Password)
+	include(&c.Nodes, section.Node)
+	include(&c.DiskStorages, section.Datastore)
+	include(&c.FileStorages, section.FileDatastore)
+	include(&c.ContainerTemplates, section.ContainerTemplate)
+	include(&c.SecurityGroups, section.Network.FirewallGroup)
+	if template := section.Template; template != nil {
+		include(&c.Nodes, template.Node)
+		if template.Image == "" {
+			c.Templates[*template.VMID] = ProxmoxTemplate{Node: template.Node, Storage: section.Datastore, GuestAgent: template.GuestAgent}
+		} else if template.GuestAgent {
+			include(&c.AgentImages, template.Image)
+		}
+	}
+
+	inside := netip.MustParseAddr("192.168.100.2")
+	for _, node := range cfg.NodesOn(config.ProviderProxmox) {
+		include(&c.Nodes, node.Proxmox.Node)
+		include(&c.DiskStorages, node.Proxmox.Datastore)
+		inside = cmp.Or(node.Address.IP, inside)
+	}
+	if cidr := section.Network.CIDR; cidr.IsValid() && !cidr.Contains(inside) {
+		inside = cidr.Addr().Next().Next()
+	}
+	l := lanOf(cfg, inside)
+	c.Bridge, c.VLAN, c.CIDR, c.Gateway = section.Network.Bridge, section.Network.VLAN, l.prefix, l.gateway
+}
+
+func (c ProxmoxCluster) lan() lan { return lan{c.CIDR, c.Gateway} }
+
+// serveProxmoxDHCP is the router's DHCP server, with the reservations that the stack file says it has.
+func (w *World) serveProxmoxDHCP(ctx context.Context, cfg *config.Config, l lan) error {
+	dir, wanted := w.Path("proxmox", "dhcp"), false
+	for _, node := range cfg.NodesOn(config.ProviderProxmox) {
+		wanted = wanted || node.Address.DHCP || cfg.Proxmox.Network.DHCP
+		if cfg.Proxmox.Network.DHCP && node.Address.IP.IsValid() {
+			if err := run.WriteFile(dir+"/hosts/"+node.Name, fmt.Sprintf("%s,%s\n", node.MAC, node.Address.IP), 0o644); err != nil {
+				return err
+			}
+		}
+	}
+	if !wanted || run.Exists(dir+"/pid") {
+		return nil
+	}
+	first, last := dhcpRange(cfg, l)
+	_, err := run.Output(run.Script(ctx, proxmoxDHCPScript, w.Tools.Images+"/hypervisor", dir, l.bridge(), fmt.Sprintf("%s,%s", first, last)))
+	return err
+}
+
+// ProxmoxHostDir holds a host's container settings (conf), its running containers' (lxc) and its kernel's state (kernel).
+func (w *World) ProxmoxHostDir(node string) (string, error) {
+	dir := w.Path("proxmox", "hosts", node)
+	return dir, cmp.Or(os.MkdirAll(dir+"/conf", 0o755), os.MkdirAll(dir+"/lxc", 0o755), os.MkdirAll(dir+"/kernel", 0o755))
+}
+
+// bootProxmoxHost starts what answers SSH for a Proxmox host. Its guests run beside it, not in it.
+func (w *World) bootProxmoxHost(ctx context.Context, cfg *config.Config, name string) error {
+	login := cfg.Proxmox.SSH
+	address, err := w.resolve(login.Hosts[name].Address, netip.AddrFrom4([4]byte{198, 18, 1, byte(20 + crc32.ChecksumIEEE([]byte(name))%200)}))
+	if err != nil {
+		return err
+	}
+	h := host{name: name, address: address, lan: lanOf(cfg, address), login: config.NodeSSH{User: login.User, Port: login.Port, HostKey: login.Hosts[name].HostKey}}
+	if login.Password == "" || login.PrivateKey != "" {
+		h.keys = w.authorizedKeys(login.PrivateKey)
+	}
+	c := w.container(h)
+	if !c.Exists() {
+		if err := w.furnishProxmoxHost(c, name); err != nil {
+			return err
+		}
+	}
+	if err := cmp.Or(w.start(ctx, h), w.await(ctx, h)); err != nil || login.Password == "" {
+		return err
+	}
+	return batch(ctx, []string{login.User + ":" + string(login.Password)}, "chroot", c.Root(), "chpasswd")
+}
+
+func (w *World) furnishProxmoxHost(c Container, name string) error {
+	dir, err := w.ProxmoxHostDir(name)
+	for _, program := range []string{"pct", "modprobe", "sysctl", "boot-kernel"} {
+		err = errors.Join(err, c.AddFile("/usr/local/sbin/"+program, proxmoxHostScript, 0o755))
+	}
+	return errors.Join(err,
+		os.MkdirAll(dir+"/snippets", 0o755),
+		c.SetOptions("proxmox", "--bind="+dir+"/conf:/etc/pve/lxc", "--bind="+dir+"/lxc:/var/lib/lxc",
+			"--bind="+dir+"/kernel:/opt/kernel", "--bind="+dir+"/snippets:/var/lib/vz/snippets"),
+		c.AddFile("/etc/ssh/sshd_config.d/root.conf", "PermitRootLogin yes\n", 0o644),
+		c.AddFile("/etc/systemd/system/ssh.service.d/kernel.conf", "[Service]\nExecStartPre=/usr/local/sbin/boot-kernel\n", 0o644))
+}
+
+// Plug gives a guest its network card. Anywhere but on the cluster's bridge and VLAN, it is alone.
+func (c ProxmoxCluster) Plug(ctx context.Context, guest Container, mac, bridge string, vlan int) error {
+	namespace := guest.Namespace()
+	port, master := interfaceName("to", namespace), "nomaster"
+	if !run.Exists("/run/netns/" + namespace) {
+		if err := ip(ctx, "", "netns add "+namespace, fmt.Sprintf("link add %s up type veth peer eth0 netns %s", port, namespace)); err != nil {
+			return err
+		}
+	}
+	if bridge == c.Bridge && vlan == c.VLAN {
+		master = "master " + c.lan().bridge()
+	}
+	return cmp.Or(ip(ctx, "", "link set "+port+" "+master), ip(ctx, namespace, "link set lo up", "link set eth0 address "+mac))
+}
+
+// Filter replaces the rules of a container's firewall, which is out of sight of its iptables.
+func (c Container) Filter(ctx context.Context, rules ...string) error {
+	return batch(ctx, append([]string{"add table inet outside", "delete table inet outside", "table inet outside {"}, append(rules, "}")...),
+		"nsenter", "--net=/run/netns/"+c.Namespace(), "nft", "-f", "-")
 }

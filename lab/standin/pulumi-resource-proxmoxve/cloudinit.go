@@ -1,0 +1,80 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+
+	"github.com/keelson/keelson/internal/yamltext"
+)
+
+const (
+	seed = "/var/lib/cloud/seed/nocloud/"
+	// An image that has the agent is one that installs it by itself.
+	withAgent = "packages: [qemu-guest-agent]\nruncmd: [[systemctl, start, qemu-guest-agent]]\n"
+)
+
+// userData holds what Proxmox VE's own does.
+type userData struct {
+	Hostname       string   `json:"hostname"`
+	ManageEtcHosts bool     `json:"manage_etc_hosts"`
+	User           string   `json:"user,omitempty"`
+	DisableRoot    bool     `json:"disable_root"`
+	Password       string   `json:"password,omitempty"`
+	Keys           []string `json:"ssh_authorized_keys,omitempty"`
+	Chpasswd       struct {
+		Expire bool `json:"expire"`
+	} `json:"chpasswd"`
+	Users          []string `json:"users,omitempty"`
+	PackageUpgrade bool     `json:"package_upgrade"`
+}
+
+func (c *cluster) userData(in vmInputs, init initialization) (string, error) {
+	if init.UserDataFileID != "" {
+		return c.readFile(in.NodeName, init.UserDataFileID)
+	}
+	login := cmp.Or(init.UserAccount, &account{})
+	data := userData{Hostname: in.Name, ManageEtcHosts: true, User: login.Username, Password: login.Password, Keys: login.Keys, PackageUpgrade: true}
+	if data.DisableRoot = login.Username != "root"; data.DisableRoot {
+		data.Users = []string{"default"}
+	}
+	text, err := yamltext.Marshal(data)
+	return "#cloud-config\n" + text, err
+}
+
+// startVM writes the cloud-init drive anew, as each start does, and so needs the snippets each time.
+func (c *cluster) startVM(ctx context.Context, g guest, in vmInputs) error {
+	if in.CDROM.FileID == "" {
+		return errors.New("start failed: the host has no physical CD drive")
+	}
+	host, init := c.host(g), *cmp.Or(in.Initialization, &initialization{})
+	user, err := c.userData(in, init)
+	vendor := ""
+	if err == nil && init.VendorDataFileID != "" {
+		vendor, err = c.readFile(g.Node, init.VendorDataFileID)
+	}
+	if err != nil {
+		return err
+	}
+	// The address comes from a file of the stand-in's, as netplan needs a udev that a container lacks.
+	image := "network: {config: disabled}\n"
+	if g.HasAgent {
+		image += withAgent
+	}
+	if err := errors.Join(
+		address(ctx, host, init),
+		host.AddFile(seed+"user-data", user, 0o600),
+		host.AddFile(seed+"vendor-data", vendor, 0o600),
+		host.AddFile(seed+"meta-data", fmt.Sprintf("instance-id: i%.20x\n", sha256.Sum256(fmt.Append(nil, user, init.IPConfigs))), 0o600),
+		host.AddFile("/etc/cloud/cloud.cfg.d/95-image.cfg", image, 0o644),
+		addFile(host, "qemu-guest-agent.service", "/etc/systemd/system/qemu-guest-agent.service"),
+		want(host, "multi-user", "qemu-guest-agent"),
+		addFile(host, "cni.conf", "/etc/systemd/system/k3s.service.d/cni.conf"),
+		addFile(host, "cni.conf", "/etc/systemd/system/k3s-agent.service.d/cni.conf"),
+	); err != nil {
+		return err
+	}
+	return host.Start(ctx, "localhost")
+}

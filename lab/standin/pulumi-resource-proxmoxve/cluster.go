@@ -1,0 +1,147 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/keelson/keelson/internal/pluginkit"
+	"github.com/keelson/keelson/lab/internal/run"
+	"github.com/keelson/keelson/lab/internal/world"
+)
+
+const gib = 1 << 30
+
+// cluster is a session with the lab's Proxmox VE cluster.
+type cluster struct {
+	world.ProxmoxCluster
+	world *world.World
+	// isRoot is true only for root@pam's password.
+	isRoot bool
+	ssh    *sshSettings
+}
+
+// guest is what the cluster records of a VM or container.
+type guest struct {
+	ID                  int
+	Node                string
+	Container, Template bool
+	// Storage and GiB describe a template's disk, and HasAgent what is installed on it.
+	Storage  string
+	GiB      int
+	HasAgent bool
+	// Base is the template that a linked clone shares its disk with.
+	Base int
+
+	// Filtered is the firewall flag of its network card.
+	Filtered bool
+	Rules    []rule
+	Options  options
+}
+
+func (c *cluster) recordOf(id int) string {
+	return c.world.Path("proxmox", "guests", strconv.Itoa(id)+".json")
+}
+
+func (c *cluster) guest(id int) (g guest, _ error) {
+	saved, err := os.ReadFile(c.recordOf(id))
+	if !errors.Is(err, os.ErrNotExist) {
+		return g, cmp.Or(err, json.Unmarshal(saved, &g))
+	}
+	if t, ok := c.Templates[id]; ok {
+		const debianImageGiB = 2
+		return guest{ID: id, Node: t.Node, Template: true, Storage: t.Storage, GiB: debianImageGiB, HasAgent: t.GuestAgent}, nil
+	}
+	return g, pluginkit.ErrGone
+}
+
+func (c *cluster) save(g guest) error {
+	saved, err := json.Marshal(g)
+	return cmp.Or(err, run.WriteFile(c.recordOf(g.ID)+".new", string(saved), 0o600), os.Rename(c.recordOf(g.ID)+".new", c.recordOf(g.ID)))
+}
+
+func (c *cluster) host(g guest) world.Container { return c.world.Container(fmt.Sprint("pve", g.ID)) }
+
+func (c *cluster) checkNode(node string) error {
+	if !slices.Contains(c.Nodes, node) {
+		return fmt.Errorf("hostname lookup '%s' failed", node)
+	}
+	return nil
+}
+
+// checkNew refuses a guest that cannot be created.
+func (c *cluster) checkNew(node string, id int) error {
+	if _, err := c.guest(id); err == nil {
+		return fmt.Errorf("unable to create VM %d: config file already exists", id)
+	}
+	return c.checkNode(node)
+}
+
+// checkStorage takes the storages that hold the kind of content in question.
+func (c *cluster) checkStorage(name string, suitable []string) error {
+	switch {
+	case slices.Contains(suitable, name):
+		return nil
+	case slices.Contains(c.DiskStorages, name) || slices.Contains(c.FileStorages, name):
+		return fmt.Errorf("storage '%s' does not support this content type", name)
+	default:
+		return fmt.Errorf("storage '%s' does not exist", name)
+	}
+}
+
+// volume returns the path of a volume, given as STORAGE:NAME. All storages but for downloads are shared among the hosts.
+func (c *cluster) volume(id string) string {
+	storage, name, _ := strings.Cut(id, ":")
+	return c.world.Path("proxmox", "storage", storage, name)
+}
+
+// whileLocked keeps a storage busy for long enough that a second clone would find it so.
+func (c *cluster) whileLocked(storage string, work func() error) error {
+	if err := cmp.Or(c.checkStorage(storage, c.DiskStorages), os.MkdirAll(c.volume(storage), 0o700)); err != nil {
+		return err
+	}
+	lock, err := os.Open(c.volume(storage))
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil {
+		return fmt.Errorf("task failed: can't lock file '/var/lock/pve-manager/pve-storage-%s' - got timeout", storage)
+	}
+	time.Sleep(300 * time.Millisecond)
+	return work()
+}
+
+// destroy deletes a guest, its firewall and every volume that it owns.
+func (c *cluster) destroy(ctx context.Context, id int) error {
+	g, err := c.guest(id)
+	if err != nil {
+		// Not ErrGone: the plugin fails on a guest that is not there.
+		return fmt.Errorf("Configuration file '%d.conf' does not exist", id) //nolint:staticcheck // Proxmox VE's own words.
+	}
+	records, _ := filepath.Glob(c.world.Path("proxmox", "guests", "*.json"))
+	for _, record := range records {
+		other, _ := strconv.Atoi(strings.TrimSuffix(filepath.Base(record), ".json"))
+		if clone, _ := c.guest(other); clone.Base == id {
+			return fmt.Errorf("base volume '%s:base-%d-disk-0' is still in use by linked cloned", g.Storage, id)
+		}
+	}
+	dir, err := c.world.ProxmoxHostDir(g.Node)
+	if err := cmp.Or(err, c.host(g).Remove(ctx)); err != nil {
+		return err
+	}
+	owned, _ := filepath.Glob(c.volume(fmt.Sprintf("*:*-%d-disk-*", id)))
+	for _, path := range append(owned, fmt.Sprintf("%s/conf/%d.conf", dir, id), fmt.Sprintf("%s/lxc/%d", dir, id), c.recordOf(id)) {
+		err = errors.Join(err, os.RemoveAll(path))
+	}
+	return err
+}

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/keelson/keelson/lab/internal/run"
+)
+
+const defaultStorage = "local-lvm"
+
+type disk struct {
+	Interface       string    `json:"interface"`
+	DatastoreID     string    `json:"datastoreId,omitempty"`
+	PathInDatastore string    `json:"pathInDatastore,omitempty"`
+	ImportFrom      string    `json:"importFrom,omitempty"`
+	FileFormat      string    `json:"fileFormat,omitempty"`
+	Size            int       `json:"size,omitempty"`
+	Serial          string    `json:"serial,omitempty"`
+	Discard         string    `json:"discard,omitempty"`
+	IOThread        *bool     `json:"iothread,omitempty"`
+	Backup          *bool     `json:"backup,omitempty"`
+	Replicate       *bool     `json:"replicate,omitempty"`
+	Speed           *struct{} `json:"speed,omitempty"`
+}
+
+func (d disk) storage() string { return cmp.Or(d.DatastoreID, defaultStorage) }
+
+func (d disk) gib() int { return cmp.Or(d.Size, 8) }
+
+func (d disk) id() string { return d.storage() + ":" + d.PathInDatastore }
+
+func (d disk) isVirtio() bool { return strings.HasPrefix(d.Interface, "virtio") }
+
+func (d disk) device() string {
+	if d.isVirtio() {
+		return "/dev/disk/by-id/virtio-" + d.Serial
+	}
+	return "/dev/disk/by-id/scsi-0QEMU_QEMU_HARDDISK_drive-" + d.Interface
+}
+
+func inSlot(disks []disk, slot string) (disk, bool) {
+	i := slices.IndexFunc(disks, func(d disk) bool { return d.Interface == slot })
+	if i < 0 {
+		return disk{}, false
+	}
+	return disks[i], true
+}
+
+// allocate makes, moves and grows a VM's volumes, and notes their paths. A slot keeps the volume that it has, whatever is asked for.
+func (c *cluster) allocate(g guest, disks, olds []disk) error {
+	for i := range disks {
+		d := &disks[i]
+		old, exists := inSlot(olds, d.Interface)
+		var err error
+		switch {
+		case exists:
+			d.PathInDatastore = old.PathInDatastore
+			err = c.alter(g, old, *d)
+		case d.PathInDatastore == "":
+			d.PathInDatastore = fmt.Sprintf("vm-%d-disk-%d", g.ID, i)
+			err = cmp.Or(run.WriteFile(c.volume(d.id()), "", 0o600), os.Truncate(c.volume(d.id()), int64(d.gib())*gib))
+		case !run.Exists(c.volume(d.id())):
+			err = fmt.Errorf("volume %s does not exist", d.id())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *cluster) alter(g guest, old, d disk) error {
+	switch {
+	case old.id() == d.id() && old.gib() == d.gib():
+		return nil
+	case !strings.HasPrefix(d.PathInDatastore, fmt.Sprintf("vm-%d-", g.ID)) || g.Template:
+		return fmt.Errorf("cannot move or resize %s in VM %d, it is not owned by this VM", old.id(), g.ID)
+	case d.gib() < old.gib():
+		return fmt.Errorf("cannot shrink %s in VM %d, it is not supported", old.id(), g.ID)
+	}
+	return cmp.Or(os.MkdirAll(c.volume(d.storage()), 0o700),
+		os.Rename(c.volume(old.id()), c.volume(d.id())), os.Truncate(c.volume(d.id()), int64(d.gib())*gib))
+}
+
+// attach plugs a VM's further disks in and out. The first stands for the container's own root.
+func (c *cluster) attach(ctx context.Context, g guest, disks, olds []disk) error {
+	for _, old := range olds {
+		if _, stays := inSlot(disks, old.Interface); !stays {
+			if err := c.host(g).Detach(old.device()); err != nil {
+				return err
+			}
+		}
+	}
+	for _, d := range disks[1:] {
+		if _, isAttached := inSlot(olds, d.Interface); !isAttached {
+			if err := c.host(g).Attach(ctx, d.device(), c.volume(d.id())); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
