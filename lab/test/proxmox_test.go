@@ -1,0 +1,183 @@
+//go:build lab
+
+package test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// guestChanges keeps, of what an `up` did, what it did to Proxmox guests.
+func guestChanges(printed string) []string {
+	list := slices.DeleteFunc(changes(printed), func(change string) bool {
+		return !strings.Contains(change, " VmLegacy ") && !strings.Contains(change, " ContainerLegacy ")
+	})
+	slices.Sort(list)
+	return slices.Compact(list)
+}
+
+// requireProxmoxSettled also checks the state for credentials, and hands it to whoever has asked for it.
+func (l *lab) requireProxmoxSettled(name string, credentials ...string) {
+	l.t.Helper()
+	l.exec("pulumi", "refresh", "--yes", "--skip-preview")
+	l.exec("pulumi", "preview", "--expect-no-changes", "--diff")
+	state := l.exec("pulumi", "stack", "export")
+	for _, credential := range credentials {
+		require.NotContains(l.t, state+l.printed.String(), credential)
+	}
+	if dir := os.Getenv("KEELSON_LAB_EXPORTS"); dir != "" {
+		// With its secrets shown, which are the lab's, no input is hidden from a check.
+		require.NoError(l.t, os.WriteFile(filepath.Join(dir, "proxmox-"+name+".json"), []byte(l.exec("pulumi", "stack", "export", "--show-secrets")), 0o600))
+	}
+}
+
+// reaches reports whether a connection from a host gets as far as being accepted or refused.
+func (l *lab) reaches(sshCommand, address string, port int) bool {
+	l.t.Helper()
+	return l.on(sshCommand, fmt.Sprintf("timeout 3 bash -c ': >/dev/tcp/%s/%d' || echo $?", address, port)) != "124"
+}
+
+func TestProxmoxVMs(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, "examples/proxmox-vms.yaml")
+
+	l.step("clones come up at their reservations, behind their firewall", func(t *testing.T, l *lab) {
+		require.NotContains(t, l.up(), "iothread")
+		l.requireReady("k3s-master", "k3s-worker-1", "k3s-worker-2")
+		worker := l.outputs().Nodes["k3s-worker-2"]
+		require.Equal(t, []any{"192.168.20.12", "02:00:00:00:20:12", 202}, []any{worker.PrivateIP, worker.MAC, worker.VMID})
+		require.True(t, l.reaches(worker.SSHCommand, "192.168.20.11", 10250))
+		require.False(t, l.reaches(worker.SSHCommand, "192.168.20.11", 8080), "the security group isolates the guests")
+		l.requireProxmoxSettled("vms", "00000000c0de")
+	})
+
+	l.step("a larger pool creates two machines and changes no other", func(t *testing.T, l *lab) {
+		l.file.Set("nodes.k3s-worker.count", 4)
+		printed := l.up()
+		require.Equal(t, []string{"created VmLegacy proxmox-k3s-worker-3", "created VmLegacy proxmox-k3s-worker-4"}, guestChanges(printed))
+		for _, change := range changes(printed) {
+			require.Regexp(t, `^created \S+ \S+worker-[34]\b`, change)
+		}
+		l.requireReady("k3s-master", "k3s-worker-1", "k3s-worker-2", "k3s-worker-3", "k3s-worker-4")
+	})
+
+	l.step("a smaller pool takes the nodes out", func(t *testing.T, l *lab) {
+		l.file.Set("nodes.k3s-worker.count", 2)
+		require.Equal(t, []string{"deleted VmLegacy proxmox-k3s-worker-3", "deleted VmLegacy proxmox-k3s-worker-4"}, guestChanges(l.up()))
+		l.requireReady("k3s-master", "k3s-worker-1", "k3s-worker-2")
+	})
+}
+
+func TestProxmoxContainers(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, "examples/proxmox-lxc.yaml")
+	const host = "/proxmox/hosts/pve1"
+
+	l.step("containers come up", func(_ *testing.T, l *lab) {
+		l.up()
+		l.requireReady("k8s-master", "k8s-node-1", "k8s-node-2")
+		l.requireProxmoxSettled("lxc", "canary-pve-55d0")
+	})
+
+	l.step("a privileged one is unconfined on its host", func(t *testing.T, l *lab) {
+		l.file.Set("nodes.k8s-node.members.k8s-node-2.proxmox.privileged", true)
+		require.Contains(t, guestChanges(l.up()), "replaced ContainerLegacy proxmox-k8s-node-2")
+		l.requireReady("k8s-master", "k8s-node-1", "k8s-node-2")
+		require.Contains(t, l.exec("cat", l.path(host, "conf/103.conf")), "lxc.apparmor.profile: unconfined")
+		require.NotContains(t, l.exec("cat", l.path(host, "conf/102.conf")), "lxc.")
+	})
+
+	l.step("what a kubelet needs outlasts reboots of host and container", func(t *testing.T, l *lab) {
+		l.exec("chroot", l.path("hosts/192.168.137.100/root"), "grep", "-qx", "br_netfilter", "/etc/modules-load.d/keelson-containers.conf")
+		limits := l.exec("cat", l.path("hosts/192.168.137.100/root/etc/sysctl.d/90-keelson-containers.conf"))
+		require.Contains(t, limits, "max_user_instances=8192")
+		require.NotContains(t, limits, "max_user_watches", "a limit that is higher already must stay so")
+		node := l.outputs().Nodes["k8s-node-2"].SSHCommand
+		l.reboot(node)
+		require.Equal(t, "shared", l.on(node, "test -e /dev/kmsg; findmnt -no PROPAGATION /"))
+	})
+}
+
+func TestProxmoxImageAndDiscovery(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, "examples/proxmox-image.yaml")
+	l.file.Set("proxmox.discoveryTimeout", "10m")
+
+	l.step("from an image URL to nodes at discovered addresses", func(t *testing.T, l *lab) {
+		l.up()
+		l.requireReady("server", "worker-1")
+		before := l.outputs().Nodes
+		l.requireProxmoxSettled("image")
+		require.Contains(t, l.exec("pulumi", "stack", "export"), `"flannel.1"`, "the agent reports K3s's interfaces by now")
+		require.Regexp(t, `^192\.168\.30\.\d+$`, before["worker-1"].PrivateIP)
+	})
+
+	l.step("a new image and a stopped VM change no address and replace no node", func(t *testing.T, l *lab) {
+		before := l.outputs().Nodes
+		l.exec("pulumi-resource-proxmoxve", "stop", "301")
+		l.exec("pulumi", "refresh", "--yes", "--skip-preview")
+		l.file.Set("proxmox.template.image", "https://images.example.com/newer.img")
+		require.NotRegexp(t, `command:remote:Command|privateIp`, l.must("preview", l.save()))
+		require.Subset(t, []string{
+			"created VmLegacy proxmox.template-9100", "deleted VmLegacy proxmox.template-9100", "replaced VmLegacy proxmox.template-9100",
+			"updated VmLegacy proxmox-worker-1",
+		}, guestChanges(l.up()))
+		require.Equal(t, before, l.outputs().Nodes)
+		require.Contains(t, l.exec("sh", "-c", `cat "$0"/*`, l.path("proxmox/hosts/pve1/import")), "newer.img")
+	})
+}
+
+func TestProxmoxMixed(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, "examples/mixed.yaml")
+	all := []string{"metal", "server", "small", "storage"}
+	mounts := map[string]string{"storage": "/mnt/minio-data", "small": "/mnt/cache"}
+	requireRebuiltWithData := func(l *lab, name string) {
+		l.t.Helper()
+		require.Equal(l.t, name, l.on(l.outputs().Nodes[name].SSHCommand, "test ! -e /root/old; touch /root/old; cat "+mounts[name]+"/proof"))
+	}
+
+	l.step("VMs, a container and an existing host make one cluster", func(_ *testing.T, l *lab) {
+		l.up()
+		l.requireReady(all...)
+		l.requireProxmoxSettled("mixed", "not-the-real-password")
+		nodes := l.outputs().Nodes
+		for name, mount := range mounts {
+			l.on(nodes[name].SSHCommand, fmt.Sprintf("mountpoint -q %s; echo %s >%[1]s/proof; touch /root/old; sync -f %[1]s", mount, name))
+		}
+	})
+
+	l.step("a new generation keeps the data disk and gets its firewall back", func(t *testing.T, l *lab) {
+		l.file.Set("nodes.storage.generation", 1)
+		l.file.Set("nodes.small.generation", 1)
+		done := guestChanges(l.up())
+		require.Subset(t, done, []string{"replaced VmLegacy proxmox-storage", "replaced ContainerLegacy proxmox-small"})
+		require.NotRegexp(t, `server|minio|cache`, strings.Join(done, " "))
+		l.requireReady(all...)
+		requireRebuiltWithData(l, "storage")
+		requireRebuiltWithData(l, "small")
+		require.False(t, l.reaches(l.outputs().Nodes["metal"].SSHCommand, "192.168.41.11", 8080))
+	})
+
+	l.step("a guest that was deleted by hand comes back as a new machine", func(_ *testing.T, l *lab) {
+		l.exec("pulumi-resource-proxmoxve", "destroy", "412")
+		l.exec("pulumi", "refresh", "--yes", "--skip-preview")
+		l.up()
+		l.requireReady(all...)
+		requireRebuiltWithData(l, "small")
+		l.on(l.outputs().Nodes["small"].SSHCommand, "systemctl -q is-active k3s-agent")
+	})
+
+	l.step("protect refuses to delete a data disk", func(t *testing.T, l *lab) {
+		l.file.Set("nodes.storage.dataDisks", nil)
+		_, err := l.try("preview", l.save())
+		require.ErrorContains(t, err, "proxmox-storage.minio")
+		require.ErrorContains(t, err, "protect")
+	})
+}
