@@ -69,7 +69,7 @@ func requireInputs(t *testing.T, w *mocks.World, name, want string) {
 	}
 }
 
-func TestEveryExamplePreviews(t *testing.T) {
+func TestEveryExampleRuns(t *testing.T) {
 	files, err := filepath.Glob("../examples/*.yaml")
 	require.NoError(t, err)
 	require.NotEmpty(t, files)
@@ -79,7 +79,13 @@ func TestEveryExamplePreviews(t *testing.T) {
 		}
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			w := worldOf(t, file)
-			w.Preview = true
+			others := w.Outputs
+			w.Outputs = func(args pulumi.MockResourceArgs) map[string]any {
+				if strings.HasPrefix(args.TypeToken, "proxmoxve:") {
+					return proxmoxOutputs(args)
+				}
+				return others(args)
+			}
 			require.NoError(t, w.Run(Run))
 		})
 	}
