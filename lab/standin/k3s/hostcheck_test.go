@@ -1,12 +1,11 @@
 package main
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/keelson/keelson/lab/internal/run"
 )
 
 func TestKubeletInAContainer(t *testing.T) {
@@ -32,7 +31,8 @@ func TestKubeletInAContainer(t *testing.T) {
 			"proc/1/mountinfo": "22 1 0:21 / / rw,relatime shared:1 - ext4 /dev/root rw\n",
 		} {
 			if path != test.without {
-				require.NoError(t, run.WriteFile(filepath.Join(root, path), content, 0o600))
+				require.NoError(t, os.MkdirAll(filepath.Join(root, filepath.Dir(path)), 0o700))
+				require.NoError(t, os.WriteFile(filepath.Join(root, path), []byte(content), 0o600))
 			}
 		}
 		s := settings{"kubelet-arg": {"feature-gates=KubeletInUserNamespace=true"}, "kube-proxy-arg": {"conntrack-max-per-core=0"}}
