@@ -1,11 +1,108 @@
 package stacks
 
 import (
-	"errors"
+	"net/netip"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/keelson/keelson/components/machine"
+	"github.com/keelson/keelson/components/oci"
+	"github.com/keelson/keelson/stacks/config"
+	"github.com/keelson/keelson/stacks/outputs"
 )
 
-func ociSite(*pulumi.Context, order) (site, error) {
-	return site{}, errors.New("this release cannot create Oracle Cloud machines; use libvirt or existing ones")
+func ociSite(ctx *pulumi.Context, o order) (site, error) {
+	cfg, section := o.cfg, o.cfg.OCI
+	args := oci.Args{
+		Region:       section.Region,
+		Prefix:       config.Namespace + "-" + cfg.Name,
+		Peering:      ociPeering(section),
+		AdminCIDRs:   section.AdminCIDRs,
+		ClusterCIDRs: []netip.Prefix{cfg.K3s.PodCIDR, cfg.K3s.ServiceCIDR},
+		PublicPorts:  section.PublicPorts,
+		Protect:      cfg.Protect,
+	}
+	for _, name := range sortedKeys(section.Accounts) {
+		args.Accounts = append(args.Accounts, ociAccount(name, section.Accounts[name]))
+	}
+	for _, node := range o.nodes {
+		args.Instances = append(args.Instances, ociInstance(o, node))
+	}
+	for _, name := range sortedKeys(section.LoadBalancers) {
+		args.LoadBalancers = append(args.LoadBalancers, ociBalancer(name, section.LoadBalancers[name], o.nodes))
+	}
+	fleet, err := oci.NewFleet(ctx, "oci", args)
+	if err != nil {
+		return site{}, err
+	}
+
+	s := site{machines: fleet.Machines, balancers: map[string]balancer{}}
+	for name, given := range section.LoadBalancers {
+		created, listeners := fleet.Balancers[name], map[string]outputs.Listener{}
+		for name, listener := range given.Listeners {
+			listeners[name] = outputs.Listener{Port: listener.Port, TargetPort: *listener.TargetPort}
+		}
+		s.balancers[name] = balancer{publicIP: created.PublicIP, listeners: listeners}
+		if given.KubernetesAPI {
+			s.apiHost, s.apiReady = created.PublicIP, []pulumi.Resource{created.Ready}
+		}
+	}
+	return s, nil
+}
+
+func ociAccount(name string, given config.OCIAccount) oci.Account {
+	account := oci.Account{Name: name, TenancyID: given.TenancyID, CompartmentID: given.CompartmentID, Profile: given.Profile, CIDR: given.CIDR}
+	if key := given.APIKey; key != nil {
+		account.APIKey = &oci.APIKey{UserID: key.UserID, Fingerprint: key.Fingerprint, PrivateKey: secret(key.PrivateKey)}
+	}
+	return account
+}
+
+func ociPeering(section *config.OCI) oci.Peering {
+	given := section.Peering
+	peering := oci.Peering{Requestor: given.Requestor, PoliciesExist: given.PoliciesExist, Disconnected: given.Disconnected}
+	if group := section.Accounts[given.Requestor].Group; group != nil {
+		peering.Group = oci.Group{Name: group.Name, ID: group.ID}
+	}
+	return peering
+}
+
+func ociInstance(o order, node config.Node) oci.Instance {
+	instance := oci.Instance{
+		Name:               node.Name,
+		Account:            node.OCI.Account,
+		Login:              o.login.forCreated(node.SSH.User),
+		ImageID:            node.OCI.Image,
+		Address:            node.Address.IP,
+		AvailabilityDomain: *node.OCI.AvailabilityDomain,
+		Shape:              node.OCI.Shape,
+		OCPUs:              *node.CPUs,
+		MemoryGiB:          int(*node.Memory / config.GiB),
+		DiskGiB:            int(*node.Disk / config.GiB),
+		Generation:         node.Generation,
+		Protect:            o.isProtected(node),
+		After:              o.turn(node),
+		Exists:             o.last.Nodes[node.Name].Provider == string(config.ProviderOCI),
+	}
+	for _, name := range sortedKeys(node.DataDisks) {
+		disk := node.DataDisks[name]
+		instance.DataDisks = append(instance.DataDisks, oci.DataDisk{
+			DataDisk: machine.DataDisk{Name: name, Device: disk.Device, Mount: disk.Mount},
+			GiB:      int(disk.Size / config.GiB),
+		})
+	}
+	return instance
+}
+
+func ociBalancer(name string, given config.OCILoadBalancer, nodes []config.Node) oci.LoadBalancer {
+	balancer := oci.LoadBalancer{Name: name, Account: given.Account}
+	for _, name := range sortedKeys(given.Listeners) {
+		listener := given.Listeners[name]
+		wanted := oci.Listener{Port: listener.Port, TargetPort: *listener.TargetPort, Public: !listener.IsAPI()}
+		for _, node := range listener.Backends(nodes) {
+			wanted.Instances = append(wanted.Instances, node.Name)
+		}
+		balancer.Listeners = append(balancer.Listeners, wanted)
+	}
+	return balancer
 }

@@ -1,108 +1,127 @@
 package config
 
-import "net/netip"
+import (
+	"net/netip"
+	"regexp"
+)
 
 // OCI describes Oracle Cloud accounts and their load balancers.
 type OCI struct {
-	// Region holds all accounts' networks. Required.
+	// Region holds all accounts' networks, such as eu-frankfurt-1. Required.
 	Region string `json:"region"`
 	// AdminCIDRs may reach SSH and the Kubernetes API. Required.
 	AdminCIDRs []netip.Prefix `json:"adminCidrs"`
-	// Accounts are the tenancies, by a name of your choice.
+	// PublicPorts are the TCP ports of the nodes that everyone may reach. Default: 80 and 443.
+	PublicPorts []int `json:"publicPorts"`
+	// Accounts are one tenancy or two, by a name of your choice. Required.
 	Accounts map[string]OCIAccount `json:"accounts"`
+	// Peering says how the networks of two accounts are joined.
+	Peering OCIPeering `json:"peering"`
 	// LoadBalancers pass TCP from a reserved address to the nodes.
 	LoadBalancers map[string]OCILoadBalancer `json:"loadBalancers"`
 }
 
-// OCIAccount is one tenancy.
-type OCIAccount struct {
-	// Profile names a section of ~/.oci/config.
-	Profile string `json:"profile"`
-	// TenancyID is the tenancy's OCID. Required.
-	TenancyID string `json:"tenancyId"`
-	// CIDR is the range of the account's network. Required.
-	CIDR netip.Prefix `json:"cidr"`
-	// Group is the IAM group that may peer with the other account.
-	Group *OCIGroup `json:"group"`
+// OCIPeering says how the networks of two accounts are joined.
+type OCIPeering struct {
+	// Requestor is the account that asks the other for the link. Default: the one that has a group.
+	Requestor string `json:"requestor"`
+	// PoliciesExist says that both tenancies already allow the link, so that Keelson writes no policy.
+	PoliciesExist bool `json:"policiesExist"`
+	// Disconnected deletes both peering gateways and their routes, so that a broken link can be made anew.
+	Disconnected bool `json:"disconnected"`
 }
 
-// OCIGroup is an IAM group.
-type OCIGroup struct {
-	Name string `json:"name"`
-	ID   string `json:"id"`
-}
+const (
+	kubernetesAPIPort = 6443
+	// A security list holds 200 ingress rules. Each admin range takes two, and Keelson's own take nine.
+	maxAdminCIDRs  = 70
+	maxPublicPorts = 50
+)
 
-// OCILoadBalancer is a network load balancer.
-type OCILoadBalancer struct {
-	// Account owns it. Default: the only account.
-	Account string `json:"account"`
-	// Listeners are its ports, by name.
-	Listeners map[string]OCIListener `json:"listeners"`
-}
-
-// OCIListener is one port of a load balancer.
-type OCIListener struct {
-	// Port is the public port. Required.
-	Port int `json:"port"`
-	// TargetPort is the port on the nodes. Default: Port.
-	TargetPort *int `json:"targetPort"`
-}
-
-// OCINode places a node in Oracle Cloud.
-type OCINode struct {
-	// Account owns the instance. Default: the only account.
-	Account string `json:"account"`
-}
+var (
+	regionName = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`)
+	ocid       = regexp.MustCompile(`^ocid1\.([a-z]+)\.oc\d+\.([a-z0-9-]*\.){1,2}[a-z0-9]+$`)
+)
 
 func (o *OCI) check(c *checker) {
 	at := keyPath("oci")
-	c.require(at.key("region"), o.Region != "", "name one, such as eu-frankfurt-1")
-	c.require(at.key("adminCidrs"), len(o.AdminCIDRs) > 0, "list the ranges that may reach SSH and the Kubernetes API")
+	if c.require(at.key("region"), o.Region != "", "name one, such as eu-frankfurt-1") && !regionName.MatchString(o.Region) {
+		c.fault(at.key("region"), "%q is not a region; write its identifier, such as eu-frankfurt-1", o.Region)
+	}
+	o.checkAdminCIDRs(c, at.key("adminCidrs"))
+	o.checkPublicPorts(c, at.key("publicPorts"))
+	o.checkAccounts(c, at.key("accounts"))
+	o.checkPeering(c, at)
+	o.checkLoadBalancers(c, at.key("loadBalancers"))
+}
+
+func (o *OCI) checkAdminCIDRs(c *checker, at path) {
+	c.require(at, len(o.AdminCIDRs) > 0, "list the ranges that may reach SSH and the Kubernetes API")
+	if len(o.AdminCIDRs) > maxAdminCIDRs {
+		c.fault(at, "%d ranges are too many for a security list; merge them into at most %d", len(o.AdminCIDRs), maxAdminCIDRs)
+	}
 	for i, cidr := range o.AdminCIDRs {
-		if cidr.Bits() == 0 {
-			c.warn(at.key("adminCidrs").index(i), "%s opens SSH and the Kubernetes API to everyone; list your own ranges", cidr)
+		switch {
+		case cidr.Bits() == 0:
+			c.warn(at.index(i), "%s opens SSH and the Kubernetes API to everyone; list your own ranges", cidr)
+		case cidr.Addr().IsPrivate():
+			c.warn(at.index(i), "%s is a private range, but nodes are reached over the internet; list the address that you come from there", cidr)
 		}
-	}
-	c.require(at.key("accounts"), len(o.Accounts) > 0, "describe at least one tenancy")
-	for _, name := range sortedKeys(o.Accounts) {
-		account, at := o.Accounts[name], at.key("accounts", name)
-		c.checkName(at, name, maxLabelLength)
-		c.require(at.key("tenancyId"), account.TenancyID != "", "give the tenancy's OCID")
-		if c.require(at.key("cidr"), account.CIDR.IsValid(), "give the range of its network, such as 10.0.0.0/16") {
-			c.checkPrefixLength(at.key("cidr"), account.CIDR, 16, 29)
-		}
-	}
-	for _, name := range sortedKeys(o.LoadBalancers) {
-		balancer, at := o.LoadBalancers[name], at.key("loadBalancers", name)
-		c.checkName(at, name, maxLabelLength)
-		o.chooseAccount(c, at.key("account"), &balancer.Account)
-		c.require(at.key("listeners"), len(balancer.Listeners) > 0, "give at least one, with a port")
-		for _, name := range sortedKeys(balancer.Listeners) {
-			listener, at := balancer.Listeners[name], at.key("listeners", name)
-			if c.checkRange(at.key("port"), listener.Port, 1, maxPort); !c.isUnknown(at.key("port")) {
-				c.defaultInt(at.key("targetPort"), &listener.TargetPort, listener.Port, 1, maxPort)
-			}
-			balancer.Listeners[name] = listener
-		}
-		o.LoadBalancers[name] = balancer
 	}
 }
 
-func (o *OCI) chooseAccount(c *checker, at path, account *string) {
-	names := sortedKeys(o.Accounts)
-	if *account == "" && len(names) == 1 {
-		*account = names[0]
+func (o *OCI) checkPublicPorts(c *checker, at path) {
+	if o.PublicPorts == nil {
+		o.PublicPorts = []int{80, 443}
 	}
-	if len(names) > 0 && c.require(at, *account != "", "say which account owns it") {
-		c.checkReference(at, *account, "an account", names)
+	if len(o.PublicPorts) > maxPublicPorts {
+		c.fault(at, "%d ports are too many for a security list; list at most %d", len(o.PublicPorts), maxPublicPorts)
+	}
+	for i, port := range o.PublicPorts {
+		c.checkRange(at.index(i), port, 1, maxPort)
+		if isAdminPort(port) {
+			c.fault(at.index(i), "%d is opened by oci.adminCidrs alone; take it out", port)
+		}
 	}
 }
 
-func (o *OCI) checkNode(c *checker, n *Node) {
-	if n.OCI == nil {
-		n.OCI = &OCINode{}
+func isAdminPort(port int) bool { return port == defaultSSHPort || port == kubernetesAPIPort }
+
+func (o *OCI) checkPeering(c *checker, section path) {
+	at, peering, names := section.key("peering"), &o.Peering, sortedKeys(o.Accounts)
+	if len(names) != 2 {
+		c.refuse(at, len(names) == 1 && *peering != OCIPeering{}, "applies only to two accounts")
+		return
 	}
-	o.chooseAccount(c, n.at("oci", "account"), &n.OCI.Account)
-	cidr := o.Accounts[n.OCI.Account].CIDR
-	c.checkHostIn(n.at("address"), n.Address.IP, cidr, cidr.Addr().Next())
+	if peering.Disconnected {
+		c.warn(at.key("disconnected"), "cuts the nodes of %s off from those of %s; take it out after this `pulumi up`", names[0], names[1])
+	}
+	var withGroup []string
+	for _, name := range names {
+		if c.given(section.key("accounts", name, "group"), o.Accounts[name].Group != nil) {
+			withGroup = append(withGroup, name)
+		}
+	}
+	oneTenancy := o.Accounts[names[0]].TenancyID == o.Accounts[names[1]].TenancyID
+	switch {
+	case c.given(at.key("requestor"), peering.Requestor != ""):
+		c.checkReference(at.key("requestor"), peering.Requestor, "an account", names)
+	case len(withGroup) == 1:
+		peering.Requestor = withGroup[0]
+	case !oneTenancy && (len(withGroup) == 2 || peering.PoliciesExist):
+		c.require(at.key("requestor"), false, "say which account asks the other for the link")
+	default:
+		peering.Requestor = names[0]
+	}
+	if requestor, known := o.Accounts[peering.Requestor]; known && !oneTenancy && !peering.PoliciesExist {
+		c.require(section.key("accounts", peering.Requestor, "group"), requestor.Group != nil,
+			"peering two tenancies needs the name and id of a group that holds this account's user, or oci.peering.policiesExist")
+	}
+}
+
+// checkOCID checks an identifier that is given. It may be a policy's text, so nothing else passes.
+func (c *checker) checkOCID(at path, id, kind string) {
+	if match := ocid.FindStringSubmatch(id); id != "" && (match == nil || match[1] != kind) {
+		c.fault(at, "%q is not the right kind of OCID; copy the one that starts with ocid1.%s. from Oracle's console", id, kind)
+	}
 }

@@ -1,0 +1,113 @@
+package oci
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"os"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/keelson/keelson/providers/oci"
+	"github.com/keelson/keelson/providers/oci/core"
+	"github.com/keelson/keelson/providers/oci/identity"
+)
+
+// Account is a tenancy, a login there, and the network to create in it.
+type Account struct {
+	Name      string
+	TenancyID string
+	// CompartmentID defaults to the tenancy's root compartment.
+	CompartmentID string
+	// Profile names a section of ~/.oci/config, and defaults to DEFAULT. APIKey takes its place.
+	Profile string
+	APIKey  *APIKey
+	// CIDR is the range of the network. A change replaces the network, and the instances and balancers in it.
+	CIDR netip.Prefix
+}
+
+// APIKey is a user's API signing key.
+type APIKey struct {
+	UserID, Fingerprint string
+	// PrivateKey is in PEM form, without a passphrase.
+	PrivateKey pulumi.StringInput
+}
+
+// account is an Account and what has been found or registered in it so far.
+type account struct {
+	Account
+	// resourceName is the name of each resource that an account has one of.
+	resourceName string
+	compartment  pulumi.String
+	provider     *oci.Provider
+	options      pulumi.ResourceOption
+
+	domains []identity.GetAvailabilityDomainsAvailabilityDomain
+	// images holds the newest image for each shape.
+	images map[string]string
+
+	network *core.Vcn
+	routes  []core.RouteTableRouteRuleArgs
+	subnet  *core.Subnet
+}
+
+func (b *builder) logIn() error {
+	for _, given := range b.args.Accounts {
+		given.Profile = cmp.Or(given.Profile, "DEFAULT")
+		provider, err := oci.NewProvider(b.ctx, b.name+"-"+given.Name, given.credentials(b.args.Region), pulumi.Parent(b.fleet))
+		if err != nil {
+			return fmt.Errorf("registering the provider of account %s: %w", given.Name, err)
+		}
+		found, err := identity.GetAvailabilityDomains(b.ctx,
+			&identity.GetAvailabilityDomainsArgs{CompartmentId: given.TenancyID}, pulumi.Provider(provider))
+		if err != nil {
+			return fmt.Errorf("cannot log in to account %s; %s: %w", given.Name, given.loginAdvice(b.args.Region), err)
+		}
+		b.accounts = append(b.accounts, &account{
+			Account:      given,
+			resourceName: b.name + "-" + given.Name,
+			compartment:  pulumi.String(cmp.Or(given.CompartmentID, given.TenancyID)),
+			provider:     provider,
+			options:      pulumi.Composite(pulumi.Parent(b.fleet), pulumi.Provider(provider)),
+			domains:      found.AvailabilityDomains,
+			images:       map[string]string{},
+		})
+	}
+	return nil
+}
+
+// credentials always names the tenancy. The plugin takes whatever else is missing from wherever it finds it,
+// but the tenancy is part of each request's signature: another account's user can only fail to log in.
+func (a Account) credentials(region string) oci.ProviderArgs {
+	args := oci.ProviderArgs{Auth: pulumi.String("ApiKey"), Region: pulumi.String(region), TenancyOcid: pulumi.String(a.TenancyID)}
+	if key := a.APIKey; key != nil {
+		args.UserOcid, args.Fingerprint, args.PrivateKey = pulumi.String(key.UserID), pulumi.String(key.Fingerprint), key.PrivateKey
+	} else {
+		args.ConfigFileProfile = pulumi.String(a.Profile)
+	}
+	return args
+}
+
+func (a Account) loginAdvice(region string) string {
+	place := fmt.Sprintf("a user of %s, and that this tenancy subscribes to %s", a.TenancyID, region)
+	if a.APIKey != nil {
+		return fmt.Sprintf("check that the API key %s has been uploaded for %s", a.APIKey.Fingerprint, place)
+	}
+	if ambient := ambientCredentials(); ambient != nil {
+		return fmt.Sprintf("the environment overrides the profile %s, so unset %s", a.Profile, strings.Join(ambient, " and "))
+	}
+	return fmt.Sprintf("check that [%s] in ~/.oci/config itself gives the user, fingerprint and key_file of %s", a.Profile, place)
+}
+
+// ambientCredentials lists the variables that are set, and that the plugin prefers to any profile.
+func ambientCredentials() (names []string) {
+	for _, setting := range []string{"user_ocid", "fingerprint", "private_key", "private_key_path", "private_key_password"} {
+		for _, name := range []string{"TF_VAR_" + setting, "OCI_" + strings.ToUpper(setting)} {
+			if os.Getenv(name) != "" {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}

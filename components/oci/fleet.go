@@ -1,0 +1,91 @@
+// Package oci creates machines and load balancers in one Oracle Cloud account, or in two with peered networks.
+package oci
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/keelson/keelson/components/machine"
+)
+
+// Args describes everything in one region.
+type Args struct {
+	Region string
+	// Prefix starts the display name of everything that is created.
+	Prefix string
+	// Accounts holds one or two.
+	Accounts []Account
+	// Peering applies to two accounts.
+	Peering Peering
+
+	// AdminCIDRs may reach SSH and the Kubernetes API.
+	AdminCIDRs []netip.Prefix
+	// ClusterCIDRs, such as the ranges of pods and services, may reach everything, as the accounts' own ranges do.
+	ClusterCIDRs []netip.Prefix
+	// PublicPorts are TCP ports of the instances that everyone may reach.
+	PublicPorts []int
+
+	Instances     []Instance
+	LoadBalancers []LoadBalancer
+	// Protect guards data disks and reserved addresses against deletion and replacement.
+	Protect bool
+}
+
+// Fleet is the machines and load balancers of all accounts.
+type Fleet struct {
+	pulumi.ResourceState
+
+	// Machines is in the order of Args.Instances.
+	Machines []machine.Machine
+	// Balancers holds the load balancers by name.
+	Balancers map[string]Balancer
+}
+
+// builder registers a fleet's children.
+type builder struct {
+	ctx   *pulumi.Context
+	name  string
+	args  Args
+	fleet *Fleet
+
+	accounts []*account
+	// connected holds what must exist before an instance reaches the other account's.
+	connected []pulumi.Resource
+	// privateIPs holds each instance's address, as an output that goes when the instance does.
+	privateIPs map[string]pulumi.StringOutput
+}
+
+// NewFleet registers the networks, machines and load balancers. It first logs in to each account, also in a preview.
+func NewFleet(ctx *pulumi.Context, name string, args Args, opts ...pulumi.ResourceOption) (*Fleet, error) {
+	if len(args.Accounts) < 1 || len(args.Accounts) > 2 {
+		return nil, errors.New("an Oracle Cloud fleet needs one account or two")
+	}
+	fleet := &Fleet{Balancers: map[string]Balancer{}}
+	if err := ctx.RegisterComponentResource("keelson:oci:Fleet", name, fleet, opts...); err != nil {
+		return nil, fmt.Errorf("registering %s: %w", name, err)
+	}
+	b := &builder{ctx: ctx, name: name, args: args, fleet: fleet, privateIPs: map[string]pulumi.StringOutput{}}
+	// Whatever Oracle can tell beforehand is asked before anything is created.
+	for _, stage := range []func() error{b.logIn, b.lookUp, b.addNetworks, b.addPeering, b.addSubnets, b.addInstances, b.addBalancers} {
+		if err := stage(); err != nil {
+			return nil, err
+		}
+	}
+	return fleet, ctx.RegisterResourceOutputs(fleet, pulumi.Map{})
+}
+
+func (b *builder) account(name string) (*account, error) {
+	i := slices.IndexFunc(b.accounts, func(a *account) bool { return a.Name == name })
+	if i < 0 {
+		return nil, fmt.Errorf("there is no account %q", name)
+	}
+	return b.accounts[i], nil
+}
+
+func (b *builder) displayName(name string) pulumi.String {
+	return pulumi.String(b.args.Prefix + "-" + name)
+}

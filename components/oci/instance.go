@@ -1,0 +1,196 @@
+package oci
+
+import (
+	"encoding/base64"
+	"fmt"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/keelson/keelson/components/machine"
+	"github.com/keelson/keelson/internal/yamltext"
+	"github.com/keelson/keelson/providers/oci/core"
+)
+
+// Instance is one machine. Name, Account, Login and DiskGiB are required, and a flexible shape's sizes.
+type Instance struct {
+	Name, Account string
+	// Login and ImageID apply when the machine is created or replaced; an edit alone changes nothing.
+	Login machine.Login
+	// ImageID defaults to the newest Ubuntu 24.04.
+	ImageID string
+	// Address is allocated by Oracle unless given.
+	Address netip.Addr
+	// AvailabilityDomain counts from 1, its default.
+	AvailabilityDomain int
+
+	// Shape defaults to VM.Standard.A1.Flex. OCPUs and MemoryGiB apply to the shapes that end in .Flex.
+	Shape                     string
+	OCPUs, MemoryGiB, DiskGiB int
+	DataDisks                 []DataDisk
+
+	// Generation replaces the machine whenever it changes. Data disks stay.
+	Generation int
+	// Protect guards the machine against deletion and replacement.
+	Protect bool
+	// After must be done before the machine is restarted or replaced, so that several can change in turn.
+	After pulumi.ResourceArrayInput
+	// Exists says that an earlier run created the machine, and has a preview warn before it is replaced.
+	Exists bool
+
+	account *account
+	domain  string
+}
+
+// DataDisk is a block volume that outlives its instance's replacements.
+type DataDisk struct {
+	// Device is one of Oracle's consistent paths, from /dev/oracleoci/oraclevdb on.
+	machine.DataDisk
+	GiB int
+}
+
+func (b *builder) addInstances() error {
+	for _, instance := range b.args.Instances {
+		m, err := b.addMachine(instance)
+		if err != nil {
+			return fmt.Errorf("registering the machine %s: %w", instance.Name, err)
+		}
+		b.fleet.Machines = append(b.fleet.Machines, m)
+	}
+	return nil
+}
+
+func (b *builder) addMachine(spec Instance) (machine.Machine, error) {
+	m := machine.Machine{
+		Name:     spec.Name,
+		Provider: "oci",
+		Account:  spec.Account,
+		Shape:    fmt.Sprintln(spec.Shape, spec.OCPUs, spec.MemoryGiB, spec.DiskGiB, spec.DataDisks),
+	}
+	volumes, err := b.addVolumes(spec)
+	if err != nil {
+		return m, err
+	}
+	// If an edit would replace a protected volume, the run stops before it has touched the instance.
+	instance, err := b.addInstance(spec, pulumi.DependsOn(volumes))
+	if err != nil {
+		return m, err
+	}
+	usable := append([]pulumi.Resource{}, b.connected...)
+	for i, disk := range spec.DataDisks {
+		attachment, err := core.NewVolumeAttachment(b.ctx, b.diskName(spec, disk), core.VolumeAttachmentArgs{
+			AttachmentType: pulumi.String("paravirtualized"), // iSCSI would need a login from inside the machine.
+			InstanceId:     instance.ID(),
+			VolumeId:       volumes[i].(*core.Volume).ID(),
+			Device:         pulumi.String(disk.Device),
+		}, spec.account.options, pulumi.DeleteBeforeReplace(true))
+		if err != nil {
+			return m, err
+		}
+		usable, m.DataDisks = append(usable, attachment), append(m.DataDisks, disk.DataDisk)
+	}
+
+	b.privateIPs[spec.Name] = instance.PrivateIp
+	m.ID, m.PrivateIP, m.PublicIP = instance.ID().ToStringOutput(), instance.PrivateIp, instance.PublicIp
+	if spec.Address.IsValid() {
+		m.PrivateIP = pulumi.String(spec.Address.String()) // Known in a preview too.
+	}
+	// Whoever logs in waits for the disks and routes. On the ID, replacing one of them would reinstall the node.
+	m.SSH = spec.Login.Endpoint(pulumi.OutputWithDependencies(b.ctx.Context(), instance.PublicIp, usable...).(pulumi.StringOutput))
+	return m, nil
+}
+
+// No node's name holds a dot, so this is no other node's disk.
+func (b *builder) diskName(spec Instance, disk DataDisk) string {
+	return b.name + "-" + spec.Name + "." + disk.Name
+}
+
+func (b *builder) addVolumes(spec Instance) (volumes []pulumi.Resource, _ error) {
+	for _, disk := range spec.DataDisks {
+		volume, err := core.NewVolume(b.ctx, b.diskName(spec, disk), core.VolumeArgs{
+			CompartmentId:      spec.account.compartment,
+			DisplayName:        b.displayName(spec.Name + "." + disk.Name),
+			AvailabilityDomain: pulumi.String(spec.domain),
+			SizeInGbs:          pulumi.String(strconv.Itoa(disk.GiB)),
+		}, spec.account.options, pulumi.Protect(b.args.Protect))
+		if err != nil {
+			return nil, err
+		}
+		volumes = append(volumes, volume)
+	}
+	return volumes, nil
+}
+
+func (b *builder) addInstance(spec Instance, opts ...pulumi.ResourceOption) (*core.Instance, error) {
+	args, err := b.instanceArgs(spec)
+	if err != nil {
+		return nil, err
+	}
+	if spec.Exists && b.ctx.DryRun() {
+		warning, err := b.warnOfReplacement(spec)
+		if err != nil {
+			return nil, err
+		}
+		opts = append(opts, warning)
+	}
+	return core.NewInstance(b.ctx, b.name+"-"+spec.Name, args, append(opts,
+		spec.account.options,
+		machine.Guard(spec.Protect, spec.After),
+		pulumi.ReplacementTrigger(pulumi.Int(spec.Generation)),
+		// The address, the volumes and the free allowance each have room for one instance only.
+		pulumi.DeleteBeforeReplace(true),
+		// A new image would swap the boot volume, and a new key or cloud-config would replace the instance.
+		pulumi.IgnoreChanges([]string{"sourceDetails.sourceId", "metadata"}),
+	)...)
+}
+
+func (b *builder) instanceArgs(spec Instance) (core.InstanceArgs, error) {
+	cloudConfig, err := userData(spec.Name, spec.Login.User)
+	keys := spec.Login.AuthorizedKeys.ToStringArrayOutput().ApplyT(func(keys []string) string { return strings.Join(keys, "\n") })
+	args := core.InstanceArgs{
+		CompartmentId:      spec.account.compartment,
+		DisplayName:        b.displayName(spec.Name),
+		AvailabilityDomain: pulumi.String(spec.domain),
+		Shape:              pulumi.String(spec.Shape),
+		SourceDetails: &core.InstanceSourceDetailsArgs{
+			SourceType:          pulumi.String("image"),
+			SourceId:            pulumi.String(spec.ImageID),
+			BootVolumeSizeInGbs: pulumi.String(strconv.Itoa(spec.DiskGiB)),
+		},
+		CreateVnicDetails: &core.InstanceCreateVnicDetailsArgs{SubnetId: spec.account.subnet.ID(), AssignPublicIp: pulumi.String("true")},
+		InstanceOptions:   &core.InstanceInstanceOptionsArgs{AreLegacyImdsEndpointsDisabled: pulumi.Bool(true)},
+		Metadata:          pulumi.StringMap{"user_data": pulumi.String(cloudConfig), "ssh_authorized_keys": keys.(pulumi.StringOutput)},
+	}
+	if strings.HasSuffix(spec.Shape, ".Flex") {
+		args.ShapeConfig = &core.InstanceShapeConfigArgs{Ocpus: pulumi.Float64(spec.OCPUs), MemoryInGbs: pulumi.Float64(spec.MemoryGiB)}
+	}
+	if spec.Address.IsValid() {
+		args.CreateVnicDetails.PrivateIp = pulumi.String(spec.Address.String())
+	}
+	return args, err
+}
+
+// userData renames the image's own user, so that no second login keeps the keys that the machine was created with.
+func userData(hostname, login string) (string, error) {
+	type user struct {
+		Name string `json:"name"`
+	}
+	text, err := yamltext.Marshal(struct {
+		Hostname    string `json:"hostname"`
+		User        user   `json:"user"`
+		DisableRoot bool   `json:"disable_root"`
+	}{hostname, user{login}, login != "root"})
+	return base64.StdEncoding.EncodeToString([]byte("#cloud-config\n" + text)), err
+}
+
+// warnOfReplacement speaks up when the engine plans to create a machine that exists.
+func (b *builder) warnOfReplacement(spec Instance) (pulumi.ResourceOption, error) {
+	warn := func(*pulumi.ResourceHookArgs) error {
+		return b.ctx.Log.Warn(fmt.Sprintf("%s is terminated before its replacement is launched, and stays down if Oracle then has "+
+			"no capacity for %s; where that matters, add a new node first", spec.Name, spec.Shape), nil)
+	}
+	hook, err := b.ctx.RegisterResourceHook(b.name+"-"+spec.Name+"-replacement", warn, &pulumi.ResourceHookOptions{OnDryRun: true})
+	return pulumi.ResourceHooks(&pulumi.ResourceHookBinding{BeforeCreate: []*pulumi.ResourceHook{hook}}), err
+}

@@ -1,0 +1,77 @@
+package oci
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/keelson/keelson/providers/oci/core"
+)
+
+// platformImage leaves out the Minimal builds, and a compartment's own images, which inherit their system's name.
+var platformImage = regexp.MustCompile(`^Canonical-Ubuntu-24\.04-(aarch64-)?\d{4}\.\d\d\.\d\d-\d+$`)
+
+// lookUp settles each instance's shape, image and availability domain.
+func (b *builder) lookUp() error {
+	b.args.Instances = slices.Clone(b.args.Instances)
+	for i := range b.args.Instances {
+		instance := &b.args.Instances[i]
+		if err := b.place(instance); err != nil {
+			return fmt.Errorf("the machine %s: %w", instance.Name, err)
+		}
+	}
+	return nil
+}
+
+func (b *builder) place(instance *Instance) (err error) {
+	instance.Shape = cmp.Or(instance.Shape, "VM.Standard.A1.Flex")
+	if instance.account, err = b.account(instance.Account); err != nil {
+		return err
+	}
+	if instance.domain, err = instance.account.domain(cmp.Or(instance.AvailabilityDomain, 1)); err != nil {
+		return err
+	}
+	if instance.ImageID == "" {
+		instance.ImageID, err = instance.account.newestImage(b.ctx, instance.Shape)
+	}
+	return err
+}
+
+func (a *account) domain(number int) (string, error) {
+	for _, domain := range a.domains {
+		if strings.HasSuffix(domain.Name, "-AD-"+strconv.Itoa(number)) {
+			return domain.Name, nil
+		}
+	}
+	return "", fmt.Errorf("there is no availability domain %d, as the region has %d; choose a lower number", number, len(a.domains))
+}
+
+func (a *account) newestImage(ctx *pulumi.Context, shape string) (string, error) {
+	if id, known := a.images[shape]; known {
+		return id, nil
+	}
+	found, err := core.GetImages(ctx, &core.GetImagesArgs{
+		CompartmentId:          string(a.compartment),
+		OperatingSystem:        "Canonical Ubuntu",
+		OperatingSystemVersion: "24.04",
+		Shape:                  shape,
+		State:                  "AVAILABLE",
+		SortBy:                 "TIMECREATED",
+		SortOrder:              "DESC",
+	}, pulumi.Provider(a.provider))
+	if err != nil {
+		return "", fmt.Errorf("cannot list images; check that account %s has the compartment %s and may use it: %w", a.Name, a.compartment, err)
+	}
+	for _, image := range found.Images {
+		if platformImage.MatchString(image.DisplayName) {
+			a.images[shape] = image.Id
+			return image.Id, nil
+		}
+	}
+	return "", fmt.Errorf("no Ubuntu 24.04 image is on offer for the shape %s; check the shape's name, or pin an image", shape)
+}

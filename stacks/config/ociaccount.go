@@ -1,0 +1,140 @@
+package config
+
+import (
+	"cmp"
+	"crypto/md5"
+	"crypto/rsa"
+	"crypto/x509"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// OCIAccount is a tenancy, a login there, and the network to create in it.
+type OCIAccount struct {
+	// TenancyID is the tenancy's OCID. Required.
+	TenancyID string `json:"tenancyId"`
+	// CompartmentID is the OCID of an existing compartment for everything but the policies. Default: the root compartment.
+	CompartmentID string `json:"compartmentId"`
+	// Profile names a section of ~/.oci/config. Default: DEFAULT.
+	Profile string `json:"profile"`
+	// APIKey logs in without a profile, as on a CI runner.
+	APIKey *OCIAPIKey `json:"apiKey"`
+	// CIDR is the range of the account's network. Required. A change replaces the account's nodes.
+	CIDR netip.Prefix `json:"cidr"`
+	// Group is an IAM group that holds the account's user. Of two tenancies, the one that asks for the peering needs it.
+	Group *OCIGroup `json:"group"`
+	// Allowance is what the tenancy may use before a preview warns. Default: Oracle's Always Free limits.
+	Allowance OCIAllowance `json:"allowance"`
+}
+
+// OCIAPIKey is a user's API signing key.
+type OCIAPIKey struct {
+	// UserID is the user's OCID. Required.
+	UserID string `json:"userId"`
+	// PrivateKey is the RSA key in PEM form, without a passphrase. Required.
+	PrivateKey Secret `json:"privateKey"`
+	// Fingerprint is the one that Oracle shows for the key. Default: computed from the key.
+	Fingerprint string `json:"fingerprint"`
+}
+
+// OCIGroup is an IAM group.
+type OCIGroup struct {
+	// Name is the group's name; outside the Default identity domain, DOMAIN/NAME. Required.
+	Name string `json:"name"`
+	// ID is the group's OCID. Required.
+	ID string `json:"id"`
+}
+
+var (
+	profileName = regexp.MustCompile(`^[\w.@+-]+$`)
+	groupName   = regexp.MustCompile(`^[\w.-]+(/[\w.-]+)?$`)
+)
+
+func (o *OCI) checkAccounts(c *checker, section path) {
+	c.require(section, len(o.Accounts) > 0, "describe at least one tenancy")
+	if len(o.Accounts) > 2 {
+		c.conflict(section, "%d accounts are too many; describe one, or two that are peered", len(o.Accounts))
+	}
+	users := map[string]string{}
+	for _, name := range sortedKeys(o.Accounts) {
+		account, at := o.Accounts[name], section.key(name)
+		c.checkName(at, name, maxLabelLength)
+		account.check(c, at)
+		o.Accounts[name] = account
+
+		other, shared := users[account.Profile]
+		if shared && account.Profile != "" && account.TenancyID != o.Accounts[other].TenancyID {
+			c.fault(at.key("profile"), "%q is also the profile of %s, which is another tenancy; give each its own profile or apiKey", account.Profile, other)
+		}
+		users[account.Profile] = name
+	}
+}
+
+func (a *OCIAccount) check(c *checker, at path) {
+	c.require(at.key("tenancyId"), a.TenancyID != "", "give the tenancy's OCID")
+	c.checkOCID(at.key("tenancyId"), a.TenancyID, "tenancy")
+	if a.CompartmentID != a.TenancyID {
+		c.checkOCID(at.key("compartmentId"), a.CompartmentID, "compartment")
+	}
+	if c.require(at.key("cidr"), a.CIDR.IsValid(), "give the range of its network, such as 10.0.0.0/16") {
+		c.checkPrefixLength(at.key("cidr"), a.CIDR, 16, 29)
+		if !a.CIDR.Addr().IsGlobalUnicast() {
+			c.fault(at.key("cidr"), "%s is a range that Oracle reserves; use a private one, such as 10.0.0.0/16", a.CIDR)
+		}
+	}
+	switch {
+	case a.APIKey != nil:
+		c.refuse(at.key("profile"), a.Profile != "", "cannot be used beside apiKey")
+		a.APIKey.check(c, at.key("apiKey"))
+	case !c.isUnknown(at.key("apiKey")) && !c.isUnknown(at.key("profile")):
+		if a.Profile = cmp.Or(a.Profile, "DEFAULT"); !profileName.MatchString(a.Profile) {
+			c.fault(at.key("profile"), "%q is not a profile; write the name of a section of ~/.oci/config, without brackets", a.Profile)
+		}
+	}
+	if group := a.Group; group != nil {
+		at := at.key("group")
+		if c.require(at.key("name"), group.Name != "", "name the group, such as Administrators") && !groupName.MatchString(group.Name) {
+			c.fault(at.key("name"), "%q cannot go into a policy; use a group whose name has only letters, digits, '.', '_' and '-'", group.Name)
+		}
+		c.require(at.key("id"), group.ID != "", "give the group's OCID")
+		c.checkOCID(at.key("id"), group.ID, "group")
+	}
+	a.Allowance.check(c, at.key("allowance"))
+}
+
+func (k *OCIAPIKey) check(c *checker, at path) {
+	c.require(at.key("userId"), k.UserID != "", "give the OCID of the user whose key it is")
+	c.checkOCID(at.key("userId"), k.UserID, "user")
+	keyAt := at.key("privateKey")
+	remedy := fmt.Sprintf("store it with: pulumi config set --secret --path '%s' < KEY_FILE", keyAt)
+	if !c.require(keyAt, k.PrivateKey != "", remedy) {
+		return
+	}
+	parsed, _ := ssh.ParseRawPrivateKey([]byte(k.PrivateKey))
+	key, isRSA := parsed.(*rsa.PrivateKey)
+	if !isRSA || strings.Contains(string(k.PrivateKey), "BEGIN OPENSSH") {
+		c.fault(keyAt, "is not an RSA key in PEM form without a passphrase; download an API key from Oracle's console, and %s", remedy)
+		return
+	}
+	// This is how Oracle names a key; nothing rests on MD5's strength.
+	public, _ := x509.MarshalPKIXPublicKey(key.Public())
+	fingerprint := strings.ReplaceAll(fmt.Sprintf("% x", md5.Sum(public)), " ", ":")
+	if k.Fingerprint != "" && !strings.EqualFold(k.Fingerprint, fingerprint) {
+		c.fault(at.key("fingerprint"), "%q belongs to another key, as privateKey has %s; store the matching key, or take this out", k.Fingerprint, fingerprint)
+	}
+	k.Fingerprint = fingerprint
+}
+
+func (o *OCI) chooseAccount(c *checker, at path, account *string) {
+	names := sortedKeys(o.Accounts)
+	if *account == "" && len(names) == 1 {
+		*account = names[0]
+	}
+	if len(names) > 0 && c.require(at, *account != "", "say which account owns it") {
+		c.checkReference(at, *account, "an account", names)
+	}
+}

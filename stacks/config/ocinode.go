@@ -1,0 +1,110 @@
+package config
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// OCINode places a node in Oracle Cloud.
+type OCINode struct {
+	// Account owns the instance. Default: the only account.
+	Account string `json:"account"`
+	// Shape is the kind of instance. One that ends in .Flex takes cpus, as OCPUs, and memory. Default: VM.Standard.A1.Flex.
+	Shape string `json:"shape"`
+	// Image is an image's OCID, used when the instance is created. Default: the newest Ubuntu 24.04 at that time.
+	Image string `json:"image"`
+	// AvailabilityDomain is 1, 2 or 3; most regions have only the first. Default: 1.
+	AvailabilityDomain *int `json:"availabilityDomain"`
+}
+
+const (
+	ampereShape = "VM.Standard.A1.Flex"
+	leastVolume = 50 * GiB
+	mostVolume  = 32 * TiB
+)
+
+var (
+	shapeName = regexp.MustCompile(`^(VM|BM)(\.[A-Za-z0-9-]+){2,}$`)
+	// Oracle may add to these, so they only decide a warning.
+	regionsWithThreeDomains = []string{"eu-frankfurt-1", "uk-london-1", "us-ashburn-1", "us-chicago-1", "us-phoenix-1"}
+)
+
+// refuseFixedSize must see the node before cpus and memory get their defaults.
+func (n *Node) refuseFixedSize(c *checker) {
+	if n.OCI != nil && shapeName.MatchString(n.OCI.Shape) && !strings.HasSuffix(n.OCI.Shape, ".Flex") {
+		c.refuse(n.at("cpus"), n.CPUs != nil, "is fixed by the shape "+n.OCI.Shape)
+		c.refuse(n.at("memory"), n.Memory != nil, "is fixed by the shape "+n.OCI.Shape)
+	}
+}
+
+func (o *OCI) checkNode(c *checker, n *Node) {
+	n.OCI = cmp.Or(n.OCI, &OCINode{})
+	o.chooseAccount(c, n.at("oci", "account"), &n.OCI.Account)
+	cidr := o.Accounts[n.OCI.Account].CIDR
+	c.checkHostIn(n.at("address"), n.Address.IP, cidr, cidr.Addr().Next())
+	c.checkOCID(n.at("oci", "image"), n.OCI.Image, "image")
+
+	at := n.at("oci", "availabilityDomain")
+	c.defaultInt(at, &n.OCI.AvailabilityDomain, 1, 1, 3)
+	if domain := *n.OCI.AvailabilityDomain; domain > 1 && !c.isUnknown(at) && !slices.Contains(regionsWithThreeDomains, o.Region) {
+		c.warn(at, "%d will be refused unless Oracle has added to the one availability domain of %s; take it out", domain, o.Region)
+	}
+	n.checkShape(c)
+	c.checkVolumeSize(n.at("disk"), *n.Disk)
+	n.placeVolumes(c)
+}
+
+func (n *Node) checkShape(c *checker) {
+	if n.OCI.Shape = cmp.Or(n.OCI.Shape, ampereShape); !shapeName.MatchString(n.OCI.Shape) {
+		c.fault(n.at("oci", "shape"), "%q is not a shape; write one such as %s or VM.Standard.E5.Flex", n.OCI.Shape, ampereShape)
+	}
+	c.checkWholeGiB(n.at("memory"), *n.Memory)
+	if n.OCI.Shape != ampereShape || c.isUnknown(n.at("oci", "shape")) {
+		return
+	}
+	if c.checkRange(n.at("cpus"), *n.CPUs, 1, 80); c.isUnknown(n.at("cpus")) {
+		return
+	}
+	if least, most := Size(*n.CPUs)*GiB, min(Size(*n.CPUs)*64, 512)*GiB; *n.Memory < least || *n.Memory > most {
+		c.fault(n.at("memory"), "%s does not go with %s of %s; use %s to %s", *n.Memory, plural(*n.CPUs, "OCPU"), ampereShape, least, most)
+	}
+}
+
+func (c *checker) checkWholeGiB(at path, size Size) {
+	if size%GiB != 0 {
+		c.fault(at, "%s is not a whole number of GiB, which Oracle counts in; write %s", size, (size/GiB+1)*GiB)
+	}
+}
+
+func (c *checker) checkVolumeSize(at path, size Size) {
+	if size < leastVolume || size > mostVolume {
+		c.fault(at, "%s is not a size that Oracle's volumes come in; use %s to %s", size, leastVolume, mostVolume)
+	}
+	c.checkWholeGiB(at, size)
+}
+
+func (n *Node) placeVolumes(c *checker) {
+	owners := map[string]string{}
+	for _, name := range sortedKeys(n.DataDisks) {
+		disk := n.DataDisks[name]
+		c.checkVolumeSize(n.at("dataDisks", name, "size"), disk.Size)
+		disk.Device = ociDevice(name)
+		if owner, taken := owners[disk.Device]; taken {
+			c.conflict(n.at("dataDisks", name), "would be attached at %s, as %q is, since the path follows from the name; rename the newer of the two", disk.Device, owner)
+		}
+		n.DataDisks[name], owners[disk.Device] = disk, name
+	}
+}
+
+// ociDevice derives a path from a disk's name alone, so that adding or removing a disk never moves another.
+// Names that differ only in a last digit get different paths. The boot volume is oraclevda.
+func ociDevice(name string) string {
+	const letters = "bcdefghijklmnopqrstuvwxyz"
+	slot := 0
+	for _, b := range []byte(name) {
+		slot = (slot*31 + int(b)) % len(letters)
+	}
+	return "/dev/oracleoci/oraclevd" + letters[slot:slot+1]
+}
