@@ -35,6 +35,8 @@ type Resource[I, S any] struct {
 	DeleteFirst bool
 	// CreateOnly lists the inputs that are used at creation, and whose later changes are no difference.
 	CreateOnly []string
+	// Computed lists the inputs that, when they are left out, keep the value that they have.
+	Computed []string
 	// Stable lists the outputs that no update changes, so that a preview knows them.
 	Stable []string
 
@@ -86,16 +88,26 @@ func normalise[I any](wire *structpb.Struct) (resource.PropertyMap, error) {
 	return properties(in, unknown)
 }
 
-func (r Resource[I, S]) diff(req *pulumirpc.DiffRequest) (*pulumirpc.DiffResponse, error) {
-	olds, oldErr := normalise[I](req.GetOlds())
-	news, newErr := normalise[I](req.GetNews())
+// compared returns the inputs as they are and as they are to be. Those that are ignored stay as they are.
+func (r Resource[I, S]) compared(state, inputs *structpb.Struct, ignored []string) (olds, news resource.PropertyMap, _ error) {
+	olds, oldErr := normalise[I](state)
+	news, newErr := normalise[I](inputs)
 	if err := cmp.Or(oldErr, newErr); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	for _, ignored := range slices.Concat(r.CreateOnly, req.GetIgnoreChanges()) {
-		if path, err := resource.ParsePropertyPath(ignored); err == nil {
+	for _, name := range slices.Concat(ignored, r.Computed) {
+		path, err := resource.ParsePropertyPath(name)
+		if _, given := path.Get(resource.NewProperty(news)); err == nil && (!given || slices.Contains(ignored, name)) {
 			path.Reset(olds, news)
 		}
+	}
+	return olds, news, nil
+}
+
+func (r Resource[I, S]) diff(req *pulumirpc.DiffRequest) (*pulumirpc.DiffResponse, error) {
+	olds, news, err := r.compared(req.GetOlds(), req.GetNews(), slices.Concat(r.CreateOnly, req.GetIgnoreChanges()))
+	if err != nil {
+		return nil, err
 	}
 
 	response := &pulumirpc.DiffResponse{
@@ -191,9 +203,10 @@ func (r Resource[I, S]) update(ctx context.Context, req *pulumirpc.UpdateRequest
 		outputs, err := r.preview(req.GetOlds(), req.GetNews())
 		return &pulumirpc.UpdateResponse{Properties: outputs}, err
 	}
-	in, _, newErr := decode[I](req.GetNews())
+	_, news, comparedErr := r.compared(req.GetOlds(), req.GetNews(), req.GetIgnoreChanges())
+	in, newErr := convert[I](news.Mappable())
 	old, _, oldErr := decode[S](req.GetOlds())
-	if err := cmp.Or(newErr, oldErr); err != nil {
+	if err := cmp.Or(comparedErr, newErr, oldErr); err != nil {
 		return nil, err
 	}
 	state, err := r.Update(ctx, req.GetId(), old, in)
