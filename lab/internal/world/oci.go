@@ -1,14 +1,157 @@
 package world
 
 import (
+	"cmp"
 	"context"
+	"crypto/md5"
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
 
+	"github.com/keelson/keelson/lab/internal/run"
 	"github.com/keelson/keelson/lab/internal/stackfile"
 	"github.com/keelson/keelson/stacks/config"
 )
 
-func (w *World) redirectOCI(*stackfile.File, *config.Config) {}
+// outsider is the network namespace of a machine on the internet that is not in oci.adminCidrs.
+const outsider = "outside"
 
-func (w *World) prepareOCI(*config.Config) error { return nil }
+var outsiderAddress = netip.MustParseAddr("198.18.1.9")
 
-func (w *World) bootOCI(context.Context, *config.Config) error { return nil }
+// Tenancy is what an Oracle Cloud tenancy holds before any stack runs in it.
+type Tenancy struct {
+	Region string
+	// Keys maps each user to the fingerprint of their API key.
+	Keys map[string]string
+	// Group holds all of the users.
+	Group        config.OCIGroup
+	Compartments []string
+	// MayPeer stands for policies that its administrator has written.
+	MayPeer bool
+}
+
+// TenancyFile holds a Tenancy as JSON. It stays when its account leaves the stack file.
+func (w *World) TenancyFile(id string) string { return w.Path("oci", id+".json") }
+
+// redirectOCI gives inline logins the lab's own key, and encrypted identifiers a value of the right form.
+func (w *World) redirectOCI(file *stackfile.File, cfg *config.Config) {
+	if cfg.OCI == nil {
+		return
+	}
+	for name, account := range cfg.OCI.Accounts {
+		at := fmt.Sprintf("oci.accounts[%q].", name)
+		ids := map[string]string{"tenancyId": "tenancy", "compartmentId": "compartment"}
+		if account.Group != nil {
+			ids["group.id"] = "group"
+		}
+		if account.APIKey != nil {
+			ids["apiKey.userId"] = "user"
+			key, _ := w.apiKey(name) // Without one, the copy is refused as having no key.
+			file.Set(at+"apiKey.privateKey", &madeUpSecret{value: key})
+			file.Set(at+"apiKey.fingerprint", nil)
+		}
+		for key, kind := range ids {
+			if stackfile.IsEncrypted(file.Get(at + key)) {
+				file.Set(at+key, madeUpOCID(kind, name))
+			}
+		}
+	}
+}
+
+func madeUpOCID(kind, account string) string { return fmt.Sprintf("ocid1.%s.oc1..%x", kind, account) }
+
+func (w *World) apiKeyFile(account string) string { return w.Path("home", ".oci", account+".pem") }
+
+// apiKey returns an account's key in PEM form, and makes it if need be.
+func (w *World) apiKey(account string) (string, error) {
+	if text, err := os.ReadFile(w.apiKeyFile(account)); err == nil {
+		return string(text), nil
+	}
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	if err != nil {
+		return "", err
+	}
+	text := string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}))
+	return text, run.WriteFile(w.apiKeyFile(account), text, 0o600)
+}
+
+// Fingerprint returns Oracle's name for a key that the lab has made, and nothing for any other text.
+func Fingerprint(key string) string {
+	block, _ := pem.Decode([]byte(key))
+	if block == nil {
+		return ""
+	}
+	private, err := x509.ParsePKCS1PrivateKey(block.Bytes)
+	if err != nil {
+		return ""
+	}
+	public, _ := x509.MarshalPKIXPublicKey(private.Public())
+	return strings.ReplaceAll(fmt.Sprintf("% x", md5.Sum(public)), " ", ":")
+}
+
+// prepareOCI opens each account's tenancy, and gives the operator its profile.
+func (w *World) prepareOCI(cfg *config.Config) error {
+	if cfg.OCI == nil {
+		return nil
+	}
+	for name, account := range cfg.OCI.Accounts {
+		key, err := w.apiKey(name)
+		if err != nil {
+			return err
+		}
+		user := madeUpOCID("user", name)
+		if account.APIKey != nil {
+			user = account.APIKey.UserID
+		} else if err := w.addProfile(name, account, user, Fingerprint(key)); err != nil {
+			return err
+		}
+
+		tenancy := Tenancy{Keys: map[string]string{}}
+		if saved, err := os.ReadFile(w.TenancyFile(account.TenancyID)); err == nil {
+			_ = json.Unmarshal(saved, &tenancy)
+		}
+		tenancy.Region, tenancy.MayPeer, tenancy.Keys[user] = cfg.OCI.Region, cfg.OCI.Peering.PoliciesExist, Fingerprint(key)
+		tenancy.Group = *cmp.Or(account.Group, &tenancy.Group)
+		tenancy.Compartments = slices.Compact(slices.Sorted(slices.Values(append(tenancy.Compartments, cmp.Or(account.CompartmentID, account.TenancyID)))))
+		saved, err := json.Marshal(tenancy)
+		if err := cmp.Or(err, run.WriteFile(w.TenancyFile(account.TenancyID), string(saved), 0o600)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addProfile leaves a profile that is there as it is, so that it can be damaged on purpose.
+func (w *World) addProfile(name string, account config.OCIAccount, user, fingerprint string) error {
+	file, heading := w.Path("home", ".oci", "config"), "["+account.Profile+"]\n"
+	profiles, _ := os.ReadFile(file)
+	if strings.Contains(string(profiles), heading) {
+		return nil
+	}
+	return run.WriteFile(file, fmt.Sprintf("%s%suser=%s\nfingerprint=%s\nkey_file=%s\ntenancy=%s\n\n",
+		profiles, heading, user, fingerprint, w.apiKeyFile(name), account.TenancyID), 0o600)
+}
+
+// bootOCI has the operator come from the first of oci.adminCidrs, and adds a machine that does not.
+func (w *World) bootOCI(ctx context.Context, cfg *config.Config) error {
+	if cfg.OCI == nil {
+		return nil
+	}
+	rules := []string{"add table ip operator", "flush table ip operator", "add chain ip operator out { type nat hook postrouting priority 100; }"}
+	if admin := cfg.OCI.AdminCIDRs[0]; !admin.Contains(uplinks.Addr()) {
+		source := admin.Addr()
+		if !admin.IsSingleIP() {
+			source = source.Next()
+		}
+		rules = append(rules, fmt.Sprintf("add rule ip operator out ip daddr %s ip saddr != { %[1]s, %s } snat to %s", PublicRange, outsiderAddress, source))
+	}
+	return errors.Join(batch(ctx, rules, "nft", "-f", "-"), serviceLAN.plug(ctx, outsider, outsiderAddress))
+}

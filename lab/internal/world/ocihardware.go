@@ -1,0 +1,96 @@
+package world
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+
+	"github.com/keelson/keelson/lab/internal/run"
+)
+
+var (
+	//go:embed ociimage.yaml
+	ociImageSettings string
+	//go:embed ociimage.rules
+	ociImageFirewall string
+)
+
+// bytesPerGB scales volumes down: a node reads much of a disk before it believes it blank.
+const bytesPerGB = 2 << 20
+
+// Datacenter is the hardware behind the stand-in for Oracle Cloud. Hosts are the IDs of containers.
+type Datacenter struct{ *World }
+
+// Launch boots a host that Rewire has plugged in. One that is running loses its system disk first.
+func (d Datacenter) Launch(ctx context.Context, host, hostname, userData, keys string) error {
+	c := d.Container(host)
+	if c.Exists() {
+		if err := cmp.Or(c.PowerOff(ctx), syscall.Unmount(c.Root(), syscall.MNT_DETACH), os.RemoveAll(c.path("upper"))); err != nil {
+			return err
+		}
+	}
+	metaData, err := json.Marshal(map[string]any{"instance-id": host, "local-hostname": hostname, "public-keys": strings.Split(keys, "\n")})
+	if err := errors.Join(err,
+		c.AddFile("/var/lib/cloud/seed/nocloud/meta-data", string(metaData), 0o600),
+		c.AddFile("/var/lib/cloud/seed/nocloud/user-data", userData, 0o600),
+		c.AddFile("/etc/cloud/cloud.cfg.d/95-oracle.cfg", ociImageSettings, 0o644),
+		c.AddFile("/etc/oracle.rules", ociImageFirewall, 0o644),
+	); err != nil {
+		return err
+	}
+	return c.Start(ctx, hostname)
+}
+
+// Restart takes a host down and up again.
+func (d Datacenter) Restart(ctx context.Context, host string) error {
+	c := d.Container(host)
+	return cmp.Or(c.PowerOff(ctx), c.Start(ctx, host))
+}
+
+// Terminate removes an instance or a balancer, with its interface.
+func (d Datacenter) Terminate(ctx context.Context, host string) error {
+	return d.Container(host).Remove(ctx)
+}
+
+func (d Datacenter) volumeFile(volume string) string { return d.Path("oci", volume+".img") }
+
+// SizeVolume creates a blank volume, or grows one.
+func (d Datacenter) SizeVolume(ctx context.Context, volume string, gigabytes int) error {
+	image, size := d.volumeFile(volume), int64(gigabytes)*bytesPerGB
+	if !run.Exists(image) {
+		return cmp.Or(run.WriteFile(image, "", 0o600), os.Truncate(image, size))
+	}
+	loops, err := run.Output(exec.CommandContext(ctx, "losetup", "--noheadings", "--output", "NAME", "--associated", image))
+	err = cmp.Or(err, os.Truncate(image, size))
+	for _, loop := range strings.Fields(loops) {
+		err = cmp.Or(err, run.Quietly(ctx, "losetup", "--set-capacity", loop))
+	}
+	return err
+}
+
+// DeleteVolume destroys a volume's data.
+func (d Datacenter) DeleteVolume(volume string) error { return os.Remove(d.volumeFile(volume)) }
+
+// Attach makes a volume a device of a host.
+func (d Datacenter) Attach(ctx context.Context, host, device, volume string) error {
+	return d.Container(host).Attach(ctx, device, d.volumeFile(volume))
+}
+
+// Detach takes a device away.
+func (d Datacenter) Detach(host, device string) error { return d.Container(host).Detach(device) }
+
+// StartBalancer runs this executable, with the arguments, behind the interface that Rewire has made for a host.
+func (d Datacenter) StartBalancer(host string, args ...string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	command := exec.Command("ip", append([]string{"netns", "exec", d.Container(host).Namespace(), self}, args...)...)
+	return run.Daemon(command, d.Path("oci", host+".log"))
+}

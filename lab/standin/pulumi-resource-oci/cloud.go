@@ -1,0 +1,135 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+	"sync"
+	"syscall"
+
+	"github.com/keelson/keelson/lab/internal/world"
+)
+
+// oracle is the cloud as one process sees it. Each account's plugin, each balancer and the console is one.
+type oracle struct {
+	world    *world.World
+	hardware hardware
+	// busy holds the balancers that are being changed.
+	busy sync.Map
+}
+
+// hardware is a world.Datacenter, which needs root.
+type hardware interface {
+	Rewire(ctx context.Context, before, after []world.VCN) error
+	Launch(ctx context.Context, host, hostname, userData, keys string) error
+	Restart(ctx context.Context, host string) error
+	Terminate(ctx context.Context, host string) error
+	SizeVolume(ctx context.Context, volume string, gigabytes int) error
+	DeleteVolume(volume string) error
+	Attach(ctx context.Context, host, device, volume string) error
+	Detach(host, device string) error
+	StartBalancer(host string, args ...string) error
+}
+
+// cloud is all that Oracle knows, of all tenancies.
+type cloud struct {
+	Objects map[string]*object
+	// Serial is the number of the newest object.
+	Serial int
+	// NewerImages counts the builds that have been published since the lab started.
+	NewerImages int
+	// Capacity is how many more instances can be launched; nil for any number.
+	Capacity *int
+}
+
+type object struct {
+	Kind, Tenancy string
+	Serial        int
+	// Uses lists the objects that cannot be deleted before this one.
+	Uses  []string
+	State json.RawMessage
+}
+
+func kindOf[S any]() string { return reflect.TypeFor[S]().Name() }
+
+// get returns the zero value for an ID that names no object of that kind.
+func get[S any](c *cloud, id string) (state S) {
+	if has[S](c, id) {
+		_ = json.Unmarshal(c.Objects[id].State, &state) // It is what put wrote.
+	}
+	return state
+}
+
+func has[S any](c *cloud, id string) bool {
+	return c.Objects[id] != nil && c.Objects[id].Kind == kindOf[S]()
+}
+
+func (c *cloud) put(id string, state any) { c.Objects[id].State, _ = json.Marshal(state) }
+
+func all[S any](c *cloud) iter.Seq2[string, S] {
+	return func(yield func(string, S) bool) {
+		for _, id := range slices.Sorted(maps.Keys(c.Objects)) {
+			if has[S](c, id) && c.Objects[id].State != nil && !yield(id, get[S](c, id)) {
+				return
+			}
+		}
+	}
+}
+
+func (o *oracle) file() string { return o.world.Path("oci", "cloud.json") }
+
+func (o *oracle) load() (*cloud, error) {
+	c := &cloud{Objects: map[string]*object{}}
+	saved, err := os.ReadFile(o.file())
+	if errors.Is(err, fs.ErrNotExist) {
+		return c, nil
+	}
+	return c, cmp.Or(err, json.Unmarshal(saved, c))
+}
+
+// change edits the cloud under a lock, and brings the kernel's networks in line. A refused edit leaves no trace.
+func (o *oracle) change(ctx context.Context, edit func(*cloud) error) error {
+	lock, err := os.Open(o.world.Path("oci"))
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return err
+	}
+	c, err := o.load()
+	if err != nil {
+		return err
+	}
+	before := c.topology()
+	if err := edit(c); err != nil {
+		return err
+	}
+	if after := c.topology(); !reflect.DeepEqual(before, after) {
+		if err := o.hardware.Rewire(context.WithoutCancel(ctx), before, after); err != nil {
+			return err
+		}
+	}
+	saved, err := json.MarshalIndent(c, "", "  ")
+	return cmp.Or(err, os.WriteFile(o.file()+".new", saved, 0o600), os.Rename(o.file()+".new", o.file()))
+}
+
+// Refusals start as the real plugin's do.
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("400-InvalidParameter, "+format, args...)
+}
+
+func notFound(what string) error {
+	return fmt.Errorf("404-NotAuthorizedOrNotFound, %s does not exist, or this user may not use it", what)
+}
+
+func conflict(format string, args ...any) error { return fmt.Errorf("409-Conflict, "+format, args...) }
