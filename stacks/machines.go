@@ -41,6 +41,8 @@ type site struct {
 	balancers map[string]balancer
 	// apiHost is nil unless a balancer fronts the Kubernetes API. It depends on no machine.
 	apiHost pulumi.StringInput
+	// apiReady must be done before apiHost leads to the servers.
+	apiReady []pulumi.Resource
 }
 
 type balancer struct {
@@ -62,7 +64,7 @@ func newSite(ctx *pulumi.Context, o order) (site, error) {
 		whole.machines = append(whole.machines, part.machines...)
 		maps.Copy(whole.balancers, part.balancers)
 		if part.apiHost != nil {
-			whole.apiHost = part.apiHost
+			whole.apiHost, whole.apiReady = part.apiHost, part.apiReady
 		}
 	}
 	slices.SortFunc(whole.machines, func(a, b machine.Machine) int { return cmp.Compare(a.Name, b.Name) })

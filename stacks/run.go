@@ -30,6 +30,7 @@ func Run(ctx *pulumi.Context) error {
 	if err != nil {
 		return err
 	}
+	cluster.Ready = append(cluster.Ready, site.apiReady...)
 	if err := newArgoCD(ctx, cfg, cluster); err != nil {
 		return err
 	}

@@ -21,6 +21,9 @@ func (cfg *Config) checkCluster(c *checker) {
 	if cfg.Libvirt != nil {
 		cfg.Libvirt.checkRoom(c, len(cfg.NodesOn(ProviderLibvirt)))
 	}
+	if cfg.OCI != nil {
+		cfg.OCI.checkFleet(c, cfg)
+	}
 
 	if room := 1 << (24 - cfg.K3s.PodCIDR.Bits()); len(cfg.Nodes) > room {
 		c.warn(keyPath("k3s", "podCidr"), "%s has a /24 for only %d of the %d nodes, and the rest will not run pods; use a wider range",

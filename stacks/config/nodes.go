@@ -186,6 +186,7 @@ func (n *Node) checkCreated(c *checker, cluster string) {
 	}
 	if n.Provider == ProviderOCI {
 		c.refuse(n.at("mac"), n.MAC != "", "is chosen by Oracle")
+		n.refuseFixedSize(c)
 		defaultDisk = 50 * GiB
 	} else if n.MAC == "" {
 		n.MAC = stableMAC(cluster, n.Name)

@@ -78,8 +78,10 @@ func (w *World) copyStackFile(ctx context.Context, source string) (*config.Confi
 			return w.publicKey(hostKey)
 		}
 		if stackfile.IsEncrypted(value) {
-			madeUp = append(madeUp, &madeUpSecret{value: w.makeUp(key, value)})
-			return madeUp[len(madeUp)-1]
+			value = &madeUpSecret{value: w.makeUp(key, value)}
+		}
+		if secret, ok := value.(*madeUpSecret); ok {
+			madeUp = append(madeUp, secret)
 		}
 		return value
 	})
@@ -109,6 +111,8 @@ func (w *World) copyStackFile(ctx context.Context, source string) (*config.Confi
 type madeUpSecret struct {
 	value, ciphertext string
 }
+
+func (s *madeUpSecret) String() string { return s.value }
 
 func (s *madeUpSecret) MarshalYAML() (any, error) {
 	if s.ciphertext == "" {
