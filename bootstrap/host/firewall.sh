@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Lets K3s through the host's firewall, and changes nothing else in it.
+# Lets K3s through the host's firewall, and opens nothing else in it.
 # Values: POD_CIDR, SERVICE_CIDR.
 
 FIREWALL_HOOK=/usr/local/lib/keelson/open-firewall
@@ -15,8 +15,20 @@ allow() {
   iptables -w -I "$1" "${position:-$(wc -l <<<"$rules")}" "${rule[@]}"
 }
 
+# Oracle's chain keeps all but root from the iSCSI and metadata services, but sees only the host's own traffic.
+# This does the same for pods, and leaves them DNS. It is in the mangle table, as K3s accepts first in the other.
+guard_instance_services() {
+  iptables -w -S InstanceServices &>/dev/null || return 0
+  local protocol rule
+  for protocol in tcp udp; do
+    rule=(FORWARD -d 169.254.0.0/16 -p "$protocol" ! --dport 53 -m comment --comment keelson -j DROP)
+    iptables -w -t mangle -C "${rule[@]}" 2>/dev/null || iptables -w -t mangle -A "${rule[@]}"
+  done
+}
+
 open_firewall() {
   local chain range
+  guard_instance_services
   # Oracle's images end both chains with this rule; the cloud's security lists do the guarding there.
   for chain in INPUT FORWARD; do
     while iptables -w -D "$chain" -j REJECT --reject-with icmp-host-prohibited 2>/dev/null; do :; done
@@ -38,6 +50,6 @@ install_firewall_hook() {
   if [[ -f /etc/iptables/rules.v4 ]]; then
     sed -Ei '/^-A (INPUT|FORWARD) -j REJECT --reject-with icmp-host-prohibited *$/d' /etc/iptables/rules.v4
   fi
-  put "$FIREWALL_HOOK" 755 '#!/bin/bash -e' "$(declare -p SUBNET POD_CIDR SERVICE_CIDR)" "$(declare -f allow open_firewall)" open_firewall
+  put "$FIREWALL_HOOK" 755 '#!/bin/bash -e' "$(declare -p SUBNET POD_CIDR SERVICE_CIDR)" "$(declare -f allow guard_instance_services open_firewall)" open_firewall
   "$FIREWALL_HOOK"
 }
