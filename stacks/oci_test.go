@@ -285,10 +285,13 @@ func TestOCIInstances(t *testing.T) {
 		"availabilityDomain": "0214:R-AD-1", "shape": "VM.Standard.A1.Flex", "shapeConfig": map[string]any{"ocpus": 1.0, "memoryInGbs": 6.0},
 		"sourceDetails":               map[string]any{"sourceType": "image", "sourceId": "newest-for-VM.Standard.A1.Flex", "bootVolumeSizeInGbs": "50"},
 		"createVnicDetails.privateIp": "10.0.0.241",
-		"metadata.user_data":          base64.StdEncoding.EncodeToString([]byte("#cloud-config\ndisable_root: true\nhostname: master\nuser:\n  name: keelson\n")),
 	} {
 		assert.Equal(t, expected, o.input("Instance oci-master", path), path)
 	}
+	userData, err := base64.StdEncoding.DecodeString(o.input("Instance oci-master", "metadata.user_data").(string))
+	require.NoError(t, err)
+	assert.True(t, strings.HasPrefix(string(userData), "#cloud-config\n"))
+	assert.YAMLEq(t, "{hostname: master, manage_etc_hosts: localhost, user: {name: keelson}, disable_root: true}", string(userData))
 	assert.Equal(t, "newest-for-VM.Standard.E5.Flex", o.input("Instance oci-worker-b-2", "sourceDetails.sourceId"))
 	assert.Equal(t, "0213:R-AD-2", o.input("Instance oci-worker-b-2", "availabilityDomain"))
 	assert.Equal(t, "0213:R-AD-2", o.input("Volume oci-worker-b-2.minio", "availabilityDomain"))
@@ -360,7 +363,7 @@ func TestOCIBalancerInFrontOfTheAPI(t *testing.T) {
 	assert.Equal(t, []string{"oci-0214.ingress.6443.master"}, slices.DeleteFunc(o.named("Backend"), func(name string) bool { return !strings.Contains(name, "6443") }))
 	assert.NotContains(t, o.named("NetworkSecurityGroupSecurityRule"), "oci-0214.ingress.6443", "the API is for adminCidrs only")
 	assert.Contains(t, o.input("kubernetes argocd", "kubeconfig"), "https://reserved-oci-0214.ingress:6443")
-	assert.Contains(t, o.waitsFor("Release argocd"), "Backend oci-0214.ingress.6443.master")
+	assert.Contains(t, o.waitsFor("kubernetes argocd"), "Backend oci-0214.ingress.6443.master")
 }
 
 func TestOCIServersAreTheBackendsWithoutAgents(t *testing.T) {

@@ -179,9 +179,10 @@ func userData(hostname, login string) (string, error) {
 	}
 	text, err := yamltext.Marshal(struct {
 		Hostname    string `json:"hostname"`
+		EtcHosts    string `json:"manage_etc_hosts"`
 		User        user   `json:"user"`
 		DisableRoot bool   `json:"disable_root"`
-	}{hostname, user{login}, login != "root"})
+	}{hostname, "localhost", user{login}, login != "root"})
 	return base64.StdEncoding.EncodeToString([]byte("#cloud-config\n" + text)), err
 }
 

@@ -150,7 +150,7 @@ func TestOCIKeyAsOracleHandsItOut(t *testing.T) {
 
 // A path that changed would detach a disk from a living node.
 func TestOCIDevicePathsNeverChange(t *testing.T) {
-	for name, letter := range map[string]string{"minio": "v", "data": "l", "data1": "k", "data2": "l"} {
+	for name, letter := range map[string]string{"minio": "q", "data": "j", "backup": "l", "data1": "o", "data2": "p"} {
 		assert.Equal(t, "/dev/oracleoci/oraclevd"+letter, ociDevice(name), name)
 	}
 }

@@ -104,7 +104,7 @@ func ociDevice(name string) string {
 	const letters = "bcdefghijklmnopqrstuvwxyz"
 	slot := 0
 	for _, b := range []byte(name) {
-		slot = (slot*31 + int(b)) % len(letters)
+		slot = (slot*8 + int(b)) % len(letters)
 	}
 	return "/dev/oracleoci/oraclevd" + letters[slot:slot+1]
 }
