@@ -133,10 +133,10 @@ func (p *production) fromOutside(t *testing.T, l *lab) {
 	master := p.Nodes["master"].PublicIP
 	for _, port := range []int{22, 6443} {
 		l.exec("sh", "-c", connects(master, port))
-		_, err := l.tryExec(append(outside, "sh", "-c", connects(master, port))...)
+		_, err := l.tryExec(append(asOutsider, "sh", "-c", connects(master, port))...)
 		require.ErrorContains(t, err, "exit status 124", "port %d", port)
 	}
-	l.exec(append(outside, "pulumi", "preview", "--expect-no-changes", "--diff")...)
+	l.exec(append(asOutsider, "pulumi", "preview", "--expect-no-changes", "--diff")...)
 }
 
 func (p *production) strayCredentials(t *testing.T, l *lab) {
@@ -202,7 +202,7 @@ func (p *production) editNodes(t *testing.T, l *lab) {
 	p.adopt(t, l)
 	assert.Equal(t, "https://"+p.LoadBalancers["ingress"].PublicIP+":6443", p.APIURL)
 	l.requireReady("master", "worker-a", "worker-b-1", "worker-c")
-	_, err = l.tryExec(append(outside, "sh", "-c", connects(p.LoadBalancers["ingress"].PublicIP, 6443))...)
+	_, err = l.tryExec(append(asOutsider, "sh", "-c", connects(p.LoadBalancers["ingress"].PublicIP, 6443))...)
 	require.ErrorContains(t, err, "exit status 124")
 
 	assert.NotEqual(t, boot, p.on(l, "worker-a", thisBoot))

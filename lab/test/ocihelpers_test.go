@@ -18,8 +18,8 @@ func (l *lab) console(args ...string) {
 	l.exec(append([]string{"pulumi-resource-oci", "console"}, args...)...)
 }
 
-// outside starts a command line that runs on the internet, but not in oci.adminCidrs.
-var outside = []string{"ip", "netns", "exec", "outside"}
+// asOutsider starts a command line that runs on the internet, but not in oci.adminCidrs.
+var asOutsider = []string{"ip", "netns", "exec", "outside"}
 
 // serve has a node answer on some ports with "NAME:PORT", until it restarts. It stands for an ingress controller.
 func (l *lab) serve(sshCommand string, ports ...int) {
@@ -40,7 +40,7 @@ while True:
 // answers connects to an address ten times from outside oci.adminCidrs, and returns the different things that it heard.
 func (l *lab) answers(address string, port int) []string {
 	const script = `for _ in {1..10}; do timeout 3 bash -c 'cat <"/dev/tcp/$0/$1"' "$0" "$1" || break; echo; done`
-	heard := l.exec(append(outside, "bash", "-c", script, address, fmt.Sprint(port))...)
+	heard := l.exec(append(asOutsider, "bash", "-c", script, address, fmt.Sprint(port))...)
 	return slices.Compact(slices.Sorted(slices.Values(strings.Fields(heard))))
 }
 
