@@ -162,7 +162,7 @@ func (p *production) mend(t *testing.T, l *lab) {
 
 	l.exec("pulumi", "refresh", "--yes", "--skip-preview")
 	printed := l.exec("pulumi", "up", "--yes", "--skip-preview",
-		"--replace", ociURN("NetworkLoadBalancer/networkLoadBalancer:NetworkLoadBalancer", "oci-0213.teleport"))
+		"--replace", "**:NetworkLoadBalancer::oci-0213.teleport")
 	assert.Equal(t, []string{"updated oci-0214"}, changed(printed, "RouteTable"))
 	for _, kind := range []string{"PublicIp", "Instance", "Command"} {
 		assert.Empty(t, changed(printed, kind))

@@ -1,3 +1,4 @@
+//nolint:revive // The official SDK spells initialisms as Id, Ip and Tcp.
 package core
 
 import (

@@ -1,4 +1,6 @@
 // Package core binds Oracle Cloud's networks, instances and block volumes.
+//
+//nolint:revive // The official SDK spells initialisms as Id, Ip and Tcp.
 package core
 
 import (

@@ -1,4 +1,6 @@
 // Package identity binds Oracle Cloud's policies and availability domains.
+//
+//nolint:revive // The official SDK spells initialisms as Id, Ip and Tcp.
 package identity
 
 import (

@@ -1,4 +1,6 @@
 // Package networkloadbalancer binds Oracle Cloud's layer-4 load balancers. Each takes one change at a time.
+//
+//nolint:revive // The official SDK spells initialisms as Id, Ip and Tcp.
 package networkloadbalancer
 
 import (
