@@ -74,7 +74,10 @@ mount_disk() {
 
 grow_filesystem() {
   [[ $(signature "$1" TYPE) == ext4 ]] || return 0
-  local filled
+  local filled rescan
+  # A SCSI disk, as Oracle's volumes are, may show its new size only when asked.
+  rescan=/sys/dev/block/$(stat -Lc %Hr:%Lr "$1")/device/rescan
+  [[ ! -w $rescan ]] || echo 1 >"$rescan"
   filled=$(dumpe2fs -h "$1" 2>/dev/null | awk '/^Block count:/ { n = $3 } /^Block size:/ { printf "%.0f", n * $3 }')
   if (($(blockdev --getsize64 "$1") - filled >= 1 << 24)); then
     resize2fs "$1" >&2
