@@ -79,7 +79,7 @@ func (in *installer) addSecrets() error {
 			Metadata: metav1.ObjectMetaArgs{
 				Name:      pulumi.String(secret.Name),
 				Namespace: pulumi.String(secret.Namespace),
-				Labels:    pulumi.ToStringMap(secret.Labels),
+				Labels:    secret.labels(),
 			},
 			Type: pulumi.String(cmp.Or(secret.Type, "Opaque")),
 			// Not stringData, which the API server does not return, so a refresh could not compare it.
@@ -99,4 +99,12 @@ func encodeValues(data map[string]string) map[string]string {
 		encoded[key] = base64.StdEncoding.EncodeToString([]byte(value))
 	}
 	return encoded
+}
+
+// labels returns nil for none: a preview that cannot reach the cluster would show an empty map as a change.
+func (s Secret) labels() pulumi.StringMapInput {
+	if len(s.Labels) == 0 {
+		return nil
+	}
+	return pulumi.ToStringMap(s.Labels)
 }
