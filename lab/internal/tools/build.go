@@ -60,7 +60,12 @@ func (in installer) pulumi() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []string{plugin, cli, host}, run.WriteFile(filepath.Join(host, "pulumi-language-go"), languageHostScript, 0o755)
+	// Another lab may be starting this very file, so it is replaced in one step.
+	wrapper := filepath.Join(host, "pulumi-language-go")
+	if err := run.WriteFile(wrapper+".new", languageHostScript, 0o755); err != nil {
+		return nil, err
+	}
+	return []string{plugin, cli, host}, os.Rename(wrapper+".new", wrapper)
 }
 
 // usersPulumi returns the folder of the Pulumi on PATH, if the project accepts its version.
