@@ -30,12 +30,12 @@ func (b *builder) plainVM(node string, vmID int, name, datastore string) *proxmo
 		OperatingSystem: &proxmoxve.VmLegacyOperatingSystemArgs{Type: pulumi.String("l26")},
 		// The only SCSI controller that takes an I/O thread.
 		ScsiHardware: pulumi.String("virtio-scsi-single"),
-		// Cloud-init drives are on ide2, and q35 has no other IDE port than that and this.
+		// A q35 template has only ide0 and ide2. Both are named, as it may have its cloud-init drive on either.
 		Cdrom: &proxmoxve.VmLegacyCdromArgs{FileId: pulumi.String("none"), Interface: pulumi.String("ide0")},
 		// Debian's and Ubuntu's cloud images panic without one once their disk has grown.
 		SerialDevices:  []proxmoxve.VmLegacySerialDeviceArgs{{Device: pulumi.String("socket")}},
 		Vga:            &proxmoxve.VmLegacyVgaArgs{Type: pulumi.String(display)},
-		Initialization: &proxmoxve.VmLegacyInitializationArgs{DatastoreId: pulumi.String(datastore)},
+		Initialization: &proxmoxve.VmLegacyInitializationArgs{DatastoreId: pulumi.String(datastore), Interface: pulumi.String("ide2")},
 	}
 }
 

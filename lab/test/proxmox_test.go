@@ -67,9 +67,23 @@ func TestProxmoxVMs(t *testing.T) {
 		l.requireReady("k3s-master", "k3s-worker-1", "k3s-worker-2", "k3s-worker-3", "k3s-worker-4")
 	})
 
-	l.step("a smaller pool takes the nodes out", func(t *testing.T, l *lab) {
+	const disk = "nodes.k3s-worker.members.k3s-worker-2.dataDisks.data"
+	l.step("a smaller pool takes the nodes out, and a first data disk is attached in place", func(t *testing.T, l *lab) {
 		l.file.Set("nodes.k3s-worker.count", 2)
-		require.Equal(t, []string{"deleted VmLegacy proxmox-k3s-worker-3", "deleted VmLegacy proxmox-k3s-worker-4"}, guestChanges(l.up()))
+		l.file.Set(disk, map[string]any{"size": "1GiB", "mount": "/mnt/data"})
+		require.Equal(t, []string{
+			"created VmLegacy proxmox-k3s-worker-2.data", "deleted VmLegacy proxmox-k3s-worker-3", "deleted VmLegacy proxmox-k3s-worker-4",
+			"updated VmLegacy proxmox-k3s-worker-2",
+		}, guestChanges(l.up()))
+		l.requireReady("k3s-master", "k3s-worker-1", "k3s-worker-2")
+	})
+
+	l.step("a larger data disk rebuilds its VM and keeps its data", func(t *testing.T, l *lab) {
+		worker := l.outputs().Nodes["k3s-worker-2"].SSHCommand
+		l.on(worker, "mountpoint -q /mnt/data; echo kept >/mnt/data/proof; sync -f /mnt/data")
+		l.file.Set(disk+".size", "2GiB")
+		require.Subset(t, guestChanges(l.up()), []string{"updated VmLegacy proxmox-k3s-worker-2.data", "replaced VmLegacy proxmox-k3s-worker-2"})
+		require.Regexp(t, `^kept\n *(1\.9|2)G$`, l.on(worker, "cat /mnt/data/proof; findmnt -no SIZE /mnt/data"))
 		l.requireReady("k3s-master", "k3s-worker-1", "k3s-worker-2")
 	})
 }
@@ -94,10 +108,16 @@ func TestProxmoxContainers(t *testing.T) {
 	})
 
 	l.step("what a kubelet needs outlasts reboots of host and container", func(t *testing.T, l *lab) {
-		l.exec("chroot", l.path("hosts/192.168.137.100/root"), "grep", "-qx", "br_netfilter", "/etc/modules-load.d/keelson-containers.conf")
-		limits := l.exec("cat", l.path("hosts/192.168.137.100/root/etc/sysctl.d/90-keelson-containers.conf"))
-		require.Contains(t, limits, "max_user_instances=8192")
-		require.NotContains(t, limits, "max_user_watches", "a limit that is higher already must stay so")
+		// The host takes only a password so far, which ssh cannot be given.
+		l.exec("sh", "-c", `ssh-add -L >>"$0"`, l.path("hosts/192.168.137.100/root/root/.ssh/authorized_keys"))
+		const login, thisBoot = "ssh root@192.168.137.100", "cat /proc/sys/kernel/random/boot_id"
+		before := l.on(login, thisBoot+"; systemd-run -q --on-active=0.1 --timer-property=AccuracySec=1ms systemctl reboot")
+		l.eventually("the host is back", func() bool {
+			after, err := l.tryOn(login, thisBoot)
+			return err == nil && after != before
+		})
+		require.Equal(t, "8192\n4194304", l.on(login, "test -f /opt/kernel/br_netfilter.ko; sysctl -n fs.inotify.max_user_instances; sysctl -n fs.inotify.max_user_watches"),
+			"a limit is raised, and never lowered")
 		node := l.outputs().Nodes["k8s-node-2"].SSHCommand
 		l.reboot(node)
 		require.Equal(t, "shared", l.on(node, "test -e /dev/kmsg; findmnt -no PROPAGATION /"))
@@ -107,9 +127,25 @@ func TestProxmoxContainers(t *testing.T) {
 func TestProxmoxImageAndDiscovery(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "examples/proxmox-image.yaml")
-	l.file.Set("proxmox.discoveryTimeout", "10m")
+
+	l.step("a VM without an address fails soon, and says why", func(t *testing.T, l *lab) {
+		l.file.Set("proxmox.discoveryTimeout", "10s")
+		l.file.Set("nodes.worker.count", 0)
+		l.boot()
+		signalDHCP := func(signal string) { l.exec("sh", "-c", `kill -s "$0" "$(cat "$1")"`, signal, l.path("proxmox/dhcp/pid")) }
+		signalDHCP("STOP")
+		printed := l.upFails()
+		signalDHCP("CONT")
+		require.Regexp(t, `server \(VM 300\) reported no IPv4 address for \S+ within 10s: no DHCP server answered on vmbr0`, printed)
+		l.eventually("a refresh finds the address", func() bool {
+			l.exec("pulumi", "refresh", "--yes", "--skip-preview")
+			return strings.Contains(l.exec("pulumi", "stack", "export"), `"eth0"`)
+		})
+	})
 
 	l.step("from an image URL to nodes at discovered addresses", func(t *testing.T, l *lab) {
+		l.file.Set("proxmox.discoveryTimeout", "10m")
+		l.file.Set("nodes.worker.count", 1)
 		l.up()
 		l.requireReady("server", "worker-1")
 		before := l.outputs().Nodes

@@ -147,6 +147,7 @@ type VmLegacyVgaArgs struct {
 // VmLegacyInitializationArgs describes the cloud-init drive. Any edit restarts the VM.
 type VmLegacyInitializationArgs struct {
 	DatastoreId      pulumi.StringInput                     `pulumi:"datastoreId"`
+	Interface        pulumi.StringInput                     `pulumi:"interface"`
 	Dns              *VmLegacyInitializationDnsArgs         `pulumi:"dns"`
 	IpConfigs        []VmLegacyInitializationIpConfigArgs   `pulumi:"ipConfigs"`
 	UserAccount      *VmLegacyInitializationUserAccountArgs `pulumi:"userAccount"`

@@ -65,7 +65,6 @@ func (w *World) copyStackFile(ctx context.Context, source string) (*config.Confi
 	}
 	w.redirect(file, original)
 	w.redirectOCI(file, original)
-	w.redirectProxmox(file, original)
 	salt, crypter, err := w.crypter()
 	if err != nil {
 		return nil, err

@@ -13,7 +13,6 @@ import (
 	"slices"
 
 	"github.com/keelson/keelson/lab/internal/run"
-	"github.com/keelson/keelson/lab/internal/stackfile"
 	"github.com/keelson/keelson/stacks/config"
 )
 
@@ -64,11 +63,6 @@ func ProxmoxEnv() (variables []string) {
 	}
 	return variables
 }
-
-// The stand-in fetches nothing, so no URL needs another place.
-func (w *World) redirectProxmox(*stackfile.File, *config.Config) {}
-
-func (w *World) prepareProxmox(*config.Config) error { return nil }
 
 // Proxmox returns the lab's cluster, which is empty before the first boot.
 func (w *World) Proxmox() (ProxmoxCluster, error) {

@@ -94,7 +94,7 @@ func (w *World) Prepare(ctx context.Context, file string) (*config.Config, error
 	if err != nil {
 		return nil, err
 	}
-	return cfg, errors.Join(w.fillMirror(cfg), w.prepareOCI(cfg), w.prepareProxmox(cfg))
+	return cfg, errors.Join(w.fillMirror(cfg), w.prepareOCI(cfg))
 }
 
 // Boot starts the machines and networks that a stack does not create itself.

@@ -34,6 +34,7 @@ type card struct {
 // initialization is what Proxmox VE tells a guest about itself.
 type initialization struct {
 	DatastoreID string `json:"datastoreId,omitempty"`
+	Interface   string `json:"interface,omitempty"`
 	Hostname    string `json:"hostname,omitempty"`
 	DNS         *struct {
 		Servers []string `json:"servers"`
