@@ -32,7 +32,7 @@ var programs = map[string]string{
 // copies holds the folder that each group of files goes to. Stack files go among the examples,
 // so that unpacking a newer release over a project replaces none of its own.
 var copies = map[string]string{
-	"LICENSE": ".", "README.md": ".", "*.schema.json": ".", "docs/*.*": "docs", "examples/*.yaml": "examples", "Pulumi.*.yaml": "examples",
+	"LICENSE": ".", "README.md": ".", "docs/*.*": "docs", "examples/*.yaml": "examples", "Pulumi.*.yaml": "examples",
 }
 
 func main() {

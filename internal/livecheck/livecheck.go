@@ -5,14 +5,17 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/keelson/keelson/internal/checklist"
 	"github.com/keelson/keelson/stacks/config"
 )
 
+const loginTimeout = time.Minute
+
 // Run checks credentials, SSH keys and root apps. Scratch is a private folder that the caller deletes afterwards.
 func Run(ctx context.Context, cfg *config.Config, scratch string) checklist.List {
-	return slices.Concat(checkOCI(cfg), checkProxmox(cfg), checkLibvirt(ctx, cfg), checkSSH(ctx, cfg, scratch), checkApps(ctx, cfg, scratch))
+	return slices.Concat(checkOCI(cfg), checkProxmox(ctx, cfg), checkLibvirt(ctx, cfg), checkSSH(ctx, cfg, scratch), checkApps(ctx, cfg, scratch))
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -25,7 +25,9 @@ func checkOCI(cfg *config.Config) (results checklist.List) {
 	for _, name := range sortedKeys(cfg.OCI.Accounts) {
 		result, account := checklist.Of("credentials", "oci "+name), cfg.OCI.Accounts[name]
 		profile := cmp.Or(account.Profile, "DEFAULT")
-		if err := checkProfile(ociHome(), profile, account.TenancyID); err != nil {
+		if account.APIKey != nil {
+			result = result.OK("the stack file has the key " + account.APIKey.Fingerprint)
+		} else if err := checkProfile(ociHome(), profile, account.TenancyID); err != nil {
 			result = result.Fail(err.Error(), "Copy the profile from Oracle's console (your user, API keys), or give the account an apiKey.")
 		} else {
 			result = result.OK("the profile " + profile + " is complete, and for this tenancy")

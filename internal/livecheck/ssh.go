@@ -80,7 +80,7 @@ func agentKeys() ([]*agent.Key, error) {
 		return nil, err
 	}
 	defer connection.Close()
-	if err := connection.SetDeadline(time.Now().Add(time.Minute)); err != nil {
+	if err := connection.SetDeadline(time.Now().Add(loginTimeout)); err != nil {
 		return nil, err
 	}
 	return agent.NewClient(connection).List()

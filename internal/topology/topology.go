@@ -2,7 +2,6 @@
 package topology
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -47,8 +46,14 @@ func (d *drawing) libvirt(section *config.Libvirt, nodes []config.Node) {
 }
 
 func (d *drawing) proxmox(section *config.Proxmox, nodes []config.Node) {
-	d.group("proxmox", "Proxmox VE", func() {
-		d.group("proxmox network", withRange("bridge "+section.Network.Bridge, section.Network.CIDR), func() { d.nodes(nodes) })
+	byHost := map[string][]config.Node{}
+	for _, node := range nodes {
+		byHost[node.Proxmox.Node] = append(byHost[node.Proxmox.Node], node)
+	}
+	d.group("proxmox", withRange("Proxmox VE · bridge "+section.Network.Bridge, section.Network.CIDR), func() {
+		for _, host := range sortedKeys(byHost) {
+			d.group("host "+host, "host "+host, func() { d.nodes(byHost[host]) })
+		}
 	})
 }
 
@@ -87,7 +92,7 @@ func describe(node config.Node) []string {
 		lines = append(lines, fmt.Sprintf("%d CPU · %s", *node.CPUs, node.Memory))
 	}
 	if guest := node.Proxmox; guest != nil && guest.VMID != nil {
-		lines = append(lines, fmt.Sprintf("%s %d", cmp.Or(guest.Kind, config.GuestVM), *guest.VMID))
+		lines = append(lines, fmt.Sprintf("%s %d", guest.Kind, *guest.VMID))
 	}
 	return lines
 }

@@ -118,7 +118,7 @@ func judgeLink(l link, there, back []path) checklist.Result {
 		return result.OK(fmt.Sprintf("connections tried: %d", len(there)))
 	case l.from != l.to && !slices.ContainsFunc(slices.Concat(there, back), passes):
 		return result.Fail("nothing passes between the accounts either way: the peering or a route has drifted",
-			"`pulumi up --refresh` puts back the routes and security lists. If a peering gateway shows REVOKED, replace both.")
+			"`pulumi up --refresh` puts back the routes and security lists. If a peering gateway shows REVOKED, apply oci.peering.disconnected once.")
 	case l.to == "":
 		return result.Fail("a firewall blocks "+describe(blocked), "Open those ports between the nodes, on each host and on the way.")
 	}

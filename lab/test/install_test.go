@@ -67,14 +67,15 @@ func TestInstallation(t *testing.T) {
 	})
 
 	l.step("the components in someone else's program", func(t *testing.T, l *lab) {
+		dir := t.TempDir()
+		// Only the last command may turn to the real proxy, which has the modules that dependencies test with.
+		outside(t, dir, "sh", "-ec", `cp -r "$0"/examples/own-program/* . && go mod init example.com/theirs
+			(`+fromProxy+`go get -tool "$1")
+			GONOSUMDB=$2 go mod tidy`, repo.Dir, modulePath+"/providers/libvirt/pulumi-resource-keelson-libvirt@"+version.name, modulePath)
 		const inProject = "cd ../theirs\n"
-		l.shell(fromProxy+`cp -r "$1"/examples/own-program ../theirs`+"\n"+inProject+`
-			go mod init example.com/theirs
-			go get -tool "$2"
-			go mod tidy
-			pulumi stack init test
-			pulumi config set-all --plaintext server=192.168.50.11 --plaintext user=admin --plaintext k3sMirror="$3/k3s" --plaintext chartMirror="$3/charts"
-		`+buildProgram, repo.Dir, modulePath+"/providers/libvirt/pulumi-resource-keelson-libvirt@"+version.name, "http://"+tools.MirrorAddress)
+		l.shell(`cp -r "$1" ../theirs`+"\n"+inProject+buildProgram+`pulumi stack init test
+			pulumi config set-all --plaintext server=192.168.50.11 --plaintext user=admin --plaintext k3sMirror="$2/k3s" --plaintext chartMirror="$2/charts"`,
+			dir, "http://"+tools.MirrorAddress)
 		l.requireMainJob(inProject, "")
 		require.Contains(t, l.shell(inProject+`pulumi config set workers 1 && pulumi config set publicKey "$(ssh-add -L)" && pulumi preview`), libvirtDomain)
 	})

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -17,27 +16,6 @@ import (
 	"github.com/keelson/keelson/internal/libvirturi"
 	"github.com/keelson/keelson/stacks/config"
 )
-
-func checkProxmox(cfg *config.Config) checklist.List {
-	section, result := cfg.Proxmox, checklist.Of("credentials", "proxmox")
-	if section == nil {
-		return nil
-	}
-	key, variable, given := "apiToken", "PROXMOX_VE_API_TOKEN", section.APIToken
-	if section.Username != "" {
-		key, variable, given = "password", "PROXMOX_VE_PASSWORD", section.Password
-	}
-	switch {
-	case given != "":
-		result = result.OK("the stack file has proxmox." + key)
-	case os.Getenv(variable) != "":
-		result = result.OK(variable + " is set")
-	default:
-		result = result.Fail(fmt.Sprintf("there is neither proxmox.%s nor %s", key, variable),
-			fmt.Sprintf("Run `pulumi config set --secret --path %s:proxmox.%s`.", config.Namespace, key))
-	}
-	return checklist.List{result}
-}
 
 func checkLibvirt(ctx context.Context, cfg *config.Config) (results checklist.List) {
 	if cfg.Libvirt == nil {
@@ -72,15 +50,13 @@ func checkImageFile(path string) checklist.Result {
 	return result.OK(path + " can be read")
 }
 
-const hypervisorTimeout = time.Minute
-
 func dialLibvirt(ctx context.Context, uri libvirturi.URI) (first error) {
 	sockets := []string{"/run/libvirt/libvirt-sock", "/run/libvirt/virtqemud-sock"}
 	if uri.Socket != "" {
 		sockets = []string{uri.Socket}
 	}
 	for _, socket := range sockets {
-		connection, err := (&net.Dialer{Timeout: hypervisorTimeout}).DialContext(ctx, "unix", socket)
+		connection, err := (&net.Dialer{Timeout: loginTimeout}).DialContext(ctx, "unix", socket)
 		if err == nil {
 			return connection.Close()
 		}
@@ -91,7 +67,7 @@ func dialLibvirt(ctx context.Context, uri libvirturi.URI) (first error) {
 
 // logInToHypervisor uses the operator's SSH config, as the libvirt plugin does.
 func logInToHypervisor(ctx context.Context, uri libvirturi.URI) error {
-	ctx, cancel := context.WithTimeout(ctx, hypervisorTimeout)
+	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
 	defer cancel()
 	args := []string{"-T", "-oBatchMode=yes", "-oConnectTimeout=20", "-oRemoteCommand=none"}
 	for flag, value := range map[string]string{"-p": uri.Port, "-l": uri.User, "-i": uri.KeyFile} {

@@ -1,0 +1,45 @@
+package topology
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/keelson/keelson/stacks/config"
+)
+
+func draw(t *testing.T, file string) string {
+	t.Helper()
+	cfg, report := config.LoadFile(filepath.Join("..", "..", file))
+	require.NoError(t, report.Err())
+	return Mermaid(cfg)
+}
+
+func TestEachPageShowsTodaysProductionGraph(t *testing.T) {
+	graph := "```mermaid\n" + draw(t, "Pulumi.prod.yaml") + "```\n"
+	for _, name := range []string{"docs/topology.md", "README.md"} {
+		page, _ := os.ReadFile(filepath.Join("..", "..", name))
+		if name == "docs/topology.md" || strings.Contains(string(page), "subgraph group0") {
+			require.Contains(t, string(page), graph, "paste into %s what `keelson graph Pulumi.prod.yaml` prints", name)
+		}
+	}
+}
+
+func TestABridgeWithItsNodes(t *testing.T) {
+	require.Equal(t, `flowchart TB
+  subgraph group0["libvirt qemu#43;ssh#58;//root#64;hypervisor/system"]
+    subgraph group1["bridge br0 · 198.51.100.0/24"]
+      node2["server<br>server · 198.51.100.199<br>2 CPU · 2GiB"]:::server
+      node3["worker<br>agent<br>1 CPU · 1GiB"]
+    end
+  end
+  classDef server stroke-width:3px
+`, draw(t, "examples/libvirt-bridge.yaml"))
+}
+
+func TestTextStaysText(t *testing.T) {
+	require.Equal(t, `"a#34;#93; #60;b#62;#10;#96;#35;<br>end"`, label("a\"] <b>\n`#", "end"))
+}

@@ -1,0 +1,27 @@
+//go:build lab
+
+package test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/keelson/keelson/internal/report"
+)
+
+// TestReportKnowsEachHypervisor holds the report's table of names and types against the engine's previews.
+func TestReportKnowsEachHypervisor(t *testing.T) {
+	t.Parallel()
+	for file, node := range map[string]string{"Pulumi.dev.yaml": "server", "examples/proxmox-vms.yaml": "k3s-master", "examples/proxmox-lxc.yaml": "k8s-master"} {
+		l := newLab(t, file)
+		l.file.Set("nodes."+node+".cpus", 3)
+		l.file.Set("nodes."+node+".memory", "3GiB")
+		l.file.Set("nodes."+node+".disk", "30GiB")
+		l.file.Set("nodes."+node+".dataDisks.logs", map[string]any{"size": "5GiB", "mount": "/mnt/logs"})
+		comment := report.Markdown([]report.Stack{report.Read("", []byte(l.must("preview", l.save(), "--json")))})
+		require.Contains(t, comment, "- `"+node+"` is **created**: CPUs 3, memory 3GiB, disk 30GiB\n")
+		require.Contains(t, comment, "- The data disk `logs` of `"+node+"` is created\n")
+		require.NotRegexp(t, "CAUTION|failed|Restarts|joins", comment)
+	}
+}
