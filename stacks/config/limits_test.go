@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -29,9 +30,12 @@ func fleetOf(agents int, asMembers bool) string {
 // Allocations stand for work: unlike time, they do not depend on what else the machine is doing.
 func TestWorkIsLinearInNodesUpToTheLimit(t *testing.T) {
 	for _, asMembers := range []bool{false, true} {
-		work := func(nodes int) float64 {
-			text := fleetOf(nodes-1, asMembers)
-			return testing.AllocsPerRun(1, func() { require.Len(t, configOf(t, text).Nodes, nodes) })
+		work := func(nodes int) uint64 {
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			require.Len(t, configOf(t, fleetOf(nodes-1, asMembers)).Nodes, nodes)
+			runtime.ReadMemStats(&after)
+			return after.Mallocs - before.Mallocs
 		}
 		assert.Less(t, work(MaxNodes), 11*work(MaxNodes/10))
 	}

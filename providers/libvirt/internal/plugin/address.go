@@ -18,7 +18,7 @@ import (
 // discoveryTimeout covers a boot and, on a bridge, the install of the guest agent.
 func discoveryTimeout(engine string) time.Duration {
 	if engine == emulation {
-		return 15 * time.Minute
+		return 30 * time.Minute
 	}
 	return 5 * time.Minute
 }

@@ -1,0 +1,85 @@
+//go:build lab
+
+package test
+
+import (
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestLibvirtDevStack(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, "Pulumi.dev.yaml")
+	l.step("up ends with Ready nodes and the root app", func(t *testing.T, l *lab) {
+		l.up()
+		l.requireReady("server", "worker-1", "worker-2")
+		require.Equal(t, "https://github.com/argoproj/argocd-example-apps apps",
+			l.kubectl("get", "application", "root", "--namespace", "argocd", "-o", "jsonpath={.spec.source.repoURL} {.spec.source.path}"))
+		server := l.outputs().Nodes["server"]
+		require.Equal(t, "192.168.77.2", server.PrivateIP)
+		require.Regexp(t, `^server\n2\n(19|20)G\n`+server.MAC+"$",
+			l.on(server.SSHCommand, "hostname; nproc; df -h --output=size / | tail -n 1 | tr -d ' '; cat /sys/class/net/eth0/address"))
+	})
+	l.step("a second up and a refresh change nothing", func(t *testing.T, l *lab) {
+		require.Empty(t, changes(l.up()))
+		l.requireSettled()
+	})
+	l.step("down leaves nothing", func(t *testing.T, l *lab) {
+		// The lab's own end would take along whatever the stack had left.
+		l.exec("pulumi", "destroy", "--yes", "--skip-preview")
+		require.Empty(t, l.inventory())
+
+		namespaces := strings.Fields(l.exec("ps", "-o", "pidns=,netns=,mntns=", "1"))
+		require.NotZero(t, processesIn(t, namespaces))
+		l.must("down")
+		require.Zero(t, processesIn(t, namespaces))
+		require.NoDirExists(t, l.path())
+		mounts, err := os.ReadFile("/proc/self/mountinfo")
+		require.NoError(t, err)
+		require.NotContains(t, string(mounts), l.dir)
+	})
+}
+
+// processesIn counts the machine's processes that are in all of these namespaces. One alone would not do: the
+// kernel soon gives its number to another.
+func processesIn(t *testing.T, namespaces []string) int {
+	t.Helper()
+	args := []string{"ps", "-e", "-o", "pidns=,netns=,mntns="}
+	if os.Geteuid() != 0 {
+		args = append([]string{"sudo"}, args...)
+	}
+	listing, err := exec.Command(args[0], args[1:]...).Output()
+	require.NoError(t, err)
+	count := 0
+	for line := range strings.Lines(string(listing)) {
+		if slices.Equal(strings.Fields(line), namespaces) {
+			count++
+		}
+	}
+	return count
+}
+
+func TestLibvirtBridgeOverSSH(t *testing.T) {
+	t.Parallel()
+	newLab(t, "examples/libvirt-bridge.yaml").step("both addresses are right", upOnABridge)
+}
+
+func upOnABridge(t *testing.T, l *lab) {
+	l.up()
+	l.requireReady("server", "worker")
+	nodes := l.outputs().Nodes
+	require.Equal(t, "198.51.100.199", nodes["server"].PrivateIP)
+	leases := l.exec("cat", l.path("hypervisor", "root", "var", "lib", "misc", "dnsmasq.leases"))
+	require.Contains(t, leases, nodes["worker"].MAC+" "+nodes["worker"].PrivateIP+" ", "the LAN's DHCP server disagrees")
+	require.NotContains(t, leases, nodes["server"].MAC)
+	for name, node := range nodes {
+		require.Contains(t, l.on(node.SSHCommand, "ip -4 -o address show eth0"), " "+node.PrivateIP+"/24 ")
+		require.Equal(t, node.PrivateIP, l.kubectl("get", "node", name, "-o", `jsonpath={.status.addresses[?(@.type=="InternalIP")].address}`))
+	}
+	l.requireSettled()
+}
