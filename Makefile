@@ -1,6 +1,6 @@
 # One set of build flags for everything, so that nothing is compiled twice.
 export CGO_ENABLED := 0
-export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
 
 # A stack's name, or the path of any stack file.
 STACK ?= dev
@@ -13,7 +13,7 @@ TESTFLAGS ?=
 TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 
-.PHONY: build test lab test-lab lint release
+.PHONY: build test lab test-lab test-slow lint release
 
 build:
 	go build -o bin/ ./cmd/keelson
@@ -28,14 +28,18 @@ lab: build
 
 test-lab: build
 	bin/keelson-lab install
-	go test -C lab -tags lab -count 1 -timeout 75m -parallel 2 -v $(TESTFLAGS) ./test/...
+	go test -C lab -tags lab -count 1 -timeout 75m -parallel 2 -v ./test $(TESTFLAGS)
+
+# test-lab interrupts an update at three points, and this at twenty.
+test-faults:
+	$(MAKE) test-lab TESTFLAGS='-run TestFaults -faults 20'
 
 lint:
 	go vet ./...
 	go vet -C lab -tags lab ./...
 	golangci-lint run ./...
 	cd lab && golangci-lint run --build-tags lab ./...
-	shellcheck $$(git ls-files '*.sh' .ci/run providers/libvirt/launcher)
+	shellcheck $$(git ls-files '*.sh' .ci providers/libvirt/launcher)
 
 release:
 	go run ./release -version "$(VERSION)" -dir "$(DIST)" $(TARGETS)

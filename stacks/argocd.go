@@ -8,9 +8,10 @@ import (
 	"github.com/keelson/keelson/bootstrap/argocd"
 	"github.com/keelson/keelson/bootstrap/k3s"
 	"github.com/keelson/keelson/stacks/config"
+	"github.com/keelson/keelson/stacks/outputs"
 )
 
-func newArgoCD(ctx *pulumi.Context, cfg *config.Config, cluster *k3s.Cluster) error {
+func newArgoCD(ctx *pulumi.Context, cfg *config.Config, record outputs.Record, cluster *k3s.Cluster) error {
 	section := cfg.ArgoCD
 	if section == nil {
 		return nil
@@ -22,6 +23,7 @@ func newArgoCD(ctx *pulumi.Context, cfg *config.Config, cluster *k3s.Cluster) er
 		Values:       section.Values,
 		Anonymous:    section.Anonymous,
 		ManagedByGit: section.ManagedByGit,
+		IsInstalled:  record.ReleaseLeftToGit,
 		Timeout:      time.Duration(cfg.K3s.Timeout),
 		Namespaces:   section.Namespaces,
 		Repositories: map[string]argocd.Repository{},

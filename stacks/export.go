@@ -14,13 +14,25 @@ import (
 )
 
 // export writes outputs.Outputs value by value, so that a preview shows whichever are known.
-func export(ctx *pulumi.Context, cfg *config.Config, l *login, s site, cluster *k3s.Cluster) {
+func export(ctx *pulumi.Context, cfg *config.Config, record outputs.Record, l *login, s site, cluster *k3s.Cluster) {
 	nodes := pulumi.Map{}
 	for i, node := range cfg.Nodes {
 		nodes[node.Name] = nodeOutput(node, s.machines[i], cluster.Hosts[node.Name])
 	}
 	ctx.Export("schemaVersion", pulumi.Int(outputs.SchemaVersion))
 	ctx.Export("nodes", nodes)
+	// Pulumi stores all outputs or none, so this one keeps the last update's until every node has been dealt with.
+	ctx.Export("k3sVersion", cluster.Version)
+	ctx.Export("kubeconfigExpires", cluster.KubeconfigExpires)
+	ctx.Export("podCidr", pulumi.String(cfg.K3s.PodCIDR.String()))
+	ctx.Export("serviceCidr", pulumi.String(cfg.K3s.ServiceCIDR.String()))
+	ctx.Export("record", pulumi.Map{
+		"protect":          pulumi.Bool(record.Protect),
+		"renewals":         pulumi.Int(record.Renewals),
+		"restore":          pulumi.String(record.Restore),
+		"restoration":      pulumi.String(record.Restoration),
+		"releaseLeftToGit": pulumi.Bool(record.ReleaseLeftToGit),
+	})
 	ctx.Export("leadServer", pulumi.String(cluster.Lead))
 	ctx.Export("apiUrl", cluster.APIURL)
 	ctx.Export("privateApiUrl", cluster.PrivateAPIURL)
@@ -51,6 +63,7 @@ func nodeOutput(node config.Node, m machine.Machine, host remote.Host) pulumi.Ma
 		"sshUser":    host.User,
 		"sshCommand": sshCommand(host),
 		"hostKey":    host.HostKey,
+		"generation": pulumi.Int(node.Generation),
 	}
 	if b := host.Bastion; b != nil {
 		output["bastion"] = pulumi.Map{"host": b.Host, "port": b.Port, "user": b.User, "hostKey": b.HostKey}

@@ -2,6 +2,7 @@ package stacks
 
 import (
 	"maps"
+	"strings"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -13,11 +14,16 @@ import (
 	"github.com/keelson/keelson/stacks/outputs"
 )
 
-func newCluster(ctx *pulumi.Context, cfg *config.Config, last outputs.Outputs, l *login, s site) (*k3s.Cluster, error) {
+func newCluster(ctx *pulumi.Context, t transition, record outputs.Record, l *login, s site, turns *k3s.Turns) (*k3s.Cluster, error) {
+	cfg := t.cfg
 	args := k3s.Args{
 		Name:           cfg.Name,
 		Version:        string(cfg.K3s.Version),
-		Lead:           last.LeadServer,
+		Past:           past(t.last),
+		Turns:          turns,
+		Renewals:       record.Renewals,
+		Restoration:    record.Restoration,
+		Snapshot:       cfg.K3s.Restore,
 		Bastion:        bastion(cfg.SSH),
 		AuthorizedKeys: l.authorizedKeys,
 		TLSSans:        pulumi.ToStringArray(cfg.K3s.TLSSans),
@@ -43,25 +49,46 @@ func newCluster(ctx *pulumi.Context, cfg *config.Config, last outputs.Outputs, l
 		}
 		args.Registries, args.Secrets = text, registrySecrets(registries)
 	}
+	formerNames := t.formerNames()
 	for i, node := range cfg.Nodes {
-		args.Nodes = append(args.Nodes, clusterNode(cfg, node, s.machines[i], last))
+		args.Nodes = append(args.Nodes, clusterNode(cfg, node, s.machines[i], formerNames[node.Name]))
 	}
 	return k3s.NewCluster(ctx, "k3s", args)
 }
 
-func clusterNode(cfg *config.Config, node config.Node, m machine.Machine, last outputs.Outputs) k3s.Node {
+func past(last outputs.Outputs) k3s.Past {
+	// A token is K10, the hash of the cluster's CA, and a login.
+	id, _, _ := strings.Cut(strings.TrimPrefix(last.AgentToken, "K10"), "::")
+	p := k3s.Past{ID: id, Lead: last.LeadServer, Version: last.K3sVersion, Restoration: last.Record.Restoration, Nodes: map[string]k3s.PastNode{}}
+	for name, node := range last.Nodes {
+		p.Nodes[name] = k3s.PastNode{PrivateIP: node.PrivateIP, SSHHost: node.SSHHost, HostKey: node.HostKey}
+	}
+	return p
+}
+
+// k3sSettings returns what the stack file adds to a node's config.yaml.
+func k3sSettings(cfg *config.Config, node config.Node) map[string]any {
+	settings := map[string]any{}
+	if node.Role == config.Server {
+		maps.Copy(settings, cfg.K3s.Snapshots.Settings())
+		maps.Copy(settings, cfg.K3s.ServerConfig)
+	} else {
+		maps.Copy(settings, cfg.K3s.AgentConfig)
+	}
+	maps.Copy(settings, node.K3sConfig)
+	return settings
+}
+
+func clusterNode(cfg *config.Config, node config.Node, m machine.Machine, formerly string) k3s.Node {
 	n := k3s.Node{
 		Machine:    m,
 		Server:     node.Role == config.Server,
-		Living:     last.Nodes[node.Name].Role == string(node.Role),
+		Formerly:   formerly,
+		Offline:    node.Offline,
 		Generation: node.Generation,
 		Labels:     node.Labels,
-		Settings:   maps.Clone(cfg.K3s.AgentConfig),
+		Settings:   k3sSettings(cfg, node),
 	}
-	if n.Server {
-		n.Settings = maps.Clone(cfg.K3s.ServerConfig)
-	}
-	maps.Copy(n.Settings, node.K3sConfig)
 	for _, taint := range node.Taints {
 		n.Taints = append(n.Taints, string(taint))
 	}

@@ -3,12 +3,10 @@ package stacks
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
-	"github.com/keelson/keelson/stacks/config"
 	"github.com/keelson/keelson/stacks/outputs"
 )
 
@@ -23,7 +21,10 @@ func readLastOutputs(ctx *pulumi.Context) (outputs.Outputs, error) {
 		return last, fmt.Errorf("reading the stack's last outputs: %w", err)
 	}
 	values := map[string]any{}
-	for _, name := range []string{"schemaVersion", "nodes", "leadServer", "argocd", "sshPrivateKey"} {
+	for _, name := range []string{
+		"schemaVersion", "nodes", "k3sVersion", "leadServer", "argocd", "kubeconfigExpires", "podCidr", "serviceCidr", "record",
+		"agentToken", "sshPrivateKey",
+	} {
 		details, err := reference.GetOutputDetails(name)
 		if err != nil {
 			return last, fmt.Errorf("reading the stack's last outputs: %w", err)
@@ -37,16 +38,4 @@ func readLastOutputs(ctx *pulumi.Context) (outputs.Outputs, error) {
 		return last, fmt.Errorf("reading the stack's last outputs: %w", err)
 	}
 	return last, nil
-}
-
-// checkTransition refuses a stack file that is valid in itself, but cannot follow the last one.
-func checkTransition(cfg *config.Config, last outputs.Outputs) error {
-	if last.SchemaVersion > outputs.SchemaVersion {
-		return fmt.Errorf("a newer Keelson (output schema %d) has run this stack; use that one", last.SchemaVersion)
-	}
-	if last.ArgoCD != nil && last.ArgoCD.ManagedByGit && cfg.ArgoCD != nil && !cfg.ArgoCD.ManagedByGit {
-		return errors.New("keelson:argocd.managedByGit: is false, but the release has been handed over to Git, " +
-			"and Helm would now undo what Git has applied; set it back to true")
-	}
-	return nil
 }

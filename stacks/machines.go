@@ -7,6 +7,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
+	"github.com/keelson/keelson/bootstrap/k3s"
 	"github.com/keelson/keelson/components/machine"
 	"github.com/keelson/keelson/stacks/config"
 	"github.com/keelson/keelson/stacks/outputs"
@@ -25,6 +26,7 @@ type order struct {
 	nodes []config.Node
 	login *login
 	last  outputs.Outputs
+	turns *k3s.Turns
 }
 
 // isProtected reports whether a node's machine must not be deleted or replaced.
@@ -33,7 +35,7 @@ func (o order) isProtected(node config.Node) bool {
 }
 
 // turn returns what must be done before a node's machine is restarted or replaced.
-func (o order) turn(config.Node) pulumi.ResourceArrayInput { return pulumi.NewResourceArray() }
+func (o order) turn(node config.Node) pulumi.ResourceArrayInput { return o.turns.Of(node.Name) }
 
 // site is what providers deliver.
 type site struct {

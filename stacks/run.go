@@ -2,7 +2,11 @@
 package stacks
 
 import (
+	"time"
+
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/keelson/keelson/bootstrap/k3s"
 )
 
 // Run loads and validates the stack file, then registers machines, K3s and Argo CD, and exports the outputs.
@@ -15,25 +19,29 @@ func Run(ctx *pulumi.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := checkTransition(cfg, last); err != nil {
+	change := transition{cfg, last}
+	if err := change.check(); err != nil {
 		return err
 	}
+	record := change.record(time.Now())
 	login, err := newLogin(ctx, cfg, last)
 	if err != nil {
 		return err
 	}
-	site, err := newSite(ctx, order{cfg: cfg, login: login, last: last})
+	turns := &k3s.Turns{}
+	defer turns.Close()
+	site, err := newSite(ctx, order{cfg: cfg, login: login, last: last, turns: turns})
 	if err != nil {
 		return err
 	}
-	cluster, err := newCluster(ctx, cfg, last, login, site)
+	cluster, err := newCluster(ctx, change, record, login, site, turns)
 	if err != nil {
 		return err
 	}
 	cluster.Ready = append(cluster.Ready, site.apiReady...)
-	if err := newArgoCD(ctx, cfg, cluster); err != nil {
+	if err := newArgoCD(ctx, cfg, record, cluster); err != nil {
 		return err
 	}
-	export(ctx, cfg, login, site, cluster)
+	export(ctx, cfg, record, login, site, cluster)
 	return nil
 }

@@ -38,6 +38,8 @@ type Args struct {
 	Anonymous bool
 	// ManagedByGit installs the release once, and never changes or removes it.
 	ManagedByGit bool
+	// IsInstalled leaves the release out, as Helm would refuse to install one that Git has been managing.
+	IsInstalled bool
 	// Timeout bounds the wait for the release. Default: ten minutes.
 	Timeout time.Duration
 

@@ -18,6 +18,9 @@ const DefaultChartVersion = "10.1.1"
 const defaultChartRepository = "https://argoproj.github.io/argo-helm"
 
 func (in *installer) addRelease() error {
+	if in.args.IsInstalled {
+		return nil
+	}
 	args := helm.ReleaseArgs{
 		Name:      pulumi.String("argocd"),
 		Namespace: pulumi.String(Namespace),

@@ -1,7 +1,8 @@
 // Package k3s turns machines into a K3s cluster, and keeps it as its arguments say.
 //
-// Each node has three steps. "preflight" checks the host and pins its key, once per machine. "apply" converges the
-// host. "member" runs on a server: it waits for an agent to be Ready, and takes any node out when it is deleted.
+// A node's "preflight" step checks its host and pins the host's key, and its "apply" step converges the host.
+// All other steps are errands: they run once for each value of their triggers, on whichever server is there that day.
+// No step that deletes depends on another machine than its own, so a dead or rebuilt server blocks no removal.
 package k3s
 
 import (
@@ -9,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"slices"
 	"time"
 
 	"github.com/pulumi/pulumi-command/sdk/go/command"
@@ -19,36 +19,23 @@ import (
 	"github.com/keelson/keelson/components/machine"
 )
 
-// Node is a machine and its part in the cluster.
-type Node struct {
-	machine.Machine
-	Server bool
-	// Living marks a node that is in the cluster already. Living nodes change in turn; new ones join together.
-	Living bool
-	// Generation reinstalls the node whenever it changes.
-	Generation int
-	Labels     map[string]string
-	// Taints are spelt key=value:Effect or key:Effect.
-	Taints []string
-	// Settings pass through to K3s's config.yaml.
-	Settings map[string]any
-}
-
 // Args describes a cluster. Version and Nodes are required.
 type Args struct {
 	// Name names the kubeconfig's cluster, user and context. Default: the stack's name.
 	Name    string
 	Version string
 	Nodes   []Node
-	// Lead is the server that founds the cluster and that others join through.
-	// If it names no server, the first living one leads, or else the first.
-	Lead string
+	// Past is what the last complete update left. Without it, every node is treated as new:
+	// agents restart together, and none is drained first.
+	Past Past
+	// Turns lets the nodes' machines change in turn too. It is optional.
+	Turns *Turns
 	// Bastion is a jump host for all nodes, in place of any that a machine names.
 	Bastion *machine.Endpoint
 	// AuthorizedKeys are kept authorised on every node; each ends in host.KeyMark.
 	AuthorizedKeys pulumi.StringArrayInput
 
-	// APIHost goes into the kubeconfig. Default: where the operator reaches the lead.
+	// APIHost goes into the kubeconfig, and agents join through it. Default: the lead.
 	APIHost pulumi.StringInput
 	// TLSSans are further names for the API's certificate.
 	TLSSans pulumi.StringArray
@@ -61,6 +48,13 @@ type Args struct {
 	// Secrets are the credentials in Registries, to be masked in errors.
 	Secrets []string
 
+	// Renewals rotates every node's certificates and the kubeconfig's when it changes.
+	Renewals int
+	// Restoration restores the cluster from Snapshot when it differs from that of Past.
+	Restoration string
+	// Snapshot is a path on the lead, or a name in the lead's S3 bucket or else in its snapshot folder.
+	Snapshot string
+
 	// ReleasesURL and SourceURL default to GitHub.
 	ReleasesURL, SourceURL string
 	// MaxUnavailable is how many living agents may change at a time. Default: 1.
@@ -71,14 +65,34 @@ type Args struct {
 	Protect bool
 }
 
+// Past describes the cluster as its last complete update left it. It is zero for a new one.
+//
+// After a failed update it lags behind the hosts. So it decides order and whether an errand has anything to do,
+// and the scripts look at the living cluster before they remove anything.
+type Past struct {
+	// ID, Lead and Version are those of the Cluster.
+	ID, Lead, Version string
+	// Restoration is that of the Args.
+	Restoration string
+	// Nodes holds the nodes by name.
+	Nodes map[string]PastNode
+}
+
+// PastNode says where a node was.
+type PastNode struct {
+	PrivateIP, SSHHost, HostKey string
+}
+
 // Cluster is a running K3s cluster.
 type Cluster struct {
 	pulumi.ResourceState
 
-	// Lead is the name of the leading server.
+	// Lead is the name of the server that founds the cluster, that others join through, and that errands run on.
 	Lead string
-	// ID changes only when the cluster is founded anew.
+	// ID is the hash of the cluster's CA, which a restore keeps.
 	ID pulumi.StringOutput
+	// Version resolves once every node runs it.
+	Version pulumi.StringOutput
 	// Lifetime is deleted with the cluster and never replaced: a target for pulumi.DeletedWith.
 	Lifetime pulumi.Resource
 	// Ready holds the steps after which every node is Ready.
@@ -87,6 +101,8 @@ type Cluster struct {
 	Hosts map[string]remote.Host
 
 	APIURL, PrivateAPIURL pulumi.StringOutput
+	// KubeconfigExpires is in RFC 3339.
+	KubeconfigExpires pulumi.StringOutput
 	// These four are secrets.
 	Kubeconfig, PrivateKubeconfig, ServerToken, AgentToken pulumi.StringOutput
 }
@@ -94,9 +110,9 @@ type Cluster struct {
 // NewCluster registers a cluster.
 func NewCluster(ctx *pulumi.Context, name string, args Args, opts ...pulumi.ResourceOption) (*Cluster, error) {
 	args.fillDefaults(ctx)
-	servers, agents := arrange(args.Nodes, args.Lead)
-	if len(servers) == 0 || args.Version == "" {
-		return nil, errors.New("a K3s cluster needs a version and at least one server")
+	servers, agents := arrange(args.Nodes, args.Past)
+	if len(servers) == 0 || servers[0].Offline || args.Version == "" {
+		return nil, errors.New("a K3s cluster needs a version and at least one server that is not offline")
 	}
 
 	cluster := &Cluster{Lead: servers[0].Name, Hosts: map[string]remote.Host{}}
@@ -111,7 +127,7 @@ func NewCluster(ctx *pulumi.Context, name string, args Args, opts ...pulumi.Reso
 		ctx: ctx, name: name, args: args, cluster: cluster, servers: servers, agents: agents,
 		options: pulumi.Composite(pulumi.Parent(cluster), pulumi.Provider(provider)),
 	}
-	for _, stage := range []func() error{g.identify, g.checkHosts, g.applyServers, g.removableServers, g.applyAgents} {
+	for _, stage := range []func() error{g.identify, g.pinBastion, g.checkNewcomers, g.addServers, g.addAgents, g.addRoster} {
 		if err := stage(); err != nil {
 			return nil, err
 		}
@@ -127,28 +143,4 @@ func (a *Args) fillDefaults(ctx *pulumi.Context) {
 	a.SourceURL = cmp.Or(a.SourceURL, "https://raw.githubusercontent.com/k3s-io/k3s")
 	a.MaxUnavailable = max(a.MaxUnavailable, 1)
 	a.Timeout = cmp.Or(a.Timeout, 10*time.Minute)
-}
-
-// arrange returns the servers and the agents in the order in which they change: the lead, the living, the new.
-func arrange(nodes []Node, lead string) (servers, agents []*node) {
-	rank := func(n Node) int {
-		switch {
-		case n.Name == lead && n.Server:
-			return 0
-		case n.Living:
-			return 1
-		default:
-			return 2
-		}
-	}
-	for _, n := range slices.SortedFunc(slices.Values(nodes), func(a, b Node) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Name, b.Name))
-	}) {
-		if n.Server {
-			servers = append(servers, &node{Node: n})
-		} else {
-			agents = append(agents, &node{Node: n})
-		}
-	}
-	return servers, agents
 }

@@ -9,12 +9,13 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/keelson/keelson/bootstrap/remote"
+	"github.com/keelson/keelson/components/machine"
 	"github.com/keelson/keelson/internal/kept"
 )
 
 // graph registers a cluster's steps and the order among them.
 //
-// Whether a node is living decides only that order, and never an input: otherwise a second `up` would show changes.
+// The past decides only that order and the inputs of steps that run once: otherwise a second `up` would show changes.
 type graph struct {
 	ctx     *pulumi.Context
 	name    string
@@ -26,25 +27,18 @@ type graph struct {
 
 	identity                      *kept.Secrets
 	serverPassword, agentPassword pulumi.StringOutput
-	// hostsAreFit holds every change back until all hosts have passed their checks.
+	bastion                       *machine.Endpoint
+	// hostsAreFit holds every change back until the new hosts have passed their checks.
 	hostsAreFit pulumi.ResourceOption
-}
-
-// node is a Node and the steps registered for it so far.
-type node struct {
-	Node
-	host                     remote.Host
-	preflight, apply, member *remote.Step
 }
 
 func (g *graph) lead() *node { return g.servers[0] }
 
-// otherServers returns the servers but one, by name.
-func (g *graph) otherServers(n *node) []*node {
-	others := slices.DeleteFunc(slices.Clone(g.servers), func(other *node) bool { return other == n })
-	slices.SortFunc(others, func(a, b *node) int { return cmp.Compare(a.Name, b.Name) })
-	return others
-}
+func (g *graph) nodes() []*node { return slices.Concat(g.servers, g.agents) }
+
+func (g *graph) isFounded() bool { return g.args.Past.ID != "" }
+
+func (g *graph) isRestoring() bool { return g.args.Restoration != g.args.Past.Restoration }
 
 func (g *graph) stepName(n *node, step string) string { return g.name + "-" + n.Name + "-" + step }
 
@@ -66,28 +60,27 @@ func (g *graph) identify() (err error) {
 	return nil
 }
 
-func (g *graph) checkHosts() (err error) {
-	bastion := g.args.Bastion
-	if bastion != nil {
-		if bastion, err = remote.PinBastion(g.ctx, g.name+"-bastion", *bastion, g.options); err != nil {
-			return err
-		}
+func (g *graph) pinBastion() (err error) {
+	if g.args.Bastion != nil {
+		g.bastion, err = remote.PinBastion(g.ctx, g.name+"-bastion", *g.args.Bastion, g.options)
 	}
+	return err
+}
+
+func (g *graph) checkNewcomers() error {
 	identities := pulumi.StringMap{}
-	for _, n := range slices.Concat(g.servers, g.agents) {
-		n.preflight, n.host, err = remote.Contact(g.ctx, g.stepName(n, "preflight"), remote.StepArgs{
-			Host:     remote.Host{Endpoint: n.SSH, Bastion: cmp.Or(bastion, n.Bastion), Booting: !n.Borrowed},
-			Script:   g.preflightScript(n),
-			Subject:  n.Name,
-			Create:   "preflight",
-			Triggers: pulumi.Array{n.ID, pulumi.Int(n.Generation), pulumi.String(n.role())},
-			Timeout:  g.args.Timeout,
-		}, g.options)
-		if err != nil {
+	for _, n := range g.nodes() {
+		if n.living {
+			continue
+		}
+		g.args.Turns.give(n.Name)
+		if err := g.addPreflight(n); err != nil {
 			return err
 		}
-		g.cluster.Hosts[n.Name] = n.host
-		identities[n.Name] = n.preflight.Result("machine")
+		// A provider may queue a new machine behind living ones, whose turns must then not wait for it.
+		if n.Borrowed || !g.isFounded() {
+			identities[n.Name] = n.preflight.Result("machine")
+		}
 	}
 	g.hostsAreFit = pulumi.DependsOnInputs(identities.ToStringMapOutput().ApplyT(refuseTwins).(pulumi.ResourceArrayOutput))
 	return nil
@@ -105,92 +98,125 @@ func refuseTwins(identities map[string]string) ([]pulumi.Resource, error) {
 	return nil, nil
 }
 
-// applyServers takes the servers one at a time, new ones too: etcd admits one learner at a time.
-func (g *graph) applyServers() error {
+// addServers takes the servers one at a time, new ones too: etcd admits one learner at a time.
+func (g *graph) addServers() error {
 	turn := g.hostsAreFit
-	for _, n := range g.servers {
-		if err := g.applyNode(n, "apply_server", turn, pulumi.Protect(g.args.Protect && len(g.servers) == 1)); err != nil {
-			return err
-		}
-		turn = after(n.apply)
-		if n == g.lead() {
-			if err := g.readCredentials(); err != nil {
+	if g.isRestoring() {
+		// A server that still ran on the old data would fight the restored one.
+		for _, n := range g.servers {
+			if err := g.approach(n); err != nil {
 				return err
 			}
+			if err := g.addHalt(n, turn); err != nil {
+				return err
+			}
+			turn = after(n.halt)
 		}
 	}
-	g.cluster.Ready = append(g.cluster.Ready, g.servers[len(g.servers)-1].apply.Command)
+	for _, n := range g.servers {
+		if err := g.addServer(n, turn); err != nil {
+			return err
+		}
+		turn = after(n.ready)
+	}
 	return nil
 }
 
-func (g *graph) applyNode(n *node, function string, opts ...pulumi.ResourceOption) (err error) {
+func (g *graph) addServer(n *node, turn pulumi.ResourceOption) error {
+	if !g.isRestoring() {
+		approach := turn
+		if n == g.lead() && !n.Borrowed {
+			// The new hosts' checks need the address of this very machine.
+			approach = after()
+		}
+		if err := g.approach(n, approach); err != nil {
+			return err
+		}
+		if err := g.addHalt(n); err != nil {
+			return err
+		}
+	}
+	vacate, err := g.addVacate(n, turn, after(n.drain))
+	if err != nil {
+		return err
+	}
+	if err := g.converge(n, after(vacate), pulumi.Protect(g.args.Protect && len(g.servers) == 1)); err != nil || n != g.lead() {
+		return err
+	}
+	return g.readCredentials()
+}
+
+// addAgents starts once the servers are done, so that no kubelet is newer than the API.
+func (g *graph) addAgents() error {
+	lastToChange := g.lead()
+	for _, n := range g.servers {
+		if n.takesTurn() {
+			lastToChange = n
+		}
+	}
+	for i, n := range g.agents {
+		previous := g.servers[len(g.servers)-1]
+		if n.takesTurn() {
+			if previous = lastToChange; i >= g.args.MaxUnavailable {
+				previous = g.agents[i-g.args.MaxUnavailable]
+			}
+		}
+		if err := g.approach(n, after(previous.ready)); err != nil {
+			return err
+		}
+		if err := g.converge(n, after(n.drain)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// approach drains a living node, and only then lets its machine change.
+func (g *graph) approach(n *node, turn ...pulumi.ResourceOption) error {
+	if err := g.addDrain(n, turn...); err != nil || !n.living {
+		return err
+	}
+	g.args.Turns.give(n.Name, n.drain.Command)
+	return g.addPreflight(n, after(n.drain))
+}
+
+func (g *graph) addPreflight(n *node, opts ...pulumi.ResourceOption) (err error) {
+	host := remote.Host{Endpoint: n.SSH, Bastion: cmp.Or(g.bastion, n.Bastion)}
+	if !n.Borrowed {
+		host.Patience = g.args.Timeout
+	}
+	n.preflight, n.host, err = remote.Contact(g.ctx, g.stepName(n, "preflight"), remote.StepArgs{
+		Host:     host,
+		Script:   g.preflightScript(n),
+		Subject:  n.Name,
+		Create:   "preflight",
+		Triggers: pulumi.Array{n.ID, pulumi.Int(n.Generation), pulumi.String(n.role())},
+		Timeout:  g.args.Timeout,
+	}, append(opts, g.options)...)
+	g.cluster.Hosts[n.Name] = n.host
+	return err
+}
+
+// converge applies the node's settings, and waits for it to be Ready if that has restarted it.
+func (g *graph) converge(n *node, opts ...pulumi.ResourceOption) (err error) {
+	config := g.configFile(n)
+	n.revision = g.revision(n, config)
 	args := remote.StepArgs{
 		Host:     n.host,
-		Script:   g.applyScript(n),
+		Script:   g.applyScript(n, config),
 		Subject:  n.Name,
-		Create:   function,
+		Create:   "apply",
 		Triggers: pulumi.Array{n.preflight.Life()},
 		Timeout:  g.args.Timeout,
 	}
-	if n.Borrowed {
-		args.Script, args.Delete = args.Script.With(remote.Script{Sources: []string{uninstallSource}}), "uninstall"
+	switch {
+	case n.Offline:
+		args.Create = ""
+	case n.Borrowed:
+		args.Delete = "uninstall"
 	}
-	n.apply, err = remote.NewStep(g.ctx, g.stepName(n, "apply"), args, append(opts, g.options)...)
-	return err
-}
-
-// removableServers gives each server a member step on another. An only server has nobody to take it out,
-// but keeps the step: if that left the program with the second server, it would run.
-func (g *graph) removableServers() error {
-	for _, n := range g.servers {
-		witness, leave := g.lead(), "leave"
-		if others := g.otherServers(n); len(others) == 0 {
-			leave = ""
-		} else if n == witness {
-			witness = others[0]
-		}
-		if err := g.addMember(n, witness, "", leave); err != nil {
-			return err
-		}
+	if n.apply, err = remote.NewStep(g.ctx, g.stepName(n, "apply"), args, append(opts, g.options)...); err != nil {
+		return err
 	}
-	return nil
-}
-
-// applyAgents starts once all servers are done, so that no kubelet is newer than the API.
-func (g *graph) applyAgents() error {
-	for i, n := range g.agents {
-		turn := g.servers[len(g.servers)-1].apply
-		if n.Living && i >= g.args.MaxUnavailable {
-			turn = g.agents[i-g.args.MaxUnavailable].member
-		}
-		if err := g.applyNode(n, "apply", after(turn)); err != nil {
-			return err
-		}
-		// Deletes run in reverse order, so an agent is gone before the server that takes it out.
-		if err := g.addMember(n, g.lead(), "admit", "leave", after(g.lead().member)); err != nil {
-			return err
-		}
-		g.cluster.Ready = append(g.cluster.Ready, n.member.Command)
-	}
-	return nil
-}
-
-func (g *graph) addMember(n, witness *node, admit, leave string, opts ...pulumi.ResourceOption) (err error) {
-	script := g.memberScript(n)
-	if admit != "" {
-		// No script reads it: it has the node checked again whenever its host may have changed.
-		script.Values["APPLIED"] = fingerprint(n.apply.Stdin)
-	}
-	n.member, err = remote.NewStep(g.ctx, g.stepName(n, "member"), remote.StepArgs{
-		Host:    witness.host,
-		Script:  script,
-		Subject: n.Name,
-		Create:  admit,
-		Delete:  leave,
-		// Depending on the ID has the node leave before it is rebuilt. The ID itself, if it
-		// changed in some other way, would have it leave with no install to follow.
-		Triggers: pulumi.Array{n.apply.Life().ApplyT(func(string) string { return "rebuilt" })},
-		Timeout:  g.args.Timeout,
-	}, append(opts, g.options, after(witness.apply), pulumi.DeletedWith(g.cluster.Lifetime))...)
-	return err
+	return g.addReady(n)
 }

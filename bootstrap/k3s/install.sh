@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Brings K3s on a host to the wanted version and settings, and restarts it only for a real change.
-# Values: CLUSTER, LIFE, ROLE, CONFIG, REGISTRIES, TOKEN, MAY_FOUND, PICK_INTERFACE. Lists: JOIN, TAINTS.
+# The role's own script defines check_role, choose_way and before_start.
+# Values: CLUSTER, LIFE, ROLE, REVISION, RENEWALS, CONFIG, REGISTRIES, TOKEN, NODE_PASSWORD, PICK_INTERFACE. Lists: JOIN, TAINTS.
 
 STATE=/var/lib/keelson
 ETC=/etc/rancher/k3s
@@ -33,7 +34,7 @@ install_release() {
     rm -r "$work"
     fail "$BINARY_URL does not match its checksum, and was not installed. Run pulumi up again, or check the mirror."
   fi
-  rm -f "$STATE/installed"
+  rm -f "$STATE/installed" "$STATE/applied"
   install -m 755 "$work/k3s" /usr/local/bin/k3s.new
   mv /usr/local/bin/k3s.new /usr/local/bin/k3s
   # It is not left to start K3s: the unit has no timeout, so a failed join would block for ever.
@@ -50,18 +51,11 @@ find_server() {
   return 1
 }
 
-# These settings count only when a node first joins, so they are no reason to restart it.
-write_join_settings() {
-  local file=$ETC/config.yaml.d/20-keelson-join.yaml way=''
-  if [[ -d /var/lib/rancher/k3s/server/db/etcd && -f $file ]]; then
-    way=$(head -n 1 "$file")
-  elif [[ $MAY_FOUND == true ]]; then
-    # A server with an empty disk joins any other that answers; founding would make a second cluster.
-    find_server || way='cluster-init: true'
-  elif ! retry "$TIMEOUT" find_server; then
+# join_server sets WAY, the setting that leads K3s to its cluster.
+join_server() {
+  retry "$TIMEOUT" find_server ||
     fail "no server answers at ${JOIN[*]} on port 6443. Check the server, and the firewalls on the way to it."
-  fi
-  put "$file" 600 "${way:-server: https://$SERVER:6443}" "token: $TOKEN" "node-taint: [$(IFS=, && echo "${TAINTS[*]@Q}")]"
+  WAY="server: https://$SERVER:6443"
 }
 
 write_settings() {
@@ -78,7 +72,11 @@ write_settings() {
   elif grep -qs '^# Written by Keelson' "$ETC/registries.yaml"; then
     rm "$ETC/registries.yaml"
   fi
-  write_join_settings
+  # These count only when a node first joins, so they are no reason to restart it.
+  choose_way
+  put "$ETC/config.yaml.d/20-keelson-join.yaml" 600 "$WAY" "token: $TOKEN" \
+    "node-label: [keelson/life=$LIFE]" "node-taint: [$(IFS=, && echo "${TAINTS[*]@Q}")]"
+  put /etc/rancher/node/password 600 "$NODE_PASSWORD"
   put "/etc/systemd/system/$UNIT.service.d/keelson.conf" 644 '[Unit]' 'After=netfilter-persistent.service nftables.service ufw.service' \
     "RequiresMountsFor=${DISK_MOUNTS[*]}" '[Service]' "ExecStartPre=$FIREWALL_HOOK"
 }
@@ -100,12 +98,21 @@ has_settled() {
   esac
 }
 
+renew_certificates() {
+  if [[ -f $STATE/renewals && $(<"$STATE/renewals") != "$RENEWALS" ]]; then
+    k3s certificate rotate >&2 || fail "'k3s certificate rotate' failed; its output is above."
+  fi
+  put "$STATE/renewals" 644 "$RENEWALS"
+}
+
 restart_k3s() {
   local unknown
   STARTED=$(date +%s.%6N)
   systemctl reset-failed "$UNIT" 2>/dev/null || true
   # Stopping first keeps the old process from passing for the new one.
   systemctl stop "$UNIT"
+  before_start
+  renew_certificates
   systemctl start --no-block "$UNIT"
   retry "$TIMEOUT" has_settled || k3s_failed "K3s did not start within $TIMEOUT s."
   # K3s only warns of a setting that it does not know.
@@ -115,18 +122,21 @@ restart_k3s() {
 }
 
 apply() {
-  local wanted
   take_lock
+  if declare -F shed_former_name >/dev/null; then
+    shed_former_name
+  fi
+  check_role
   prepare_host
   put "$STATE/owner" 644 "$CLUSTER $NODE $LIFE"
   install_release
   write_settings
   systemctl daemon-reload
   # The installer's own comparison sees neither the settings nor a binary that was put in place for it.
-  wanted=$(printf '%s\0' "$LIFE" "$VERSION" "$CONFIG" "$REGISTRIES" "$PICK_INTERFACE" | sha256sum)
-  if ! grep -qsxF "$wanted" "$STATE/applied" || ! systemctl -q is-active "$UNIT"; then
+  if ! grep -qsxF "$REVISION" "$STATE/applied" || ! systemctl -q is-active "$UNIT"; then
     rm -f "$STATE/applied"
     restart_k3s
-    put "$STATE/applied" 600 "$wanted"
+    put "$STATE/started" 644 "$LIFE $VERSION"
+    put "$STATE/applied" 600 "$REVISION"
   fi
 }

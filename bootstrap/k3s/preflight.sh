@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
 # First contact: finds out whether a host can join this cluster. Changes nothing and holds no secret.
-# Values: CLUSTER, ROLE, LEAD_IP, LEAD_SSH_PORT, LEAD_PATIENCE, POD_CIDR, SERVICE_CIDR.
+# Values: CLUSTER, ROLE, FORMERLY, START, LEAD_IP, LEAD_SSH_PORT, LEAD_PATIENCE, POD_CIDR, SERVICE_CIDR. Lists: PEERS.
 
 # check_unclaimed also looks for what would be in a new K3s's way.
 check_unclaimed() {
   local its_cluster='' its_name='' port ports=(10250) range
   [[ ! -f /var/lib/keelson/owner ]] || read -r its_cluster its_name _ </var/lib/keelson/owner
   if [[ $its_cluster == "$CLUSTER" ]]; then
-    [[ $its_name == "$NODE" ]] || problem "It is already the node $its_name of this cluster. Remove that node first, then add this one."
+    [[ $its_name == "$NODE" || $its_name == "$FORMERLY" ]] ||
+      problem "It is already the node $its_name of this cluster. Correct the address, or remove that node first."
     return
   fi
   if [[ -e /usr/local/bin/k3s || -e /etc/rancher/k3s/config.yaml || -d /var/lib/rancher/k3s/server ]]; then
@@ -50,13 +51,40 @@ reaches_lead() {
   return 1
 }
 
+find_peer() {
+  for JOIN in "${PEERS[@]}"; do
+    # shellcheck disable=SC2016
+    timeout 2 bash -c ': >"/dev/tcp/$0/6443"' "$JOIN" 2>/dev/null && return
+  done
+  JOIN=none
+  return 1
+}
+
+# choose_start sets JOIN for a host that leads: a server's address, "found", or "none" where it has or is given the data.
+# An empty disk that founded beside a living cluster would make a second one.
+choose_start() {
+  JOIN=none
+  case $START in
+    found) find_peer || JOIN=found ;;
+    rejoin)
+      if ((${#PEERS[@]} > 0)); then
+        retry 30 find_peer || problem "No other server answers on port 6443 (${PEERS[*]}). Bring them back, or set k3s.restore."
+      elif [[ ! -d /var/lib/rancher/k3s/server/db/etcd ]]; then
+        problem "It was the only server, and the cluster's data is gone. Name a snapshot in k3s.restore, or run pulumi destroy to start afresh."
+      fi
+      ;;
+  esac
+}
+
 preflight() {
   check_host
   check_unclaimed
   check_downloads
   retry "$LEAD_PATIENCE" reaches_lead ||
     problem "It cannot reach the server at $LEAD_IP. Check that address, and the routes and firewalls between them."
+  choose_start
   stop_on_problems
   report_host_key
+  result join "$JOIN"
   result machine "$(cat /proc/sys/kernel/random/boot_id) $(readlink /proc/1/ns/net)"
 }

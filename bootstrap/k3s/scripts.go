@@ -3,19 +3,15 @@ package k3s
 import (
 	"crypto/sha256"
 	_ "embed"
-	"encoding/hex"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/keelson/keelson/bootstrap/host"
 	"github.com/keelson/keelson/bootstrap/remote"
-	"github.com/keelson/keelson/internal/yamltext"
 )
 
 var (
@@ -29,31 +25,38 @@ var (
 	uninstallSource string
 	//go:embed server.sh
 	serverSource string
-	//go:embed member.sh
-	memberSource string
+	//go:embed agent.sh
+	agentSource string
+	//go:embed halt.sh
+	haltSource string
+	//go:embed skew.sh
+	skewSource string
+	//go:embed nodes.sh
+	nodesSource string
+	//go:embed admit.sh
+	admitSource string
+	//go:embed drain.sh
+	drainSource string
 	//go:embed credentials.sh
 	credentialsSource string
 )
 
-func (n *node) role() string {
-	if n.Server {
-		return "server"
-	}
-	return "agent"
-}
-
-// identityScript holds what both the preflight and the install need to know.
-func (g *graph) identityScript(n *node) remote.Script {
+func (g *graph) releaseScript(sources ...string) remote.Script {
 	return remote.Script{
-		Sources: []string{releaseSource},
+		Sources: append([]string{releaseSource}, sources...),
 		Values: pulumi.StringMap{
-			"CLUSTER":      g.identity.ID().ToStringOutput(),
-			"ROLE":         pulumi.String(n.role()),
 			"VERSION":      pulumi.String(g.args.Version),
 			"RELEASES_URL": pulumi.String(g.args.ReleasesURL),
 			"SOURCE_URL":   pulumi.String(g.args.SourceURL),
 		},
 	}
+}
+
+// identityScript holds what both the preflight and the install need to know.
+func (g *graph) identityScript(n *node, source string) remote.Script {
+	return g.releaseScript(source).With(remote.Script{
+		Values: pulumi.StringMap{"CLUSTER": g.identity.ID().ToStringOutput(), "ROLE": pulumi.String(n.role())},
+	})
 }
 
 func (g *graph) preflightScript(n *node) remote.Script {
@@ -66,145 +69,121 @@ func (g *graph) preflightScript(n *node) remote.Script {
 	if g.lead().Borrowed {
 		patience = 5
 	}
-	return host.Checks(n.Machine, leastMemoryMiB).With(g.identityScript(n)).With(remote.Script{
-		Sources: []string{preflightSource},
+	start, peers := g.start(n)
+	return host.Checks(n.Machine, leastMemoryMiB).With(g.identityScript(n, preflightSource)).With(remote.Script{
 		Values: pulumi.StringMap{
+			"OWN_SNAPSHOTTER": truth(n.Settings["snapshotter"] != nil && n.Settings["snapshotter"] != "overlayfs"),
+			"FORMERLY":        pulumi.String(n.Formerly),
+			"START":           pulumi.String(start),
 			"LEAD_IP":         g.lead().PrivateIP,
 			"LEAD_SSH_PORT":   pulumi.Sprintf("%d", g.lead().SSH.Port),
-			"OWN_SNAPSHOTTER": truth(n.Settings["snapshotter"] != nil && n.Settings["snapshotter"] != "overlayfs"),
 			"LEAD_PATIENCE":   pulumi.String(strconv.Itoa(int(patience))),
 			"POD_CIDR":        pulumi.String(g.args.PodCIDR.String()),
 			"SERVICE_CIDR":    pulumi.String(g.args.ServiceCIDR.String()),
 		},
+		Lists: pulumi.StringArrayMap{"PEERS": peers},
 	})
 }
 
-func (g *graph) applyScript(n *node) remote.Script {
-	token, join := g.cluster.AgentToken, pulumi.StringArray{g.lead().PrivateIP}
-	secrets := pulumi.StringArray{g.agentPassword}
-	if n.Server {
-		token, secrets = g.cluster.ServerToken, append(secrets, g.serverPassword)
-	}
-	if n == g.lead() {
-		// The CA that a full token names does not exist before this server has run.
-		token, join = g.serverPassword, nil
-		for _, other := range g.otherServers(n) {
-			join = append(join, other.PrivateIP)
+// start says how a host that is installed anew comes by the cluster, and which servers may have it.
+func (g *graph) start(n *node) (start string, peers pulumi.StringArray) {
+	switch {
+	case n != g.lead() || g.isRestoring():
+		return "follow", nil
+	case g.isFounded():
+		for _, peer := range g.livingPeers() {
+			peers = append(peers, pulumi.String(peer.past.PrivateIP))
 		}
+		return "rejoin", peers
 	}
+	// A first update that failed may have left a cluster on them.
+	for _, peer := range g.servers[1:] {
+		peers = append(peers, peer.PrivateIP)
+	}
+	return "found", peers
+}
+
+// revision holds whatever K3s reads only when it starts. The password keeps it from betraying weaker secrets.
+func (g *graph) revision(n *node, config pulumi.StringOutput) pulumi.StringOutput {
+	var clusterID pulumi.StringInput = pulumi.String("")
+	if !n.Server {
+		clusterID = g.cluster.ID
+	}
+	return fingerprint(pulumi.Sprintf("%q %q %q %q %q %q %q %d", g.agentPassword, clusterID, n.preflight.Life(),
+		g.args.Version, config, g.args.Registries, g.args.Restoration, g.args.Renewals))
+}
+
+func (g *graph) applyScript(n *node, config pulumi.StringOutput) remote.Script {
 	_, hasInterface := n.Settings["flannel-iface"]
 	script := host.Prepare(n.Machine, host.Preparation{
 		PodCIDR:        g.args.PodCIDR,
 		ServiceCIDR:    g.args.ServiceCIDR,
 		AuthorizedKeys: g.args.AuthorizedKeys,
-	}).With(g.identityScript(n)).With(remote.Script{
-		Sources: []string{installSource},
+	}).With(g.identityScript(n, installSource)).With(remote.Script{
 		Values: pulumi.StringMap{
-			"LIFE":           n.preflight.Life(),
-			"CONFIG":         g.configFile(n),
-			"REGISTRIES":     pulumi.String(g.args.Registries),
-			"TOKEN":          token,
-			"MAY_FOUND":      truth(n == g.lead()),
+			"LIFE":       n.life(),
+			"REVISION":   n.revision,
+			"RENEWALS":   pulumi.String(strconv.Itoa(g.args.Renewals)),
+			"CONFIG":     config,
+			"REGISTRIES": pulumi.String(g.args.Registries),
+			// K3s would make one up, and refuse a rebuilt node for not knowing the old one.
+			"NODE_PASSWORD":  pulumi.Sprintf("%s.%s", g.serverPassword, n.Name).ApplyT(digest).(pulumi.StringOutput),
 			"PICK_INTERFACE": truth(!hasInterface),
 		},
-		Lists:   pulumi.StringArrayMap{"JOIN": join, "TAINTS": pulumi.ToStringArray(n.Taints)},
-		Secrets: slices.Concat(secrets, pulumi.ToStringArray(g.args.Secrets), secretSettings(n.Settings)),
+		Lists:   pulumi.StringArrayMap{"TAINTS": pulumi.ToStringArray(n.Taints)},
+		Secrets: slices.Concat(pulumi.StringArray{g.agentPassword}, pulumi.ToStringArray(g.args.Secrets), secretSettings(n.Settings)),
 	})
-	if n.Server {
-		script = script.With(g.memberScript(n)).With(remote.Script{Sources: []string{serverSource}})
+	if n.Borrowed {
+		script = script.With(remote.Script{Sources: []string{uninstallSource}})
 	}
-	return script
+	if n.Server {
+		return script.With(g.serverPart(n))
+	}
+	return script.With(g.agentPart())
 }
 
-func (g *graph) memberScript(n *node) remote.Script {
-	var labels pulumi.StringArray
-	for _, key := range sortedKeys(n.Labels) {
-		labels = append(labels, pulumi.String(key+"="+n.Labels[key]))
+func (g *graph) serverPart(n *node) remote.Script {
+	token, join := g.cluster.ServerToken, g.lead().PrivateIP
+	if n == g.lead() {
+		// The CA that a full token names does not exist before this server has run.
+		token, join = g.serverPassword, n.preflight.Result("join")
 	}
 	return remote.Script{
-		Sources: []string{memberSource},
-		Values: pulumi.StringMap{
-			"VERSION": pulumi.String(g.args.Version),
-			"LIFE":    n.preflight.Life(),
-			// Without flannel no node is Ready until the user's own network plugin arrives.
-			"NEEDS_READY": truth(g.lead().Settings["flannel-backend"] != "none"),
-		},
-		Lists: pulumi.StringArrayMap{"LABELS": labels, "TAINTS": pulumi.ToStringArray(n.Taints)},
+		Sources: []string{serverSource, skewSource},
+		Values:  pulumi.StringMap{"TOKEN": token, "IS_LEAD": truth(n == g.lead()), "RESTORATION": pulumi.String(g.args.Restoration)},
+		Lists:   pulumi.StringArrayMap{"JOIN": pulumi.StringArray{join}},
+		Secrets: pulumi.StringArray{g.serverPassword},
 	}
 }
 
-// configFile returns the node's config.yaml. Any change to this text restarts K3s there.
-func (g *graph) configFile(n *node) pulumi.StringOutput {
-	names := pulumi.StringArray{}
-	if n.Server {
-		names = append(names, n.PrivateIP, n.operatorHost())
-		if g.args.APIHost != nil {
-			names = append(names, g.args.APIHost)
-		}
-		names = append(names, g.args.TLSSans...)
+func (g *graph) agentPart() remote.Script {
+	join := pulumi.StringArray{g.lead().PrivateIP}
+	if g.args.APIHost != nil {
+		join = append(pulumi.StringArray{g.args.APIHost}, join...)
 	}
-	return pulumi.All(n.PrivateIP, names, g.agentPassword).ApplyT(func(all []any) (string, error) {
-		settings := n.settings()
-		settings["node-name"], settings["node-ip"] = n.Name, all[0]
-		if n.Server {
-			settings["tls-san"] = slices.Compact(slices.Sorted(slices.Values(all[1].([]string))))
-			settings["agent-token"] = all[2]
-			settings["cluster-cidr"], settings["service-cidr"] = g.args.PodCIDR, g.args.ServiceCIDR
-		}
-		return yamltext.Marshal(settings)
-	}).(pulumi.StringOutput)
+	return remote.Script{
+		Sources: []string{agentSource},
+		Values:  pulumi.StringMap{"TOKEN": g.cluster.AgentToken},
+		Lists:   pulumi.StringArrayMap{"JOIN": join},
+	}
 }
 
-// settings lays the user's settings over the machine's. Flags for a component, which end in -arg, add up.
-func (n *node) settings() map[string]any {
-	settings := map[string]any{}
-	maps.Copy(settings, n.Settings)
-	for flag, needed := range n.K3sSettings {
-		var values []any
-		for _, value := range needed {
-			values = append(values, value)
-		}
-		switch given := settings[flag].(type) {
-		case nil:
-			settings[flag] = values
-		case []any:
-			if strings.HasSuffix(flag, "-arg") {
-				settings[flag] = append(values, given...)
-			}
-		default:
-			if strings.HasSuffix(flag, "-arg") {
-				settings[flag] = append(values, given)
-			}
-		}
+func (g *graph) haltScript(n *node) remote.Script {
+	snapshot := ""
+	if n == g.lead() {
+		snapshot = SnapshotPath(n.Settings, g.args.Snapshot)
 	}
-	return settings
+	return remote.Script{
+		Sources: []string{haltSource},
+		Values:  pulumi.StringMap{"RESTORATION": pulumi.String(g.args.Restoration), "SNAPSHOT": pulumi.String(snapshot)},
+	}
 }
 
-// operatorHost is where the operator reaches the node.
-func (n *node) operatorHost() pulumi.StringInput {
-	if n.PublicIP != nil {
-		return n.PublicIP
-	}
-	return n.SSH.Host
-}
+func digest(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
 
-var secretSetting = regexp.MustCompile(`(key|token|auth|password|proxy)$`)
-
-// secretSettings picks the pass-through values that are credentials, such as etcd-s3-secret-key and vpn-auth.
-func secretSettings(settings map[string]any) (secrets pulumi.StringArray) {
-	for _, key := range sortedKeys(settings) {
-		if _, isSwitch := settings[key].(bool); secretSetting.MatchString(key) && !isSwitch {
-			secrets = append(secrets, pulumi.String(fmt.Sprint(settings[key])))
-		}
-	}
-	return secrets
-}
-
-func fingerprint(text pulumi.StringPtrOutput) pulumi.StringOutput {
-	return text.Elem().ApplyT(func(text string) string {
-		hash := sha256.Sum256([]byte(text))
-		return hex.EncodeToString(hash[:8])
-	}).(pulumi.StringOutput)
+// fingerprint is short, and no secret.
+func fingerprint(text pulumi.StringOutput) pulumi.StringOutput {
+	return pulumi.Unsecret(text.ApplyT(func(text string) string { return digest(text)[:16] })).(pulumi.StringOutput)
 }
 
 func truth(value bool) pulumi.String { return pulumi.String(strconv.FormatBool(value)) }

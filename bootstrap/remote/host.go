@@ -2,7 +2,7 @@ package remote
 
 import (
 	_ "embed"
-	"slices"
+	"time"
 
 	"github.com/pulumi/pulumi-command/sdk/go/command/remote"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -17,22 +17,19 @@ var hostKeySource string
 type Host struct {
 	machine.Endpoint
 	Bastion *machine.Endpoint
-	// Booting keeps dialling for as long as a machine may take to start.
-	Booting bool
+	// Patience is about how long to keep dialling a machine that may be starting. Zero gives up within a minute.
+	Patience time.Duration
 }
 
-// The command plugin pauses up to 5 s between attempts, and gives each perDialTimeout.
+// The command plugin counts attempts, not time. It gives each perDialTimeout, and its pauses grow from 0.1 s to 5 s.
 const (
-	dialSeconds       = 10
-	dialsWhileBooting = 120
-	dialsWhenRunning  = 5
+	dialSeconds      = 5
+	dialPause        = 5 * time.Second
+	dialsWhenRunning = 7
 )
 
 func (h Host) connection() remote.ConnectionArgs {
-	dials := dialsWhenRunning
-	if h.Booting {
-		dials = dialsWhileBooting
-	}
+	dials := dialsWhenRunning + int(h.Patience/dialPause)
 	connection := remote.ConnectionArgs{
 		Host:           h.Host,
 		Port:           portNumber(h.Port),
@@ -75,9 +72,8 @@ func portNumber(port pulumi.IntInput) pulumi.Float64Output {
 // The step runs once for each value of its triggers and never for an edit: it may be
 // trusting an unknown key, and a rerun would let whoever answers next replace the pin.
 func Contact(ctx *pulumi.Context, name string, args StepArgs, opts ...pulumi.ResourceOption) (*Step, Host, error) {
-	args.Script = args.Script.With(Script{Sources: []string{hostKeySource}})
-	step, err := NewStep(ctx, name, args,
-		append(slices.Clip(opts), pulumi.IgnoreChanges([]string{"connection", "create", "stdin"}))...)
+	args.Script, args.Once = args.Script.With(Script{Sources: []string{hostKeySource}}), true
+	step, err := NewStep(ctx, name, args, opts...)
 	if err != nil {
 		return nil, Host{}, err
 	}

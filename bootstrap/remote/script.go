@@ -1,12 +1,16 @@
 package remote
 
 import (
+	"bytes"
 	_ "embed"
+	"encoding/base64"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/klauspost/compress/gzip"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/keelson/keelson/internal/shell"
@@ -72,7 +76,7 @@ func secretLines(secrets []string) []string {
 func render(sources []string, values map[string]string, lists map[string][]string, asRoot bool) (string, error) {
 	var text strings.Builder
 	if asRoot {
-		writeCode(&text, launchSource)
+		text.WriteString(bare(launchSource))
 	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		fmt.Fprintf(&text, "%s=%s\n", name, shell.Quote(values[name]))
@@ -87,19 +91,37 @@ func render(sources []string, values map[string]string, lists map[string][]strin
 	if strings.Contains(text.String(), "\x00") {
 		return "", fmt.Errorf("a setting of %s holds a NUL byte, which no shell can carry", values["NODE"])
 	}
-	for _, source := range append([]string{libSource}, sources...) {
-		writeCode(&text, source)
-	}
 	// Nothing runs before the last line has arrived, so a broken connection cannot run half a script.
-	text.WriteString("run \"$1\"\n")
+	fmt.Fprintf(&text, "code=$(base64 -d <<<%s | gzip -d) && eval \"$code\" || exit\nrun \"$1\"\n", pack(libSource+strings.Join(sources, "\n")))
 	return text.String(), nil
 }
 
-// writeCode leaves out what bash ignores: the state holds each script twice per node, and a new comment reruns nothing.
-func writeCode(text *strings.Builder, source string) {
+// bare leaves out what bash ignores, so that a new comment reruns nothing.
+func bare(source string) string {
+	var text strings.Builder
 	for line := range strings.Lines(source) {
 		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "#") {
 			text.WriteString(line + "\n")
 		}
 	}
+	return text.String()
+}
+
+// packed remembers what pack has returned, as all nodes share a few sources.
+var packed sync.Map
+
+// pack compresses code: the state holds each script twice per node, and is rewritten at every step.
+// The library's version is pinned. Go's own gzip may change with Go, and operators would then see different previews.
+func pack(source string) string {
+	if text, ok := packed.Load(source); ok {
+		return text.(string)
+	}
+	var compressed bytes.Buffer
+	// Neither a valid level nor a buffer can fail.
+	writer, _ := gzip.NewWriterLevel(&compressed, gzip.BestCompression)
+	_, _ = writer.Write([]byte(bare(source)))
+	_ = writer.Close()
+	text := base64.StdEncoding.EncodeToString(compressed.Bytes())
+	packed.Store(source, text)
+	return text
 }

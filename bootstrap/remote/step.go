@@ -17,11 +17,13 @@ type StepArgs struct {
 	Script Script
 	// Subject is the node that the script's messages are about.
 	Subject string
-	// Create, Update and Delete name the script's function for each event. An empty one dials nobody,
-	// except that Update defaults to Create. Any change to the host or the script is an update.
-	Create, Update, Delete string
+	// Create names the script's function that runs at first, and again after any change to the host or the script.
+	// Delete names the one that undoes it. An empty one dials nobody; with neither, Host and Script may be zero.
+	Create, Delete string
 	// Triggers replace the step when they change: Delete runs, then Create.
 	Triggers pulumi.Array
+	// Once has only the triggers count as a change. They run the step with the host and the script of that day.
+	Once bool
 	// Timeout bounds each wait in the script.
 	Timeout time.Duration
 	// SecretResults keeps what the script reports encrypted.
@@ -41,6 +43,31 @@ const waitsPerStep = 5
 
 // NewStep registers a step.
 func NewStep(ctx *pulumi.Context, name string, args StepArgs, opts ...pulumi.ResourceOption) (*Step, error) {
+	// By default Pulumi creates a replacement first, and the old Delete would undo the new Create.
+	opts = append([]pulumi.ResourceOption{pulumi.DeleteBeforeReplace(true)}, opts...)
+	if args.SecretResults {
+		opts = append(opts, pulumi.AdditionalSecretOutputs([]string{"stdout", "stderr"}))
+	}
+	if args.Once {
+		opts = append(opts, pulumi.IgnoreChanges([]string{"connection", "create", "stdin"}))
+	}
+	command, err := remote.NewCommand(ctx, name, args.command(), opts...)
+	if err != nil {
+		return nil, fmt.Errorf("registering %s: %w", name, err)
+	}
+	return &Step{Command: command, subject: args.Subject}, nil
+}
+
+func (args StepArgs) command() *remote.CommandArgs {
+	command := &remote.CommandArgs{
+		Connection:             remote.ConnectionArgs{Host: pulumi.String("none")},
+		Triggers:               args.Triggers,
+		Logging:                remote.LoggingNone,
+		AddPreviousOutputInEnv: pulumi.Bool(false),
+	}
+	if args.Create == "" && args.Delete == "" {
+		return command
+	}
 	seconds := int(args.Timeout.Seconds())
 	script := args.Script.With(Script{Values: pulumi.StringMap{
 		"NODE":    pulumi.String(args.Subject),
@@ -53,25 +80,9 @@ func NewStep(ctx *pulumi.Context, name string, args StepArgs, opts ...pulumi.Res
 		}
 		return pulumi.String(fmt.Sprintf("bash -s -- %s %d", function, waitsPerStep*seconds))
 	}
-	// By default Pulumi creates a replacement first, and the old Delete would undo the new Create.
-	opts = append([]pulumi.ResourceOption{pulumi.DeleteBeforeReplace(true)}, opts...)
-	if args.SecretResults {
-		opts = append(opts, pulumi.AdditionalSecretOutputs([]string{"stdout", "stderr"}))
-	}
-	command, err := remote.NewCommand(ctx, name, &remote.CommandArgs{
-		Connection:             args.Host.connection(),
-		Create:                 call(args.Create),
-		Update:                 call(args.Update),
-		Delete:                 call(args.Delete),
-		Stdin:                  script.stdin(!args.unprivileged),
-		Triggers:               args.Triggers,
-		Logging:                remote.LoggingNone,
-		AddPreviousOutputInEnv: pulumi.Bool(false),
-	}, opts...)
-	if err != nil {
-		return nil, fmt.Errorf("registering %s: %w", name, err)
-	}
-	return &Step{Command: command, subject: args.Subject}, nil
+	command.Connection, command.Stdin = args.Host.connection(), script.stdin(!args.unprivileged)
+	command.Create, command.Delete = call(args.Create), call(args.Delete)
+	return command
 }
 
 // Result returns what the script reported under a name.

@@ -2,11 +2,16 @@
 package mocks
 
 import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
 	"encoding/base64"
+	"encoding/pem"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -60,7 +65,20 @@ func Plain(properties resource.PropertyMap) map[string]any {
 }
 
 // Kubeconfig is what the mock's servers hand out.
-const Kubeconfig = `{clusters: [{name: default, cluster: {server: "https://127.0.0.1:6443"}}], users: [{name: default, user: {client-key-data: mock-admin-key}}]}`
+var Kubeconfig = `{clusters: [{name: default, cluster: {server: "https://127.0.0.1:6443"}}], ` +
+	`users: [{name: default, user: {client-key-data: mock-admin-key, client-certificate-data: ` + clientCertificate() + `}}]}`
+
+// KubeconfigExpires is when that kubeconfig's certificate ends.
+var KubeconfigExpires = time.Date(2100, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+func clientCertificate() string {
+	key, template := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), &x509.Certificate{NotAfter: KubeconfigExpires}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		panic(err)
+	}
+	return base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}))
+}
 
 // NewResource implements pulumi.MockResourceMonitor.
 func (w *World) NewResource(args pulumi.MockResourceArgs) (string, resource.PropertyMap, error) {
@@ -77,7 +95,7 @@ func (w *World) NewResource(args pulumi.MockResourceArgs) (string, resource.Prop
 		outputs["output"] = outputs["input"]
 	case args.TypeToken == "command:remote:Command":
 		outputs["stdout"] = resource.NewProperty(strings.Join([]string{
-			"keelson:host-key=ssh-ed25519 key-of-" + args.Name, "keelson:machine=" + args.Name, "keelson:ca-hash=cafe",
+			"keelson:host-key=ssh-ed25519 key-of-" + args.Name, "keelson:machine=" + args.Name, "keelson:ca-hash=cafe", "keelson:join=found",
 			"keelson:kubeconfig=" + base64.StdEncoding.EncodeToString([]byte(Kubeconfig)),
 		}, "\n"))
 		if slices.Contains(args.RegisterRPC.GetAdditionalSecretOutputs(), "stdout") {

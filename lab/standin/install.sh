@@ -52,6 +52,7 @@ After=network-online.target
 
 [Service]
 Type=notify
+EnvironmentFile=-/etc/default/%N
 EnvironmentFile=-$service.env
 ExecStart=/usr/local/bin/k3s $role $*
 KillMode=process

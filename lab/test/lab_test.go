@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,6 +23,8 @@ import (
 )
 
 const commandTimeout = 25 * time.Minute
+
+var keepFailed = flag.Bool("keep", false, "leave the lab of a failed test running")
 
 // lab drives keelson-lab as a user does. Each has a sandbox of its own, so tests can run side by side.
 type lab struct {
@@ -42,6 +45,10 @@ func newLab(t *testing.T, path string) *lab {
 	require.NoError(t, err)
 	l := &lab{t: t, dir: dir, file: file, printed: &strings.Builder{}}
 	t.Cleanup(func() {
+		if t.Failed() && *keepFailed {
+			t.Logf("the lab is still running: KEELSON_LAB_DIR=%s", l.path())
+			return
+		}
 		_, err := l.try("down")
 		require.NoError(t, errors.Join(err, os.RemoveAll(dir)))
 	})

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -27,6 +29,10 @@ type K3s struct {
 	ServiceCIDR netip.Prefix `json:"serviceCidr"`
 	// Registries becomes /etc/rancher/k3s/registries.yaml on every node.
 	Registries *Registries `json:"registries"`
+	// Snapshots says when the servers save etcd, and where. Default: as K3s does, twice a day to their system disks.
+	Snapshots Snapshots `json:"snapshots"`
+	// Restore takes the cluster back to a snapshot, once for each value: its name, or its path on the lead server.
+	Restore string `json:"restore"`
 	// ServerConfig holds any other K3s setting for the servers, by the name of its flag.
 	ServerConfig map[string]any `json:"serverConfig"`
 	// AgentConfig holds any other K3s setting for the agents.
@@ -100,6 +106,22 @@ func (v *Version) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// numbers returns the minor, the patch, the release candidate and the K3s build.
+func (v Version) numbers() []int {
+	var minor, patch, build int
+	candidate := math.MaxInt
+	release, suffix, _ := strings.Cut(string(v), "+k3s")
+	_, _ = fmt.Sscanf(release, "v1.%d.%d-rc%d", &minor, &patch, &candidate) // A release ends after the patch.
+	_, _ = fmt.Sscan(suffix, &build)
+	return []int{minor, patch, candidate, build}
+}
+
+// Minor returns 36 for v1.36.5+k3s1.
+func (v Version) Minor() int { return v.numbers()[0] }
+
+// Before reports whether v is the older release.
+func (v Version) Before(other Version) bool { return slices.Compare(v.numbers(), other.numbers()) < 0 }
+
 func (k *K3s) check(c *checker) {
 	at := keyPath("k3s")
 	c.require(at.key("version"), k.Version != "", "pin a K3s release, such as v1.36.5+k3s1")
@@ -124,6 +146,8 @@ func (k *K3s) check(c *checker) {
 	k.ServerConfig = c.checkK3sSettings(at.key("serverConfig"), k.ServerConfig)
 	k.AgentConfig = c.checkK3sSettings(at.key("agentConfig"), k.AgentConfig)
 
+	k.checkSnapshots(c)
+
 	if k.Registries != nil {
 		for _, registry := range sortedKeys(k.Registries.Mirrors) {
 			for i, endpoint := range k.Registries.Mirrors[registry].Endpoint {
@@ -138,30 +162,31 @@ func (k *K3s) check(c *checker) {
 
 // managedSettings are the K3s settings that Keelson writes or relies on, with what to do instead.
 var managedSettings = map[string]string{
-	"token":              "read the serverToken output",
-	"token-file":         "read the serverToken output",
-	"agent-token":        "read the agentToken output",
-	"agent-token-file":   "read the agentToken output",
-	"server":             "nodes find their server by themselves",
-	"cluster-init":       "servers always use embedded etcd",
-	"cluster-reset":      "it would reset etcd at every start",
-	"datastore-endpoint": "servers always use embedded etcd",
-	"disable-etcd":       "servers always use embedded etcd",
-	"disable-apiserver":  "every server runs the API",
-	"disable-agent":      "use the node's taints to keep workloads off a server",
-	"cluster-cidr":       "use k3s.podCidr",
-	"service-cidr":       "use k3s.serviceCidr",
-	"tls-san":            "use k3s.tlsSans",
-	"private-registry":   "use k3s.registries",
-	"node-name":          "a node is named by its key in nodes",
-	"with-node-id":       "a node is named by its key in nodes",
-	"node-ip":            "use the node's address",
-	"node-label":         "use the node's labels",
-	"node-taint":         "use the node's taints",
-	"data-dir":           "to keep volumes on a data disk, set default-local-storage-path",
-	"https-listen-port":  "the API listens on 6443",
-	"write-kubeconfig":   "read the kubeconfig output",
-	"config":             "write the settings here",
+	"token":                      "read the serverToken output",
+	"token-file":                 "read the serverToken output",
+	"agent-token":                "read the agentToken output",
+	"agent-token-file":           "read the agentToken output",
+	"server":                     "nodes find their server by themselves",
+	"cluster-init":               "servers always use embedded etcd",
+	"cluster-reset":              "it would reset etcd at every start",
+	"cluster-reset-restore-path": "use k3s.restore",
+	"datastore-endpoint":         "servers always use embedded etcd",
+	"disable-etcd":               "servers always use embedded etcd",
+	"disable-apiserver":          "every server runs the API",
+	"disable-agent":              "use the node's taints to keep workloads off a server",
+	"cluster-cidr":               "use k3s.podCidr",
+	"service-cidr":               "use k3s.serviceCidr",
+	"tls-san":                    "use k3s.tlsSans",
+	"private-registry":           "use k3s.registries",
+	"node-name":                  "a node is named by its key in nodes",
+	"with-node-id":               "a node is named by its key in nodes",
+	"node-ip":                    "use the node's address",
+	"node-label":                 "use the node's labels",
+	"node-taint":                 "use the node's taints",
+	"data-dir":                   "to keep volumes on a data disk, set default-local-storage-path",
+	"https-listen-port":          "the API listens on 6443",
+	"write-kubeconfig":           "read the kubeconfig output",
+	"config":                     "write the settings here",
 }
 
 var flagName = regexp.MustCompile(`^[a-z][a-z0-9-]*$`)

@@ -43,6 +43,8 @@ type NodeSpec struct {
 	K3sConfig map[string]any `json:"k3sConfig"`
 	// Generation rebuilds the node whenever it changes. Data disks stay.
 	Generation int `json:"generation"`
+	// Offline marks a node whose machine is down: nothing runs on it, not even the uninstall when it is removed.
+	Offline bool `json:"offline"`
 	// SSH overrides the login.
 	SSH NodeSSH `json:"ssh"`
 	// OCI places the node in Oracle Cloud.

@@ -21,6 +21,10 @@ type Outputs struct {
 	ArgoCD *ArgoCD `json:"argocd,omitempty"`
 	// KubeconfigExpires is when the kubeconfigs' client certificate ends, in RFC 3339.
 	KubeconfigExpires string `json:"kubeconfigExpires"`
+	// PodCIDR and ServiceCIDR are the cluster's own ranges.
+	PodCIDR     string `json:"podCidr"`
+	ServiceCIDR string `json:"serviceCidr"`
+	Record      Record `json:"record"`
 
 	// The rest are secrets.
 	Kubeconfig        string `json:"kubeconfig"`
@@ -41,7 +45,8 @@ type Node struct {
 	SSHUser    string `json:"sshUser"`
 	SSHCommand string `json:"sshCommand"`
 	// HostKey is the pinned key, as in known_hosts.
-	HostKey string `json:"hostKey"`
+	HostKey    string `json:"hostKey"`
+	Generation int    `json:"generation"`
 
 	// These are set where they apply.
 	PublicIP string   `json:"publicIp,omitempty"`
@@ -77,4 +82,17 @@ type ArgoCD struct {
 	ManagedByGit bool   `json:"managedByGit"`
 	// Apps names the root applications.
 	Apps []string `json:"apps"`
+}
+
+// Record is what one update tells the next.
+type Record struct {
+	// Protect is the stack file's.
+	Protect bool `json:"protect"`
+	// Renewals counts the times that all certificates have been renewed.
+	Renewals int `json:"renewals"`
+	// Restore is the stack file's k3s.restore. Restoration identifies the last restore, also once that key is gone.
+	Restore     string `json:"restore"`
+	Restoration string `json:"restoration"`
+	// ReleaseLeftToGit says that Argo CD's Helm release is in the cluster and no longer in the stack.
+	ReleaseLeftToGit bool `json:"releaseLeftToGit"`
 }

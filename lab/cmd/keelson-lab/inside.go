@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 
 	"github.com/keelson/keelson/lab/internal/run"
 	"github.com/keelson/keelson/lab/internal/tools"
@@ -24,6 +25,9 @@ func (l *lab) inside(args []string) error {
 	// Anywhere else, booting would change the machine's own network.
 	if !l.IsInside() {
 		return errors.New("this command is for the lab's own use")
+	}
+	if action == "host" {
+		return l.Mishap(l.ctx, args[1], strings.Join(flags, " "))
 	}
 	if applied, err := os.ReadFile(l.StackFile()); err == nil && action == "preview" {
 		// A later `pulumi up` must not apply a file that was only previewed.

@@ -153,6 +153,14 @@ func (l *lab) exec(args []string) error {
 	return run.Attached(l.operator(l.ctx, args...))
 }
 
+func (l *lab) host(args []string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	return l.exec(append([]string{self, "inside", "host"}, args...))
+}
+
 // down removes the lab also when the stack cannot be destroyed, and then says so.
 func (l *lab) down() error {
 	var err error

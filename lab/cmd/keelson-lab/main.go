@@ -61,6 +61,7 @@ func newRootCommand() *cobra.Command {
 			func(l *lab, args []string) error { return l.up(args[0]) }),
 		command("boot FILE", "Start what the stack file expects to find, and leave `pulumi up` to you", cobra.ExactArgs(1),
 			func(l *lab, args []string) error { return l.boot(args[0]) }),
+		command("host off|on|cut|mend|wipe ADDRESS", "Switch an existing host, cut or mend its link, or wipe its system disk", cobra.ExactArgs(2), (*lab).host),
 		command("down", "Destroy the stack, and remove every trace of the lab", cobra.NoArgs,
 			func(l *lab, _ []string) error { return l.down() }),
 		command("install", "Install what the lab needs, which preview and up also do", cobra.NoArgs,

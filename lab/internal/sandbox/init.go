@@ -4,8 +4,6 @@ import (
 	"context"
 	_ "embed"
 	"errors"
-	"net"
-	"net/http"
 	"os"
 	"strings"
 	"syscall"
@@ -17,7 +15,7 @@ import (
 //go:embed init.sh
 var initScript string
 
-// Init is the life of a sandbox's first process: it serves the lab's mirror folder, and reaps orphans.
+// Init is the life of a sandbox's first process: it runs the lab's services, and reaps orphans.
 func (s Sandbox) Init(ctx context.Context, mirrorAddress string) error {
 	// Anywhere else, the script would mount over the machine's own /run.
 	if os.Getpid() != 1 {
@@ -26,7 +24,7 @@ func (s Sandbox) Init(ctx context.Context, mirrorAddress string) error {
 	if _, err := run.Output(run.Script(ctx, initScript, s.Dir, mirrorAddress)); err != nil {
 		return err
 	}
-	listener, err := net.Listen("tcp", mirrorAddress+":80")
+	failed, err := s.startServices(mirrorAddress)
 	if err != nil {
 		return err
 	}
@@ -40,8 +38,7 @@ func (s Sandbox) Init(ctx context.Context, mirrorAddress string) error {
 	if err := run.WriteFile(s.Path("init.ready"), "", 0o600); err != nil {
 		return err
 	}
-	mirror := &http.Server{Handler: http.FileServer(http.Dir(s.Path("mirror"))), ReadHeaderTimeout: time.Minute}
-	return mirror.Serve(listener)
+	return <-failed
 }
 
 // IsInside reports whether this process runs in the sandbox: there, its init is process 1.

@@ -1,13 +1,11 @@
 package tools
 
 import (
-	"crypto/sha256"
 	_ "embed"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 
 	"github.com/blang/semver"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
@@ -18,13 +16,19 @@ import (
 //go:embed language-host.sh
 var languageHostScript string
 
-// Compiling without optimisation takes a third of the time, and these two programs mostly wait.
-var quickBuild = []string{"-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w"}
+// quickBuild optimises only the standard library and the named packages. Most of the rest never runs, and compiles in a third of the time.
+func quickBuild(optimised ...string) []string {
+	flags := []string{"-trimpath", "-ldflags=-s -w", "-gcflags=all=-N -l -dwarf=false", "-gcflags=std="}
+	for _, pattern := range optimised {
+		flags = append(flags, "-gcflags="+pattern+"/...=-dwarf=false")
+	}
+	return flags
+}
 
-// goCommand builds static programs, as some of them run inside the hosts.
+// goCommand builds static programs, as some of them run inside the hosts. It trades some memory for time.
 func (in installer) goCommand(dir string, args ...string) *exec.Cmd {
 	command := exec.CommandContext(in.ctx, "go", args...)
-	command.Dir, command.Env = filepath.Join(in.checkout, dir), append(os.Environ(), "CGO_ENABLED=0")
+	command.Dir, command.Env = filepath.Join(in.checkout, dir), append(os.Environ(), "CGO_ENABLED=0", "GOGC=300", "GOMEMLIMIT=4GiB")
 	return command
 }
 
@@ -43,20 +47,21 @@ func (in installer) toolchain(module, output, duration string, args ...string) (
 
 // pulumi returns the folders of the CLI, its Go language host and the Kubernetes plugin.
 func (in installer) pulumi() ([]string, error) {
-	plugin, err := in.toolchain("kubernetes", "pulumi-resource-kubernetes", "about 9 minutes", append(quickBuild, ".")...)
+	plugin, err := in.toolchain("kubernetes", "pulumi-resource-kubernetes", "about 9 minutes", append(quickBuild(), ".")...)
 	if err != nil {
 		return nil, err
 	}
 	if own := in.usersPulumi(); own != "" {
 		return []string{plugin, own}, nil
 	}
-	cli, err := in.toolchain("pulumi", "pulumi", "about 6 minutes",
-		"-ldflags=-s -w -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=v3.277.0", "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi")
+	cli, err := in.toolchain("pulumi", "pulumi", "about 6 minutes", append(
+		quickBuild("github.com/pulumi/pulumi", "google.golang.org/grpc", "google.golang.org/protobuf", "golang.org/x", "github.com/segmentio"),
+		"-ldflags=-s -w -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=v3.277.0", "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi")...)
 	if err != nil {
 		return nil, err
 	}
 	host, err := in.toolchain("language-go", "go-language-host", "under a minute",
-		append(quickBuild, "github.com/pulumi/pulumi/sdk/v3/go/pulumi-language-go")...)
+		append(quickBuild(), "github.com/pulumi/pulumi/sdk/v3/go/pulumi-language-go")...)
 	if err != nil {
 		return nil, err
 	}
@@ -87,31 +92,3 @@ func (in installer) usersPulumi() string {
 	return ""
 }
 
-// buildCheckout builds the program, the CLI and the stand-ins. Go links nothing that has not changed.
-func (in installer) buildCheckout() (dir string, goEnv []string, err error) {
-	dir = filepath.Join(in.cache, fmt.Sprintf("checkout-%.6x", sha256.Sum256([]byte(in.checkout))))
-	if !run.Exists(dir) {
-		run.Say("building the program and the stand-ins (up to 5 minutes on two cores, then seconds)")
-	}
-	for _, build := range [][]string{
-		{".", "program", "."},
-		{".", "bin/", "./cmd/keelson"},
-		{"lab", "bin/", "./standin/pulumi-resource-..."},
-		{"lab", "k3s", "./standin/k3s"},
-	} {
-		if _, err := run.Output(in.goCommand(build[0], "build", "-trimpath", "-o", dir+"/"+build[1], build[2])); err != nil {
-			return "", nil, err
-		}
-	}
-	names := []string{"GOROOT", "GOCACHE", "GOMODCACHE", "GOPATH", "CGO_ENABLED", "GOFLAGS", "GOVERSION"}
-	values, err := run.Output(in.goCommand(".", append([]string{"env"}, names...)...))
-	if err != nil {
-		return "", nil, err
-	}
-	for i, value := range strings.Split(values, "\n")[:len(names)-1] {
-		goEnv = append(goEnv, names[i]+"="+value)
-	}
-	// The lab has no route out, so the plugin that Pulumi builds there needs its modules beforehand.
-	_, err = run.Output(in.goCommand(".", "list", "-deps", "./providers/..."))
-	return dir, append(goEnv, "GOPROXY=off", "GOTOOLCHAIN=local"), err
-}

@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/keelson/keelson/lab/internal/run"
 )
 
@@ -62,14 +64,20 @@ func Install(ctx context.Context, cache, checkout string) (Set, error) {
 	if err != nil {
 		return set, err
 	}
-	if set.Images, err = in.images(kubernetes); err != nil {
-		return set, err
-	}
-	pulumi, err := in.pulumi()
-	if err != nil {
-		return set, err
-	}
-	if set.Built, set.GoEnv, err = in.buildCheckout(); err != nil {
+	// Each of these spends part of its time downloading or linking, on one core or none.
+	var pulumi []string
+	var group errgroup.Group
+	group.Go(func() (err error) {
+		if set.Images, err = in.images(kubernetes); err == nil {
+			set.Built, set.GoEnv, err = in.buildCheckout()
+		}
+		return err
+	})
+	group.Go(func() (err error) {
+		pulumi, err = in.pulumi()
+		return err
+	})
+	if err := group.Wait(); err != nil {
 		return set, err
 	}
 	// A real plugin in the first folder takes the place of its stand-in.

@@ -38,7 +38,12 @@ func (w *World) start(ctx context.Context, h host) error {
 	for _, device := range h.devices {
 		image := w.Path("disks", c.Namespace()+strings.ReplaceAll(device, "/", "-"))
 		if !run.Exists(image) {
-			if err := cmp.Or(run.WriteFile(image, "", 0o600), os.Truncate(image, blankDiskBytes), c.Attach(ctx, device, image)); err != nil {
+			if err := cmp.Or(run.WriteFile(image, "", 0o600), os.Truncate(image, blankDiskBytes)); err != nil {
+				return err
+			}
+		}
+		if !run.Exists(c.path("disks", diskName(device))) {
+			if err := c.Attach(ctx, device, image); err != nil {
 				return err
 			}
 		}
@@ -125,7 +130,7 @@ func (w *World) bootBastion(ctx context.Context, cfg *config.Config) error {
 	rules := []string{"add table ip bastion", "flush table ip bastion", "add chain ip bastion output { type filter hook output priority -150; }"}
 	for _, node := range cfg.Nodes {
 		if node.Address.IP.IsValid() {
-			rules = append(rules, fmt.Sprintf("add rule ip bastion output ip daddr %s tcp dport { %d, 6443 } drop", node.Address.IP, *node.SSH.Port))
+			rules = append(rules, fmt.Sprintf("add rule ip bastion output meta mark 0 ip daddr %s tcp dport { %d, 6443 } drop", node.Address.IP, *node.SSH.Port))
 		}
 	}
 	return batch(ctx, rules, "nft", "-f", "-")

@@ -1,6 +1,7 @@
 package world
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"hash/crc32"
@@ -12,6 +13,8 @@ import (
 	"time"
 
 	"github.com/keelson/keelson/lab/internal/run"
+	"github.com/keelson/keelson/lab/internal/sandbox"
+	"github.com/keelson/keelson/lab/internal/tools"
 	"github.com/keelson/keelson/stacks/config"
 )
 
@@ -122,12 +125,17 @@ func forward(ctx context.Context, from, to netip.Addr) error {
 	if from == to {
 		return nil
 	}
+	return translate(ctx, from, "dnat to "+to.String())
+}
+
+// translate gives the router an address, and a rule for what is sent there.
+func translate(ctx context.Context, from netip.Addr, rule string) error {
 	table := "ip " + strings.ReplaceAll(interfaceName("nat", from), "-", "_")
 	rules := []string{"add table " + table, "flush table " + table}
 	for _, hook := range []string{"output", "prerouting"} {
 		rules = append(rules,
 			fmt.Sprintf("add chain %s %s { type nat hook %[2]s priority -100; }", table, hook),
-			fmt.Sprintf("add rule %s %s ip daddr %s dnat to %s", table, hook, from, to))
+			fmt.Sprintf("add rule %s %s ip daddr %s %s", table, hook, from, rule))
 	}
 	if err := ip(ctx, "", fmt.Sprintf("address replace %s/32 dev lo", from)); err != nil {
 		return err
@@ -137,14 +145,8 @@ func forward(ctx context.Context, from, to netip.Addr) error {
 
 // routeAPI stands for whatever a user has put behind k3s.apiHost and k3s.proxyUrl.
 func (w *World) routeAPI(ctx context.Context, cfg *config.Config) error {
-	if server := cfg.Servers()[0].Address.IP; cfg.K3s.APIHost != "" && server.IsValid() {
-		address, err := w.resolve(cfg.K3s.APIHost, apiAddress)
-		if err == nil && !isNodeAddress(cfg, address) {
-			err = forward(ctx, address, server)
-		}
-		if err != nil {
-			return err
-		}
+	if err := w.balanceAPI(ctx, cfg); err != nil {
+		return err
 	}
 	if cfg.K3s.ProxyURL == "" || answers(proxyAddress) {
 		return nil
@@ -158,6 +160,24 @@ func (w *World) routeAPI(ctx context.Context, cfg *config.Config) error {
 		return err
 	}
 	return run.Await(ctx, "the proxy", log, time.Minute, func() bool { return answers(proxyAddress) })
+}
+
+func (w *World) balanceAPI(ctx context.Context, cfg *config.Config) error {
+	var servers []netip.Addr
+	for _, server := range cfg.Servers() {
+		if server.Address.IP.IsValid() {
+			servers = append(servers, server.Address.IP)
+		}
+	}
+	if cfg.K3s.APIHost == "" || servers == nil {
+		return nil
+	}
+	address, err := w.resolve(cfg.K3s.APIHost, apiAddress)
+	if err != nil || isNodeAddress(cfg, address) {
+		return err
+	}
+	return cmp.Or(w.Balance(servers),
+		translate(ctx, address, fmt.Sprintf("tcp dport 6443 dnat to %s:%d", tools.MirrorAddress, sandbox.BalancerPort)))
 }
 
 func answers(address string) bool {

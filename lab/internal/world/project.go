@@ -17,6 +17,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/keelson/keelson/lab/internal/run"
+	"github.com/keelson/keelson/lab/internal/sandbox"
 	"github.com/keelson/keelson/lab/internal/stackfile"
 	"github.com/keelson/keelson/stacks/config"
 )
@@ -151,6 +152,9 @@ func (w *World) redirect(file *stackfile.File, cfg *config.Config) {
 	file.Set("k3s.sourceUrl", mirrorURL+"/k3s")
 	if cfg.K3s.ProxyURL != "" {
 		file.Set("k3s.proxyUrl", "socks5://"+proxyAddress)
+	}
+	if cfg.K3s.Snapshots.S3 != nil {
+		file.Set("k3s.snapshots.s3.endpoint", fmt.Sprintf("%s:%d", mirrorURL, sandbox.BucketPort))
 	}
 	if cfg.ArgoCD != nil {
 		file.Set("argocd.chart.source", mirrorURL+"/charts")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -15,6 +16,7 @@ import (
 const (
 	passwordPath = "/etc/rancher/node/password"
 	// serversPath keeps the servers that an agent has learnt of, so that it does not depend on the one it joined through.
+	// The list holds only for as long as that one is its server setting.
 	serversPath = dataDir + "/agent/etc/servers"
 )
 
@@ -37,8 +39,8 @@ func runAgent(ctx context.Context, config settings, serverURL, token string) err
 	}
 	login := nodeLogin{Name: config.text("node-name"), Password: password, Roles: config["node-role"]}
 	urls := []string{serverURL}
-	if known, err := os.ReadFile(serversPath); err == nil && login.Roles == nil {
-		urls = append(urls, strings.Fields(string(known))...)
+	if known, _ := os.ReadFile(serversPath); strings.HasPrefix(string(known), serverURL+"\n") && login.Roles == nil {
+		urls = strings.Fields(string(known))
 	}
 
 	var supervisor *client
@@ -68,7 +70,7 @@ func runAgent(ctx context.Context, config settings, serverURL, token string) err
 		if tick%5 == 0 {
 			err = errors.Join(err, k.heartbeat())
 			if login.Roles == nil {
-				err = errors.Join(err, learnServers(supervisor, k.api))
+				err = errors.Join(err, learnServers(serverURL, supervisor, k.api))
 			}
 		}
 		if err != nil && tick%30 == 0 {
@@ -80,14 +82,16 @@ func runAgent(ctx context.Context, config settings, serverURL, token string) err
 	}
 }
 
-func learnServers(supervisor, api *client) error {
+func learnServers(serverURL string, supervisor, api *client) error {
 	var urls []string
 	if err := supervisor.call(http.MethodGet, "/v1-k3s/apiservers", nil, &urls); err != nil {
 		return err
 	}
-	if slices.Sort(urls); slices.Equal(urls, slices.Sorted(slices.Values(api.urls))) {
+	slices.Sort(urls)
+	list := []byte(serverURL + "\n" + strings.Join(urls, "\n"))
+	if known, _ := os.ReadFile(serversPath); bytes.Equal(known, list) {
 		return nil
 	}
 	supervisor.urls, api.urls = urls, slices.Clone(urls)
-	return writeFile(serversPath, []byte(strings.Join(urls, "\n")))
+	return writeFile(serversPath, list)
 }

@@ -46,10 +46,10 @@ func hasStatus(err error, code int) bool {
 	return errors.As(err, &status) && status.code == code
 }
 
-// call sends JSON, and decodes the answer into a struct or a *[]byte.
+// call sends JSON or a []byte, and decodes the answer into a struct or a *[]byte.
 func (c *client) call(method, path string, body, answer any) error {
-	var payload []byte
-	if body != nil {
+	payload, isRaw := body.([]byte)
+	if body != nil && !isRaw {
 		payload = must(json.Marshal(body))
 	}
 	url := c.urls[0]

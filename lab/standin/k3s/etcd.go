@@ -24,6 +24,8 @@ var errRemoved = errors.New("this node has been removed from the cluster; restar
 
 func etcdURL(host string) string { return "http://" + host + ":2379" }
 
+func peerURLOf(host string) string { return "http://" + host + ":2380" }
+
 func etcdAt(host string) *client { return newClient(nil, nil, etcdURL(host)) }
 
 func hasEtcdData() bool {
@@ -49,7 +51,7 @@ func members(etcd *client) ([]member, error) {
 
 func (s *server) startEtcd(p *programs) error {
 	name, ip := s.config.text("node-name"), s.config.text("node-ip")
-	peerURL := "http://" + ip + ":2380"
+	peerURL := peerURLOf(ip)
 	cluster, state := []string{name + "=" + peerURL}, "new"
 	var peer *client
 	if !hasEtcdData() {

@@ -52,12 +52,19 @@ func run(ctx context.Context, command string, args []string) error {
 			return err
 		}
 		return syscall.Exec(toolsDir+"/kubectl", append([]string{"kubectl"}, args...), os.Environ())
+	case "certificate":
+		return rotateCertificates(args)
+	case "etcd-snapshot":
+		return snapshotCommand(ctx, args)
 	case "server", "agent":
 		config, err := loadSettings("/etc/rancher/k3s", command, args)
 		if err != nil {
 			return err
 		}
 		log.Printf("Starting k3s %s %s", command, version())
+		if config.isOn("cluster-reset") {
+			return resetCluster(ctx, config)
+		}
 		if command == "server" {
 			return runServer(ctx, config)
 		}

@@ -51,14 +51,14 @@ func newCA(name string) keyPair {
 
 func (p keyPair) issueClient(user string, groups ...string) keyPair {
 	return sign(&p, &x509.Certificate{
-		Subject: pkix.Name{CommonName: user, Organization: groups}, NotAfter: time.Now().AddDate(0, 0, 365),
+		Subject: pkix.Name{CommonName: user, Organization: groups}, NotAfter: leafExpiry(),
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	})
 }
 
 func (p keyPair) issueServer(names ...string) keyPair {
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "k3s"}, NotAfter: time.Now().AddDate(0, 0, 365),
+		Subject: pkix.Name{CommonName: "k3s"}, NotAfter: leafExpiry(),
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
 	for _, name := range names {

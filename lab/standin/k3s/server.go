@@ -14,7 +14,15 @@ import (
 	"strings"
 )
 
-const serverDir = dataDir + "/server"
+const (
+	serverDir     = dataDir + "/server"
+	bootstrapFile = serverDir + "/cred/bootstrap.json"
+)
+
+var (
+	errOtherToken = errors.New("bootstrap data already found and encrypted with different token")
+	errMismatch   = errors.New("critical configuration value mismatch between servers")
+)
 
 // bootstrap is what all servers of a cluster share.
 type bootstrap struct {
@@ -47,7 +55,10 @@ func runServer(ctx context.Context, config settings) error {
 	if err := s.loadBootstrap(); err != nil {
 		return err
 	}
-	admin := s.ClientCA.issueClient("system:admin", "system:masters")
+	admin, err := s.adminCertificate()
+	if err != nil {
+		return err
+	}
 	s.api = newClient(s.ServerCA.Cert, &admin, apiServerURL)
 	tokenFor := func(user, password string) []byte {
 		return fmt.Appendf(nil, "K10%s::%s:%s\n", caHash(s.ServerCA.Cert), user, password)
@@ -62,7 +73,7 @@ func runServer(ctx context.Context, config settings) error {
 	}
 
 	programs := newPrograms(ctx)
-	err := cmp.Or(s.serve(programs, admin), context.Cause(programs.ctx))
+	err = cmp.Or(s.serve(programs, admin), context.Cause(programs.ctx))
 	programs.stop()
 	if errors.Is(err, errRemoved) {
 		log.Print(err)
@@ -78,7 +89,7 @@ func (s *server) serve(programs *programs, admin keyPair) error {
 	if err := s.startControlPlane(programs, admin); err != nil {
 		return err
 	}
-	if err := s.startSupervisor(programs); err != nil {
+	if err := cmp.Or(s.storeBootstrap(programs.ctx), s.scheduleSnapshots(programs.ctx), s.startSupervisor(programs)); err != nil {
 		return err
 	}
 	go s.retireMembers(programs.ctx)
@@ -88,30 +99,33 @@ func (s *server) serve(programs *programs, admin keyPair) error {
 
 // loadBootstrap takes the cluster's keys from disk, or from the server to join, or makes them.
 func (s *server) loadBootstrap() error {
-	const file = serverDir + "/cred/bootstrap.json"
 	hash, _, password := parseToken(s.config.text("token"), "")
-	stored, err := os.ReadFile(file)
+	stored, err := os.ReadFile(bootstrapFile)
 	switch {
 	case err == nil && hasEtcdData():
 		if err := json.Unmarshal(stored, &s.bootstrap); err != nil {
 			return err
 		}
 		if password != "" && password != s.Password {
-			return errors.New("bootstrap data already found and encrypted with different token")
+			return errOtherToken
+		}
+		// A server that names another is held to that one's settings at every start, if it answers.
+		if mismatch := (&server{config: s.config}).fetchBootstrap(); errors.Is(mismatch, errMismatch) {
+			return mismatch
 		}
 		return nil
 	case s.config.text("server") != "":
 		if err := s.fetchBootstrap(); err != nil {
 			return err
 		}
-	case s.config.text("cluster-init") != "true":
+	case !s.config.isOn("cluster-init"):
 		return errors.New("the stand-in has no SQLite; set cluster-init or server")
 	case hash != "":
 		return errors.New("a first server cannot use a token that names a CA which it does not have")
 	default:
 		s.bootstrap = bootstrap{newCA("k3s-server-ca"), newCA("k3s-client-ca"), newCA("service-accounts"), cmp.Or(password, rand.Text())}
 	}
-	return writeFile(file, must(json.Marshal(s.bootstrap)))
+	return writeFile(bootstrapFile, must(json.Marshal(s.bootstrap)))
 }
 
 type joinAnswer struct {
@@ -120,6 +134,9 @@ type joinAnswer struct {
 }
 
 func (s *server) fetchBootstrap() error {
+	if s.config.text("server") == "" {
+		return nil
+	}
 	peer, _, err := trust(s.config["server"], s.config.text("token"), "server")
 	if err != nil {
 		return err
@@ -130,7 +147,7 @@ func (s *server) fetchBootstrap() error {
 	}
 	own := s.shared()
 	if i := slices.IndexFunc(sharedFlags, func(flag string) bool { return own[flag] != answer.Shared[flag] }); i >= 0 {
-		return fmt.Errorf("critical configuration value mismatch between servers: %s", sharedFlags[i])
+		return fmt.Errorf("%w: %s", errMismatch, sharedFlags[i])
 	}
 	s.bootstrap = answer.Bootstrap
 	return nil

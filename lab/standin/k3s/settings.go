@@ -52,11 +52,14 @@ func (s settings) text(flag string) string {
 	return ""
 }
 
-// loadSettings reads config.yaml, then its drop-ins. The last file wins, unless a key ends in '+'.
+func (s settings) isOn(flag string) bool { return s.text(flag) == "true" }
+
+func isFlag(role, flag string) bool {
+	return slices.Contains(agentFlags, flag) || role == "server" && slices.Contains(serverFlags, flag)
+}
+
+// loadSettings reads config.yaml, its drop-ins, then the arguments. The last one wins, unless a key ends in '+'.
 func loadSettings(dir, role string, args []string) (settings, error) {
-	if len(args) > 0 {
-		return nil, fmt.Errorf("the stand-in reads its settings only from files, not from %q", args)
-	}
 	dropIns, _ := filepath.Glob(dir + "/config.yaml.d/*.yaml")
 	config := settings{}
 	for _, file := range append([]string{dir + "/config.yaml"}, dropIns...) {
@@ -70,7 +73,7 @@ func loadSettings(dir, role string, args []string) (settings, error) {
 		}
 		for key, value := range values {
 			flag, appends := strings.CutSuffix(key, "+")
-			if !slices.Contains(agentFlags, flag) && (role != "server" || !slices.Contains(serverFlags, flag)) {
+			if !isFlag(role, flag) {
 				return nil, fmt.Errorf("k3s: Unknown flag --%s found in config.yaml", flag)
 			}
 			if !appends {
@@ -84,6 +87,16 @@ func loadSettings(dir, role string, args []string) (settings, error) {
 				config[flag] = append(config[flag], fmt.Sprint(item))
 			}
 		}
+	}
+	for _, arg := range args {
+		flag, value, hasValue := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
+		if !isFlag(role, flag) {
+			return nil, fmt.Errorf("flag provided but not defined: %s", arg)
+		}
+		if !hasValue {
+			value = "true"
+		}
+		config[flag] = append(config[flag], value)
 	}
 	if config.text("node-name") == "" {
 		hostname, _ := os.Hostname()

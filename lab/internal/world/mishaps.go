@@ -1,0 +1,33 @@
+package world
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+)
+
+// Mishap does to an existing host what happens to real ones. A wiped host comes back blank with the next `up`, and keeps its data disks.
+func (w *World) Mishap(ctx context.Context, what, address string) error {
+	c := w.Container(address)
+	if !c.Exists() {
+		return fmt.Errorf("the lab has no existing host at %q; give a node's address", address)
+	}
+	// Without its link a host is silent, where its namespace would refuse connections.
+	setLink := func(state string) error { return ip(ctx, "", "link set "+interfaceName("to", c.Namespace())+" "+state) }
+	switch what {
+	case "cut":
+		return setLink("down")
+	case "mend":
+		return setLink("up")
+	case "off":
+		return cmp.Or(setLink("down"), c.PowerOff(ctx))
+	case "on":
+		if err := setLink("up"); err != nil || c.Running() {
+			return err
+		}
+		return cmp.Or(c.Start(ctx, ""), c.AwaitBoot(ctx))
+	case "wipe":
+		return c.Remove(ctx)
+	}
+	return fmt.Errorf("%q is not off, on, cut, mend or wipe", what)
+}

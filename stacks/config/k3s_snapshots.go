@@ -1,0 +1,115 @@
+package config
+
+import (
+	"net/url"
+	slashpath "path"
+	"regexp"
+	"strings"
+
+	"github.com/robfig/cron/v3"
+)
+
+// Snapshots holds the settings of etcd's scheduled snapshots.
+type Snapshots struct {
+	// Schedule is a cron expression, in the servers' time zone. Default: 0 */12 * * *.
+	Schedule string `json:"schedule"`
+	// Retention is how many scheduled snapshots are kept. Default: 5.
+	Retention *int `json:"retention"`
+	// Dir is their folder on each server. On a data disk they outlive the machine. Default: /var/lib/rancher/k3s/server/db/snapshots.
+	Dir string `json:"dir"`
+	// S3 also uploads each snapshot.
+	S3 *SnapshotBucket `json:"s3"`
+}
+
+// SnapshotBucket is a bucket in S3, or in a store that speaks its protocol.
+type SnapshotBucket struct {
+	// Endpoint is the store's host or URL. Default: AWS.
+	Endpoint string `json:"endpoint"`
+	// Bucket must exist. Required.
+	Bucket string `json:"bucket"`
+	// Region is the bucket's. Default: us-east-1.
+	Region string `json:"region"`
+	// Folder is a prefix in the bucket.
+	Folder string `json:"folder"`
+	// AccessKey names the login. Required.
+	AccessKey Secret `json:"accessKey"`
+	// SecretKey is its password. Required.
+	SecretKey Secret `json:"secretKey"`
+}
+
+// Settings returns the section under the names of K3s's flags.
+func (s Snapshots) Settings() map[string]any {
+	settings := map[string]any{}
+	set := func(flag, value string) {
+		if value != "" {
+			settings[flag] = value
+		}
+	}
+	set("etcd-snapshot-schedule-cron", s.Schedule)
+	set("etcd-snapshot-dir", s.Dir)
+	if s.Retention != nil {
+		settings["etcd-snapshot-retention"] = *s.Retention
+	}
+	if s.S3 == nil {
+		return settings
+	}
+	settings["etcd-s3"] = true
+	// K3s takes a bare host, and a switch for plain HTTP.
+	if endpoint, err := url.Parse(s.S3.Endpoint); err == nil {
+		set("etcd-s3-endpoint", endpoint.Host)
+		if endpoint.Scheme == "http" {
+			settings["etcd-s3-insecure"] = true
+		}
+	}
+	set("etcd-s3-bucket", s.S3.Bucket)
+	set("etcd-s3-region", s.S3.Region)
+	set("etcd-s3-folder", s.S3.Folder)
+	set("etcd-s3-access-key", string(s.S3.AccessKey))
+	set("etcd-s3-secret-key", string(s.S3.SecretKey))
+	return settings
+}
+
+var snapshotName = regexp.MustCompile(`^\w[\w.-]*$`)
+
+func (k *K3s) checkSnapshots(c *checker) {
+	at, s := keyPath("k3s", "snapshots"), &k.Snapshots
+	if s.Schedule != "" {
+		if _, err := cron.ParseStandard(s.Schedule); err != nil {
+			c.fault(at.key("schedule"), "%q is no cron expression (%v); write five fields, such as \"0 */6 * * *\"", s.Schedule, err)
+		}
+	}
+	if s.Retention != nil {
+		c.checkRange(at.key("retention"), *s.Retention, 1, 10_000)
+	}
+	if s.Dir != "" {
+		if s.Dir = slashpath.Clean(s.Dir); !plainPath.MatchString(s.Dir) {
+			c.fault(at.key("dir"), "%q is not a folder; write an absolute path without spaces, such as /mnt/data/snapshots", s.Dir)
+		}
+	}
+	if s.S3 != nil {
+		s.S3.check(c, at.key("s3"))
+	}
+	for _, flag := range sortedKeys(s.Settings()) {
+		_, twice := k.ServerConfig[flag]
+		c.refuse(keyPath("k3s", "serverConfig", flag), twice, "is also set by k3s.snapshots")
+	}
+	// `k3s etcd-snapshot ls` lists local files as URLs.
+	if k.Restore = strings.TrimPrefix(k.Restore, "file://"); k.Restore != "" && !snapshotName.MatchString(k.Restore) && !plainPath.MatchString(k.Restore) {
+		c.fault(keyPath("k3s", "restore"), "%q names no snapshot; write a name that `k3s etcd-snapshot ls` lists, or an absolute path", k.Restore)
+	}
+}
+
+func (b *SnapshotBucket) check(c *checker, at path) {
+	c.require(at.key("bucket"), b.Bucket != "", "name the bucket")
+	c.require(at.key("accessKey"), b.AccessKey != "", "set it with pulumi config set --secret --path")
+	c.require(at.key("secretKey"), b.SecretKey != "", "set it with pulumi config set --secret --path")
+	if b.Endpoint == "" {
+		return
+	}
+	if !strings.Contains(b.Endpoint, "://") {
+		b.Endpoint = "https://" + b.Endpoint
+	}
+	if endpoint := c.checkURL(at.key("endpoint"), b.Endpoint, "https", "http"); endpoint != nil && strings.Trim(endpoint.Path, "/") != "" {
+		c.fault(at.key("endpoint"), "%q has a path; give only the host here, and use bucket and folder", b.Endpoint)
+	}
+}
