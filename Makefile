@@ -8,37 +8,47 @@ STACK_FILE = $(if $(wildcard Pulumi.$(STACK).yaml),Pulumi.$(STACK).yaml,$(STACK)
 
 # Flags for `go test`, such as -run TestName.
 TESTFLAGS ?=
+TAGS = lab
+
+# A checkout of k3s-io/k3s-ansible for `make bench` to compare with, and flags such as -rounds 5.
+K3S_ANSIBLE ?=
+BENCHFLAGS ?=
 
 # What `make release VERSION=v1.2.3` builds, and where it puts the archives.
 TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 
-.PHONY: build test lab test-lab test-slow lint release
+.PHONY: build test lab test-lab test-slow bench lint release
 
 build:
 	go build -o bin/ ./cmd/keelson
 	go build -C lab -o ../bin/ ./cmd/keelson-lab
 
+# lint runs go vet.
 test:
-	go test $(TESTFLAGS) ./...
-	go test -C lab $(TESTFLAGS) ./...
+	go test -vet=off $(TESTFLAGS) ./...
+	go test -C lab -vet=off $(TESTFLAGS) ./...
 
 lab: build
 	bin/keelson-lab up $(STACK_FILE)
 
 test-lab: build
 	bin/keelson-lab install
-	go test -C lab -tags lab -count 1 -timeout 75m -parallel 2 -v ./test $(TESTFLAGS)
+	go test -C lab -vet=off -tags $(TAGS) -count 1 -timeout 2h -parallel 2 -v ./test $(TESTFLAGS)
 
-# test-lab interrupts an update at three points, and this at twenty.
-test-faults:
-	$(MAKE) test-lab TESTFLAGS='-run TestFaults -faults 20'
+# Twenty interrupted updates, where test-lab has three, and the edits that boot more emulated machines.
+test-slow:
+	$(MAKE) test-lab TAGS=lab,slow TESTFLAGS='-run "TestFaults|TestLibvirtLifeOfANode" -faults 20'
+
+bench: build
+	bin/keelson-lab install
+	go run -C lab ./bench -ansible "$(abspath $(K3S_ANSIBLE))" $(BENCHFLAGS)
 
 lint:
 	go vet ./...
-	go vet -C lab -tags lab ./...
+	go vet -C lab -tags lab,slow ./...
 	golangci-lint run ./...
-	cd lab && golangci-lint run --build-tags lab ./...
+	cd lab && golangci-lint run --build-tags lab,slow ./...
 	shellcheck $$(git ls-files '*.sh' .ci providers/libvirt/launcher)
 
 release:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/keelson/keelson/bootstrap/argocd"
 	"github.com/keelson/keelson/bootstrap/k3s"
+	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/config"
 	"github.com/keelson/keelson/stacks/outputs"
 )
@@ -29,7 +30,7 @@ func newArgoCD(ctx *pulumi.Context, cfg *config.Config, record outputs.Record, c
 		Repositories: map[string]argocd.Repository{},
 		Apps:         map[string]argocd.App{},
 	}
-	for _, entry := range sortedKeys(section.Secrets) {
+	for _, entry := range sorted.Keys(section.Secrets) {
 		s, data := section.Secrets[entry], pulumi.StringMap{}
 		for key, value := range s.Data {
 			data[key] = secret(value)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/keelson/keelson/components/existing"
 	"github.com/keelson/keelson/components/machine"
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 func existingSite(_ *pulumi.Context, o order) (s site, _ error) {
@@ -19,7 +20,7 @@ func existingSite(_ *pulumi.Context, o order) (s site, _ error) {
 			HostKey:       node.SSH.HostKey,
 			PrivateKey:    o.login.given,
 		}
-		for _, name := range sortedKeys(node.DataDisks) {
+		for _, name := range sorted.Keys(node.DataDisks) {
 			disk := node.DataDisks[name]
 			host.DataDisks = append(host.DataDisks, machine.DataDisk{Name: name, Device: disk.Device, Mount: disk.Mount})
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/keelson/keelson/bootstrap/k3s"
 	"github.com/keelson/keelson/bootstrap/remote"
 	"github.com/keelson/keelson/components/machine"
+	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/config"
 	"github.com/keelson/keelson/stacks/outputs"
 )
@@ -48,7 +49,7 @@ func export(ctx *pulumi.Context, cfg *config.Config, record outputs.Record, l *l
 		ctx.Export("argocd", pulumi.Map{
 			"namespace":    pulumi.String(argocd.Namespace),
 			"managedByGit": pulumi.Bool(cfg.ArgoCD.ManagedByGit),
-			"apps":         pulumi.ToStringArray(sortedKeys(cfg.ArgoCD.Apps)),
+			"apps":         pulumi.ToStringArray(sorted.Keys(cfg.ArgoCD.Apps)),
 		})
 	}
 }

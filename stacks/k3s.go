@@ -9,6 +9,7 @@ import (
 
 	"github.com/keelson/keelson/bootstrap/k3s"
 	"github.com/keelson/keelson/components/machine"
+	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/internal/yamltext"
 	"github.com/keelson/keelson/stacks/config"
 	"github.com/keelson/keelson/stacks/outputs"
@@ -116,7 +117,7 @@ func bastion(section config.SSH) *machine.Endpoint {
 }
 
 func registrySecrets(registries *config.Registries) (secrets []string) {
-	for _, name := range sortedKeys(registries.Configs) {
+	for _, name := range sorted.Keys(registries.Configs) {
 		if auth := registries.Configs[name].Auth; auth != nil {
 			secrets = append(secrets, string(auth.Password), string(auth.Auth), string(auth.IdentityToken))
 		}

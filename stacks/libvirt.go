@@ -4,6 +4,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/keelson/keelson/components/libvirt"
+	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/config"
 )
 
@@ -39,7 +40,7 @@ func libvirtSite(ctx *pulumi.Context, o order) (site, error) {
 			Protect:     o.isProtected(node),
 			After:       o.turn(node),
 		}
-		for _, name := range sortedKeys(node.DataDisks) {
+		for _, name := range sorted.Keys(node.DataDisks) {
 			disk := node.DataDisks[name]
 			guest.DataDisks = append(guest.DataDisks, libvirt.DataDisk{Name: name, Bytes: int(disk.Size), Mount: disk.Mount})
 		}

@@ -72,5 +72,3 @@ func newSite(ctx *pulumi.Context, o order) (site, error) {
 	slices.SortFunc(whole.machines, func(a, b machine.Machine) int { return cmp.Compare(a.Name, b.Name) })
 	return whole, nil
 }
-
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/keelson/keelson/components/machine"
 	"github.com/keelson/keelson/components/oci"
+	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/config"
 	"github.com/keelson/keelson/stacks/outputs"
 )
@@ -22,13 +23,13 @@ func ociSite(ctx *pulumi.Context, o order) (site, error) {
 		PublicPorts:  section.PublicPorts,
 		Protect:      cfg.Protect,
 	}
-	for _, name := range sortedKeys(section.Accounts) {
+	for _, name := range sorted.Keys(section.Accounts) {
 		args.Accounts = append(args.Accounts, ociAccount(name, section.Accounts[name]))
 	}
 	for _, node := range o.nodes {
 		args.Instances = append(args.Instances, ociInstance(o, node))
 	}
-	for _, name := range sortedKeys(section.LoadBalancers) {
+	for _, name := range sorted.Keys(section.LoadBalancers) {
 		args.LoadBalancers = append(args.LoadBalancers, ociBalancer(name, section.LoadBalancers[name], o.nodes))
 	}
 	fleet, err := oci.NewFleet(ctx, "oci", args)
@@ -84,7 +85,7 @@ func ociInstance(o order, node config.Node) oci.Instance {
 		After:              o.turn(node),
 		Exists:             o.last.Nodes[node.Name].Provider == string(config.ProviderOCI),
 	}
-	for _, name := range sortedKeys(node.DataDisks) {
+	for _, name := range sorted.Keys(node.DataDisks) {
 		disk := node.DataDisks[name]
 		instance.DataDisks = append(instance.DataDisks, oci.DataDisk{
 			DataDisk: machine.DataDisk{Name: name, Device: disk.Device, Mount: disk.Mount},
@@ -96,7 +97,7 @@ func ociInstance(o order, node config.Node) oci.Instance {
 
 func ociBalancer(name string, given config.OCILoadBalancer, nodes []config.Node) oci.LoadBalancer {
 	balancer := oci.LoadBalancer{Name: name, Account: given.Account}
-	for _, name := range sortedKeys(given.Listeners) {
+	for _, name := range sorted.Keys(given.Listeners) {
 		listener := given.Listeners[name]
 		wanted := oci.Listener{Port: listener.Port, TargetPort: *listener.TargetPort, Public: !listener.IsAPI()}
 		for _, node := range listener.Backends(nodes) {

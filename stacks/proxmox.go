@@ -1,7 +1,6 @@
 package stacks
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
 	"time"
@@ -9,6 +8,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/keelson/keelson/components/proxmox"
+	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/config"
 )
 
@@ -43,9 +43,6 @@ func proxmoxSite(ctx *pulumi.Context, o order) (site, error) {
 		}
 	}
 	for _, node := range o.nodes {
-		if err := refuseMovedServer(o, node); err != nil {
-			return site{}, err
-		}
 		args.Guests = append(args.Guests, proxmoxGuest(o, node))
 	}
 	fleet, err := proxmox.NewFleet(ctx, "proxmox", args)
@@ -53,17 +50,6 @@ func proxmoxSite(ctx *pulumi.Context, o order) (site, error) {
 		return site{}, err
 	}
 	return site{machines: fleet.Machines}, nil
-}
-
-// refuseMovedServer stops what the plugin would do in place: etcd knows its members by their addresses.
-func refuseMovedServer(o order, node config.Node) error {
-	last, address := o.last.Nodes[node.Name], node.Address.IP
-	if node.Role != config.Server || last.Role != string(config.Server) || last.VMID != *node.Proxmox.VMID ||
-		!address.IsValid() || last.PrivateIP == address.String() {
-		return nil
-	}
-	return fmt.Errorf("the server %s would move from %s to %s, where etcd does not know it; "+
-		"write its address back, or give it a new proxmox.vmId too, which rebuilds it", node.Name, last.PrivateIP, address)
 }
 
 func proxmoxGuest(o order, node config.Node) proxmox.Guest {
@@ -86,7 +72,7 @@ func proxmoxGuest(o order, node config.Node) proxmox.Guest {
 	if node.Proxmox.Kind == config.GuestContainer {
 		guest.Container = &proxmox.Container{SwapMiB: int(node.Proxmox.Swap / config.MiB), Privileged: node.Proxmox.Privileged}
 	}
-	for _, name := range sortedKeys(node.DataDisks) {
+	for _, name := range sorted.Keys(node.DataDisks) {
 		disk := node.DataDisks[name]
 		guest.DataDisks = append(guest.DataDisks, proxmox.DataDisk{Name: name, GiB: int(disk.Size / config.GiB), Mount: disk.Mount})
 	}

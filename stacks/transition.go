@@ -57,7 +57,15 @@ func (t transition) losesData() bool {
 // rebuilds reports whether the stack file has a living node installed anew.
 func (t transition) rebuilds(node config.Node) bool {
 	was := t.last.Nodes[node.Name]
-	return was.Generation != node.Generation || was.Provider != string(node.Provider) || node.Provider == config.ProviderExisting && t.moves(node)
+	switch {
+	case was.Generation != node.Generation || was.Provider != string(node.Provider):
+		return true
+	case node.Provider == config.ProviderProxmox:
+		return was.VMID != *node.Proxmox.VMID
+	case node.Provider == config.ProviderOCI:
+		return was.Account != node.OCI.Account || t.moves(node)
+	}
+	return node.Provider == config.ProviderExisting && t.moves(node)
 }
 
 func (t transition) moves(node config.Node) bool {

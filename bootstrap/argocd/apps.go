@@ -9,6 +9,8 @@ import (
 	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apiextensions"
 	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // App is a root application: a folder of a Git repository that Argo CD applies.
@@ -25,7 +27,7 @@ type App struct {
 }
 
 func (in *installer) addApps() error {
-	for _, name := range sortedKeys(in.args.Apps) {
+	for _, name := range sorted.Keys(in.args.Apps) {
 		// It has no finalizer: removing it neither deletes its workloads nor waits for a controller that may be gone.
 		_, err := apiextensions.NewCustomResource(in.ctx, in.name+"-"+name, &apiextensions.CustomResourceArgs{
 			ApiVersion:  pulumi.String("argoproj.io/v1alpha1"),

@@ -3,8 +3,6 @@ package argocd
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes"
@@ -102,5 +100,3 @@ func NewInstallation(ctx *pulumi.Context, name string, args Args, opts ...pulumi
 func (in *installer) unlessAllGoes() pulumi.ResourceOption {
 	return pulumi.DeletedWith(in.installation)
 }
-
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

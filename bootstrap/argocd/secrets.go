@@ -9,6 +9,8 @@ import (
 	corev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
 	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // Secret is a Kubernetes Secret that the apps need and Git must not hold.
@@ -70,7 +72,7 @@ func (in *installer) inNamespace(name string) pulumi.ResourceOption {
 
 func (in *installer) addSecrets() error {
 	secrets := slices.Clone(in.args.Secrets)
-	for _, name := range sortedKeys(in.args.Repositories) {
+	for _, name := range sorted.Keys(in.args.Repositories) {
 		secrets = append(secrets, in.args.Repositories[name].secret(name))
 	}
 	for _, secret := range secrets {

@@ -8,6 +8,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/keelson/keelson/bootstrap/remote"
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // errand is a step that runs once for each value of its triggers. Without a function it only records them.
@@ -188,7 +189,7 @@ func names(nodes []*node) (list pulumi.StringArray) {
 
 func (n *node) labelList() string {
 	var labels []string
-	for _, key := range sortedKeys(n.Labels) {
+	for _, key := range sorted.Keys(n.Labels) {
 		labels = append(labels, key+"="+n.Labels[key])
 	}
 	return strings.Join(labels, " ")

@@ -11,6 +11,7 @@ import (
 	"github.com/keelson/keelson/bootstrap/remote"
 	"github.com/keelson/keelson/components/machine"
 	"github.com/keelson/keelson/internal/kept"
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // graph registers a cluster's steps and the order among them.
@@ -89,7 +90,7 @@ func (g *graph) checkNewcomers() error {
 // refuseTwins fails where two nodes turn out to be one machine under two addresses.
 func refuseTwins(identities map[string]string) ([]pulumi.Resource, error) {
 	owners := map[string]string{}
-	for _, name := range sortedKeys(identities) {
+	for _, name := range sorted.Keys(identities) {
 		if twin, taken := owners[identities[name]]; taken {
 			return nil, fmt.Errorf("the nodes %s and %s are the same machine; correct the address of one", twin, name)
 		}

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	_ "embed"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -187,5 +186,3 @@ func fingerprint(text pulumi.StringOutput) pulumi.StringOutput {
 }
 
 func truth(value bool) pulumi.String { return pulumi.String(strconv.FormatBool(value)) }
-
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
+	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/internal/yamltext"
 )
 
@@ -65,7 +66,7 @@ var secretSetting = regexp.MustCompile(`(key|token|auth|password|proxy)$`)
 
 // secretSettings picks the pass-through values that are credentials, such as etcd-s3-secret-key and vpn-auth.
 func secretSettings(settings map[string]any) (secrets pulumi.StringArray) {
-	for _, key := range sortedKeys(settings) {
+	for _, key := range sorted.Keys(settings) {
 		if _, isSwitch := settings[key].(bool); secretSetting.MatchString(key) && !isSwitch {
 			secrets = append(secrets, pulumi.String(fmt.Sprint(settings[key])))
 		}

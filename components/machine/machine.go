@@ -11,7 +11,7 @@ type Machine struct {
 	Provider string
 	// ID changes exactly when another machine, with an empty system disk, takes this one's place.
 	ID pulumi.StringInput
-	// Shape changes whenever an edit restarts the machine.
+	// Shape changes whenever an edit restarts or replaces the machine.
 	Shape string
 	// Borrowed marks a machine that was running before the stack and outlives it.
 	Borrowed bool

@@ -67,7 +67,7 @@ func (b *builder) addMachine(spec Instance) (machine.Machine, error) {
 		Name:     spec.Name,
 		Provider: "oci",
 		Account:  spec.Account,
-		Shape:    fmt.Sprintln(spec.Shape, spec.OCPUs, spec.MemoryGiB, spec.DiskGiB, spec.DataDisks),
+		Shape:    fmt.Sprintln(spec.Shape, spec.OCPUs, spec.MemoryGiB, spec.DiskGiB, spec.DataDisks, spec.Account, spec.domain, spec.Address),
 	}
 	volumes, err := b.addVolumes(spec)
 	if err != nil {

@@ -18,6 +18,7 @@ import (
 	"github.com/keelson/keelson/internal/checklist"
 	"github.com/keelson/keelson/internal/nodessh"
 	"github.com/keelson/keelson/internal/privatefile"
+	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/config"
 )
 
@@ -36,7 +37,7 @@ func checkApps(ctx context.Context, cfg *config.Config, scratch string) (results
 		return nil
 	}
 	trees := map[[2]string]tree{}
-	for _, name := range sortedKeys(cfg.ArgoCD.Apps) {
+	for _, name := range sorted.Keys(cfg.ArgoCD.Apps) {
 		app := cfg.ArgoCD.Apps[name]
 		source := [2]string{app.Repo, app.Revision}
 		if _, read := trees[source]; !read {
@@ -73,7 +74,7 @@ func loginFor(section *config.ArgoCD, repo string) *config.Repository {
 	plain := func(url string) string {
 		return strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(url), "/"), ".git")
 	}
-	for _, name := range sortedKeys(section.Repositories) {
+	for _, name := range sorted.Keys(section.Repositories) {
 		if login := section.Repositories[name]; plain(login.URL) == plain(repo) {
 			return &login
 		}

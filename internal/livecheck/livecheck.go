@@ -3,7 +3,6 @@ package livecheck
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -17,5 +16,3 @@ const loginTimeout = time.Minute
 func Run(ctx context.Context, cfg *config.Config, scratch string) checklist.List {
 	return slices.Concat(checkOCI(cfg), checkProxmox(ctx, cfg), checkLibvirt(ctx, cfg), checkSSH(ctx, cfg, scratch), checkApps(ctx, cfg, scratch))
 }
-
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

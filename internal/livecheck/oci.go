@@ -14,6 +14,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/keelson/keelson/internal/checklist"
+	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/config"
 )
 
@@ -22,7 +23,7 @@ func checkOCI(cfg *config.Config) (results checklist.List) {
 	if cfg.OCI == nil {
 		return nil
 	}
-	for _, name := range sortedKeys(cfg.OCI.Accounts) {
+	for _, name := range sorted.Keys(cfg.OCI.Accounts) {
 		result, account := checklist.Of("credentials", "oci "+name), cfg.OCI.Accounts[name]
 		profile := cmp.Or(account.Profile, "DEFAULT")
 		if account.APIKey != nil {

@@ -80,6 +80,14 @@ func clientCertificate() string {
 	return base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}))
 }
 
+// Results is what the SSH step of that name prints: all that any step reports.
+func Results(name string) string {
+	return strings.Join([]string{
+		"keelson:host-key=ssh-ed25519 key-of-" + name, "keelson:machine=" + name, "keelson:ca-hash=cafe", "keelson:join=found",
+		"keelson:kubeconfig=" + base64.StdEncoding.EncodeToString([]byte(Kubeconfig)),
+	}, "\n")
+}
+
 // NewResource implements pulumi.MockResourceMonitor.
 func (w *World) NewResource(args pulumi.MockResourceArgs) (string, resource.PropertyMap, error) {
 	w.lock.Lock()
@@ -94,10 +102,7 @@ func (w *World) NewResource(args pulumi.MockResourceArgs) (string, resource.Prop
 	case args.TypeToken == "pulumi:index:Stash":
 		outputs["output"] = outputs["input"]
 	case args.TypeToken == "command:remote:Command":
-		outputs["stdout"] = resource.NewProperty(strings.Join([]string{
-			"keelson:host-key=ssh-ed25519 key-of-" + args.Name, "keelson:machine=" + args.Name, "keelson:ca-hash=cafe", "keelson:join=found",
-			"keelson:kubeconfig=" + base64.StdEncoding.EncodeToString([]byte(Kubeconfig)),
-		}, "\n"))
+		outputs["stdout"] = resource.NewProperty(Results(args.Name))
 		if slices.Contains(args.RegisterRPC.GetAdditionalSecretOutputs(), "stdout") {
 			outputs["stdout"] = resource.MakeSecret(outputs["stdout"])
 		}

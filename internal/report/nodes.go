@@ -6,12 +6,13 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/config"
 )
 
 func (r reader) tellNodes() {
 	r.tellClusterLoss()
-	for _, name := range sortedKeys(r.nodes) {
+	for _, name := range sorted.Keys(r.nodes) {
 		steps := r.nodes[name]
 		r.tellMachine(code(name), steps[machine], steps[install])
 		if address := r.last.Nodes[name].PublicIP; steps[machine].ends() && address != "" {
@@ -59,7 +60,7 @@ func (r reader) tellRestart(node string, steps map[role]step) {
 // tellClusterLoss looks for the two ways in which etcd loses what it holds.
 func (r reader) tellClusterLoss() {
 	var servers []string
-	for _, name := range sortedKeys(r.last.Nodes) {
+	for _, name := range sorted.Keys(r.last.Nodes) {
 		if r.last.Nodes[name].Role == string(config.Server) {
 			servers = append(servers, name)
 		}

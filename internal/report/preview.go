@@ -12,6 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/urn"
 
+	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/outputs"
 )
 
@@ -76,7 +77,7 @@ func (d digest) changes() []step {
 		byURN[s.URN] = s
 	}
 	var steps []step
-	for _, key := range sortedKeys(byURN) {
+	for _, key := range sorted.Keys(byURN) {
 		s := byURN[key]
 		s.OldState, s.NewState = cmp.Or(s.OldState, &state{}), cmp.Or(s.NewState, &state{})
 		steps = append(steps, s)

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/keelson/keelson/stacks/config"
@@ -151,5 +149,3 @@ func (r reader) tellVersion(values map[string]string) {
 		add(&r.cluster, "K3s goes from %s to %s", code(from), code(to))
 	}
 }
-
-func sortedKeys[K ~string, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }

@@ -5,11 +5,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/config"
 )
 
 func (d *drawing) oci(section *config.OCI) {
-	nodes, accounts := d.cfg.NodesOn(config.ProviderOCI), sortedKeys(section.Accounts)
+	nodes, accounts := d.cfg.NodesOn(config.ProviderOCI), sorted.Keys(section.Accounts)
 	isPeered := len(accounts) == 2 && !section.Peering.Disconnected
 	for _, account := range accounts {
 		d.group("account "+account, "Oracle Cloud account "+account+" · "+section.Region, func() {
@@ -25,27 +26,27 @@ func (d *drawing) oci(section *config.OCI) {
 	if isPeered {
 		d.line("%s <==> %s", d.id("gateway", accounts[0]), d.id("gateway", accounts[1]))
 	}
-	for _, name := range sortedKeys(section.LoadBalancers) {
+	for _, name := range sorted.Keys(section.LoadBalancers) {
 		backends := map[string]bool{}
 		for _, listener := range section.LoadBalancers[name].Listeners {
 			for _, node := range listener.Backends(nodes) {
 				backends[node.Name] = true
 			}
 		}
-		for _, node := range sortedKeys(backends) {
+		for _, node := range sorted.Keys(backends) {
 			d.line("%s -.-> %s", d.id("balancer", name), d.id("node", node))
 		}
 	}
 }
 
 func (d *drawing) balancers(section *config.OCI, account string) {
-	for _, name := range sortedKeys(section.LoadBalancers) {
+	for _, name := range sorted.Keys(section.LoadBalancers) {
 		balancer := section.LoadBalancers[name]
 		if balancer.Account != account {
 			continue
 		}
 		var ports []string
-		for _, listener := range sortedKeys(balancer.Listeners) {
+		for _, listener := range sorted.Keys(balancer.Listeners) {
 			ports = append(ports, fmt.Sprintf("%d → %d", balancer.Listeners[listener].Port, *balancer.Listeners[listener].TargetPort))
 		}
 		d.line("%s([%s])", d.id("balancer", name), label(name+" balancer", "reserved public IP", strings.Join(ports, ", ")))

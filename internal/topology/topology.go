@@ -3,11 +3,10 @@ package topology
 
 import (
 	"fmt"
-	"maps"
 	"net/netip"
-	"slices"
 	"strings"
 
+	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/config"
 )
 
@@ -51,7 +50,7 @@ func (d *drawing) proxmox(section *config.Proxmox, nodes []config.Node) {
 		byHost[node.Proxmox.Node] = append(byHost[node.Proxmox.Node], node)
 	}
 	d.group("proxmox", withRange("Proxmox VE · bridge "+section.Network.Bridge, section.Network.CIDR), func() {
-		for _, host := range sortedKeys(byHost) {
+		for _, host := range sorted.Keys(byHost) {
 			d.group("host "+host, "host "+host, func() { d.nodes(byHost[host]) })
 		}
 	})
@@ -72,7 +71,7 @@ func (d *drawing) nodes(nodes []config.Node) {
 			class = ":::server"
 		}
 		d.line("%s[%s]%s", id, label(describe(node)...), class)
-		for _, name := range sortedKeys(node.DataDisks) {
+		for _, name := range sorted.Keys(node.DataDisks) {
 			disk, title := node.DataDisks[name], name
 			if disk.Size != 0 {
 				title += " · " + disk.Size.String()
@@ -96,5 +95,3 @@ func describe(node config.Node) []string {
 	}
 	return lines
 }
-
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -3,7 +3,6 @@ package topology
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -18,14 +17,10 @@ func draw(t *testing.T, file string) string {
 	return Mermaid(cfg)
 }
 
-func TestEachPageShowsTodaysProductionGraph(t *testing.T) {
-	graph := "```mermaid\n" + draw(t, "Pulumi.prod.yaml") + "```\n"
-	for _, name := range []string{"docs/topology.md", "README.md"} {
-		page, _ := os.ReadFile(filepath.Join("..", "..", name))
-		if name == "docs/topology.md" || strings.Contains(string(page), "subgraph group0") {
-			require.Contains(t, string(page), graph, "paste into %s what `keelson graph Pulumi.prod.yaml` prints", name)
-		}
-	}
+func TestTheReadmeShowsTodaysProductionGraph(t *testing.T) {
+	page, err := os.ReadFile(filepath.Join("..", "..", "README.md"))
+	require.NoError(t, err)
+	require.Contains(t, string(page), "```mermaid\n"+draw(t, "Pulumi.prod.yaml")+"```\n", "paste in what `keelson graph Pulumi.prod.yaml` prints")
 }
 
 func TestABridgeWithItsNodes(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/keelson/keelson/internal/checklist"
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // kubeSecret keeps a Secret's keys, and drops its values as it is decoded.
@@ -25,7 +26,7 @@ func (s *survey) wantedSecrets() map[string][]string {
 	}
 	wanted := map[string][]string{}
 	for _, secret := range s.cfg.ArgoCD.Secrets {
-		wanted[secret.Namespace+"/"+secret.Name] = sortedKeys(secret.Data)
+		wanted[secret.Namespace+"/"+secret.Name] = sorted.Keys(secret.Data)
 	}
 	for name := range s.cfg.ArgoCD.Repositories {
 		wanted[s.out.ArgoCD.Namespace+"/repository-"+name] = []string{"url"}
@@ -37,7 +38,7 @@ const restore = "`pulumi up --refresh` creates it again."
 
 func (s *survey) judgeSecrets() (results checklist.List) {
 	wanted := s.wantedSecrets()
-	for _, name := range sortedKeys(wanted) {
+	for _, name := range sorted.Keys(wanted) {
 		results = append(results, s.judgeSecret(name, wanted[name]))
 	}
 	return results

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/keelson/keelson/internal/checklist"
+	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/outputs"
 )
 
@@ -41,9 +42,9 @@ func (s *survey) tryBalancers(ctx context.Context) {
 }
 
 func (s *survey) judgeBalancers() (results checklist.List) {
-	for _, name := range sortedKeys(s.out.LoadBalancers) {
+	for _, name := range sorted.Keys(s.out.LoadBalancers) {
 		listeners := s.out.LoadBalancers[name].Listeners
-		for _, listener := range sortedKeys(listeners) {
+		for _, listener := range sorted.Keys(listeners) {
 			results = append(results, s.judgeListener(checklist.Of("balancer", name+"/"+listener), name, listeners[listener]))
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/keelson/keelson/internal/checklist"
 	"github.com/keelson/keelson/internal/kubeconfig"
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // notice lies well within the time in which a restart of K3s renews a certificate.
@@ -38,7 +39,7 @@ func (s *survey) judgeCertificates() (results checklist.List) {
 	}
 	for _, name := range s.reached() {
 		certificates, first := s.hosts[name].certificates, ""
-		for _, file := range sortedKeys(certificates) {
+		for _, file := range sorted.Keys(certificates) {
 			if first == "" || certificates[file].Before(certificates[first]) {
 				first = file
 			}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/keelson/keelson/internal/checklist"
 	"github.com/keelson/keelson/internal/nodessh"
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 //go:embed host.sh
@@ -48,7 +49,7 @@ func (s *survey) unit(node string) string {
 }
 
 func (s *survey) visitHosts(run runner) {
-	names := sortedKeys(s.out.Nodes)
+	names := sorted.Keys(s.out.Nodes)
 	visits := checklist.Each(names, func(name string) host {
 		facts, dial := []string{"facts", s.unit(name)}, []string{"dial"}
 		wanted, _ := s.wanted(name)
@@ -103,7 +104,7 @@ func decoded(encoded string) []byte {
 }
 
 func (s *survey) judgeLogins() (results checklist.List) {
-	for _, name := range sortedKeys(s.hosts) {
+	for _, name := range sorted.Keys(s.hosts) {
 		result, node, err := checklist.Of("ssh", name), s.out.Nodes[name], s.hosts[name].err
 		switch {
 		case err == nil:
@@ -160,7 +161,7 @@ func (s *survey) judgeJoins() (results checklist.List) {
 func (s *survey) judgeDisks() (results checklist.List) {
 	for _, node := range s.cfg.Nodes {
 		h, exists := s.hosts[node.Name]
-		for _, name := range sortedKeys(node.DataDisks) {
+		for _, name := range sorted.Keys(node.DataDisks) {
 			result, place := checklist.Of("disk", node.Name+"/"+name), node.DataDisks[name].Mount
 			switch found, mounted := h.mounts[place]; {
 			case !exists || h.err != nil:

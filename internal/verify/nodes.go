@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/keelson/keelson/internal/checklist"
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // kubeNode holds the fields of a Node that are judged. client-go's type would bring most of Kubernetes into the build.
@@ -45,10 +46,10 @@ func (s *survey) judgeNodes() (results checklist.List) {
 	if s.api.nodes == nil {
 		return checklist.List{checklist.Of("node", "all").Skip(apiIsDown)}
 	}
-	for _, name := range sortedKeys(s.out.Nodes) {
+	for _, name := range sorted.Keys(s.out.Nodes) {
 		results = append(results, s.judgeNode(name))
 	}
-	for _, name := range sortedKeys(s.api.nodes) {
+	for _, name := range sorted.Keys(s.api.nodes) {
 		_, isOutput := s.out.Nodes[name]
 		if _, isWanted := s.wanted(name); !isOutput && !isWanted {
 			results = append(results, checklist.Of("node", name).Fail("is in the cluster, but not in the stack",

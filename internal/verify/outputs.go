@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/keelson/keelson/internal/checklist"
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // judgeOutputs finds edits that no `up` has finished applying.
@@ -42,16 +43,16 @@ func (s *survey) judgeOutputs() (results checklist.List) {
 		differ("k3s", "version", string(s.cfg.K3s.Version), s.out.K3sVersion)
 	}
 	if s.cfg.OCI != nil {
-		balancers = sortedKeys(s.cfg.OCI.LoadBalancers)
+		balancers = sorted.Keys(s.cfg.OCI.LoadBalancers)
 	}
 	if s.cfg.ArgoCD != nil {
-		apps = sortedKeys(s.cfg.ArgoCD.Apps)
+		apps = sorted.Keys(s.cfg.ArgoCD.Apps)
 	}
 	if s.out.ArgoCD != nil {
 		exportedApps = s.out.ArgoCD.Apps
 	}
-	sameNames("node", nodes, sortedKeys(s.out.Nodes))
-	sameNames("balancer", balancers, sortedKeys(s.out.LoadBalancers))
+	sameNames("node", nodes, sorted.Keys(s.out.Nodes))
+	sameNames("balancer", balancers, sorted.Keys(s.out.LoadBalancers))
 	sameNames("root app", apps, exportedApps)
 	if results == nil {
 		return checklist.List{checklist.Of("outputs", s.cfg.Name).OK("match the stack file")}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/keelson/keelson/internal/checklist"
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // answer is how an attempt to connect ended. A refusal, too, shows that packets get there and back.
@@ -95,8 +96,8 @@ func (s *survey) judgePaths() (results checklist.List) {
 	for _, node := range s.out.Nodes {
 		accounts[node.Account]++
 	}
-	for _, from := range sortedKeys(accounts) {
-		for _, to := range sortedKeys(accounts) {
+	for _, from := range sorted.Keys(accounts) {
+		for _, to := range sorted.Keys(accounts) {
 			if l := (link{from, to}); from != to || accounts[from] > 1 {
 				results = append(results, judgeLink(l, byLink[l], byLink[link{to, from}]))
 			}

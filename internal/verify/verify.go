@@ -3,12 +3,12 @@ package verify
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/keelson/keelson/internal/checklist"
 	"github.com/keelson/keelson/internal/nodessh"
+	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/config"
 	"github.com/keelson/keelson/stacks/outputs"
 )
@@ -54,7 +54,7 @@ func (s *survey) isServer(name string) bool { return s.out.Nodes[name].Role == s
 
 // reached returns the nodes that let the operator in, by name.
 func (s *survey) reached() []string {
-	return slices.DeleteFunc(sortedKeys(s.hosts), func(name string) bool { return s.hosts[name].err != nil })
+	return slices.DeleteFunc(sorted.Keys(s.hosts), func(name string) bool { return s.hosts[name].err != nil })
 }
 
 // wanted returns the stack file's entry for a node.
@@ -65,5 +65,3 @@ func (s *survey) wanted(name string) (config.Node, bool) {
 	}
 	return s.cfg.Nodes[at], true
 }
-
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

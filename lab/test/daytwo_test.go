@@ -3,7 +3,6 @@
 package test
 
 import (
-	"os"
 	"strings"
 	"testing"
 
@@ -269,12 +268,4 @@ func restoreThree(t *testing.T, l *lab) {
 
 	l.file.Set("k3s.restore", nil)
 	assert.Empty(t, changes(l.up()))
-}
-
-// exportState leaves the stack's state where other checks can find it.
-func (l *lab) exportState(name string) {
-	l.t.Helper()
-	if dir := os.Getenv("KEELSON_LAB_EXPORTS"); dir != "" {
-		require.NoError(l.t, os.WriteFile(dir+"/"+name+".json", []byte(l.exec("pulumi", "stack", "export")), 0o600))
-	}
 }

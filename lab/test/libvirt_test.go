@@ -28,6 +28,7 @@ func TestLibvirtDevStack(t *testing.T) {
 	l.step("a second up and a refresh change nothing", func(t *testing.T, l *lab) {
 		require.Empty(t, changes(l.up()))
 		l.requireSettled()
+		l.exportState("dev")
 	})
 	l.step("down leaves nothing", func(t *testing.T, l *lab) {
 		// The lab's own end would take along whatever the stack had left.
@@ -82,4 +83,5 @@ func upOnABridge(t *testing.T, l *lab) {
 		require.Equal(t, node.PrivateIP, l.kubectl("get", "node", name, "-o", `jsonpath={.status.addresses[?(@.type=="InternalIP")].address}`))
 	}
 	l.requireSettled()
+	l.exportState("libvirt-bridge")
 }

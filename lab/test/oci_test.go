@@ -5,8 +5,6 @@ package test
 import (
 	"encoding/base64"
 	"encoding/json"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -84,15 +82,6 @@ func ociURN(token, name string) string {
 	return "urn:pulumi:test::keelson::keelson:oci:Fleet$oci:" + token + "::" + name
 }
 
-// exportState hands the state to whoever checks it further.
-func exportState(l *lab, name string) string {
-	state := l.exec("pulumi", "stack", "export")
-	if folder := os.Getenv("KEELSON_LAB_EXPORTS"); folder != "" {
-		require.NoError(l.t, os.WriteFile(filepath.Join(folder, name), []byte(state), 0o600))
-	}
-	return state
-}
-
 func (p *production) create(t *testing.T, l *lab) {
 	l.boot()
 	l.console("capacity", "2")
@@ -104,7 +93,7 @@ func (p *production) create(t *testing.T, l *lab) {
 	assert.Equal(t, []string{"created oci-master", "created oci-worker-a", "created oci-worker-b-1", "created oci-worker-b-2"},
 		slices.Sorted(slices.Values(append(kept, changed(l.up(), "Instance")...))))
 	p.Outputs = l.outputs()
-	assert.NotContains(t, exportState(l, "oci-state.json")+l.printed.String(), "canary")
+	assert.NotContains(t, l.exportState("prod")+l.printed.String(), "canary")
 }
 
 func (p *production) checkCluster(t *testing.T, l *lab) {
@@ -215,7 +204,7 @@ func (p *production) editNodes(t *testing.T, l *lab) {
 	p.serve(l, "worker-a", "worker-b-1", "worker-c")
 	p.requireBackends(l, "worker-a", "worker-b-1", "worker-c")
 
-	state := exportState(l, "oci-edited-state.json")
+	state := l.exportState("prod-edited")
 	assert.NotContains(t, state, "PRIVATE KEY")
 	images := bootImages(t, state)
 	assert.Equal(t, images["oci-worker-c"], images["oci-worker-b-1"], "a replacement takes the newest image")

@@ -4,8 +4,6 @@ package test
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -27,13 +25,9 @@ func (l *lab) requireProxmoxSettled(name string, credentials ...string) {
 	l.t.Helper()
 	l.exec("pulumi", "refresh", "--yes", "--skip-preview")
 	l.exec("pulumi", "preview", "--expect-no-changes", "--diff")
-	state := l.exec("pulumi", "stack", "export")
+	state := l.exportState("proxmox-" + name)
 	for _, credential := range credentials {
 		require.NotContains(l.t, state+l.printed.String(), credential)
-	}
-	if dir := os.Getenv("KEELSON_LAB_EXPORTS"); dir != "" {
-		// With its secrets shown, which are the lab's, no input is hidden from a check.
-		require.NoError(l.t, os.WriteFile(filepath.Join(dir, "proxmox-"+name+".json"), []byte(l.exec("pulumi", "stack", "export", "--show-secrets")), 0o600))
 	}
 }
 
@@ -132,7 +126,9 @@ func TestProxmoxImageAndDiscovery(t *testing.T) {
 		l.file.Set("proxmox.discoveryTimeout", "10s")
 		l.file.Set("nodes.worker.count", 0)
 		l.boot()
-		signalDHCP := func(signal string) { l.exec("sh", "-c", `kill -s "$0" "$(cat "$1")"`, signal, l.path("proxmox/dhcp/pid")) }
+		signalDHCP := func(signal string) {
+			l.exec("sh", "-c", `kill -s "$0" "$(cat "$1")"`, signal, l.path("proxmox/dhcp/pid"))
+		}
 		signalDHCP("STOP")
 		printed := l.upFails()
 		signalDHCP("CONT")

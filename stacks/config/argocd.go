@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // ArgoCD describes Argo CD and what it needs before Git can take over.
@@ -107,10 +109,10 @@ func (a *ArgoCD) check(c *checker) {
 	if len(a.Apps) == 0 && a.Repo != "" && !c.isUnknown(at.key("apps")) {
 		c.warn(at.key("apps"), "is empty, so Argo CD will deploy nothing from the repository; add a root app with a path")
 	}
-	for _, name := range sortedKeys(a.Repositories) {
+	for _, name := range sorted.Keys(a.Repositories) {
 		a.Repositories[name] = a.checkRepository(c, at.key("repositories", name), name)
 	}
-	for _, name := range sortedKeys(a.Apps) {
+	for _, name := range sorted.Keys(a.Apps) {
 		a.Apps[name] = a.checkApp(c, at.key("apps", name), name)
 	}
 	for i, namespace := range a.Namespaces {
@@ -187,7 +189,7 @@ func (a *ArgoCD) checkRepository(c *checker, at path, name string) Repository {
 
 func (a *ArgoCD) checkSecrets(c *checker, section path) {
 	owners, namespaces := map[string]string{}, slices.Concat(a.Namespaces, givenNamespaces)
-	for _, entry := range sortedKeys(a.Secrets) {
+	for _, entry := range sorted.Keys(a.Secrets) {
 		secret, at := a.Secrets[entry], section.key(entry)
 		secret.Name, secret.Type = cmp.Or(secret.Name, entry), cmp.Or(secret.Type, "Opaque")
 		c.checkObjectName(at, secret.Name)
@@ -203,7 +205,7 @@ func (a *ArgoCD) checkSecrets(c *checker, section path) {
 		owners[object] = entry
 
 		c.require(at.key("data"), len(secret.Data) > 0, "add a value with: pulumi config set --secret --path '"+at.key("data", "KEY").String()+"'")
-		for _, key := range sortedKeys(secret.Data) {
+		for _, key := range sorted.Keys(secret.Data) {
 			if !secretKey.MatchString(key) {
 				c.conflict(at.key("data", key), "cannot be a secret's key; use letters, digits, '.', '_' and '-'")
 			}

@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"github.com/agext/levenshtein"
+
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // decode fills a struct from a JSON tree. Unlike encoding/json it goes on after a fault, and knows the path of each.
@@ -57,7 +59,7 @@ func (c *checker) decodeList(at path, value any, target reflect.Value) {
 func (c *checker) decodeMap(at path, value any, target reflect.Value) {
 	section := c.section(at, value)
 	target.Set(reflect.MakeMapWithSize(target.Type(), len(section)))
-	for _, key := range sortedKeys(section) {
+	for _, key := range sorted.Keys(section) {
 		c.checkKeySpelling(at.key(key), key)
 		item := reflect.New(target.Type().Elem()).Elem()
 		c.decodeValue(at.key(key), section[key], item)
@@ -67,12 +69,12 @@ func (c *checker) decodeMap(at path, value any, target reflect.Value) {
 
 func (c *checker) decodeStruct(at path, value any, target reflect.Value) {
 	section, fields := c.section(at, value), fieldsByKey(target.Type())
-	for _, key := range sortedKeys(section) {
+	for _, key := range sorted.Keys(section) {
 		if index, ok := fields[key]; ok {
 			c.decodeValue(at.key(key), section[key], target.FieldByIndex(index))
 			continue
 		}
-		known := sortedKeys(fields)
+		known := sorted.Keys(fields)
 		meant := closest(key, known)
 		switch first, _, dotted := strings.Cut(key, "."); {
 		case meant != "":
@@ -126,7 +128,7 @@ func fieldsByKey(structType reflect.Type) map[string][]int {
 	return fields
 }
 
-func sectionNames() []string { return sortedKeys(fieldsByKey(reflect.TypeFor[Config]())) }
+func sectionNames() []string { return sorted.Keys(fieldsByKey(reflect.TypeFor[Config]())) }
 
 var keyNoise = strings.NewReplacer("-", "", "_", "", " ", "")
 

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // DataDisk is a disk beside the system disk. It is formatted only when blank.
@@ -39,7 +41,7 @@ func (n *Node) checkDataDisks(c *checker) {
 		return
 	}
 	mounts, devices := map[string]string{}, map[string]string{}
-	for _, name := range sortedKeys(n.DataDisks) {
+	for _, name := range sorted.Keys(n.DataDisks) {
 		disk := n.DataDisks[name]
 		at := func(key string) path { return n.at("dataDisks", name, key) }
 		c.checkName(n.at("dataDisks", name), name, maxDiskNameLength)
@@ -71,7 +73,7 @@ func (c *checker) checkMount(at path, mount string, taken map[string]string) {
 	case slices.Contains(systemFolders, mount) || slices.ContainsFunc(systemTrees, func(tree string) bool { return within(mount, tree) }):
 		c.fault(at, "%q belongs to the system or to K3s; use a folder of its own, such as /mnt/data", mount)
 	}
-	for _, other := range sortedKeys(taken) {
+	for _, other := range sorted.Keys(taken) {
 		if within(mount, other) || within(other, mount) {
 			c.fault(at, "%q overlaps %s, where disk %q is mounted; give each disk a folder of its own", mount, other, taken[other])
 		}

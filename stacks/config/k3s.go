@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // K3s holds the cluster's own settings.
@@ -149,7 +151,7 @@ func (k *K3s) check(c *checker) {
 	k.checkSnapshots(c)
 
 	if k.Registries != nil {
-		for _, registry := range sortedKeys(k.Registries.Mirrors) {
+		for _, registry := range sorted.Keys(k.Registries.Mirrors) {
 			for i, endpoint := range k.Registries.Mirrors[registry].Endpoint {
 				if !strings.Contains(endpoint, "://") {
 					endpoint = "https://" + endpoint // As K3s reads it.
@@ -194,7 +196,7 @@ var flagName = regexp.MustCompile(`^[a-z][a-z0-9-]*$`)
 // checkK3sSettings returns pass-through settings under the names that config.yaml takes.
 func (c *checker) checkK3sSettings(at path, settings map[string]any) map[string]any {
 	checked := map[string]any{}
-	for _, key := range sortedKeys(settings) {
+	for _, key := range sorted.Keys(settings) {
 		flag := strings.TrimPrefix(key, "--")
 		_, twice := checked[flag]
 		switch remedy, managed := managedSettings[flag]; {

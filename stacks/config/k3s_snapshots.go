@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/robfig/cron/v3"
+
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // Snapshots holds the settings of etcd's scheduled snapshots.
@@ -89,7 +91,7 @@ func (k *K3s) checkSnapshots(c *checker) {
 	if s.S3 != nil {
 		s.S3.check(c, at.key("s3"))
 	}
-	for _, flag := range sortedKeys(s.Settings()) {
+	for _, flag := range sorted.Keys(s.Settings()) {
 		_, twice := k.ServerConfig[flag]
 		c.refuse(keyPath("k3s", "serverConfig", flag), twice, "is also set by k3s.snapshots")
 	}

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"regexp"
 	"strings"
+
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // Taint is a Kubernetes taint as kubectl spells it: key=value:Effect or key:Effect.
@@ -38,7 +40,7 @@ func (t *Taint) UnmarshalText(text []byte) error {
 
 func (c *checker) checkLabels(labels map[string]string, at func(key string) path) {
 	const alphabet = "at most 63 letters, digits, '.', '_' and '-', with a letter or digit at each end"
-	for _, key := range sortedKeys(labels) {
+	for _, key := range sorted.Keys(labels) {
 		if !isLabelKey(key) {
 			c.fault(at(key), "%q cannot be a label's key; after an optional domain and '/', use %s", key, alphabet)
 		} else if !isLabelValue(labels[key]) {

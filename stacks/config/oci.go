@@ -3,6 +3,8 @@ package config
 import (
 	"net/netip"
 	"regexp"
+
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // OCI describes Oracle Cloud accounts and their load balancers.
@@ -88,7 +90,7 @@ func (o *OCI) checkPublicPorts(c *checker, at path) {
 func isAdminPort(port int) bool { return port == defaultSSHPort || port == kubernetesAPIPort }
 
 func (o *OCI) checkPeering(c *checker, section path) {
-	at, peering, names := section.key("peering"), &o.Peering, sortedKeys(o.Accounts)
+	at, peering, names := section.key("peering"), &o.Peering, sorted.Keys(o.Accounts)
 	if len(names) != 2 {
 		c.refuse(at, len(names) == 1 && *peering != OCIPeering{}, "applies only to two accounts")
 		return

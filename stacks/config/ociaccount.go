@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // OCIAccount is a tenancy, a login there, and the network to create in it.
@@ -60,7 +62,7 @@ func (o *OCI) checkAccounts(c *checker, section path) {
 		c.conflict(section, "%d accounts are too many; describe one, or two that are peered", len(o.Accounts))
 	}
 	users := map[string]string{}
-	for _, name := range sortedKeys(o.Accounts) {
+	for _, name := range sorted.Keys(o.Accounts) {
 		account, at := o.Accounts[name], section.key(name)
 		c.checkName(at, name, maxLabelLength)
 		account.check(c, at)
@@ -130,7 +132,7 @@ func (k *OCIAPIKey) check(c *checker, at path) {
 }
 
 func (o *OCI) chooseAccount(c *checker, at path, account *string) {
-	names := sortedKeys(o.Accounts)
+	names := sorted.Keys(o.Accounts)
 	if *account == "" && len(names) == 1 {
 		*account = names[0]
 	}

@@ -2,6 +2,8 @@ package config
 
 import (
 	"slices"
+
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // OCILoadBalancer is a network load balancer on a reserved public address.
@@ -45,7 +47,7 @@ const (
 
 func (o *OCI) checkLoadBalancers(c *checker, section path) {
 	frontsAPI := ""
-	for _, name := range sortedKeys(o.LoadBalancers) {
+	for _, name := range sorted.Keys(o.LoadBalancers) {
 		balancer, at := o.LoadBalancers[name], section.key(name)
 		c.checkName(at, name, maxLabelLength)
 		o.chooseAccount(c, at.key("account"), &balancer.Account)
@@ -66,7 +68,7 @@ func (b *OCILoadBalancer) checkListeners(c *checker, section path) {
 		checked[apiListener] = OCIListener{Port: kubernetesAPIPort, TargetPort: new(kubernetesAPIPort)}
 		owners[kubernetesAPIPort] = apiListener
 	}
-	for _, name := range sortedKeys(b.Listeners) {
+	for _, name := range sorted.Keys(b.Listeners) {
 		listener, at := b.Listeners[name], section.key(name)
 		c.checkName(at, name, maxLabelLength)
 		if name == apiListener {
@@ -93,7 +95,7 @@ func (b *OCILoadBalancer) checkListeners(c *checker, section path) {
 }
 
 func (o *OCI) checkBackends(c *checker, nodes []Node) {
-	for _, name := range sortedKeys(o.LoadBalancers) {
+	for _, name := range sorted.Keys(o.LoadBalancers) {
 		most, total := 0, 0
 		for _, listener := range o.LoadBalancers[name].Listeners {
 			count := len(listener.Backends(nodes))

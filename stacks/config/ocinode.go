@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // OCINode places a node in Oracle Cloud.
@@ -87,7 +89,7 @@ func (c *checker) checkVolumeSize(at path, size Size) {
 
 func (n *Node) placeVolumes(c *checker) {
 	owners := map[string]string{}
-	for _, name := range sortedKeys(n.DataDisks) {
+	for _, name := range sorted.Keys(n.DataDisks) {
 		disk := n.DataDisks[name]
 		c.checkVolumeSize(n.at("dataDisks", name, "size"), disk.Size)
 		disk.Device = ociDevice(name)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // OCIAllowance is what a tenancy may use before a preview warns.
@@ -76,13 +78,13 @@ func (o *OCI) checkFleet(c *checker, cfg *Config) {
 	o.checkBackends(c, nodes)
 
 	tenancies := map[string][]string{}
-	for _, name := range sortedKeys(o.Accounts) {
+	for _, name := range sorted.Keys(o.Accounts) {
 		account := o.Accounts[name]
 		o.usage(nodes, name).checkRoom(c, name, account)
 		tenancy := cmp.Or(account.TenancyID, name)
 		tenancies[tenancy] = append(tenancies[tenancy], name)
 	}
-	for _, tenancy := range sortedKeys(tenancies) {
+	for _, tenancy := range sorted.Keys(tenancies) {
 		names := tenancies[tenancy]
 		if excess := o.usage(nodes, names...).beyond(o.Accounts[names[0]].Allowance); excess != nil {
 			c.warn(keyPath("oci", "accounts", names[0]), "exceeds the tenancy's Always Free allowance, with %s; "+

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // MaxNodes is the most nodes that a stack may have.
@@ -39,7 +41,7 @@ func (cfg *Config) expandPools(c *checker, tree any) bool {
 		return false
 	}
 	total := 0
-	for _, name := range sortedKeys(cfg.Pools) {
+	for _, name := range sorted.Keys(cfg.Pools) {
 		if count := cfg.Pools[name].Count; count == nil {
 			total++
 		} else if c.checkRange(at.key(name, "count"), *count, 0, MaxNodes); !c.isUnknown(at.key(name, "count")) {
@@ -52,7 +54,7 @@ func (cfg *Config) expandPools(c *checker, tree any) bool {
 	}
 
 	trees, _ := tree.(map[string]any)
-	for _, name := range sortedKeys(cfg.Pools) {
+	for _, name := range sorted.Keys(cfg.Pools) {
 		poolTree, _ := trees[name].(map[string]any)
 		cfg.Nodes = append(cfg.Nodes, cfg.Pools[name].expand(c, name, poolTree)...)
 	}
@@ -87,7 +89,7 @@ func (p Pool) expand(c *checker, name string, tree map[string]any) []Node {
 		node.countUp(c, i)
 		nodes = append(nodes, node)
 	}
-	for _, member := range sortedKeys(unused) {
+	for _, member := range sorted.Keys(unused) {
 		c.fault(at.key("members", member), "%q is not in this pool, which has %s-1 to %[2]s-%d; rename it or take it out", member, name, *p.Count)
 	}
 	return nodes

@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // ProxmoxSSH is a login at the Proxmox hosts. Without a private key the operator's agent is asked too.
@@ -112,7 +114,7 @@ func (p *Proxmox) checkSSH(c *checker) {
 	}
 
 	hosts := map[string]ProxmoxHost{}
-	for _, name := range sortedKeys(s.Hosts) {
+	for _, name := range sorted.Keys(s.Hosts) {
 		host, at := s.Hosts[name], at.key("hosts", name)
 		c.checkProxmoxNode(at, name)
 		if host.Address != "" {

@@ -1,6 +1,10 @@
 package config
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/keelson/keelson/internal/sorted"
+)
 
 // ProxmoxNode places a node in Proxmox VE.
 type ProxmoxNode struct {
@@ -49,7 +53,7 @@ func (p *Proxmox) checkNode(c *checker, n *Node, defaultUser string) {
 	c.checkProxmoxID(n.at("proxmox", "datastore"), guest.Datastore, "a storage, such as local-zfs")
 	guest.Node, guest.Datastore = cmp.Or(guest.Node, p.Node), cmp.Or(guest.Datastore, p.Datastore)
 	c.checkWholeGiB(n.at("disk"), *n.Disk)
-	for _, name := range sortedKeys(n.DataDisks) {
+	for _, name := range sorted.Keys(n.DataDisks) {
 		c.checkWholeGiB(n.at("dataDisks", name, "size"), n.DataDisks[name].Size)
 	}
 	p.Network.checkAddress(c, n)

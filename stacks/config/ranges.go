@@ -1,6 +1,10 @@
 package config
 
-import "net/netip"
+import (
+	"net/netip"
+
+	"github.com/keelson/keelson/internal/sorted"
+)
 
 // addressRange is a range that the stack file sets aside for one purpose.
 type addressRange struct {
@@ -27,7 +31,7 @@ func (cfg *Config) checkRanges(c *checker) {
 		ranges = append(ranges, addressRange{keyPath("proxmox", "network", "cidr"), cfg.Proxmox.Network.CIDR, true})
 	}
 	if cfg.OCI != nil {
-		for _, name := range sortedKeys(cfg.OCI.Accounts) {
+		for _, name := range sorted.Keys(cfg.OCI.Accounts) {
 			ranges = append(ranges, addressRange{at: keyPath("oci", "accounts", name, "cidr"), prefix: cfg.OCI.Accounts[name].CIDR})
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // Source is a stack's configuration as Pulumi hands it to a program.
@@ -40,7 +42,7 @@ func (c *checker) readSource(source Source) map[string]any {
 	// The file may not be the one that the values came from: Pulumi also takes --config-file and environments.
 	file, _ := parseFile(source.File)
 	tree, agreed, isOrigin := map[string]any{}, map[path]bool{}, true
-	for _, key := range sortedKeys(source.Values) {
+	for _, key := range sorted.Keys(source.Values) {
 		namespace, name, _ := strings.Cut(key, ":")
 		if namespace != Namespace {
 			c.checkForeignKey(namespace, name)
@@ -108,5 +110,3 @@ func sameTree(file, engine any) bool {
 		return file == sealed || file == engine
 	}
 }
-
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

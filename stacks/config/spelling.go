@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // This file turns scalars into Go values. YAML guesses a type for whatever has no quotes, and its guess can change
@@ -123,7 +125,7 @@ func (c *checker) passThrough(at path, value any) any {
 	switch value := value.(type) {
 	case map[string]any:
 		section := make(map[string]any, len(value))
-		for _, key := range sortedKeys(value) {
+		for _, key := range sorted.Keys(value) {
 			c.checkKeySpelling(at.key(key), key)
 			section[key] = c.passThrough(at.key(key), value[key])
 		}

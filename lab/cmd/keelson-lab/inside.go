@@ -34,7 +34,7 @@ func (l *lab) inside(args []string) error {
 		defer func() { _ = os.WriteFile(l.StackFile(), applied, 0o600) }()
 	}
 	cfg, err := l.Prepare(l.ctx, file)
-	if err != nil {
+	if err != nil || action == "open" {
 		return err
 	}
 	if action == "preview" {

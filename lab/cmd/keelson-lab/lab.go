@@ -129,10 +129,6 @@ func (l *lab) enter(action, file string, flags ...string) error {
 	return run.Attached(command)
 }
 
-func (l *lab) up(file string) error { return l.enter("up", file) }
-
-func (l *lab) boot(file string) error { return l.enter("boot", file) }
-
 // preview plans against the running lab's stack, or else against an empty one in a lab of its own.
 func (l *lab) preview(file string, asJSON bool) error {
 	var flags []string

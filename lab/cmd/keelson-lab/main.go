@@ -58,9 +58,11 @@ func newRootCommand() *cobra.Command {
 	inside.Hidden, inside.DisableFlagParsing = true, true
 	root.AddCommand(preview, execute, inside,
 		command("up FILE", "Run `pulumi up`, and leave the cluster running; run it again to apply an edit", cobra.ExactArgs(1),
-			func(l *lab, args []string) error { return l.up(args[0]) }),
+			func(l *lab, args []string) error { return l.enter("up", args[0]) }),
+		command("open FILE", "Set up the stack and its operator, and start no host", cobra.ExactArgs(1),
+			func(l *lab, args []string) error { return l.enter("open", args[0]) }),
 		command("boot FILE", "Start what the stack file expects to find, and leave `pulumi up` to you", cobra.ExactArgs(1),
-			func(l *lab, args []string) error { return l.boot(args[0]) }),
+			func(l *lab, args []string) error { return l.enter("boot", args[0]) }),
 		command("host off|on|cut|mend|wipe ADDRESS", "Switch an existing host, cut or mend its link, or wipe its system disk", cobra.ExactArgs(2), (*lab).host),
 		command("down", "Destroy the stack, and remove every trace of the lab", cobra.NoArgs,
 			func(l *lab, _ []string) error { return l.down() }),

@@ -91,4 +91,3 @@ func (in installer) usersPulumi() string {
 	run.Say("%s is %s, which Pulumi.yaml does not accept; the lab uses its own", path, text)
 	return ""
 }
-

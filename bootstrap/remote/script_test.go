@@ -1,0 +1,60 @@
+package remote
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func rendered(t *testing.T, source, value string, secrets ...string) string {
+	t.Helper()
+	text, err := render([]string{source}, map[string]string{"NODE": "node", "VALUE": value}, map[string][]string{"SECRETS": secretLines(secrets)}, false)
+	require.NoError(t, err)
+	return text
+}
+
+func runStep(t *testing.T, stdin string) (string, error) {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), "bash", "-s", "--", "step")
+	command.Stdin = strings.NewReader(stdin)
+	output, err := command.CombinedOutput()
+	return string(output), err
+}
+
+func TestValuesStayText(t *testing.T) {
+	const value = "it's $(exit 1) `false` \\\n# no comment\n  indented\n"
+	output, err := runStep(t, rendered(t, `step() { printf %s "$VALUE"; }`, value))
+	require.NoError(t, err)
+	assert.Equal(t, value, output)
+
+	_, err = render(nil, map[string]string{"NODE": "node", "VALUE": "a\x00b"}, nil, false)
+	assert.ErrorContains(t, err, "NUL byte")
+}
+
+func TestAFailureShowsNoLineOfASecret(t *testing.T) {
+	const secret = "first*[a]\r\nsecond&\\1"
+	output, err := runStep(t, rendered(t, `step() { fail "saw $VALUE."; }`, secret, secret, ""))
+	require.Error(t, err)
+	assert.Equal(t, "keelson: node: saw [secret]\r\n[secret].\n", output)
+}
+
+func TestAFailingCommandEndsTheStepWithoutItsArguments(t *testing.T) {
+	output, err := runStep(t, rendered(t, `step() { false canary; echo went on; }`, ""))
+	require.Error(t, err)
+	assert.Equal(t, "keelson: node: step stopped at: false\n", output)
+}
+
+func TestAScriptThatIsCutShortRunsNothing(t *testing.T) {
+	whole := rendered(t, `step() { echo has run; }`, "value")
+	for length := len(whole) - 2; length > 0; length -= 1 + (len(whole)-length)/8 {
+		output, _ := runStep(t, whole[:length])
+		assert.NotContains(t, output, "has run", length)
+	}
+}
+
+func TestACommentRerunsNothing(t *testing.T) {
+	assert.Equal(t, rendered(t, "step() {\n:\n}", ""), rendered(t, "# Why.\nstep() {\n\n  :\n}\n", ""))
+}

@@ -1,0 +1,102 @@
+// Command k3s does the least that Keelson and k3s-ansible take for K3s, so that a benchmark measures only them.
+// It checks no token. STARTUP in its environment is how long it takes to start.
+package main
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/keelson/keelson/lab/internal/run"
+)
+
+const (
+	version = "v1.36.5+k3s1"
+	// nodesDir holds an empty file for each node that has joined.
+	nodesDir = "/run/nodes/"
+)
+
+func main() {
+	var err error
+	switch args := os.Args[1:]; {
+	case slices.Contains(args, "--version"):
+		fmt.Println("k3s version", version, "(trivial)")
+	case slices.Contains(args, "get"):
+		nodes, _ := os.ReadDir(nodesDir)
+		for _, node := range nodes {
+			fmt.Printf("node|%s|%s|||||||||True|\n", node.Name(), version)
+		}
+	case len(args) > 0 && (args[0] == "server" || args[0] == "agent"):
+		startup, _ := time.ParseDuration(os.Getenv("STARTUP"))
+		time.Sleep(startup)
+		name, _ := os.Hostname()
+		err = map[string]func(string) error{"server": serve, "agent": join}[args[0]](name)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func serve(name string) error {
+	key, template := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), &x509.Certificate{NotAfter: time.Now().AddDate(1, 0, 0)}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return err
+	}
+	listener, err := tls.Listen("tcp", ":6443", &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}}})
+	if err := errors.Join(err,
+		run.WriteFile(nodesDir+name, "", 0o600),
+		run.WriteFile("/var/lib/rancher/k3s/server/token", "K10cafe::server:trivial\n", 0o600),
+		run.WriteFile("/etc/rancher/k3s/k3s.yaml", "{clusters: [{name: default, cluster: {server: 'https://127.0.0.1:6443'}}], "+
+			"users: [{name: default, user: {client-certificate-data: "+
+			base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}))+"}}]}", 0o600),
+		notifySystemd(),
+	); err != nil {
+		return err
+	}
+	return http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if name, joins := strings.CutPrefix(r.URL.Path, "/join/"); joins && run.WriteFile(nodesDir+filepath.Base(name), "", 0o600) != nil {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	}))
+}
+
+func join(name string) error {
+	// Keelson names the server in a file, and k3s-ansible on the command line.
+	settings, _ := os.ReadFile("/etc/rancher/k3s/config.yaml.d/20-keelson-join.yaml")
+	server := regexp.MustCompile(`https://\S+`).FindString(strings.Join(os.Args, " ") + " " + string(settings))
+	client := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}}
+	answer, err := client.Get(server + "/join/" + name)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(answer.Body.Close(), notifySystemd()); err != nil {
+		return err
+	}
+	for {
+		time.Sleep(time.Hour)
+	}
+}
+
+func notifySystemd() error {
+	link, err := net.Dial("unixgram", os.Getenv("NOTIFY_SOCKET"))
+	if err != nil {
+		return err
+	}
+	_, err = link.Write([]byte("READY=1"))
+	return errors.Join(err, link.Close())
+}
