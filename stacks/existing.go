@@ -8,6 +8,7 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
+//nolint:unparam // Every provider has this signature.
 func existingSite(_ *pulumi.Context, o order) (s site, _ error) {
 	for _, node := range o.nodes {
 		host := existing.Host{

@@ -12,7 +12,7 @@ import (
 )
 
 func (b *builder) registerContainer(name string, args *proxmoxve.ContainerLegacyArgs, needs []pulumi.ResourceArrayInput, opts ...pulumi.ResourceOption) (*proxmoxve.ContainerLegacy, error) {
-	return exclusively(b.ctx.Context(), b.storage, needs, func(turn pulumi.ResourceOption) (*proxmoxve.ContainerLegacy, error) {
+	return exclusively(b.ctx, b.storage, needs, func(turn pulumi.ResourceOption) (*proxmoxve.ContainerLegacy, error) {
 		return proxmoxve.NewContainerLegacy(b.ctx, name, args, pulumi.Composite(opts...), turn)
 	})
 }

@@ -55,7 +55,7 @@ func TestClonesNeverOverlapWhateverOrderTheyTakeTurnsIn(t *testing.T) {
 	require.NoError(t, pulumi.RunErr(func(ctx *pulumi.Context) error {
 		args := fleetOf(6)
 		// The first guest's turn comes only once the last one exists.
-		turn, give, _ := pulumi.NewOutput()
+		turn, give, _ := ctx.NewOutput()
 		args.Guests[0].After = turn.ApplyT(func(any) []pulumi.Resource { return nil }).(pulumi.ResourceArrayOutput)
 		fleet, err := NewFleet(ctx, "fleet", args)
 		if err == nil {

@@ -18,10 +18,11 @@ func newStorageLock() storageLock { return make(storageLock, 1) }
 
 // exclusively registers a resource once it has the lock, and holds that until the engine is done with the resource.
 // The resource depends on needs. They must name all that it waits for, or it could wait with the lock in hand.
-func exclusively[R pulumi.Resource](ctx context.Context, lock storageLock, needs []pulumi.ResourceArrayInput,
+func exclusively[R pulumi.Resource](program *pulumi.Context, lock storageLock, needs []pulumi.ResourceArrayInput,
 	register func(pulumi.ResourceOption) (R, error),
 ) (R, error) {
-	taken, resolve, _ := pulumi.NewOutput()
+	ctx := program.Context()
+	taken, resolve, _ := program.NewOutput()
 	options := []pulumi.ResourceOption{
 		pulumi.DependsOnInputs(taken.ApplyT(func(any) []pulumi.Resource { return nil }).(pulumi.ResourceArrayOutput)),
 	}

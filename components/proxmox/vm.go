@@ -51,7 +51,7 @@ func bootDisk(datastore string, gib int) proxmoxve.VmLegacyDiskArgs {
 
 // registerVM waits for the storage lock, and ignores the limits that the plugin adds to each disk and never reads back.
 func (b *builder) registerVM(name string, args *proxmoxve.VmLegacyArgs, needs []pulumi.ResourceArrayInput, opts ...pulumi.ResourceOption) (*proxmoxve.VmLegacy, error) {
-	return exclusively(b.ctx.Context(), b.storage, needs, func(turn pulumi.ResourceOption) (*proxmoxve.VmLegacy, error) {
+	return exclusively(b.ctx, b.storage, needs, func(turn pulumi.ResourceOption) (*proxmoxve.VmLegacy, error) {
 		return proxmoxve.NewVmLegacy(b.ctx, name, args, pulumi.Composite(opts...), turn, pulumi.IgnoreChanges(diskPaths(0, len(args.Disks), "speed")))
 	})
 }

@@ -24,7 +24,7 @@ func (f Function[A, R]) invoke(ctx context.Context, req *pulumirpc.InvokeRequest
 	if err != nil {
 		return nil, err
 	}
-	encoded, err := encode(result, nil)
+	encoded, err := encode(result)
 	return &pulumirpc.InvokeResponse{Return: encoded}, err
 }
 

@@ -147,7 +147,7 @@ func (r Resource[I, S]) preview(olds, news *structpb.Struct) (*structpb.Struct, 
 		if err != nil {
 			return nil, err
 		}
-		return encode(state, nil)
+		return encode(state)
 	}
 	outputs := maps.Clone(news.GetFields())
 	for _, name := range r.Stable {
@@ -171,7 +171,7 @@ func (r Resource[I, S]) create(ctx context.Context, req *pulumirpc.CreateRequest
 	if err != nil {
 		return nil, err
 	}
-	outputs, err := encode(state, nil)
+	outputs, err := encode(state)
 	return &pulumirpc.CreateResponse{Id: id, Properties: outputs}, err
 }
 
@@ -194,7 +194,7 @@ func (r Resource[I, S]) read(ctx context.Context, req *pulumirpc.ReadRequest) (*
 	if err != nil {
 		return nil, err
 	}
-	response.Properties, err = encode(state, nil)
+	response.Properties, err = encode(state)
 	return response, err
 }
 
@@ -213,7 +213,7 @@ func (r Resource[I, S]) update(ctx context.Context, req *pulumirpc.UpdateRequest
 	if err != nil {
 		return nil, err
 	}
-	outputs, err := encode(state, nil)
+	outputs, err := encode(state)
 	return &pulumirpc.UpdateResponse{Properties: outputs}, err
 }
 

@@ -52,8 +52,8 @@ func properties(value any, unknown resource.PropertyMap) (resource.PropertyMap, 
 	return all, nil
 }
 
-func encode(value any, unknown resource.PropertyMap) (*structpb.Struct, error) {
-	all, err := properties(value, unknown)
+func encode(value any) (*structpb.Struct, error) {
+	all, err := properties(value, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -242,7 +242,7 @@ func swapDeadLead(t *testing.T, l *lab) {
 	l.requireServers("server-2", "server-3", "server-4")
 }
 
-func growAndShrink(t *testing.T, l *lab) {
+func growAndShrink(_ *testing.T, l *lab) {
 	l.file.Set("nodes.server.count", 6)
 	l.upWatched()
 	l.requireServers("server-2", "server-3", "server-4", "server-5", "server-6")

@@ -39,7 +39,7 @@ func TestCLIOnTheProductionStack(t *testing.T) {
 		_, err := l.tryExec("keelson", "check", "--live", "Pulumi.test.yaml")
 		require.Regexp(t, `(?s)ok +credentials +oci 0213.*ok +credentials +oci 0214.*FAULT +app +root +cannot read https://git.example.com`, err)
 	})
-	l.step("kubeconfig", func(t *testing.T, l *lab) { l.requireKubeconfigs(out) })
+	l.step("kubeconfig", func(_ *testing.T, l *lab) { l.requireKubeconfigs(out) })
 	l.step("Ansible pings every node", func(t *testing.T, l *lab) {
 		require.Regexp(t, `(?s)(\| SUCCESS.*){4}`, l.ansible("rm ~/.ssh/generated_key\n", "all", "-m", "ping"))
 		require.Regexp(t, `hosts \(2\):\s+worker-b-1\s+worker-b-2$`, l.ansible("", "workers_0213", "--list-hosts"))
@@ -53,9 +53,9 @@ func TestCLIOnTheProductionStack(t *testing.T) {
 		require.Equal(t, fmt.Sprintf("ingress.example.com. 300 IN A %s\nteleport.example.com. 300 IN A %s",
 			out.LoadBalancers["ingress"].PublicIP, out.LoadBalancers["teleport"].PublicIP), zone)
 	})
-	l.step("the workflow reports a pull request", func(t *testing.T, l *lab) { l.requireReport(checkout, out) })
+	l.step("the workflow reports a pull request", func(_ *testing.T, l *lab) { l.requireReport(checkout, out) })
 
-	l.step("faults in the cluster", func(t *testing.T, l *lab) { l.breakTheCluster(out) })
+	l.step("faults in the cluster", func(_ *testing.T, l *lab) { l.breakTheCluster(out) })
 	l.step("a route drifts", func(t *testing.T, l *lab) {
 		l.console("remove-route", "10.1.0.0/16")
 		const drifted = "the peering or a route has drifted `pulumi up --refresh`"

@@ -63,7 +63,7 @@ func TestWaysToSaveAFileGiveTheCleanResult(t *testing.T) {
 }
 
 func TestTextInAnyScriptIsKept(t *testing.T) {
-	for _, folder := range []string{"Fürî Tiç", "菊冻", "👩‍🔧", "می‌خواهم"} {
+	for _, folder := range []string{"Fürî Tiç", "菊冻", "👩‍🔧", "می\u200cخواهم"} {
 		assert.Equal(t, folder, configOf(t, plainStackWith(t, "path: apps", "path: "+folder)).ArgoCD.Apps["root"].Path)
 	}
 }

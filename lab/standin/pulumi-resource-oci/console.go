@@ -1,3 +1,4 @@
+//nolint:unparam // All actions have one signature.
 package main
 
 import (

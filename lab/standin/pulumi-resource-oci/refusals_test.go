@@ -117,9 +117,9 @@ var peeringPolicies = [2][]string{{
 	"Admit group Guests of tenancy Other to associate local-peering-gateways in tenancy Other with local-peering-gateways in tenancy",
 }}
 
-func (n tenant) allow(statements []string) string {
+func (n tenant) allow(statements []string) {
 	encoded, _ := json.Marshal(statements)
-	return must(n, policies, `"name": "peering", "description": "peering", "statements": %s`, encoded)
+	must(n, policies, `"name": "peering", "description": "peering", "statements": %s`, encoded)
 }
 
 func TestPeeringNeedsEveryStatement(t *testing.T) {
