@@ -27,9 +27,8 @@ func (in *installer) addRelease() error {
 		Chart:     pulumi.String(in.args.ChartSource),
 		Version:   pulumi.String(cmp.Or(in.args.ChartVersion, DefaultChartVersion)),
 		// Any of them may be a password.
-		Values:          pulumi.ToSecret(pulumi.ToMap(in.values())).(pulumi.MapOutput),
-		AllowNullValues: pulumi.Bool(true),
-		Timeout:         pulumi.Int(int(cmp.Or(in.args.Timeout, 10*time.Minute).Seconds())),
+		Values:  pulumi.ToSecret(pulumi.ToMap(in.values())).(pulumi.MapOutput),
+		Timeout: pulumi.Int(int(cmp.Or(in.args.Timeout, 10*time.Minute).Seconds())),
 	}
 	if source := cmp.Or(in.args.ChartSource, defaultChartRepository); isRepository(source) {
 		args.Chart, args.RepositoryOpts = pulumi.String("argo-cd"), &helm.RepositoryOptsArgs{Repo: pulumi.String(source)}
@@ -42,7 +41,7 @@ func (in *installer) addRelease() error {
 	}
 	if in.args.ManagedByGit {
 		opts = append(opts, pulumi.RetainOnDelete(true),
-			pulumi.IgnoreChanges([]string{"chart", "version", "repositoryOpts", "values", "allowNullValues", "timeout"}))
+			pulumi.IgnoreChanges([]string{"chart", "version", "repositoryOpts", "values", "timeout"}))
 	}
 	release, err := helm.NewRelease(in.ctx, in.name, args, opts...)
 	if err != nil {

@@ -80,6 +80,6 @@ grow_filesystem() {
   [[ ! -w $rescan ]] || echo 1 >"$rescan"
   filled=$(dumpe2fs -h "$1" 2>/dev/null | awk '/^Block count:/ { n = $3 } /^Block size:/ { printf "%.0f", n * $3 }')
   if (($(blockdev --getsize64 "$1") - filled >= 1 << 24)); then
-    resize2fs "$1" >&2
+    resize2fs "$1" >&2 || fail "$1 has grown, and its filesystem could not follow; the lines above say why. Grow it by hand with resize2fs."
   fi
 }

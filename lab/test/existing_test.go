@@ -86,7 +86,7 @@ iptables -P INPUT DROP; iptables-save >/etc/iptables/rules.v4`)
 	assert.Equal(t, "canary-minio", l.kubectl("-n", "minio", "get", "secret", "minio-root-password", "-o", "go-template={{.data.rootPassword|base64decode}}"))
 	assert.Equal(t, "canary-git", l.kubectl("-n", "argocd", "get", "secret", "-l", "argocd.argoproj.io/secret-type=repository",
 		"-o", "go-template={{range .items}}{{.data.password|base64decode}}{{end}}"))
-	assert.Equal(t, `{"note":"canary-values"}`, l.kubectl("-n", "argocd", "get", "configmap", "argocd-cm", "-o", "jsonpath={.data}"))
+	assert.Regexp(t, `^{"admin.enabled":"false","note":"made-up-\w+"}$`, l.kubectl("-n", "argocd", "get", "configmap", "argocd-cm", "-o", "jsonpath={.data}"))
 	assert.Equal(t, "1", l.kubectl("-n", "argocd", "get", "job", "argocd-redis-secret-init", "-o", "jsonpath={.status.succeeded}"))
 
 	assert.Empty(t, changes(l.up()))
@@ -142,7 +142,7 @@ func failQuietly(t *testing.T, l *lab) {
 		return err
 	}))
 	_, adminKey, _ := strings.Cut(out.Kubeconfig, "client-key-data: ")
-	secrets := []string{"canary-registry", "canary-git", "canary-minio", "canary-values", password(out.ServerToken), password(out.AgentToken), adminKey[:100]}
+	secrets := []string{"canary-registry", "canary-git", "canary-minio", "made-up-", password(out.ServerToken), password(out.AgentToken), adminKey[:100]}
 	for place, text := range places {
 		for _, secret := range secrets {
 			assert.False(t, strings.Contains(text, secret) || strings.Contains(text, base64.StdEncoding.EncodeToString([]byte(secret))), "%s is in %s", secret, place)

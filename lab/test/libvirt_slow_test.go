@@ -11,7 +11,6 @@ import (
 func TestLibvirtLifeOfANode(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "examples/libvirt-bridge.yaml")
-	l.file.Set("nodes.worker.dataDisks.data", map[string]any{"size": "64MiB", "mount": "/mnt/data"})
 	l.step("up", upOnABridge)
 
 	l.step("one node is rebuilt with its data disk, and another added", func(t *testing.T, l *lab) {

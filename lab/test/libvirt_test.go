@@ -67,10 +67,19 @@ func processesIn(t *testing.T, namespaces []string) int {
 
 func TestLibvirtBridgeOverSSH(t *testing.T) {
 	t.Parallel()
-	newLab(t, "examples/libvirt-bridge.yaml").step("both addresses are right", upOnABridge)
+	l := newLab(t, "examples/libvirt-bridge.yaml")
+	l.step("both addresses are right", upOnABridge)
+	l.step("a data disk grows with its filesystem, while the guest runs", func(t *testing.T, l *lab) {
+		const thisBoot = "cat /proc/sys/kernel/random/boot_id"
+		boot := l.onNode("worker", "echo kept >/mnt/data/file; "+thisBoot)
+		l.file.Set("nodes.worker.dataDisks.data.size", "256MiB")
+		l.up()
+		require.Regexp(t, `^`+boot+`\skept\s+Size\s+2\d\dM$`, l.onNode("worker", thisBoot+"; cat /mnt/data/file; df -h --output=size /mnt/data"))
+	})
 }
 
 func upOnABridge(t *testing.T, l *lab) {
+	l.file.Set("nodes.worker.dataDisks.data", map[string]any{"size": "64MiB", "mount": "/mnt/data"})
 	l.up()
 	l.requireReady("server", "worker")
 	nodes := l.outputs().Nodes

@@ -165,7 +165,7 @@ func (p *production) editNodes(t *testing.T, l *lab) {
 	l.file.Set("nodes.worker-b.count", 1)
 	l.file.Set("nodes.worker-b.generation", 1)
 	l.file.Set("nodes.worker-a.memory", "4GiB")
-	l.file.Set("nodes.worker-a.dataDisks.minio.size", "100GiB")
+	l.file.Set("nodes.worker-a.dataDisks.minio.size", "55GiB")
 	// None of these may cost a machine or an address.
 	l.file.Set("name", "renamed")
 	l.file.Set("ssh.publicKeys", []string{"ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIBtbkDOaEOpV1MA1TRVqGDKr5brudHQEi2UovxbBXty9"})
@@ -175,7 +175,7 @@ func (p *production) editNodes(t *testing.T, l *lab) {
 
 	_, err := l.try("preview", l.save())
 	require.ErrorContains(t, err, `oci-worker-b-2.minio" cannot be deleted`)
-	assert.ErrorContains(t, err, "with 4 A1 OCPUs (allowed: 2), 300GiB of volumes (allowed: 200GiB)")
+	assert.ErrorContains(t, err, "with 4 A1 OCPUs (allowed: 2), 205GiB of volumes (allowed: 200GiB)")
 	assert.ErrorContains(t, err, "worker-b-1 is terminated before its replacement is launched")
 	assert.NotContains(t, err.Error(), "worker-a is terminated")
 
@@ -197,7 +197,7 @@ func (p *production) editNodes(t *testing.T, l *lab) {
 
 	assert.NotEqual(t, boot, p.on(l, "worker-a", thisBoot))
 	p.checkFirewall(t, l, "worker-a")
-	assert.Regexp(t, `1[5-9]\dM`, p.on(l, "worker-a", "df -BM --output=size /mnt/minio-data"), "in the lab 100GiB are 200MiB")
+	assert.Equal(t, "110M", p.on(l, "worker-a", dataDeviceSize("/mnt/minio-data")), "in the lab a GiB is 2 MiB")
 	for _, node := range []string{"worker-a", "worker-b-1"} {
 		assert.Equal(t, node, p.on(l, node, "cat /mnt/minio-data/owner"))
 	}

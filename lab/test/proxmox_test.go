@@ -56,7 +56,7 @@ func TestProxmoxVMs(t *testing.T) {
 		printed := l.up()
 		require.Equal(t, []string{"created VmLegacy proxmox-k3s-worker-3", "created VmLegacy proxmox-k3s-worker-4"}, guestChanges(printed))
 		for _, change := range changes(printed) {
-			require.Regexp(t, `^created \S+ \S+worker-[34]\b`, change)
+			require.Regexp(t, `^created \S+ \S+worker-[34]\b|k3s-roster$`, change)
 		}
 		l.requireReady("k3s-master", "k3s-worker-1", "k3s-worker-2", "k3s-worker-3", "k3s-worker-4")
 	})
@@ -64,7 +64,7 @@ func TestProxmoxVMs(t *testing.T) {
 	const disk = "nodes.k3s-worker.members.k3s-worker-2.dataDisks.data"
 	l.step("a smaller pool takes the nodes out, and a first data disk is attached in place", func(t *testing.T, l *lab) {
 		l.file.Set("nodes.k3s-worker.count", 2)
-		l.file.Set(disk, map[string]any{"size": "1GiB", "mount": "/mnt/data"})
+		l.file.Set(disk, map[string]any{"size": "10GiB", "mount": "/mnt/data"})
 		require.Equal(t, []string{
 			"created VmLegacy proxmox-k3s-worker-2.data", "deleted VmLegacy proxmox-k3s-worker-3", "deleted VmLegacy proxmox-k3s-worker-4",
 			"updated VmLegacy proxmox-k3s-worker-2",
@@ -75,9 +75,9 @@ func TestProxmoxVMs(t *testing.T) {
 	l.step("a larger data disk rebuilds its VM and keeps its data", func(t *testing.T, l *lab) {
 		worker := l.outputs().Nodes["k3s-worker-2"].SSHCommand
 		l.on(worker, "mountpoint -q /mnt/data; echo kept >/mnt/data/proof; sync -f /mnt/data")
-		l.file.Set(disk+".size", "2GiB")
+		l.file.Set(disk+".size", "12GiB")
 		require.Subset(t, guestChanges(l.up()), []string{"updated VmLegacy proxmox-k3s-worker-2.data", "replaced VmLegacy proxmox-k3s-worker-2"})
-		require.Regexp(t, `^kept\n *(1\.9|2)G$`, l.on(worker, "cat /mnt/data/proof; findmnt -no SIZE /mnt/data"))
+		require.Equal(t, "kept\n24M", l.on(worker, "cat /mnt/data/proof; "+dataDeviceSize("/mnt/data")), "in the lab a GiB is 2 MiB")
 		l.requireReady("k3s-master", "k3s-worker-1", "k3s-worker-2")
 	})
 }

@@ -125,7 +125,7 @@ func (l *lab) requireKubeconfigs(out outputs.Outputs) {
 // edited runs a script while the stack file has some edits, each given as KEY=VALUE.
 func (l *lab) edited(body func(), edits ...string) {
 	l.t.Helper()
-	l.shell(`cp Pulumi.test.yaml unedited; for edit; do pulumi config set --path "${edit%%=*}" "${edit#*=}"; done`, edits...)
+	l.shell(`cp Pulumi.test.yaml unedited; for edit; do pulumi config set --plaintext --path "${edit%%=*}" "${edit#*=}"; done`, edits...)
 	body()
 	l.exec("mv", "unedited", "Pulumi.test.yaml")
 }

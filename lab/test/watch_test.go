@@ -111,6 +111,12 @@ func (l *lab) onNode(name, script string) string {
 	return l.on(l.outputs().Nodes[name].SSHCommand, script)
 }
 
+// dataDeviceSize returns a script that prints the size of a mounted disk. Whether its filesystem follows is tested on a
+// real VM: in a container that takes CAP_SYS_RESOURCE, which a CI machine may lack.
+func dataDeviceSize(mount string) string {
+	return `blockdev --getsize64 "$(findmnt -no SOURCE ` + mount + `)" | numfmt --to=iec`
+}
+
 // etcdMembers returns the names of the voting members, sorted.
 func (l *lab) etcdMembers() []string {
 	l.t.Helper()

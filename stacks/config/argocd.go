@@ -121,6 +121,18 @@ func (a *ArgoCD) check(c *checker) {
 	a.Namespaces = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(a.Namespaces))),
 		func(namespace string) bool { return slices.Contains(givenNamespaces, namespace) })
 	a.checkSecrets(c, at.key("secrets"))
+	c.warnOfNulls(at.key("values"), a.Values)
+}
+
+// warnOfNulls speaks up because to Helm itself a null would delete the chart's default.
+func (c *checker) warnOfNulls(at path, values map[string]any) {
+	for _, key := range sorted.Keys(values) {
+		if section, ok := values[key].(map[string]any); ok {
+			c.warnOfNulls(at.key(key), section)
+		} else if values[key] == nil && !c.isUnknown(at.key(key)) {
+			c.warn(at.key(key), `is null, which Pulumi does not pass on to Helm, so the chart's default stays; write a value, such as false or ""`)
+		}
+	}
 }
 
 func isSSHRepo(repo string) bool {

@@ -156,6 +156,12 @@ func TestRemoteNetworkThatMayBeNATGetsAWarning(t *testing.T) {
 		Message: `needs a route from here into the remote hypervisor's network "lan"; if that is behind NAT, set k3s.proxyUrl`}}}, report)
 }
 
+func TestNullAmongTheChartsValuesGetsAWarning(t *testing.T) {
+	_, report := Load(engineSource(t, plainStackWith(t, "    apps:", "    values: {dex: {image: null, enabled: false}}\n    apps:"), false))
+	require.Len(t, report.Warnings, 1)
+	assert.Contains(t, report.Warnings[0].String(), "keelson:argocd.values.dex.image: is null")
+}
+
 func TestCredentialInTheClearGetsAWarning(t *testing.T) {
 	const secrets = "    secrets: {db: {namespace: default, data: {a.b: hunter2, sealed: {secure: v1:abc}}}}\n    apps:"
 	cfg, report := Load(engineSource(t, plainStackWith(t, "    apps:", secrets), true))

@@ -57,6 +57,11 @@ func (l *lab) show() error {
 	if err != nil {
 		return err
 	}
+	// The operator of a stack behind a bastion may have no way to the API. A listing would try five times.
+	if err := run.Quietly(l.ctx, "kubectl", "get", "--raw=/version", "--request-timeout=10s"); err != nil {
+		run.Say("the cluster is up, but cannot be listed from here: %v", err)
+		return nil
+	}
 	listings := [][]string{{"get", "nodes"}}
 	if out.ArgoCD != nil {
 		listings = append(listings, []string{"get", "applications", "--namespace", out.ArgoCD.Namespace})
@@ -64,9 +69,7 @@ func (l *lab) show() error {
 	for _, args := range listings {
 		listing, err := run.Output(exec.CommandContext(l.ctx, "kubectl", append(args, "--request-timeout=30s")...))
 		if err != nil {
-			// The operator of a stack behind a bastion may have no way to the API.
-			run.Say("the cluster is up, but cannot be listed from here: %v", err)
-			break
+			return err
 		}
 		fmt.Printf("\n%s\n", listing)
 	}

@@ -18,6 +18,8 @@ if [[ ! -s $root/etc/hostname ]]; then
   echo "$name" >"$root/etc/hostname"
   echo "127.0.1.1 $name" >>"$root/etc/hosts"
   : >"$root/etc/fstab"
+  # Once a login prompt has the console, systemd no longer says there how far the boot has come.
+  ln -sf /dev/null "$root/etc/systemd/system/console-getty.service"
   if [[ ! -d $root/var/lib/cloud/seed/nocloud ]]; then
     touch "$root/etc/cloud/cloud-init.disabled"
     [[ -f $root/etc/ssh/ssh_host_ed25519_key ]] || ssh-keygen -q -t ed25519 -N '' -f "$root/etc/ssh/ssh_host_ed25519_key"

@@ -21,8 +21,8 @@ var (
 	ociImageFirewall string
 )
 
-// bytesPerGB scales volumes down: a node reads much of a disk before it believes it blank.
-const bytesPerGB = 2 << 20
+// BytesPerGiB scales the volumes that the stand-ins for Oracle Cloud and Proxmox VE make, so that checking one for data is quick.
+const BytesPerGiB = 2 << 20
 
 // Datacenter is the hardware behind the stand-in for Oracle Cloud. Hosts are the IDs of containers.
 type Datacenter struct{ *World }
@@ -62,7 +62,7 @@ func (d Datacenter) volumeFile(volume string) string { return d.Path("oci", volu
 
 // SizeVolume creates a blank volume, or grows one.
 func (d Datacenter) SizeVolume(ctx context.Context, volume string, gigabytes int) error {
-	image, size := d.volumeFile(volume), int64(gigabytes)*bytesPerGB
+	image, size := d.volumeFile(volume), int64(gigabytes)*BytesPerGiB
 	if !run.Exists(image) {
 		return cmp.Or(run.WriteFile(image, "", 0o600), os.Truncate(image, size))
 	}

@@ -19,8 +19,6 @@ import (
 	"github.com/keelson/keelson/lab/internal/world"
 )
 
-const gib = 1 << 30
-
 // cluster is a session with the lab's Proxmox VE cluster.
 type cluster struct {
 	world.ProxmoxCluster

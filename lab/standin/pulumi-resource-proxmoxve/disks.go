@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/keelson/keelson/lab/internal/run"
+	"github.com/keelson/keelson/lab/internal/world"
 )
 
 const defaultStorage = "local-lvm"
@@ -63,7 +64,7 @@ func (c *cluster) allocate(g guest, disks, olds []disk) error {
 			err = c.alter(g, old, *d)
 		case d.PathInDatastore == "":
 			d.PathInDatastore = fmt.Sprintf("vm-%d-disk-%d", g.ID, i)
-			err = cmp.Or(run.WriteFile(c.volume(d.id()), "", 0o600), os.Truncate(c.volume(d.id()), int64(d.gib())*gib))
+			err = cmp.Or(run.WriteFile(c.volume(d.id()), "", 0o600), os.Truncate(c.volume(d.id()), int64(d.gib())*world.BytesPerGiB))
 		case !run.Exists(c.volume(d.id())):
 			err = fmt.Errorf("volume %s does not exist", d.id())
 		}
@@ -84,7 +85,7 @@ func (c *cluster) alter(g guest, old, d disk) error {
 		return fmt.Errorf("cannot shrink %s in VM %d, it is not supported", old.id(), g.ID)
 	}
 	return cmp.Or(os.MkdirAll(c.volume(d.storage()), 0o700),
-		os.Rename(c.volume(old.id()), c.volume(d.id())), os.Truncate(c.volume(d.id()), int64(d.gib())*gib))
+		os.Rename(c.volume(old.id()), c.volume(d.id())), os.Truncate(c.volume(d.id()), int64(d.gib())*world.BytesPerGiB))
 }
 
 // attach plugs a VM's further disks in and out. The first stands for the container's own root.

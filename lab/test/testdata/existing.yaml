@@ -1,4 +1,4 @@
-# Every credential here starts with "canary", so that tests can look for it where it must not be.
+# Every credential that is typed here starts with "canary", so that tests can look for it where it must not be.
 config:
   keelson:ssh:
     user: admin
@@ -37,4 +37,4 @@ config:
         namespace: minio
         data: {rootPassword: canary-minio}
     values:
-      configs: {cm: {admin.enabled: null, note: canary-values}}
+      configs: {cm: {admin.enabled: false, note: {secure: unreadable}}}
