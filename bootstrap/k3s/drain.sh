@@ -67,7 +67,7 @@ make_way() {
   local name=${FORMERLY:-$NODE}
   must_look
   # An edit that was refused and then taken back leaves nothing to make way for.
-  is_listed "$name" && [[ $FORMERLY || ${DRAINED_FOR[$name]} != "$CHANGE" ]] || return 0
+  is_listed "$name" && [[ $FORMERLY || ${HAS_CHANGE[$name]} != "$CHANGE" ]] || return 0
   if [[ ${RUNS[$name]} != "$VERSION" ]]; then
     [[ -z ${IS_SERVER[$name]} ]] || check_skew "${RUNS[$name]}"
     curl -fsSL --retry 2 --max-time 30 -o /dev/null "$CHECKSUMS_URL" ||
@@ -81,7 +81,7 @@ make_way() {
   if [[ $FORMERLY ]]; then
     remove_node "$name"
   else
-    change annotate --overwrite node "$name" "keelson/drained-for=$CHANGE"
+    change label --overwrite node "$name" "keelson/change=$CHANGE"
   fi
 }
 

@@ -160,7 +160,7 @@ func (g *graph) drainScript(n *node) remote.Script {
 	return g.serverScript(drainSource).With(remote.Script{Lists: pulumi.StringArrayMap{"APIS": apis}})
 }
 
-// change identifies what a node is drained for.
+// change is the value of the Node's keelson/change label: what it has joined as, or was last drained for.
 func (g *graph) change(n *node) pulumi.StringOutput {
 	return fingerprint(pulumi.Sprintf("%s %d %s", g.args.Version, n.Generation, n.shape()))
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Brings K3s on a host to the wanted version and settings, and restarts it only for a real change.
 # The role's own script defines check_role, choose_way and before_start.
-# Values: CLUSTER, LIFE, ROLE, REVISION, RENEWALS, CONFIG, REGISTRIES, TOKEN, NODE_PASSWORD, PICK_INTERFACE. Lists: JOIN, TAINTS.
+# Values: CLUSTER, LIFE, CHANGE, ROLE, REVISION, RENEWALS, CONFIG, REGISTRIES, TOKEN, NODE_PASSWORD, PICK_INTERFACE. Lists: JOIN, TAINTS.
 
 STATE=/var/lib/keelson
 ETC=/etc/rancher/k3s
@@ -75,7 +75,7 @@ write_settings() {
   # These count only when a node first joins, so they are no reason to restart it.
   choose_way
   put "$ETC/config.yaml.d/20-keelson-join.yaml" 600 "$WAY" "token: $TOKEN" \
-    "node-label: [keelson/life=$LIFE]" "node-taint: [$(IFS=, && echo "${TAINTS[*]@Q}")]"
+    "node-label: [keelson/life=$LIFE, keelson/change=$CHANGE]" "node-taint: [$(IFS=, && echo "${TAINTS[*]@Q}")]"
   put /etc/rancher/node/password 600 "$NODE_PASSWORD"
   put "/etc/systemd/system/$UNIT.service.d/keelson.conf" 644 '[Unit]' 'After=netfilter-persistent.service nftables.service ufw.service' \
     "RequiresMountsFor=${DISK_MOUNTS[*]}" '[Service]' "ExecStartPre=$FIREWALL_HOOK"

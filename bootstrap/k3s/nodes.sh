@@ -13,8 +13,8 @@ look() {
   local listing mark name fields='{range .items[*]}node|{.metadata.name}|{.status.nodeInfo.kubeletVersion}|{.metadata.labels.keelson/life}|'
   fields+='{.metadata.labels.node-role\.kubernetes\.io/etcd}|{.status.addresses[?(@.type=="InternalIP")].address}|{.spec.unschedulable}|'
   fields+='{.metadata.annotations.keelson/drained}|{.metadata.annotations.keelson/labels}|{.metadata.annotations.keelson/taints}|'
-  fields+='{.metadata.annotations.keelson/drained-for}|{.status.conditions[?(@.type=="Ready")].status}|{.status.conditions[?(@.type=="Ready")].message}{"\n"}{end}'
-  declare -gA RUNS=() HAS_LIFE=() IS_SERVER=() ADDRESS=() CORDONED=() DRAINED=() HAS_LABELS=() HAS_TAINTS=() DRAINED_FOR=() READY=() WHY=()
+  fields+='{.metadata.labels.keelson/change}|{.status.conditions[?(@.type=="Ready")].status}|{.status.conditions[?(@.type=="Ready")].message}{"\n"}{end}'
+  declare -gA RUNS=() HAS_LIFE=() IS_SERVER=() ADDRESS=() CORDONED=() DRAINED=() HAS_LABELS=() HAS_TAINTS=() HAS_CHANGE=() READY=() WHY=()
   API_ERROR=''
   if ! listing=$(kube get nodes ${1:+--field-selector "metadata.name=$1"} -o "jsonpath=$fields" 2>&1); then
     API_ERROR=${listing##*$'\n'} APIS=("${APIS[@]:1}" "${APIS[0]}")
@@ -23,7 +23,7 @@ look() {
   while IFS='|' read -r mark name fields; do
     [[ $mark == node ]] || continue
     IFS='|' read -r "RUNS[$name]" "HAS_LIFE[$name]" "IS_SERVER[$name]" "ADDRESS[$name]" "CORDONED[$name]" \
-      "DRAINED[$name]" "HAS_LABELS[$name]" "HAS_TAINTS[$name]" "DRAINED_FOR[$name]" "READY[$name]" "WHY[$name]" <<<"$fields"
+      "DRAINED[$name]" "HAS_LABELS[$name]" "HAS_TAINTS[$name]" "HAS_CHANGE[$name]" "READY[$name]" "WHY[$name]" <<<"$fields"
   done <<<"$listing"
 }
 

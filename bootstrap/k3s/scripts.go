@@ -121,6 +121,7 @@ func (g *graph) applyScript(n *node, config pulumi.StringOutput) remote.Script {
 	}).With(g.identityScript(n, installSource)).With(remote.Script{
 		Values: pulumi.StringMap{
 			"LIFE":       n.life(),
+			"CHANGE":     g.change(n),
 			"REVISION":   n.revision,
 			"RENEWALS":   pulumi.String(strconv.Itoa(g.args.Renewals)),
 			"CONFIG":     config,
