@@ -101,7 +101,7 @@ func rebuildOnlyServer(t *testing.T, l *lab) {
 	l.file.Set("protect", false)
 	l.file.Set("k3s.snapshots", map[string]any{
 		"schedule": "@every 3s", "retention": 2, "dir": "/mnt/backup/etcd",
-		"s3": map[string]string{"bucket": "backups", "accessKey": "keelson", "secretKey": "canary-s3"},
+		"s3": map[string]string{"bucket": "backups", "accessKey": "canary-id", "secretKey": "canary-s3"},
 	})
 	l.up()
 	l.eventually("scheduled snapshots reach the bucket", func() bool { return len(strings.Fields(l.exec("sh", "-c", "ls ../buckets/backups || true"))) > 3 })
