@@ -118,12 +118,12 @@ func (s *server) retireMembers(ctx context.Context) {
 	etcd := etcdAt("127.0.0.1")
 	for pause(ctx, 2*time.Second) {
 		var nodes struct{ Items []struct{ Metadata metadata } }
-		if s.api.call(http.MethodGet, "/api/v1/nodes?resourceVersion=0&labelSelector=node-role.kubernetes.io/etcd", nil, &nodes) != nil {
+		if s.api.call(http.MethodGet, "/api/v1/nodes?labelSelector=node-role.kubernetes.io/etcd", nil, &nodes) != nil {
 			continue
 		}
 		for _, node := range nodes.Items {
 			if name := node.Metadata.Name; node.Metadata.DeletionTimestamp != "" && name != s.config.text("node-name") {
-				if err := s.retire(etcd, name); err != nil {
+				if err := s.retire(etcd, node.Metadata); err != nil {
 					log.Printf("Failed to remove the etcd member %s: %v", name, err)
 				}
 			}
@@ -131,13 +131,14 @@ func (s *server) retireMembers(ctx context.Context) {
 	}
 }
 
-func (s *server) retire(etcd *client, name string) error {
+func (s *server) retire(etcd *client, node metadata) error {
 	all, err := members(etcd)
-	if i := slices.IndexFunc(all, func(m member) bool { return m.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(all, func(m member) bool { return m.Name == node.Name }); i >= 0 {
 		err = etcd.call(http.MethodPost, "/v3/cluster/member/remove", object{"ID": all[i].ID}, nil)
 	}
 	if err != nil {
 		return fmt.Errorf("etcd: %w", err)
 	}
-	return s.api.call(http.MethodPatch, "/api/v1/nodes/"+name, object{"metadata": object{"finalizers": nil}}, nil)
+	// Held up by an election, the request could otherwise reach the next Node of that name.
+	return s.api.call(http.MethodPatch, "/api/v1/nodes/"+node.Name, object{"metadata": object{"uid": node.UID, "finalizers": nil}}, nil)
 }
