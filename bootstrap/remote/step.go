@@ -51,11 +51,17 @@ func NewStep(ctx *pulumi.Context, name string, args StepArgs, opts ...pulumi.Res
 	if args.Once {
 		opts = append(opts, pulumi.IgnoreChanges([]string{"connection", "create", "stdin"}))
 	}
-	command, err := remote.NewCommand(ctx, name, args.command(), opts...)
-	if err != nil {
+	step, registered := &Step{subject: args.Subject}, make(chan error)
+	// The state keeps each resource's stack trace, which would be half the size of most steps. A new goroutine has next to none.
+	go func() {
+		var err error
+		step.Command, err = remote.NewCommand(ctx, name, args.command(), opts...)
+		registered <- err
+	}()
+	if err := <-registered; err != nil {
 		return nil, fmt.Errorf("registering %s: %w", name, err)
 	}
-	return &Step{Command: command, subject: args.Subject}, nil
+	return step, nil
 }
 
 func (args StepArgs) command() *remote.CommandArgs {

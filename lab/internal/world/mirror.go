@@ -24,6 +24,7 @@ func (w *World) fillMirror(cfg *config.Config) error {
 	err := errors.Join(
 		link(filepath.Join(w.Tools.Images, "packages"), w.Path("mirror", "debian")),
 		link(w.image(), w.Path("mirror", "image.qcow2")),
+		link(w.image(), imageFile),
 		w.publishK3s(string(cfg.K3s.Version)))
 	if cfg.ArgoCD != nil {
 		err = errors.Join(err, w.publishChart(cmp.Or(cfg.ArgoCD.Chart.Version, argocd.DefaultChartVersion)))

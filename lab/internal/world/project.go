@@ -169,10 +169,13 @@ func (w *World) redirect(file *stackfile.File, cfg *config.Config) {
 		if strings.Contains(section.Image, "://") {
 			file.Set("libvirt.image", mirrorURL+"/image.qcow2")
 		} else if section.Image != "" {
-			file.Set("libvirt.image", w.image())
+			file.Set("libvirt.image", imageFile)
 		}
 	}
 }
+
+// imageFile is the same in every lab, so that a state can move from one to another.
+const imageFile = "/run/image.qcow2"
 
 func (w *World) image() string {
 	return cmp.Or(w.RealImage, filepath.Join(w.Tools.Images, "host.qcow2"))
