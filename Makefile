@@ -32,9 +32,10 @@ test:
 lab: build
 	bin/keelson-lab up $(STACK_FILE)
 
+# The tests limit themselves to three labs at a time.
 test-lab: build
 	bin/keelson-lab install
-	go test -C lab -vet=off -tags $(TAGS) -count 1 -timeout 2h -parallel 2 -v ./test $(TESTFLAGS)
+	go test -C lab -vet=off -tags $(TAGS) -count 1 -timeout 2h -parallel 64 -v ./test $(TESTFLAGS)
 
 # Twenty interrupted updates, where test-lab has three, and the edits that boot more emulated machines.
 test-slow:

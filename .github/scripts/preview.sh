@@ -21,7 +21,8 @@ trap 'rm -r "$work"' EXIT
 previews=() failed=false
 for stack in "${stacks[@]}"; do
   previews+=("$work/${stack//\//-}.json")
-  pulumi preview --json --non-interactive --stack="$stack" >"${previews[-1]}" || failed=true
+  # A preview stores nothing. Without this, a self-managed backend still serialises the whole state at each step.
+  PULUMI_SKIP_CHECKPOINTS=true pulumi preview --json --non-interactive --stack="$stack" >"${previews[-1]}" || failed=true
 done
 
 status=0

@@ -48,20 +48,25 @@ func (b *bench) check() error {
 
 func (b *bench) emptyPreviews() error {
 	for _, provider := range []string{"existing", "libvirt", "oci", "proxmox"} {
-		times := map[int]samples{}
-		preview := func() error { return b.do("pulumi", "preview") }
+		var plainTimes, quickTimes [2]samples
+		plain := func() error { return b.do("pulumi", "preview") }
+		quick := func() error { return b.do("env", "PULUMI_SKIP_CHECKPOINTS=true", "pulumi", "preview") }
 		if err := b.inLab("open", provider, 2, func() (err error) {
-			err = preview() // This one may build the libvirt plugin.
-			for _, nodes := range []int{20, 200} {
+			err = plain() // This one may build the libvirt plugin.
+			for i, nodes := range []int{20, 200} {
 				if err = cmp.Or(err, b.resize(nodes)); err == nil {
-					times[nodes], err = b.repeat(preview)
+					quickTimes[i], err = b.repeat(quick)
+				}
+				if err == nil {
+					err = plainTimes[i].take(plain) // Once, as it takes minutes.
 				}
 			}
 			return err
 		}); err != nil {
 			return fmt.Errorf("%s: %w", provider, err)
 		}
-		ratioRow("Preview of an empty stack on "+provider+", 200 nodes against 20", times[200], times[20], 12)
+		ratioRow("Preview of an empty stack on "+provider+", 200 nodes against 20", plainTimes[1], plainTimes[0], 12)
+		ratioRow("… with `PULUMI_SKIP_CHECKPOINTS`", quickTimes[1], quickTimes[0], 12)
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func TestWorkersComeAndGo(t *testing.T) {
-	t.Parallel()
+	takeLane(t, containerLanes)
 	l := newLab(t, "lab/test/testdata/growing.yaml")
 	l.file.Set("argocd", nil)
 	l.up()
@@ -145,8 +145,8 @@ func buryWorkers(t *testing.T, l *lab) {
 	l.requireNoChange()
 }
 
-// TestServersComeAndGo is not parallel: five control planes need the machine to themselves.
 func TestServersComeAndGo(t *testing.T) {
+	takeLane(t, containerLanes)
 	l := newLab(t, "lab/test/testdata/growing.yaml")
 	l.up()
 	argoCD, cluster := l.uid("-n", "argocd", "deployment", "argocd-server"), l.outputs().ServerToken

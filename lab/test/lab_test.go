@@ -22,9 +22,19 @@ import (
 	"github.com/keelson/keelson/stacks/outputs"
 )
 
-const commandTimeout = 25 * time.Minute
+const commandTimeout = 40 * time.Minute
 
 var keepFailed = flag.Bool("keep", false, "leave the lab of a failed test running")
+
+// Emulated machines use all the processor that they get, and containers mostly wait. One test of the first kind
+// beside two of the second keeps two cores busy, and starves neither.
+var emulatorLane, containerLanes = make(chan struct{}, 1), make(chan struct{}, 2)
+
+func takeLane(t *testing.T, lane chan struct{}) {
+	t.Parallel()
+	lane <- struct{}{}
+	t.Cleanup(func() { <-lane })
+}
 
 // lab drives keelson-lab as a user does. Each has a sandbox of its own, so tests can run side by side.
 type lab struct {

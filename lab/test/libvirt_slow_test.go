@@ -9,7 +9,7 @@ import (
 )
 
 func TestLibvirtLifeOfANode(t *testing.T) {
-	t.Parallel()
+	takeLane(t, emulatorLane)
 	l := newLab(t, "examples/libvirt-bridge.yaml")
 	l.step("up", upOnABridge)
 
