@@ -75,9 +75,13 @@ func (b *bench) emptyPreviews() error {
 func (b *bench) settledPreviews() error {
 	times := map[int]samples{}
 	preview := func() error { return b.do("pulumi", "preview", "--expect-no-changes") }
+	pretend := func() error {
+		return b.do("sh", "-c", `PATH=$0:$PATH PULUMI_SKIP_CHECKPOINTS=true pulumi up --yes --skip-preview`, b.dir+"/bin")
+	}
 	return b.inLab("open", "existing", 2, func() (err error) {
 		for _, nodes := range []int{50, 500} {
-			if err = cmp.Or(b.resize(nodes), b.do("sh", "-c", `PATH=$0:$PATH PULUMI_SKIP_CHECKPOINTS=true pulumi up --yes --skip-preview`, b.dir+"/bin")); err == nil {
+			// The second update records the order in which the nodes, now living, take turns.
+			if err = cmp.Or(b.resize(nodes), pretend(), pretend()); err == nil {
 				times[nodes], err = b.repeat(preview)
 			}
 			if err != nil {
