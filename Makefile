@@ -18,6 +18,10 @@ BENCHFLAGS ?=
 TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 
+# Where the scripts in .ci/tools put the programs that the tests run.
+export CI_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/keelson-ci
+export PATH := $(PATH):$(CI_TOOLS)/bin
+
 .PHONY: build test lab test-lab test-slow bench lint release
 
 build:
@@ -35,6 +39,7 @@ lab: build
 # The tests limit themselves to three labs at a time.
 test-lab: build
 	bin/keelson-lab install
+	.ci/tools/cli
 	go test -C lab -vet=off -tags $(TAGS) -count 1 -timeout 2h -parallel 64 -v ./test $(TESTFLAGS)
 
 # Twenty interrupted updates, where test-lab has three, and the edits that boot more emulated machines.

@@ -62,7 +62,8 @@ func TestProxmoxVMs(t *testing.T) {
 	})
 
 	const disk = "nodes.k3s-worker.members.k3s-worker-2.dataDisks.data"
-	l.step("a smaller pool takes the nodes out, and a first data disk is attached in place", func(t *testing.T, l *lab) {
+	l.step("a smaller pool takes out a living and a dead node, and a first data disk is attached in place", func(t *testing.T, l *lab) {
+		l.exec("pulumi-resource-proxmoxve", "stop", "204")
 		l.file.Set("nodes.k3s-worker.count", 2)
 		l.file.Set(disk, map[string]any{"size": "10GiB", "mount": "/mnt/data"})
 		require.Equal(t, []string{
@@ -70,6 +71,16 @@ func TestProxmoxVMs(t *testing.T) {
 			"updated VmLegacy proxmox-k3s-worker-2",
 		}, guestChanges(l.up()))
 		l.requireReady("k3s-master", "k3s-worker-1", "k3s-worker-2")
+	})
+
+	l.step("a pool with more memory restarts one machine at a time", func(t *testing.T, l *lab) {
+		l.file.Set("nodes.k3s-worker.memory", "3GiB")
+		var seen sighting
+		restarted, _ := l.restarts(func() { seen = l.upWatched() })
+		require.ElementsMatch(t, []string{"k3s-worker-1", "k3s-worker-2"}, restarted)
+		require.Equal(t, []string{"k3s-worker-1", "k3s-worker-2"}, seen.cordoned)
+		require.Equal(t, 1, seen.mostCordoned)
+		l.requireNoChange()
 	})
 
 	l.step("a larger data disk rebuilds its VM and keeps its data", func(t *testing.T, l *lab) {

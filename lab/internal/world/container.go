@@ -69,7 +69,11 @@ func (c Container) Start(ctx context.Context, hostname string) error {
 		return err
 	}
 	go func() { _ = launcher.Wait() }()
-	return run.WriteFile(c.path("launcher"), strconv.Itoa(launcher.Process.Pid), 0o600)
+	if err := run.WriteFile(c.path("launcher"), strconv.Itoa(launcher.Process.Pid), 0o600); err != nil {
+		return err
+	}
+	// For a moment after its start, a process has no command line to be known by.
+	return run.Await(ctx, c.id+" to start", c.path("console.log"), time.Minute, c.Running)
 }
 
 // AwaitBoot returns once it takes logins.
