@@ -36,6 +36,10 @@ func TestOCIBalancerTakesOneChangeAtATime(t *testing.T) {
 	}
 }
 
+func TestOCIInstanceAndBalancerAreNeverReplacedAtOnce(t *testing.T) {
+	assert.Subset(t, runOracle(t).waitsFor("Instance oci-worker-b-1"), []string{"NetworkLoadBalancer oci-0213.teleport", "NetworkLoadBalancer oci-0214.ingress"})
+}
+
 func TestOCIBalancerInFrontOfTheAPI(t *testing.T) {
 	o := runOracle(t, "      ingress:\n", "      ingress:\n        kubernetesApi: true\n")
 	assert.Equal(t, []string{"oci-0214.ingress.6443.master"}, slices.DeleteFunc(o.named("Backend"), func(name string) bool { return !strings.Contains(name, "6443") }))

@@ -42,7 +42,8 @@ type balancer struct {
 	owner        *account
 	resourceName string
 
-	id pulumi.IDOutput
+	id      pulumi.IDOutput
+	address pulumi.StringOutput
 	// last is the part that the next one waits for: Oracle refuses a change to a balancer while another is under way.
 	last pulumi.Resource
 }
@@ -85,10 +86,27 @@ func (lb *balancer) add() error {
 		return err
 	}
 	lb.id, lb.last = created.ID(), created
-	if err := lb.addParts(); err != nil {
-		return err
+	lb.address, lb.balancers = address.IpAddress, append(lb.balancers, lb)
+	return nil
+}
+
+// afterBalancers holds an instance back until the balancers are there, without their parts. Replacing either first
+// deletes the backends between them, and if both did so at once, Pulumi could delete a backend set before its backends.
+func (b *builder) afterBalancers() pulumi.ResourceOption {
+	var created []pulumi.Resource
+	for _, lb := range b.balancers {
+		created = append(created, lb.last)
 	}
-	lb.fleet.Balancers[lb.Name] = Balancer{PublicIP: address.IpAddress, Ready: lb.last}
+	return pulumi.DependsOn(created)
+}
+
+func (b *builder) addBackends() error {
+	for _, lb := range b.balancers {
+		if err := lb.addParts(); err != nil {
+			return fmt.Errorf("registering the load balancer %s: %w", lb.Name, err)
+		}
+		b.fleet.Balancers[lb.Name] = Balancer{PublicIP: lb.address, Ready: lb.last}
+	}
 	return nil
 }
 

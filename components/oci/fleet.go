@@ -55,6 +55,7 @@ type builder struct {
 	accounts []*account
 	// connected holds what must exist before an instance reaches the other account's.
 	connected []pulumi.Resource
+	balancers []*balancer
 	// privateIPs holds each instance's address, as an output that goes when the instance does.
 	privateIPs map[string]pulumi.StringOutput
 }
@@ -70,7 +71,7 @@ func NewFleet(ctx *pulumi.Context, name string, args Args, opts ...pulumi.Resour
 	}
 	b := &builder{ctx: ctx, name: name, args: args, fleet: fleet, privateIPs: map[string]pulumi.StringOutput{}}
 	// Whatever Oracle can tell beforehand is asked before anything is created.
-	for _, stage := range []func() error{b.logIn, b.lookUp, b.addNetworks, b.addPeering, b.addSubnets, b.addInstances, b.addBalancers} {
+	for _, stage := range []func() error{b.logIn, b.lookUp, b.addNetworks, b.addPeering, b.addSubnets, b.addBalancers, b.addInstances, b.addBackends} {
 		if err := stage(); err != nil {
 			return nil, err
 		}

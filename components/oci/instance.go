@@ -74,7 +74,7 @@ func (b *builder) addMachine(spec Instance) (machine.Machine, error) {
 		return m, err
 	}
 	// If an edit would replace a protected volume, the run stops before it has touched the instance.
-	instance, err := b.addInstance(spec, pulumi.DependsOn(volumes))
+	instance, err := b.addInstance(spec, pulumi.DependsOn(volumes), b.afterBalancers())
 	if err != nil {
 		return m, err
 	}
