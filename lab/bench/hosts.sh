@@ -4,14 +4,14 @@ set -euo pipefail
 k3s=$1 hosts=$PWD/../hosts server=10.50.0.2
 releases=("$PWD"/../mirror/k3s/*)
 
-# furnish SECONDS publishes the trivial K3s, and gives every host the packages that only Keelson would install.
+# furnish SECONDS publishes the trivial K3s, and gives every host the packages that Keelson would install and k3s-ansible expects.
 furnish() {
   local host
   cp "$k3s" "${releases[0]}/k3s"
   (cd "${releases[0]}" && sha256sum k3s >sha256sum-amd64.txt)
   if [[ ! -f ../packages.tar ]]; then
     ssh -q -o StrictHostKeyChecking=no "admin@$server" sudo DEBIAN_FRONTEND=noninteractive sh -ec \
-      "'apt-get -qq update; apt-get -qqy install --no-install-recommends iptables netfilter-persistent open-iscsi'"
+      "'apt-get -qq update; apt-get -qqy install --no-install-recommends iptables netfilter-persistent open-iscsi python3-apt'"
     (cd "$hosts/$server/upper" && find usr var/lib/dpkg etc/alternatives -type f -o -type l) | tar -cf ../packages.tar -C "$hosts/$server/root" -T -
   fi
   for host in "$hosts"/*; do
@@ -37,7 +37,7 @@ furnish_for_ansible() {
 play() {
   local inventory=$PWD/../inventory.ini
   cd "$2"
-  "$1" --inventory "$inventory" --forks 32 playbooks/site.yml </dev/null
+  "$1" --inventory "$inventory" --forks 32 playbooks/site.yml </dev/null >&2
 }
 
 watch_ssh() {

@@ -19,7 +19,7 @@ bootstrap "$hypervisor" libvirt-daemon-system,libvirt-clients,qemu-system-x86,qe
 building=$!
 # shellcheck disable=SC2016
 bootstrap "$host" systemd,systemd-sysv,udev,dbus,kmod,procps,iproute2,e2fsprogs,fdisk,curl,ca-certificates,openssh-server,sudo,cloud-init,cloud-guest-utils,netplan.io,linux-image-cloud-amd64 \
-  --customize-hook='chroot "$1" apt-get -qqy install --download-only --no-install-recommends iptables netfilter-persistent iptables-persistent open-iscsi qemu-guest-agent' \
+  --customize-hook='chroot "$1" apt-get -qqy install --download-only --no-install-recommends iptables netfilter-persistent iptables-persistent open-iscsi qemu-guest-agent python3-apt' \
   --customize-hook="mkdir '$out/packages' && cp \"\$1\"/var/cache/apt/archives/*.deb '$out/packages'"
 wait "$building"
 
