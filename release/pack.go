@@ -5,10 +5,10 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
-	"maps"
-	"slices"
 	"strings"
 	"time"
+
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // stamp is every file's time, so that the same source gives the same archive.
@@ -19,7 +19,7 @@ func pack(files map[string][]byte) ([]byte, error) {
 	var packed bytes.Buffer
 	zipped := gzip.NewWriter(&packed)
 	archive := tar.NewWriter(zipped)
-	for _, name := range slices.Sorted(maps.Keys(files)) {
+	for _, name := range sorted.Keys(files) {
 		header := &tar.Header{Name: "keelson/" + name, Mode: 0o644, Size: int64(len(files[name])), ModTime: stamp}
 		if strings.HasPrefix(name, "bin/") {
 			header.Mode = 0o755

@@ -9,6 +9,7 @@ import (
 
 	"github.com/keelson/keelson/bootstrap/k3s"
 	"github.com/keelson/keelson/components/machine"
+	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/config"
 	"github.com/keelson/keelson/stacks/outputs"
 )
@@ -55,7 +56,7 @@ type balancer struct {
 // newSite joins all providers' sites. Its machines are in the order of cfg.Nodes.
 func newSite(ctx *pulumi.Context, o order) (site, error) {
 	whole := site{balancers: map[string]balancer{}}
-	for _, provider := range slices.Sorted(maps.Keys(providers)) {
+	for _, provider := range sorted.Keys(providers) {
 		if o.nodes = o.cfg.NodesOn(provider); len(o.nodes) == 0 {
 			continue
 		}

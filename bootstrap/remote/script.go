@@ -14,6 +14,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/keelson/keelson/internal/shell"
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 var (
@@ -78,10 +79,10 @@ func render(sources []string, values map[string]string, lists map[string][]strin
 	if asRoot {
 		text.WriteString(bare(launchSource))
 	}
-	for _, name := range slices.Sorted(maps.Keys(values)) {
+	for _, name := range sorted.Keys(values) {
 		fmt.Fprintf(&text, "%s=%s\n", name, shell.Quote(values[name]))
 	}
-	for _, name := range slices.Sorted(maps.Keys(lists)) {
+	for _, name := range sorted.Keys(lists) {
 		words := make([]string, len(lists[name]))
 		for i, item := range lists[name] {
 			words[i] = shell.Quote(item)

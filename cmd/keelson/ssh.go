@@ -3,9 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"os/exec"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -13,6 +11,7 @@ import (
 
 	"github.com/keelson/keelson/internal/nodessh"
 	"github.com/keelson/keelson/internal/pulumicli"
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 func newSSHCommand() *cobra.Command {
@@ -33,7 +32,7 @@ Everything after NODE goes to the node's shell, as with ssh. Exits as the comman
 				return nil, cobra.ShellCompDirectiveNoFileComp
 			}
 			out, _ := stack.Outputs(cmd.Context())
-			return slices.Sorted(maps.Keys(out.Nodes)), cobra.ShellCompDirectiveNoFileComp
+			return sorted.Keys(out.Nodes), cobra.ShellCompDirectiveNoFileComp
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			_, logins, err := readLogins(cmd.Context(), stack)
@@ -64,7 +63,7 @@ Everything after NODE goes to the node's shell, as with ssh. Exits as the comman
 func pick[V any](nodes map[string]V, name string) (V, error) {
 	node, ok := nodes[name]
 	if !ok {
-		return node, fmt.Errorf("the stack has no node %q; it has %s", name, strings.Join(slices.Sorted(maps.Keys(nodes)), ", "))
+		return node, fmt.Errorf("the stack has no node %q; it has %s", name, strings.Join(sorted.Keys(nodes), ", "))
 	}
 	return node, nil
 }

@@ -4,13 +4,13 @@ package proxmox
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/keelson/keelson/components/machine"
+	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/providers/proxmoxve"
 )
 
@@ -102,7 +102,7 @@ func (a *Args) providerArgs() *proxmoxve.ProviderArgs {
 		PrivateKey: a.SSH.PrivateKey,
 		Agent:      pulumi.Bool(a.SSH.PrivateKey == nil),
 	}
-	for _, name := range slices.Sorted(maps.Keys(a.SSH.Hosts)) {
+	for _, name := range sorted.Keys(a.SSH.Hosts) {
 		args.Ssh.Nodes = append(args.Ssh.Nodes, proxmoxve.ProviderSshNodeArgs{
 			Name:    pulumi.String(name),
 			Address: pulumi.String(a.SSH.Hosts[name].Address),

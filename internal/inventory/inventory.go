@@ -3,11 +3,10 @@ package inventory
 
 import (
 	"encoding/json"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/keelson/keelson/internal/nodessh"
+	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/config"
 	"github.com/keelson/keelson/stacks/outputs"
 )
@@ -39,7 +38,7 @@ type Inventory struct {
 // New puts servers in "masters", and agents in "workers" or, below it, in "workers_ACCOUNT".
 func New(out outputs.Outputs, logins map[string]nodessh.Login, client nodessh.Client) (Inventory, error) {
 	inventory := Inventory{Hosts: map[string]Host{}, groups: map[string]*group{"masters": {Hosts: []string{}}, "workers": {Hosts: []string{}}}}
-	for _, name := range slices.Sorted(maps.Keys(out.Nodes)) {
+	for _, name := range sorted.Keys(out.Nodes) {
 		node, login := out.Nodes[name], logins[name]
 		options, err := client.Options(login)
 		if err != nil {

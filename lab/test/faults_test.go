@@ -7,11 +7,9 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -19,6 +17,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 var faultCount = flag.Int("faults", 3, "at how many seeded points to interrupt an update")
@@ -167,7 +167,7 @@ func TestFaults(t *testing.T) {
 func (tr *trial) requireWhole() {
 	nodes := tr.outputs().Nodes
 	require.Len(tr.t, nodes, 3)
-	tr.requireReady(slices.Sorted(maps.Keys(nodes))...)
+	tr.requireReady(sorted.Keys(nodes)...)
 	assert.Equal(tr.t, strings.TrimSpace(strings.Repeat(tr.version+" ", 3)), tr.kubectl("get", "nodes", "-o", "jsonpath={.items[*].status.nodeInfo.kubeletVersion}"))
 	for _, host := range []string{worker1SSH, worker2SSH} {
 		assert.Equal(tr.t, "kept", tr.on(host, "systemctl -q is-active k3s-agent; cat /mnt/data/ledger"))

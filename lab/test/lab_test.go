@@ -217,7 +217,7 @@ func changes(printed string) (list []string) {
 // requireSettled checks that a preview shows no change, before a refresh and after it.
 func (l *lab) requireSettled() {
 	l.t.Helper()
-	l.exec("pulumi", "preview", "--expect-no-changes", "--diff")
+	l.requireNoChange()
 	l.exec("pulumi", "refresh", "--yes", "--skip-preview")
-	l.exec("pulumi", "preview", "--expect-no-changes", "--diff")
+	l.requireNoChange()
 }

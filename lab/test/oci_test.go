@@ -37,7 +37,7 @@ func TestOracleCloud(t *testing.T) {
 	l.step("a refresh and a newer image change nothing", func(_ *testing.T, l *lab) {
 		l.console("publish-image")
 		l.exec("pulumi", "refresh", "--yes", "--skip-preview")
-		l.exec("pulumi", "preview", "--expect-no-changes", "--diff")
+		l.requireNoChange()
 		p.requireBackends(l, "worker-a", "worker-b-1", "worker-b-2")
 	})
 	l.step("what is broken by hand is mended", p.mend)

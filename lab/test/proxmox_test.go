@@ -24,7 +24,7 @@ func guestChanges(printed string) []string {
 func (l *lab) requireProxmoxSettled(name string, credentials ...string) {
 	l.t.Helper()
 	l.exec("pulumi", "refresh", "--yes", "--skip-preview")
-	l.exec("pulumi", "preview", "--expect-no-changes", "--diff")
+	l.requireNoChange()
 	state := l.exportState("proxmox-" + name)
 	for _, credential := range credentials {
 		require.NotContains(l.t, state+l.printed.String(), credential)

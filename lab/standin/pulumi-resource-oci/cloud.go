@@ -8,13 +8,12 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
-	"maps"
 	"os"
 	"reflect"
-	"slices"
 	"sync"
 	"syscall"
 
+	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/lab/internal/world"
 )
 
@@ -76,7 +75,7 @@ func (c *cloud) put(id string, state any) { c.Objects[id].State, _ = json.Marsha
 
 func all[S any](c *cloud) iter.Seq2[string, S] {
 	return func(yield func(string, S) bool) {
-		for _, id := range slices.Sorted(maps.Keys(c.Objects)) {
+		for _, id := range sorted.Keys(c.Objects) {
 			if has[S](c, id) && c.Objects[id].State != nil && !yield(id, get[S](c, id)) {
 				return
 			}

@@ -3,9 +3,9 @@ package plugin
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"net/netip"
-	"slices"
+
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // planNetwork gives every host an address. It needs no hypervisor, so a preview shows the addresses.
@@ -19,7 +19,7 @@ func planNetwork(old *networkState, in networkInputs) (networkState, error) {
 	for name, address := range kept {
 		owners[address] = name
 	}
-	names, first := slices.Sorted(maps.Keys(in.Hosts)), in.CIDR.Addr().Next().Next()
+	names, first := sorted.Keys(in.Hosts), in.CIDR.Addr().Next().Next()
 	for _, name := range names {
 		if in.Hosts[name] == "" {
 			continue

@@ -9,6 +9,8 @@ import (
 
 	"github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
+
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 const (
@@ -131,7 +133,7 @@ func disks(state domainState) []libvirtxml.DomainDisk {
 	}
 	add(state.SystemDisk, "qcow2", "").Boot = &libvirtxml.DomainDeviceBoot{Order: 1}
 	add(seedPath(state.SystemDisk), "raw", "").ReadOnly = &libvirtxml.DomainDiskReadOnly{}
-	for _, serial := range slices.Sorted(maps.Keys(state.DataDisks)) {
+	for _, serial := range sorted.Keys(state.DataDisks) {
 		add(state.DataDisks[serial], "qcow2", serial)
 	}
 	return list

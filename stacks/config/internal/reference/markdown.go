@@ -4,11 +4,10 @@ import (
 	"bytes"
 	_ "embed"
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
+	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/config"
 )
 
@@ -43,7 +42,7 @@ func (p *page) section(path string, s *shape) {
 			own = append(own, k)
 		}
 	}
-	for _, heading := range slices.Sorted(maps.Keys(inherited)) {
+	for _, heading := range sorted.Keys(inherited) {
 		fmt.Fprintf(p, "\nTakes `%s` as in %s.\n", strings.Join(inherited[heading], "`, `"), link("`"+heading+"`", heading))
 	}
 	if len(own) == 0 {
