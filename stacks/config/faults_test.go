@@ -92,7 +92,6 @@ func TestFaultsOfTheText(t *testing.T) {
 		{"  keelson:argocd", "keelson:argocd", `17: Pulumi ignores "keelson:argocd" here; settings go under a top-level "config:", indented`},
 		{"config:", "Config:", `1: Pulumi ignores "Config" here; settings go under a top-level "config:", indented`},
 		{"  keelson:argocd", "---\nconfig:\n  keelson:argocd", "17: " + ignored},
-		{"  keelson:argocd", "  nodes: {}\n  keelson:argocd", `17: "nodes" is the section of line 9 again, and Pulumi keeps only one; join them`},
 		{"    worker:", "    server:", `13: Pulumi cannot read this as a stack file: mapping key "server" already defined at line 10; join the two, or rename one`},
 	} {
 		_, faults := verdictOn(t, plainStackWith(t, c[0], c[1]))
@@ -110,6 +109,22 @@ func TestProgramRefusesASectionThatPulumiDrops(t *testing.T) {
 	source.Values = engineSource(t, plainStackWith(t, "count: 2", "count: 3"), false).Values
 	_, report = Load(source)
 	assert.NoError(t, report.Err(), "the values came from another file")
+}
+
+// Pulumi keeps either twin, by chance, so the values may be those of the file without the one or the other.
+func TestTwinKeysAreRefusedWhicheverPulumiKeeps(t *testing.T) {
+	const again = " again, and Pulumi keeps only one; join them, or rename one"
+	for _, c := range [][3]string{
+		{"  keelson:argocd", "  nodes: {}\n  keelson:argocd", `17: "nodes" is the key of line 9` + again},
+		{"  keelson:argocd", "  keelson:config:nodes: {}\n  keelson:argocd", `17: "keelson:config:nodes" is the key of line 9` + again},
+		{"memory: 2GiB", "labels: {140: a, 0214: b}", `12: "0214" is the key of line 12` + again},
+	} {
+		source := engineSource(t, plainStackWith(t, c[0], c[1]), true)
+		for _, source.Values = range []map[string]string{source.Values, engineSource(t, plainStackWith(t, "count: 2", "count: 3"), false).Values} {
+			_, report := Load(source)
+			assert.EqualError(t, report.Err(), "the stack file has 1 fault:\n  Pulumi.test.yaml:"+c[2])
+		}
+	}
 }
 
 func TestNumberIsNotTakenForTextWhereTheFileCannotBeSeen(t *testing.T) {

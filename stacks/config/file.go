@@ -82,6 +82,8 @@ type parsedFile struct {
 	spots  map[path]spot
 	// slips are the lines that Pulumi reads without complaint, and not as they are meant.
 	slips []*lineError
+	// twins are the keys that make values a matter of chance.
+	twins []*lineError
 }
 
 // parseFile reads a stack file with Pulumi's own loader.
@@ -109,8 +111,9 @@ func parseFile(content []byte) (parsedFile, error) {
 	top := document.Content[0]
 	file := parsedFile{
 		values: make(map[string]string, len(plain)),
-		spots:  indexSpots(top),
+		spots:  indexSpots(configNode(top)),
 		slips:  slices.Concat(ignoredKeys(top), pastedScalars(top), laterDocuments(decoder)),
+		twins:  twinKeys(configNode(top), sectionAsRead),
 	}
 	for key, value := range plain {
 		file.values[key.String()] = value

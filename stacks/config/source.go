@@ -54,8 +54,9 @@ func (c *checker) readSource(source Source) map[string]any {
 		isOrigin = isOrigin && (agreed[path(name)] || !inFile)
 		c.clearSections[path(name)] = !slices.Contains(source.SecretKeys, key)
 	}
-	if isOrigin && len(file.slips) > 0 {
-		for _, slip := range file.slips {
+	// With twins, values that differ from the file's may still have come from it.
+	if slips := slices.Concat(file.twins, file.slips); len(file.twins) > 0 || isOrigin && len(slips) > 0 {
+		for _, slip := range slips {
 			c.found.Faults = append(c.found.Faults, slip.in(c.file))
 		}
 		return nil

@@ -19,17 +19,36 @@ type spot struct {
 	encrypted bool
 }
 
-// indexSpots maps the paths of a stack file's values to their spots.
-func indexSpots(top *yaml.Node) map[path]spot {
-	spots := map[path]spot{}
+// configNode returns what stands under a stack file's "config:".
+func configNode(top *yaml.Node) *yaml.Node {
 	for key, value := range entries(top) {
-		if key.Value != "config" {
-			continue
+		if key.Value == "config" {
+			return value
 		}
-		for key, value := range entries(value) {
-			if name := strings.TrimPrefix(key.Value, Namespace+":"); !strings.Contains(name, ":") {
-				indexValue(spots, path(name), spot{line: key.Line}, value)
-			}
+	}
+	return &yaml.Node{}
+}
+
+// sectionAsRead takes the namespace off a key under "config:". Pulumi also reads it in an old form, and without one.
+func sectionAsRead(key *yaml.Node) string {
+	return strings.TrimPrefix(strings.TrimPrefix(key.Value, Namespace+":config:"), Namespace+":")
+}
+
+// keyAsRead returns any deeper key as a program gets it: 0214 is 140.
+func keyAsRead(key *yaml.Node) string {
+	var read any
+	if key.ShortTag() != "!!str" && key.Decode(&read) == nil {
+		return fmt.Sprint(read)
+	}
+	return key.Value
+}
+
+// indexSpots maps the paths of the values under "config:" to their spots.
+func indexSpots(config *yaml.Node) map[path]spot {
+	spots := map[path]spot{}
+	for key, value := range entries(config) {
+		if name := sectionAsRead(key); !strings.Contains(name, ":") {
+			indexValue(spots, path(name), spot{line: key.Line}, value)
 		}
 	}
 	return spots
@@ -52,10 +71,9 @@ func indexValue(spots map[path]spot, at path, here spot, node *yaml.Node) {
 		}
 	}
 	for key, value := range entries(node) {
-		child, name := spot{line: key.Line}, key.Value
-		var read any
-		if key.ShortTag() != "!!str" && key.Decode(&read) == nil && fmt.Sprint(read) != name {
-			child.typedKey, name = name, fmt.Sprint(read)
+		child, name := spot{line: key.Line}, keyAsRead(key)
+		if name != key.Value {
+			child.typedKey = key.Value
 		}
 		indexValue(spots, at.key(name), child, value)
 	}

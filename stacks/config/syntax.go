@@ -62,27 +62,28 @@ func checkExtent(document *yaml.Node) error {
 func ignoredKeys(top *yaml.Node) (slips []*lineError) {
 	sections := sectionNames()
 	for key, value := range entries(top) {
-		switch {
-		case key.Value == "config":
-			slips = append(slips, repeatedSections(value)...)
-		case strings.HasPrefix(key.Value, Namespace+":"), closest(key.Value, []string{"config"}) != "", value.Anchor == "" && slices.Contains(sections, key.Value):
+		isSection := strings.HasPrefix(key.Value, Namespace+":") || value.Anchor == "" && slices.Contains(sections, key.Value)
+		if key.Value != "config" && (isSection || closest(key.Value, []string{"config"}) != "") {
 			slips = append(slips, &lineError{key.Line, fmt.Sprintf("Pulumi ignores %q here; settings go under a top-level \"config:\", indented", key.Value)})
 		}
 	}
 	return slips
 }
 
-// repeatedSections finds a section that is written both with and without its namespace.
-func repeatedSections(config *yaml.Node) (slips []*lineError) {
+// twinKeys finds two spellings of one key in a mapping or below it. Which of them Pulumi keeps differs from run to run.
+func twinKeys(node *yaml.Node, nameOf func(key *yaml.Node) string) (twins []*lineError) {
 	seen := map[string]*yaml.Node{}
-	for key := range entries(config) {
-		name := strings.TrimPrefix(key.Value, Namespace+":")
+	for key := range entries(node) {
+		name := nameOf(key)
 		if other := seen[name]; other != nil && other.Value != key.Value {
-			slips = append(slips, &lineError{key.Line, fmt.Sprintf("%q is the section of line %d again, and Pulumi keeps only one; join them", key.Value, other.Line)})
+			twins = append(twins, &lineError{key.Line, fmt.Sprintf("%q is the key of line %d again, and Pulumi keeps only one; join them, or rename one", key.Value, other.Line)})
 		}
 		seen[name] = key
 	}
-	return slips
+	for _, child := range resolve(node).Content {
+		twins = append(twins, twinKeys(child, keyAsRead)...)
+	}
+	return twins
 }
 
 const (
