@@ -3,6 +3,7 @@
 # Values: PRIVATE_IP, LEAST_MEMORY_MIB.
 
 PROBLEMS=()
+CLOUD_INIT_RUN=/run/cloud-init
 
 # problem notes a finding and goes on, so that one run names them all.
 problem() {
@@ -30,7 +31,9 @@ check_os() {
 }
 
 await_cloud_init() {
-  [[ -d /run/cloud-init ]] && command -v cloud-init >/dev/null || return 0
+  [[ -d $CLOUD_INIT_RUN ]] && command -v cloud-init >/dev/null || return 0
+  # Starting cloud-init costs more than all other checks together, so its own files answer where all is well.
+  [[ ! -e $CLOUD_INIT_RUN/disabled ]] && ! grep -qsF '"errors": []' "$CLOUD_INIT_RUN/result.json" || return 0
   local status=0
   timeout "$TIMEOUT" cloud-init status --wait >/dev/null || status=$?
   case $status in

@@ -4,19 +4,14 @@
 
 # put FILE MODE LINE... replaces a file in one step, and never lets a secret be read on the way.
 put() {
-  mkdir -p "${1%/*}"
-  (umask 077 && printf '%s\n' "${@:3}" >"$1.new")
-  chmod "$2" "$1.new"
+  [[ -d ${1%/*} ]] || mkdir -p "${1%/*}"
+  (umask 077 && printf '%s\n' "${@:3}" >"$1.new" && exec chmod "$2" "$1.new")
   mv "$1.new" "$1"
 }
 
 # private_link prints the interface that has the private address, and that address with its prefix length.
 private_link() {
   ip -4 -o address show | awk -v ip="$PRIVATE_IP/" 'index($4, ip) == 1 && !seen++ { print $2, $4 }'
-}
-
-is_installed() {
-  [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
 }
 
 # apt_get waits while a first-boot update holds apt's locks. Only dpkg's own has a timeout option.
@@ -26,11 +21,12 @@ apt_get() {
 }
 
 install_packages() {
-  local package missing=() wanted=(ca-certificates curl e2fsprogs iptables open-iscsi)
+  local package states missing=() wanted=(ca-certificates curl e2fsprogs iptables open-iscsi)
+  states=$(dpkg-query -W -f ' ${Package}=${db:Status-Status}')
   # Ubuntu would remove ufw to make room for it.
-  is_installed ufw || wanted+=(netfilter-persistent)
+  [[ $states == *' ufw=installed'* ]] || wanted+=(netfilter-persistent)
   for package in "${wanted[@]}"; do
-    is_installed "$package" || missing+=("$package")
+    [[ $states == *" $package=installed"* ]] || missing+=("$package")
   done
   ((${#missing[@]} > 0)) || return 0
   # One broken source fails the update, and need not stop the install.
@@ -84,6 +80,7 @@ release_disks() {
     fi
     systemctl -q disable "${unit##*/}"
     rm "$unit"
+    systemctl daemon-reload
   done
 }
 

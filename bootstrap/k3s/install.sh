@@ -77,6 +77,9 @@ write_settings() {
   put "$ETC/config.yaml.d/20-keelson-join.yaml" 600 "$WAY" "token: $TOKEN" \
     "node-label: [keelson/life=$LIFE, keelson/change=$CHANGE]" "node-taint: [$(IFS=, && echo "${TAINTS[*]@Q}")]"
   put /etc/rancher/node/password 600 "$NODE_PASSWORD"
+}
+
+extend_unit() {
   put "/etc/systemd/system/$UNIT.service.d/keelson.conf" 644 '[Unit]' 'After=netfilter-persistent.service nftables.service ufw.service' \
     "RequiresMountsFor=${DISK_MOUNTS[*]}" '[Service]' "ExecStartPre=$FIREWALL_HOOK"
 }
@@ -106,15 +109,17 @@ renew_certificates() {
 }
 
 restart_k3s() {
-  local unknown
+  local unknown deadline
   STARTED=$(date +%s.%6N)
   systemctl reset-failed "$UNIT" 2>/dev/null || true
   # Stopping first keeps the old process from passing for the new one.
   systemctl stop "$UNIT"
   before_start
   renew_certificates
-  systemctl start --no-block "$UNIT"
-  retry "$TIMEOUT" has_settled || k3s_failed "K3s did not start within $TIMEOUT s."
+  deadline=$((SECONDS + TIMEOUT))
+  # After a first failure systemd tries again, and so K3s gets more chances.
+  timeout "$TIMEOUT" systemctl start "$UNIT" 2>/dev/null || retry $((deadline - SECONDS)) has_settled ||
+    k3s_failed "K3s did not start within $TIMEOUT s."
   # K3s only warns of a setting that it does not know.
   unknown=$(journal | sed -n 's/.*Unknown flag \(--\)\?\([^ ]*\) found in config.yaml.*/\2/p' | sort -u | xargs)
   [[ -z $unknown ]] || fail "K3s $VERSION has no $ROLE setting called: $unknown. Correct it in the stack file."
@@ -129,9 +134,11 @@ apply() {
   check_role
   prepare_host
   put "$STATE/owner" 644 "$CLUSTER $NODE $LIFE"
+  # The installer reloads systemd, and in this order that is the only reload.
+  extend_unit
   install_release
   write_settings
-  systemctl daemon-reload
+  [[ $(systemctl show -P NeedDaemonReload "$UNIT") == no ]] || systemctl daemon-reload
   # The installer's own comparison sees neither the settings nor a binary that was put in place for it.
   if ! grep -qsxF "$REVISION" "$STATE/applied" || ! systemctl -q is-active "$UNIT"; then
     rm -f "$STATE/applied"
