@@ -6,19 +6,13 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/keelson/keelson/stacks/config"
 )
 
 func loadConfig(ctx *pulumi.Context) (*config.Config, error) {
-	source := config.Source{
-		Stack:             ctx.Stack(),
-		Values:            map[string]string{},
-		LibvirtDefaultURI: os.Getenv("LIBVIRT_DEFAULT_URI"),
-		Getenv:            os.Getenv,
-	}
+	source := config.Source{Stack: ctx.Stack(), Values: map[string]string{}, Getenv: os.Getenv}
 	// The context answers only for keys that are asked for; the environment also has the misspelt ones.
 	if all := os.Getenv(pulumi.EnvConfig); all != "" && json.Unmarshal([]byte(all), &source.Values) != nil {
 		return nil, fmt.Errorf("%s is not the JSON that Pulumi writes; unset it", pulumi.EnvConfig)
@@ -31,7 +25,11 @@ func loadConfig(ctx *pulumi.Context) (*config.Config, error) {
 			source.SecretKeys = append(source.SecretKeys, key)
 		}
 	}
-	source.FileName, source.File = findStackFile(ctx)
+	// A stack whose settings live elsewhere has no file, which config.Load allows for.
+	name := config.FileOf(ctx.RootDirectory(), ctx.Stack())
+	if content, err := config.ReadFile(filepath.Join(ctx.RootDirectory(), name)); err == nil {
+		source.FileName, source.File = name, content
+	}
 
 	cfg, report := config.Load(source)
 	for _, warning := range report.Warnings {
@@ -40,18 +38,4 @@ func loadConfig(ctx *pulumi.Context) (*config.Config, error) {
 		}
 	}
 	return cfg, report.Err()
-}
-
-// findStackFile returns nothing where the stack has no file in the usual place, which config.Load allows for.
-func findStackFile(ctx *pulumi.Context) (name string, content []byte) {
-	root, folder := ctx.RootDirectory(), ""
-	if project, err := workspace.LoadProject(filepath.Join(root, "Pulumi.yaml")); err == nil {
-		folder = project.StackConfigDir
-	}
-	name = filepath.Join(folder, "Pulumi."+ctx.Stack()+".yaml")
-	content, err := config.ReadFile(filepath.Join(root, name))
-	if err != nil {
-		return "", nil
-	}
-	return name, content
 }

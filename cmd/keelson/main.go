@@ -80,3 +80,7 @@ func releaseName() string {
 	}
 	return cmp.Or(version, "(devel)")
 }
+
+func completeFiles(extensions ...string) cobra.CompletionFunc {
+	return cobra.FixedCompletions(extensions, cobra.ShellCompDirectiveFilterFileExt)
+}

@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/keelson/keelson/internal/checklist"
 	"github.com/keelson/keelson/internal/nodessh"
 	"github.com/keelson/keelson/internal/pulumicli"
 	"github.com/keelson/keelson/internal/verify"
@@ -38,4 +39,19 @@ Exits with 1 on a fault.`,
 	stackFlags(cmd, &stack)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the results as JSON")
 	return cmd
+}
+
+func printResults(cmd *cobra.Command, results checklist.List, asJSON bool) error {
+	write := results.WriteTable
+	if asJSON {
+		write = results.WriteJSON
+	}
+	// After an interrupt, the results would blame the hosts for it.
+	if err := cmd.Context().Err(); err != nil {
+		return err
+	}
+	if err := write(cmd.OutOrStdout()); err != nil || results.Count(checklist.Fault) == 0 {
+		return err
+	}
+	return exitStatus(1)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/keelson/keelson/internal/nodessh"
+	"github.com/keelson/keelson/internal/shell"
 	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/config"
 	"github.com/keelson/keelson/stacks/outputs"
@@ -45,7 +46,7 @@ func New(out outputs.Outputs, logins map[string]nodessh.Login, client nodessh.Cl
 			return Inventory{}, err
 		}
 		inventory.Hosts[name] = Host{
-			Host: login.Host, Port: login.Port, User: login.User, SSHArgs: nodessh.Join(options),
+			Host: login.Host, Port: login.Port, User: login.User, SSHArgs: shell.Join(options),
 			PrivateIP: node.PrivateIP, PublicIP: node.PublicIP, Account: node.Account, Role: node.Role, ServersURL: out.PrivateAPIURL,
 		}
 		group := inventory.groupOf(node)

@@ -1,12 +1,13 @@
-// Package kubeconfig reads the kubeconfigs that a stack exports, and puts them where kubectl finds them.
+// Package kubeconfig reads and writes the kubeconfig of a cluster's administrator, and puts it where kubectl finds it.
 package kubeconfig
 
 import (
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/pem"
 	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
+	"time"
 
 	"gopkg.in/yaml.v3"
 
@@ -46,6 +47,7 @@ type entry struct {
 	Context contextEntry `yaml:"context,omitempty"`
 }
 
+// file holds what K3s writes. client-go's type would bring most of Kubernetes into the build.
 type file struct {
 	APIVersion     string  `yaml:"apiVersion"`
 	Kind           string  `yaml:"kind"`
@@ -55,7 +57,7 @@ type file struct {
 	CurrentContext string  `yaml:"current-context"`
 }
 
-// Parse reads one of a stack's kubeconfig outputs.
+// Parse reads a server's kubeconfig, or one of a stack's outputs.
 func Parse(text string) (Admin, error) {
 	var f file
 	// The parser's own errors quote the text, which holds a key.
@@ -74,36 +76,35 @@ func (a Admin) file() file {
 	}
 }
 
-func write(path string, document any) error {
+// Text returns the kubeconfig.
+func (a Admin) Text() (string, error) { return encode(a.file()) }
+
+func encode(document any) (string, error) {
 	var text strings.Builder
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
-	if err := encoder.Encode(document); err != nil {
-		return err
-	}
-	return privatefile.Write(path, []byte(text.String()))
+	err := encoder.Encode(document)
+	return text.String(), err
 }
 
-const (
-	publicFile  = "k3s-public.yaml"
-	privateFile = "k3s-private.yaml"
-)
+func write(path string, document any) error {
+	text, err := encode(document)
+	if err != nil {
+		return err
+	}
+	return privatefile.Write(path, []byte(text))
+}
 
-// Export writes both kubeconfigs into a folder, and returns the path of the link "config" to one of them.
-func Export(dir string, public, private Admin, linkPrivate bool) (string, error) {
-	link := filepath.Join(dir, "config")
-	if _, err := os.Lstat(link); err == nil {
-		if target, _ := os.Readlink(link); target != publicFile && target != privateFile {
-			return "", fmt.Errorf("%s is not a link that keelson made, so it stays; choose another --dir, or add the cluster to it with --merge", link)
-		}
+// Expiry returns the end of the first certificate in a PEM file that is given in base64.
+func Expiry(encoded string) (time.Time, bool) {
+	text, _ := base64.StdEncoding.DecodeString(encoded)
+	block, _ := pem.Decode(text)
+	if block == nil {
+		return time.Time{}, false
 	}
-	if err := errors.Join(write(filepath.Join(dir, publicFile), public.file()), write(filepath.Join(dir, privateFile), private.file())); err != nil {
-		return "", err
+	certificate, err := x509.ParseCertificate(block.Bytes)
+	if err != nil {
+		return time.Time{}, false
 	}
-	target := publicFile
-	if linkPrivate {
-		target = privateFile
-	}
-	os.Remove(link)
-	return link, os.Symlink(target, link)
+	return certificate.NotAfter, true
 }

@@ -1,4 +1,4 @@
-// Package libvirturi parses the libvirt connection URIs that Keelson supports.
+// Package libvirturi parses the libvirt connection URIs that Keelson supports, and reaches what they name.
 package libvirturi
 
 import (

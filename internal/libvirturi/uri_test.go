@@ -64,3 +64,17 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestSSHGetsOnlyWhatTheURISays(t *testing.T) {
+	for text, tail := range map[string]string{
+		"qemu+ssh://hv/system": "RemoteCommand=none -- hv true",
+		"qemu+ssh://ops@hv:2222/system?keyfile=/k&known_hosts=/my%20hosts": `RemoteCommand=none -p 2222 -l ops -i /k -o UserKnownHostsFile="/my hosts" -- hv true`,
+	} {
+		uri, err := Parse(text)
+		require.NoError(t, err)
+		line := strings.Join(uri.SSH(t.Context(), nil, "true").Args, " ")
+		assert.True(t, strings.HasSuffix(line, tail), line)
+		assert.Contains(t, line, "BatchMode=yes")
+		assert.NotContains(t, line, "StrictHostKeyChecking")
+	}
+}

@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"github.com/keelson/keelson/internal/checklist"
-	"github.com/keelson/keelson/internal/nodessh"
 	"github.com/keelson/keelson/internal/privatefile"
+	"github.com/keelson/keelson/internal/shell"
 	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/config"
 )
@@ -104,7 +104,7 @@ func readTree(ctx context.Context, app config.App, login *config.Repository, scr
 // loginEnv hands git a login through its environment, which no process list shows, and switches the operator's off.
 func loginEnv(login *config.Repository, repo, keyFile string) ([]string, error) {
 	ssh := []string{"ssh", "-oBatchMode=yes", "-oIdentityAgent=none", "-oIdentitiesOnly=yes", "-oControlPath=none", "-i", keyFile}
-	env := []string{"GIT_SSH_COMMAND=" + nodessh.Join(ssh), "GIT_ASKPASS=", "GIT_CONFIG_KEY_0=credential.helper", "GIT_CONFIG_VALUE_0=", "GIT_CONFIG_COUNT=1"}
+	env := []string{"GIT_SSH_COMMAND=" + shell.Join(ssh), "GIT_ASKPASS=", "GIT_CONFIG_KEY_0=credential.helper", "GIT_CONFIG_VALUE_0=", "GIT_CONFIG_COUNT=1"}
 	if login.Password != "" {
 		basic := base64.StdEncoding.EncodeToString([]byte(login.Username + ":" + string(login.Password)))
 		env = append(env, "GIT_CONFIG_KEY_1=http."+repo+".extraHeader", "GIT_CONFIG_VALUE_1=Authorization: Basic "+basic, "GIT_CONFIG_COUNT=2")

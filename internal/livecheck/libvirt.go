@@ -4,13 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/keelson/keelson/internal/checklist"
 	"github.com/keelson/keelson/internal/libvirturi"
@@ -50,37 +46,18 @@ func checkImageFile(path string) checklist.Result {
 	return result.OK(path + " can be read")
 }
 
-func dialLibvirt(ctx context.Context, uri libvirturi.URI) (first error) {
-	sockets := []string{"/run/libvirt/libvirt-sock", "/run/libvirt/virtqemud-sock"}
-	if uri.Socket != "" {
-		sockets = []string{uri.Socket}
+func dialLibvirt(ctx context.Context, uri libvirturi.URI) error {
+	connection, err := uri.DialLocal(ctx)
+	if err != nil {
+		return err
 	}
-	for _, socket := range sockets {
-		connection, err := (&net.Dialer{Timeout: loginTimeout}).DialContext(ctx, "unix", socket)
-		if err == nil {
-			return connection.Close()
-		}
-		first = cmp.Or(first, err)
-	}
-	return first
+	return connection.Close()
 }
 
-// logInToHypervisor uses the operator's SSH config, as the libvirt plugin does.
 func logInToHypervisor(ctx context.Context, uri libvirturi.URI) error {
 	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
 	defer cancel()
-	args := []string{"-T", "-oBatchMode=yes", "-oConnectTimeout=20", "-oRemoteCommand=none"}
-	for flag, value := range map[string]string{"-p": uri.Port, "-l": uri.User, "-i": uri.KeyFile} {
-		if value != "" {
-			args = append(args, flag, value)
-		}
-	}
-	if uri.KnownHosts != "" {
-		args = append(args, "-oUserKnownHostsFile="+strconv.Quote(uri.KnownHosts))
-	}
-	command := exec.CommandContext(ctx, "ssh", append(args, "--", uri.Host, "true")...)
-	command.WaitDelay = time.Second
-	if said, err := command.CombinedOutput(); err != nil {
+	if said, err := uri.SSH(ctx, nil, "true").CombinedOutput(); err != nil {
 		return errors.New(cmp.Or(string(said), err.Error()))
 	}
 	return nil

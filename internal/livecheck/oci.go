@@ -2,18 +2,14 @@ package livecheck
 
 import (
 	"cmp"
-	"crypto/md5"
-	"crypto/rsa"
-	"crypto/x509"
 	"fmt"
 	"os"
 	"os/user"
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/crypto/ssh"
-
 	"github.com/keelson/keelson/internal/checklist"
+	"github.com/keelson/keelson/internal/ocikey"
 	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/config"
 )
@@ -97,16 +93,11 @@ func checkAPIKey(file, fingerprint string) error {
 	if err != nil || strings.Contains(string(text), "ENCRYPTED") {
 		return err // A key with a passphrase is left to the plugin.
 	}
-	parsed, _ := ssh.ParseRawPrivateKey(text)
-	key, isRSA := parsed.(*rsa.PrivateKey)
-	if !isRSA {
-		return fmt.Errorf("%s is not an RSA private key", file)
+	actual, isKey := ocikey.Fingerprint(string(text))
+	if !isKey {
+		return fmt.Errorf("%s is not an RSA private key in PEM form", file)
 	}
-	public, err := x509.MarshalPKIXPublicKey(key.Public())
-	if err != nil {
-		return err
-	}
-	if actual := strings.ReplaceAll(fmt.Sprintf("% x", md5.Sum(public)), " ", ":"); !strings.EqualFold(actual, fingerprint) {
+	if !strings.EqualFold(actual, fingerprint) {
 		return fmt.Errorf("%s has the fingerprint %s, not the profile's %s", file, actual, fingerprint)
 	}
 	return nil

@@ -104,7 +104,7 @@ func (c Client) Options(l Login) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		options = append(options, "-oProxyCommand=ssh -W '[%h]:%p' "+literal(Join(args)))
+		options = append(options, "-oProxyCommand=ssh -W '[%h]:%p' "+literal(shell.Join(args)))
 	}
 	return options, nil
 }
@@ -166,13 +166,4 @@ func (c Client) RunAsRoot(ctx context.Context, l Login, script string) (string, 
 		return "", fmt.Errorf("%w: %s", ErrNoLogin, strings.TrimSpace(stderr.String()))
 	}
 	return "", errors.New(cmp.Or(strings.TrimSpace(stderr.String()), err.Error()))
-}
-
-// Join returns the shell's spelling of a command line.
-func Join(words []string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = shell.Quote(word)
-	}
-	return strings.Join(quoted, " ")
 }

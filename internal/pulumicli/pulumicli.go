@@ -104,7 +104,7 @@ func (s Stack) Config(ctx context.Context) (*config.Config, error) {
 		}
 		s.Name = strings.TrimSpace(string(selected))
 	}
-	source := config.Source{Stack: path.Base(s.Name), LibvirtDefaultURI: os.Getenv("LIBVIRT_DEFAULT_URI"), Getenv: os.Getenv}
+	source := config.Source{Stack: path.Base(s.Name), Getenv: os.Getenv}
 	source.FileName = s.stackFile()
 	source.File, _ = config.ReadFile(source.FileName) // A stack whose settings live elsewhere has none.
 	if err := s.decrypt(ctx, &source); err != nil {
@@ -117,11 +117,9 @@ func (s Stack) Config(ctx context.Context) (*config.Config, error) {
 func (s Stack) stackFile() string {
 	dir, _ := filepath.Abs(s.Dir)
 	if projectFile, err := workspace.DetectProjectPathFrom(dir); err == nil {
-		if project, err := workspace.LoadProject(projectFile); err == nil {
-			dir = filepath.Join(filepath.Dir(projectFile), project.StackConfigDir)
-		}
+		dir = filepath.Dir(projectFile)
 	}
-	return filepath.Join(dir, "Pulumi."+path.Base(s.Name)+".yaml")
+	return filepath.Join(dir, config.FileOf(dir, path.Base(s.Name)))
 }
 
 var encryptedValue = regexp.MustCompile(`(?m)^[^#\n]*\bsecure["']? *:`)

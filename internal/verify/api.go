@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -76,6 +77,11 @@ func directly(ctx context.Context, text string) (getter, error) {
 		}
 		return io.ReadAll(response.Body)
 	}, nil
+}
+
+func decoded(encoded string) []byte {
+	text, _ := base64.StdEncoding.DecodeString(encoded)
+	return text
 }
 
 func through(run runner, server string) getter {

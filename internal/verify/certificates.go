@@ -1,8 +1,6 @@
 package verify
 
 import (
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"time"
 
@@ -19,22 +17,9 @@ const (
 	renewKubeconfig = "Run `pulumi up`, which fetches a new kubeconfig, and then `keelson kubeconfig`."
 )
 
-// expiry returns the end of the first certificate in a PEM file that is given in base64.
-func expiry(encoded string) (time.Time, bool) {
-	block, _ := pem.Decode(decoded(encoded))
-	if block == nil {
-		return time.Time{}, false
-	}
-	certificate, err := x509.ParseCertificate(block.Bytes)
-	if err != nil {
-		return time.Time{}, false
-	}
-	return certificate.NotAfter, true
-}
-
 func (s *survey) judgeCertificates() (results checklist.List) {
 	admin, _ := kubeconfig.Parse(s.out.Kubeconfig) // The API's result reports one that cannot be read.
-	if ends, ok := expiry(admin.User.Certificate); ok {
+	if ends, ok := kubeconfig.Expiry(admin.User.Certificate); ok {
 		results = append(results, s.judgeExpiry("kubeconfig", "its client certificate", ends, renewKubeconfig))
 	}
 	for _, name := range s.reached() {

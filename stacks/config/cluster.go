@@ -18,6 +18,7 @@ func (cfg *Config) checkCluster(c *checker) {
 	cfg.checkNodeAddresses(c)
 	cfg.checkMix(c)
 	cfg.checkAPIReachable(c)
+	cfg.checkLibvirtAPI(c)
 	if cfg.Libvirt != nil {
 		cfg.Libvirt.checkRoom(c, len(cfg.NodesOn(ProviderLibvirt)))
 	}

@@ -38,6 +38,9 @@ type Config struct {
 
 // Load decodes and validates a source. The config is nil when the report holds a fault.
 func Load(source Source) (*Config, Report) {
+	if source.Getenv == nil {
+		source.Getenv = func(string) string { return "" }
+	}
 	c := newChecker(source)
 	tree := c.readSource(source)
 	if tree == nil {
@@ -53,7 +56,7 @@ func Load(source Source) (*Config, Report) {
 	cfg.SSH.check(c)
 	cfg.K3s.check(c)
 	if cfg.Libvirt != nil {
-		cfg.Libvirt.check(c, source.LibvirtDefaultURI)
+		cfg.Libvirt.check(c, source.Getenv("LIBVIRT_DEFAULT_URI"))
 	}
 	if cfg.OCI != nil {
 		cfg.OCI.check(c)
@@ -70,7 +73,6 @@ func Load(source Source) (*Config, Report) {
 			cfg.checkNode(c, &cfg.Nodes[i])
 		}
 		cfg.checkCluster(c)
-		cfg.checkLibvirtAPI(c)
 	}
 
 	report := c.report()

@@ -43,14 +43,7 @@ func ReadSource(name string) (Source, Report) {
 	if err != nil {
 		return Source{}, Report{Faults: syntaxFaults(name, content, err)}
 	}
-	return Source{
-		Stack:             StackName(name),
-		Values:            file.values,
-		File:              content,
-		FileName:          name,
-		LibvirtDefaultURI: os.Getenv("LIBVIRT_DEFAULT_URI"),
-		Getenv:            os.Getenv,
-	}, Report{}
+	return Source{Stack: StackName(name), Values: file.values, File: content, FileName: name, Getenv: os.Getenv}, Report{}
 }
 
 // ReadFile reads a stack file of at most MaxFileSize.
@@ -73,6 +66,15 @@ var notInStackName = regexp.MustCompile(`[^\w.-]+`)
 func StackName(file string) string {
 	name := strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))
 	return notInStackName.ReplaceAllString(strings.TrimPrefix(name, "Pulumi."), "-")
+}
+
+// FileOf returns the path of a stack's file from the folder of its project.
+func FileOf(projectDir, stack string) string {
+	folder := ""
+	if project, err := workspace.LoadProject(filepath.Join(projectDir, "Pulumi.yaml")); err == nil {
+		folder = project.StackConfigDir
+	}
+	return filepath.Join(folder, "Pulumi."+stack+".yaml")
 }
 
 // parsedFile is a stack file that Pulumi can read.

@@ -71,7 +71,6 @@ func (g *Graphics) UnmarshalText(text []byte) error {
 }
 
 var (
-	checksumPattern = regexp.MustCompile(`^(?:(?:sha256:)?([0-9a-f]{64})|(?:sha512:)?([0-9a-f]{128}))(?: .*)?$`)
 	compressedImage = regexp.MustCompile(`\.(xz|gz|bz2|zst|zip|tar|iso)$`)
 	interfaceName   = regexp.MustCompile(`^[\w.-]{1,15}$`)
 )
@@ -106,15 +105,7 @@ func (l *Libvirt) checkImage(c *checker, at path) {
 	if file, _, _ := strings.Cut(strings.ToLower(l.Image), "?"); compressedImage.MatchString(file) {
 		c.fault(at.key("image"), "%q is an archive or installer; use a cloud image in qcow2 or raw form", hideUserinfo(l.Image))
 	}
-	if l.ImageChecksum == "" {
-		return
-	}
-	match := checksumPattern.FindStringSubmatch(strings.ToLower(l.ImageChecksum))
-	if match == nil {
-		c.fault(at.key("imageChecksum"), "%q is not a checksum; write the 64 hex digits of a SHA-256 or the 128 of a SHA-512", l.ImageChecksum)
-		return
-	}
-	l.ImageChecksum = match[1] + match[2]
+	c.checkChecksum(at.key("imageChecksum"), &l.ImageChecksum)
 }
 
 func (n *LibvirtNetwork) check(c *checker, at path) {

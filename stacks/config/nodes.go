@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"net/netip"
+	"slices"
 )
 
 // Node is one machine of the cluster.
@@ -139,14 +140,9 @@ func (cfg *Config) chooseProvider(c *checker, n *Node) bool {
 	switch {
 	case c.isUnknown(at):
 		return false
-	case n.Provider == ProviderExisting:
+	case n.Provider == ProviderExisting || slices.Contains(sections, n.Provider):
 		return true
 	case n.Provider != "":
-		for _, section := range sections {
-			if section == n.Provider {
-				return true
-			}
-		}
 		if !c.isUnknown(path(n.Provider)) {
 			c.fault(at, "%q has no section; add %s:%[1]s", n.Provider, Namespace)
 		}

@@ -2,16 +2,12 @@ package config
 
 import (
 	"cmp"
-	"crypto/md5"
-	"crypto/rsa"
-	"crypto/x509"
 	"fmt"
 	"net/netip"
 	"regexp"
 	"strings"
 
-	"golang.org/x/crypto/ssh"
-
+	"github.com/keelson/keelson/internal/ocikey"
 	"github.com/keelson/keelson/internal/sorted"
 )
 
@@ -116,15 +112,11 @@ func (k *OCIAPIKey) check(c *checker, at path) {
 	if !c.require(keyAt, k.PrivateKey != "", remedy) {
 		return
 	}
-	parsed, _ := ssh.ParseRawPrivateKey([]byte(k.PrivateKey))
-	key, isRSA := parsed.(*rsa.PrivateKey)
-	if !isRSA || strings.Contains(string(k.PrivateKey), "BEGIN OPENSSH") {
+	fingerprint, isKey := ocikey.Fingerprint(string(k.PrivateKey))
+	if !isKey {
 		c.fault(keyAt, "is not an RSA key in PEM form without a passphrase; download an API key from Oracle's console, and %s", remedy)
 		return
 	}
-	// This is how Oracle names a key; nothing rests on MD5's strength.
-	public, _ := x509.MarshalPKIXPublicKey(key.Public())
-	fingerprint := strings.ReplaceAll(fmt.Sprintf("% x", md5.Sum(public)), " ", ":")
 	if k.Fingerprint != "" && !strings.EqualFold(k.Fingerprint, fingerprint) {
 		c.fault(at.key("fingerprint"), "%q belongs to another key, as privateKey has %s; store the matching key, or take this out", k.Fingerprint, fingerprint)
 	}

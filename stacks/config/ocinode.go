@@ -62,7 +62,7 @@ func (n *Node) checkShape(c *checker) {
 	if n.OCI.Shape = cmp.Or(n.OCI.Shape, ampereShape); !shapeName.MatchString(n.OCI.Shape) {
 		c.fault(n.at("oci", "shape"), "%q is not a shape; write one such as %s or VM.Standard.E5.Flex", n.OCI.Shape, ampereShape)
 	}
-	c.checkOracleUnit(n.at("memory"), *n.Memory)
+	c.checkWholeGiB(n.at("memory"), *n.Memory)
 	if n.OCI.Shape != ampereShape || c.isUnknown(n.at("oci", "shape")) {
 		return
 	}
@@ -74,17 +74,11 @@ func (n *Node) checkShape(c *checker) {
 	}
 }
 
-func (c *checker) checkOracleUnit(at path, size Size) {
-	if size%GiB != 0 {
-		c.fault(at, "%s is not a whole number of GiB, which Oracle counts in; write %s", size, (size/GiB+1)*GiB)
-	}
-}
-
 func (c *checker) checkVolumeSize(at path, size Size) {
 	if size < leastVolume || size > mostVolume {
 		c.fault(at, "%s is not a size that Oracle's volumes come in; use %s to %s", size, leastVolume, mostVolume)
 	}
-	c.checkOracleUnit(at, size)
+	c.checkWholeGiB(at, size)
 }
 
 func (n *Node) placeVolumes(c *checker) {

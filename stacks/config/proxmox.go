@@ -98,21 +98,20 @@ func (p *ProxmoxConsole) UnmarshalText(text []byte) error {
 	return parseChoice(p, text, map[string]ProxmoxConsole{"serial0": "serial", "std": ConsoleVGA}, "serial", ConsoleVGA)
 }
 
-const leastVMID, mostVMID = 100, 999_999_999
+const (
+	leastVMID, mostVMID = 100, 999_999_999
+	onlyForDownloads    = "applies only to a URL that is downloaded"
+)
 
 var (
 	proxmoxNodeName  = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9-]*[A-Za-z0-9])?$`)
 	proxmoxID        = regexp.MustCompile(`^[A-Za-z][\w.-]*$`)
 	containerArchive = regexp.MustCompile(`\.tar\.(gz|xz|zst|bz2)$`)
 	containerVolume  = regexp.MustCompile(`^[A-Za-z][\w.-]*:vztmpl/[^/\s]+$`)
-	proxmoxChecksum  = regexp.MustCompile(`^(?:sha\d+:)?([0-9a-f]{64}|[0-9a-f]{128})(?: .*)?$`)
 )
 
 func (p *Proxmox) check(c *checker, getenv func(string) string) {
 	at := keyPath("proxmox")
-	if getenv == nil {
-		getenv = func(string) string { return "" }
-	}
 	p.checkEndpoint(c, getenv)
 	p.checkLogin(c, getenv)
 	if c.require(at.key("node"), p.Node != "", "name the Proxmox host that runs the guests") {
@@ -150,26 +149,6 @@ func (c *checker) checkProxmoxID(at path, id, what string) {
 	}
 }
 
-// checkWholeGiB refuses what the plugin, which counts disks in GiB, would have to round.
-func (c *checker) checkWholeGiB(at path, size Size) {
-	if size%GiB != 0 {
-		c.fault(at, "%s is not a whole number of GiB, which Proxmox disks are; write %s", size, (size/GiB+1)*GiB)
-	}
-}
-
-// checkDownloadChecksum leaves only the digits, in lower case.
-func (c *checker) checkDownloadChecksum(at path, checksum *string, hasURL bool) {
-	switch match := proxmoxChecksum.FindStringSubmatch(strings.ToLower(*checksum)); {
-	case *checksum == "":
-	case !hasURL:
-		c.refuse(at, true, "applies only to a URL that is downloaded")
-	case match == nil:
-		c.fault(at, "%q is not a checksum; write the 64 hex digits of a SHA-256 or the 128 of a SHA-512", *checksum)
-	default:
-		*checksum = match[1]
-	}
-}
-
 func (t *ProxmoxTemplate) check(c *checker, at path, defaultNode string) {
 	if c.require(at.key("vmId"), t.VMID != nil, "give the ID of the template, or a free one to build it under") {
 		c.checkRange(at.key("vmId"), *t.VMID, leastVMID, mostVMID)
@@ -179,7 +158,8 @@ func (t *ProxmoxTemplate) check(c *checker, at path, defaultNode string) {
 	}
 	t.Node = cmp.Or(t.Node, defaultNode)
 	isBuilt := c.given(at.key("image"), t.Image != "")
-	c.checkDownloadChecksum(at.key("imageChecksum"), &t.ImageChecksum, isBuilt)
+	c.refuse(at.key("imageChecksum"), t.ImageChecksum != "" && !isBuilt, onlyForDownloads)
+	c.checkChecksum(at.key("imageChecksum"), &t.ImageChecksum)
 	if !isBuilt {
 		c.refuse(at.key("disk"), t.Disk != 0, "applies only to a template that is built from an image")
 		return
@@ -194,7 +174,9 @@ func (t *ProxmoxTemplate) check(c *checker, at path, defaultNode string) {
 func (p *Proxmox) checkContainerTemplate(c *checker) {
 	at, name := keyPath("proxmox", "containerTemplate"), p.ContainerTemplate
 	isURL := strings.Contains(name, "://")
-	c.checkDownloadChecksum(keyPath("proxmox", "containerTemplateChecksum"), &p.ContainerTemplateChecksum, c.given(at, isURL))
+	checksum := keyPath("proxmox", "containerTemplateChecksum")
+	c.refuse(checksum, p.ContainerTemplateChecksum != "" && !c.given(at, isURL), onlyForDownloads)
+	c.checkChecksum(checksum, &p.ContainerTemplateChecksum)
 	if isURL {
 		if parsed := c.checkURL(at, name, "https", "http"); parsed != nil {
 			name = parsed.Path

@@ -110,3 +110,21 @@ func (c *checker) checkReference(at path, name, what string, known []string) {
 		c.fault(at, "%q is not %s; use one of: %s", name, what, strings.Join(known, ", "))
 	}
 }
+
+// checkWholeGiB refuses what a provider that counts in GiB would have to round.
+func (c *checker) checkWholeGiB(at path, size Size) {
+	if size%GiB != 0 {
+		c.fault(at, "%s is not a whole number of GiB, which this provider counts in; write %s", size, (size/GiB+1)*GiB)
+	}
+}
+
+var checksumPattern = regexp.MustCompile(`^(?:(?:sha256:)?([0-9a-f]{64})|(?:sha512:)?([0-9a-f]{128}))(?: .*)?$`)
+
+// checkChecksum leaves only the digits, in lower case.
+func (c *checker) checkChecksum(at path, checksum *string) {
+	if match := checksumPattern.FindStringSubmatch(strings.ToLower(*checksum)); match != nil {
+		*checksum = match[1] + match[2]
+	} else if *checksum != "" {
+		c.fault(at, "%q is not a checksum; write the 64 hex digits of a SHA-256 or the 128 of a SHA-512", *checksum)
+	}
+}

@@ -21,9 +21,7 @@ type Source struct {
 	// where YAML read a value differently from how it was typed.
 	File     []byte
 	FileName string
-	// LibvirtDefaultURI is the operator's LIBVIRT_DEFAULT_URI.
-	LibvirtDefaultURI string
-	// Getenv reads the operator's PROXMOX_VE_* variables. Nil stands for an environment without them.
+	// Getenv reads the operator's LIBVIRT_DEFAULT_URI and PROXMOX_VE_* variables. Nil stands for an environment without them.
 	Getenv func(name string) string
 }
 

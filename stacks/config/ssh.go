@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"regexp"
 	"strings"
@@ -70,12 +71,7 @@ func (s *NodeSSH) check(c *checker, at func(key string) path, defaultUser string
 		c.checkHost(at("host"), &s.Host)
 	}
 	c.checkUser(at("user"), s.User)
-	if s.User == "" {
-		s.User = defaultUser
-	}
-	if s.User == "" {
-		s.User = "root"
-	}
+	s.User = cmp.Or(s.User, defaultUser, "root")
 	if s.Port == nil {
 		s.Port = &defaultPort
 	} else {

@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -64,7 +63,7 @@ func serve(name string) error {
 		run.WriteFile("/etc/rancher/k3s/k3s.yaml", "{clusters: [{name: default, cluster: {server: 'https://127.0.0.1:6443'}}], "+
 			"users: [{name: default, user: {client-certificate-data: "+
 			base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}))+"}}]}", 0o600),
-		notifySystemd(),
+		run.NotifySystemd(),
 	); err != nil {
 		return err
 	}
@@ -84,19 +83,10 @@ func join(name string) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(answer.Body.Close(), notifySystemd()); err != nil {
+	if err := errors.Join(answer.Body.Close(), run.NotifySystemd()); err != nil {
 		return err
 	}
 	for {
 		time.Sleep(time.Hour)
 	}
-}
-
-func notifySystemd() error {
-	link, err := net.Dial("unixgram", os.Getenv("NOTIFY_SOCKET"))
-	if err != nil {
-		return err
-	}
-	_, err = link.Write([]byte("READY=1"))
-	return errors.Join(err, link.Close())
 }

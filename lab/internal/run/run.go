@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -68,6 +69,17 @@ func Await(ctx context.Context, what, logFile string, limit time.Duration, done 
 		}
 	}
 	return nil
+}
+
+// NotifySystemd tells systemd that this service has started.
+func NotifySystemd() error {
+	link, err := net.Dial("unixgram", os.Getenv("NOTIFY_SOCKET"))
+	if err != nil {
+		return err
+	}
+	defer link.Close()
+	_, err = link.Write([]byte("READY=1"))
+	return err
 }
 
 // Exists reports whether there is anything at a path.

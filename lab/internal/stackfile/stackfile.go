@@ -30,7 +30,7 @@ func Read(name string) (*File, error) {
 	}
 	file := &File{settings: map[string]any{}}
 	for key, value := range document.Config {
-		key = strings.TrimPrefix(key, config.Namespace+":")
+		key = strings.TrimPrefix(strings.TrimPrefix(key, config.Namespace+":config:"), config.Namespace+":")
 		// `pulumi config set` without --path stores a section as JSON text.
 		if text, ok := value.(string); ok && strings.HasPrefix(text, "{") {
 			_ = yaml.Unmarshal([]byte(text), &value)

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/keelson/keelson/lab/internal/run"
 )
 
 const (
@@ -63,7 +65,7 @@ func runAgent(ctx context.Context, config settings, serverURL, token string) err
 			return err
 		}
 	}
-	notifySystemd()
+	_ = run.NotifySystemd() // K3s also runs outside systemd.
 
 	for tick := 0; ; tick++ {
 		err := k.syncPods()

@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"net"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -34,7 +33,7 @@ func main() {
 		args = append([]string{name}, args...)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
-	err := run(ctx, append(args, "")[0], args[min(1, len(args)):])
+	err := dispatch(ctx, append(args, "")[0], args[min(1, len(args)):])
 	stopped := ctx.Err() != nil
 	stop()
 	if err != nil && !stopped {
@@ -42,7 +41,7 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, command string, args []string) error {
+func dispatch(ctx context.Context, command string, args []string) error {
 	switch command {
 	case "--version", "-v":
 		fmt.Printf("k3s version %s (stand-in)\n", version())
@@ -85,13 +84,6 @@ func version() string {
 		_, _ = self.ReadAt(tail, info.Size()-int64(len(tail)))
 	}
 	return string(tail[bytes.LastIndexByte(tail, '\n')+1:])
-}
-
-func notifySystemd() {
-	if link, err := net.Dial("unixgram", os.Getenv("NOTIFY_SOCKET")); err == nil {
-		_, _ = link.Write([]byte("READY=1"))
-		_ = link.Close()
-	}
 }
 
 // fatalError ends a retry.

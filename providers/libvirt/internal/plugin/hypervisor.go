@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -89,19 +88,11 @@ func (h *hypervisor) dial(ctx context.Context) (net.Conn, func(error) error, err
 	explain := func(err error) error {
 		return fmt.Errorf("%w; check that libvirt is running and that you are in the libvirt group", err)
 	}
-	sockets := []string{"/run/libvirt/libvirt-sock", "/run/libvirt/virtqemud-sock"}
-	if h.uri.Socket != "" {
-		sockets = []string{h.uri.Socket}
+	transport, err := h.uri.DialLocal(ctx)
+	if err != nil {
+		return nil, nil, explain(err)
 	}
-	var first error
-	for _, socket := range sockets {
-		transport, err := (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, "unix", socket)
-		if err == nil {
-			return transport, explain, nil
-		}
-		first = cmp.Or(first, err)
-	}
-	return nil, nil, explain(first)
+	return transport, explain, nil
 }
 
 func hasCode(err error, codes ...libvirt.ErrorNumber) bool {

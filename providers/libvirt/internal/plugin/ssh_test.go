@@ -3,7 +3,6 @@ package plugin
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -20,20 +19,6 @@ func onPath(t *testing.T, scripts map[string]string) {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/sh\n"+script), 0o700))
 	}
 	t.Setenv("PATH", dir)
-}
-
-func TestSSHGetsOnlyWhatTheURISays(t *testing.T) {
-	for text, tail := range map[string]string{
-		"qemu+ssh://hv/system": "RemoteCommand=none -- hv true",
-		"qemu+ssh://ops@hv:2222/system?keyfile=/k&known_hosts=/my%20hosts": `RemoteCommand=none -p 2222 -l ops -i /k -o UserKnownHostsFile="/my hosts" -- hv true`,
-	} {
-		uri, err := libvirturi.Parse(text)
-		require.NoError(t, err)
-		line := strings.Join(sshCommand(t.Context(), uri, nil, "true").Args, " ")
-		assert.True(t, strings.HasSuffix(line, tail), line)
-		assert.Contains(t, line, "BatchMode=yes")
-		assert.NotContains(t, line, "StrictHostKeyChecking")
-	}
 }
 
 func TestFailedLoginShowsWhatSSHSaid(t *testing.T) {

@@ -1,0 +1,74 @@
+package config
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/keelson/keelson/internal/sorted"
+)
+
+// managedSettings are the K3s settings that Keelson writes or relies on, with what to do instead.
+var managedSettings = map[string]string{
+	"token":                      "read the serverToken output",
+	"token-file":                 "read the serverToken output",
+	"agent-token":                "read the agentToken output",
+	"agent-token-file":           "read the agentToken output",
+	"server":                     "nodes find their server by themselves",
+	"cluster-init":               "servers always use embedded etcd",
+	"cluster-reset":              "it would reset etcd at every start",
+	"cluster-reset-restore-path": "use k3s.restore",
+	"datastore-endpoint":         "servers always use embedded etcd",
+	"disable-etcd":               "servers always use embedded etcd",
+	"disable-apiserver":          "every server runs the API",
+	"disable-agent":              "use the node's taints to keep workloads off a server",
+	"cluster-cidr":               "use k3s.podCidr",
+	"service-cidr":               "use k3s.serviceCidr",
+	"tls-san":                    "use k3s.tlsSans",
+	"private-registry":           "use k3s.registries",
+	"node-name":                  "a node is named by its key in nodes",
+	"with-node-id":               "a node is named by its key in nodes",
+	"node-ip":                    "use the node's address",
+	"node-label":                 "use the node's labels",
+	"node-taint":                 "use the node's taints",
+	"data-dir":                   "to keep volumes on a data disk, set default-local-storage-path",
+	"https-listen-port":          "the API listens on 6443",
+	"write-kubeconfig":           "read the kubeconfig output",
+	"config":                     "write the settings here",
+}
+
+var flagName = regexp.MustCompile(`^[a-z][a-z0-9-]*$`)
+
+// checkK3sSettings returns pass-through settings under the names that config.yaml takes.
+func (c *checker) checkK3sSettings(at path, settings map[string]any) map[string]any {
+	checked := map[string]any{}
+	for _, key := range sorted.Keys(settings) {
+		flag := strings.TrimPrefix(key, "--")
+		_, twice := checked[flag]
+		switch remedy, managed := managedSettings[flag]; {
+		case !flagName.MatchString(flag):
+			c.fault(at.key(key), "is not how K3s names a setting; use the flag's name, such as kubelet-arg")
+		case managed:
+			c.fault(at.key(key), "is managed by Keelson: %s; take it out", remedy)
+		case twice:
+			c.fault(at.key(key), "is also given as --%s; keep one", flag)
+		case settings[key] == nil:
+			c.fault(at.key(key), "has no value; write true to switch a flag on")
+		case holdsSection(settings[key]):
+			c.fault(at.key(key), "holds a section, but K3s takes a value or a list; write entries such as max-pods=200")
+		}
+		checked[flag] = settings[key]
+	}
+	return checked
+}
+
+func holdsSection(value any) bool {
+	if list, ok := value.([]any); ok {
+		for _, item := range list {
+			if kindOf(item) != kindOf("") {
+				return true
+			}
+		}
+	}
+	_, isSection := value.(map[string]any)
+	return isSection
+}
