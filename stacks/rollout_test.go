@@ -1,7 +1,9 @@
 package stacks
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,25 +14,18 @@ import (
 	"github.com/keelson/keelson/stacks/outputs"
 )
 
-// precedes reports whether one resource, given by its name, must be done before another starts.
-func precedes(world *mocks.World, first, then string) bool {
-	seen := map[string]bool{}
-	var visit func(name string)
-	visit = func(name string) {
-		for _, resource := range world.Resources {
-			if resource.Name != name || !resource.Custom {
-				continue
-			}
-			for _, urn := range resource.RegisterRPC.GetDependencies() {
-				if earlier := urn[strings.LastIndex(urn, "::")+2:]; !seen[earlier] {
-					seen[earlier] = true
-					visit(earlier)
-				}
-			}
-		}
+// precedes reports whether one resource, given by its name, must succeed before another starts.
+func precedes(t *testing.T, world *mocks.World, first, then string) bool {
+	t.Helper()
+	starts := func() bool {
+		return slices.ContainsFunc(world.Names(), func(name string) bool { return strings.HasSuffix(name, " "+then) })
 	}
-	visit(then)
-	return seen[first]
+	world.Failing = ""
+	require.NoError(t, world.Run(Run))
+	require.True(t, starts(), "there is no %s", then)
+	world.Failing = first
+	require.ErrorContains(t, world.Run(Run), first+" has failed")
+	return !starts()
 }
 
 func TestLivingMachinesChangeInTurnAndNewOnesTogether(t *testing.T) {
@@ -41,23 +36,41 @@ func TestLivingMachinesChangeInTurnAndNewOnesTogether(t *testing.T) {
 	}
 	text := libvirtStack("image: /image, network: {cidr: 10.0.0.0/24}", "server: {role: server, count: 3}, agent: {role: agent, count: 5}")
 	world := worldAfter(t, last, strings.Replace(text, "k3s1", "k3s1, maxUnavailable: 2", 1))
-	require.NoError(t, world.Run(Run))
 
 	for _, pair := range [][2]string{{"server-2", "server-1"}, {"server-1", "server-3"}, {"server-3", "agent-1"}, {"server-3", "agent-2"}, {"agent-1", "agent-3"}} {
-		assert.True(t, precedes(world, "k3s-"+pair[0]+"-ready", "k3s-"+pair[1]+"-drain"), pair)
-		assert.True(t, precedes(world, "k3s-"+pair[1]+"-drain", "libvirt-"+pair[1]), "%s is drained before its machine changes", pair[1])
+		assert.True(t, precedes(t, world, "k3s-"+pair[0]+"-ready", "k3s-"+pair[1]+"-drain"), pair)
+		assert.True(t, precedes(t, world, "k3s-"+pair[1]+"-drain", "libvirt-"+pair[1]), "%s is drained before its machine changes", pair[1])
 	}
 	for _, pair := range [][2]string{{"agent-1", "agent-2"}, {"agent-2", "agent-3"}, {"agent-3", "agent-4"}, {"agent-4", "agent-5"}} {
-		assert.False(t, precedes(world, "k3s-"+pair[0]+"-apply", "k3s-"+pair[1]+"-apply"), pair)
+		assert.False(t, precedes(t, world, "k3s-"+pair[0]+"-apply", "k3s-"+pair[1]+"-apply"), pair)
 	}
-	assert.True(t, precedes(world, "k3s-server-3-ready", "k3s-agent-5-apply"), "no kubelet is newer than the API")
-	assert.True(t, precedes(world, "k3s-agent-5-apply", "k3s-roster"))
+	assert.True(t, precedes(t, world, "k3s-server-3-ready", "k3s-agent-5-apply"), "no kubelet is newer than the API")
+	assert.True(t, precedes(t, world, "k3s-agent-5-apply", "k3s-roster"))
+}
+
+// The engine saves the whole state for each resource whose dependencies have changed, even in a preview.
+func TestAnAgentsDependenciesStayAsItBecomesALivingNode(t *testing.T) {
+	created := libvirtStack("image: /image, network: {cidr: 10.0.0.0/24}", "server: {role: server}, worker: {role: agent, count: 2}")
+	for provider, text := range map[string]string{"existing": livingStack, "libvirt": created} {
+		last := livingOutputs()
+		for name, node := range last.Nodes {
+			node.Provider = provider
+			last.Nodes[name] = node
+		}
+		first, second := worldOfText(t, text), worldAfter(t, last, text)
+		require.NoError(t, errors.Join(first.Run(Run), second.Run(Run)))
+		require.Contains(t, first.Resources, "command:remote:Command k3s-worker-2-drain")
+		for name, resource := range first.Resources {
+			if strings.Contains(name, "worker") {
+				assert.ElementsMatch(t, resource.RegisterRPC.GetDependencies(), second.Resources[name].RegisterRPC.GetDependencies(), name)
+			}
+		}
+	}
 }
 
 func TestNoHostChangesBeforeAllHavePassedTheirChecks(t *testing.T) {
 	world := worldOfText(t, livingStack)
-	require.NoError(t, world.Run(Run))
-	assert.True(t, precedes(world, "k3s-worker-2-preflight", "k3s-server-apply"))
+	assert.True(t, precedes(t, world, "k3s-worker-2-preflight", "k3s-server-apply"))
 }
 
 func TestSecretsTravelOnlyOnStandardInput(t *testing.T) {

@@ -33,7 +33,7 @@ func (g *graph) readCredentials() error {
 	}
 
 	c := g.cluster
-	c.ID = pulumi.Unsecret(step.Result("ca-hash")).(pulumi.StringOutput)
+	c.ID = step.Fact(g.ctx, "ca-hash")
 	if g.isFounded() {
 		// A preview that did not know it would plan to install everything in the cluster again.
 		c.ID = pulumi.String(g.args.Past.ID).ToStringOutput()

@@ -101,6 +101,17 @@ func (g *graph) addVacate(n *node, opts ...pulumi.ResourceOption) (*remote.Step,
 	return g.send(e, opts...)
 }
 
+// addAttempt records an edit before it is applied. A failed apply keeps its old inputs in the state, whatever it has done
+// on the host, so without this an edit that is then taken back would be no change, and the host would stay as it was left.
+func (g *graph) addAttempt(n *node) (err error) {
+	var disks []string
+	for _, disk := range n.DataDisks {
+		disks = append(disks, disk.Name, disk.Device, disk.Mount)
+	}
+	n.attempt, err = g.send(g.errandFor(n, "attempt", fingerprint(pulumi.Sprintf("%s %q", n.revision, disks))), after(n.drain))
+	return err
+}
+
 // addReady holds the next node back until this one is Ready again. New agents hold none back: the roster waits for them all.
 func (g *graph) addReady(n *node) (err error) {
 	e := g.errandFor(n, "ready", n.revision, n.drain.Life(), pulumi.Bool(n.Offline))
@@ -110,7 +121,7 @@ func (g *graph) addReady(n *node) (err error) {
 			e.host = n.host
 		}
 	}
-	n.ready, err = g.send(e, after(n.apply))
+	n.ready, err = g.send(e, after(n.apply), g.onLead)
 	return err
 }
 

@@ -31,6 +31,8 @@ type graph struct {
 	bastion                       *machine.Endpoint
 	// hostsAreFit holds every change back until the new hosts have passed their checks.
 	hostsAreFit pulumi.ResourceOption
+	// onLead gives an errand the dependencies that it has when it runs on the lead.
+	onLead pulumi.ResourceOption
 }
 
 func (g *graph) lead() *node { return g.servers[0] }
@@ -74,7 +76,7 @@ func (g *graph) checkNewcomers() error {
 		if n.living {
 			continue
 		}
-		g.args.Turns.give(n.Name)
+		g.args.Turns.give(n.Name, pulumi.NewResourceArrayOutput())
 		if err := g.addPreflight(n); err != nil {
 			return err
 		}
@@ -148,6 +150,8 @@ func (g *graph) addServer(n *node, turn pulumi.ResourceOption) error {
 }
 
 // addAgents starts once the servers are done, so that no kubelet is newer than the API.
+//
+// A new agent and a living one have the same dependencies in the state, so that a large stack's second run is quick.
 func (g *graph) addAgents() error {
 	lastToChange := g.lead()
 	for _, n := range g.servers {
@@ -162,7 +166,7 @@ func (g *graph) addAgents() error {
 				previous = g.agents[i-g.args.MaxUnavailable]
 			}
 		}
-		if err := g.approach(n, after(previous.ready)); err != nil {
+		if err := g.approach(n, pulumi.DependsOnInputs(previous.ready.Turn(g.ctx)), g.onLead); err != nil {
 			return err
 		}
 		if err := g.converge(n, after(n.drain)); err != nil {
@@ -177,8 +181,9 @@ func (g *graph) approach(n *node, turn ...pulumi.ResourceOption) error {
 	if err := g.addDrain(n, turn...); err != nil || !n.living {
 		return err
 	}
-	g.args.Turns.give(n.Name, n.drain.Command)
-	return g.addPreflight(n, after(n.drain))
+	drained := n.drain.Turn(g.ctx)
+	g.args.Turns.give(n.Name, drained)
+	return g.addPreflight(n, pulumi.DependsOnInputs(drained))
 }
 
 func (g *graph) addPreflight(n *node, opts ...pulumi.ResourceOption) (err error) {
@@ -194,7 +199,9 @@ func (g *graph) addPreflight(n *node, opts ...pulumi.ResourceOption) (err error)
 		Triggers: pulumi.Array{n.ID, pulumi.Int(n.Generation), pulumi.String(n.role())},
 		Timeout:  g.args.Timeout,
 	}, append(opts, g.options)...)
-	g.cluster.Hosts[n.Name] = n.host
+	if g.cluster.Hosts[n.Name] = n.host; err == nil && n == g.lead() {
+		g.onLead = n.host.Dependency()
+	}
 	return err
 }
 
@@ -202,6 +209,9 @@ func (g *graph) addPreflight(n *node, opts ...pulumi.ResourceOption) (err error)
 func (g *graph) converge(n *node, opts ...pulumi.ResourceOption) (err error) {
 	config := g.configFile(n)
 	n.revision = g.revision(n, config)
+	if err := g.addAttempt(n); err != nil {
+		return err
+	}
 	args := remote.StepArgs{
 		Host:     n.host,
 		Script:   g.applyScript(n, config),

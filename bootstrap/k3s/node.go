@@ -37,7 +37,7 @@ type node struct {
 	// revision changes exactly when K3s must restart on the node.
 	revision pulumi.StringOutput
 
-	drain, preflight, halt, apply, ready *remote.Step
+	drain, preflight, halt, attempt, apply, ready *remote.Step
 }
 
 func (n *node) role() string {

@@ -122,6 +122,7 @@ func (g *graph) applyScript(n *node, config pulumi.StringOutput) remote.Script {
 		Values: pulumi.StringMap{
 			"LIFE":       n.life(),
 			"CHANGE":     g.change(n),
+			"ATTEMPT":    n.attempt.Life(), // No script reads it.
 			"REVISION":   n.revision,
 			"RENEWALS":   pulumi.String(strconv.Itoa(g.args.Renewals)),
 			"CONFIG":     config,

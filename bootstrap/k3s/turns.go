@@ -37,10 +37,10 @@ func (t *Turns) Close() {
 	clear(t.waiting)
 }
 
-func (t *Turns) give(name string, after ...pulumi.Resource) {
+func (t *Turns) give(name string, after pulumi.ResourceArrayOutput) {
 	if t == nil || t.waiting[name] == nil {
 		return
 	}
-	t.waiting[name](pulumi.NewResourceArray(after...).ToResourceArrayOutput())
+	t.waiting[name](after)
 	delete(t.waiting, name)
 }

@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/pem"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -25,6 +26,8 @@ type World struct {
 	Config map[string]string
 	// Preview leaves IDs and the results of SSH steps unknown.
 	Preview bool
+	// Failing names a resource that cannot be made.
+	Failing string
 	// LastOutputs are those of the stack's last `up`.
 	LastOutputs map[string]any
 	// Outputs adds to a resource's inputs, and Invoke answers a function. Both are optional.
@@ -95,6 +98,9 @@ func (w *World) NewResource(args pulumi.MockResourceArgs) (string, resource.Prop
 	w.lock.Lock()
 	defer w.lock.Unlock()
 	w.Resources[args.TypeToken+" "+args.Name] = args
+	if args.Name == w.Failing {
+		return "", nil, errors.New(args.Name + " has failed")
+	}
 	id, outputs := args.Name+"-id", args.Inputs.Copy()
 	switch {
 	case args.TypeToken == "pulumi:pulumi:StackReference":

@@ -74,18 +74,13 @@ func (b *bench) emptyPreviews() error {
 // settledPreviews makes its states with a plugin that dials nobody, and previews them with the lab's usual one.
 func (b *bench) settledPreviews() error {
 	times := map[int]samples{}
-	var firstTimes [2]samples
 	preview := func() error { return b.do("pulumi", "preview", "--expect-no-changes") }
 	pretend := func() error {
 		return b.do("sh", "-c", `PATH=$0:$PATH PULUMI_SKIP_CHECKPOINTS=true pulumi up --yes --skip-preview`, b.dir+"/bin")
 	}
 	return b.inLab("open", "existing", 2, func() (err error) {
-		for i, nodes := range []int{50, 500} {
+		for _, nodes := range []int{50, 500} {
 			if err = cmp.Or(b.resize(nodes), pretend()); err == nil {
-				err = firstTimes[i].take(preview) // Once, as it takes minutes.
-			}
-			// The second update records the order in which the nodes, now living, take turns.
-			if err = cmp.Or(err, pretend()); err == nil {
 				times[nodes], err = b.repeat(preview)
 			}
 			if err != nil {
@@ -93,7 +88,6 @@ func (b *bench) settledPreviews() error {
 			}
 		}
 		ratioRow("Preview with no change, 500 nodes against 50", times[500], times[50], 12)
-		ratioRow("… between the update that adds the nodes and the next", firstTimes[1], firstTimes[0], 12)
 		peak, err := b.programMemory(preview)
 		if err == nil {
 			row("The program's memory at 500 nodes", "", fmt.Sprintf("%d MB", peak), "under 500 MB", peak < 500)

@@ -17,6 +17,7 @@ func TestWorkersComeAndGo(t *testing.T) {
 	l.up()
 	l.step("a new node touches no other", addWorkers)
 	l.step("a setting restarts only the nodes concerned", changeWorkerSettings)
+	l.step("a failure stops a roll, and taking the edit back mends it", failMidRoll)
 	l.step("a removal waits for disruption budgets", removeLivingWorker)
 	l.step("a rebuilt node keeps its disk", replaceLivingWorker)
 	l.step("a renamed node stays installed", renameWorker)
@@ -66,6 +67,24 @@ func changeWorkerSettings(t *testing.T, l *lab) {
 	assert.NotContains(t, l.onNode("worker-4", config), "max-pods")
 	assert.Equal(t, "/stays/", marks())
 	l.requireNoChange()
+}
+
+func failMidRoll(t *testing.T, l *lab) {
+	l.file.Set("k3s.agentConfig.debug", true)
+	l.file.Set(`nodes.worker.members["worker-2"].k3sConfig.misspelt`, true)
+	l.boot()
+	restarted, _ := l.restarts(func() {
+		_, err := l.tryExec("pulumi", "up", "--yes", "--skip-preview", "--continue-on-error")
+		assert.ErrorContains(t, err, "has no agent setting called: misspelt")
+	})
+	assert.Equal(t, []string{"worker-1", "worker-2"}, restarted)
+
+	l.file.Set("k3s.agentConfig", nil)
+	l.file.Set(`nodes.worker.members["worker-2"]`, nil)
+	restarted, _ = l.restarts(func() { l.up() })
+	assert.Equal(t, []string{"worker-1", "worker-2"}, restarted)
+	assert.NotContains(t, l.onNode("worker-2", "cat /etc/rancher/k3s/config.yaml"), "misspelt")
+	l.requireReady("server-1", "worker-1", "worker-2", "worker-3", "worker-4")
 }
 
 // runOn starts a pod that only this node can run, and that is not made again.
