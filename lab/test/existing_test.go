@@ -225,6 +225,15 @@ func destroyAndStartAgain(t *testing.T, l *lab) {
 	assert.Empty(t, l.kubectl("get", "namespace", "argocd", "--ignore-not-found"))
 }
 
+func TestThreeServersFoundOneCluster(t *testing.T) {
+	takeLane(t, containerLanes)
+	l := newLab(t, "examples/existing-ha.yaml")
+	l.up()
+	l.requireServers("server-1", "server-2", "server-3")
+	l.requireNoChange()
+	l.exportState("existing-ha")
+}
+
 func TestBastion(t *testing.T) {
 	takeLane(t, containerLanes)
 	l := newLab(t, "lab/test/testdata/existing.yaml")
