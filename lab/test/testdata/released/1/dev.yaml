@@ -5,6 +5,7 @@ config:
                 path: apps
         repo: https://github.com/argoproj/argocd-example-apps
     keelson:k3s:
+        timeout: 20m
         version: v1.36.5+k3s1
     keelson:libvirt:
         image: https://cloud.debian.org/images/cloud/bookworm/latest/debian-12-generic-amd64.qcow2

@@ -1,5 +1,6 @@
 config:
     keelson:k3s:
+        timeout: 20m
         version: v1.36.5+k3s1
     keelson:libvirt:
         image: /cloudimg/base.qcow2
