@@ -36,7 +36,7 @@ test:
 lab: build
 	bin/keelson-lab up $(STACK_FILE)
 
-# The tests limit themselves to three labs at a time.
+# Tests of emulated clusters run alone, and the others three at a time.
 test-lab: build
 	bin/keelson-lab install
 	.ci/tools/cli

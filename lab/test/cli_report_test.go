@@ -12,7 +12,7 @@ import (
 
 // TestReportKnowsEachHypervisor holds the report's table of names and types against the engine's previews.
 func TestReportKnowsEachHypervisor(t *testing.T) {
-	takeLane(t, containerLanes)
+	takeLane(t)
 	for file, node := range map[string]string{"Pulumi.dev.yaml": "server", "examples/proxmox-vms.yaml": "k3s-master", "examples/proxmox-lxc.yaml": "k8s-master"} {
 		l := newLab(t, file)
 		l.file.Set("nodes."+node+".cpus", 3)

@@ -18,7 +18,7 @@ import (
 
 // TestCLIBehindABastion has the stack's own keys for node and bastion, and no agent to fall back on.
 func TestCLIBehindABastion(t *testing.T) {
-	takeLane(t, containerLanes)
+	takeLane(t)
 	l := newLab(t, "examples/existing-ha.yaml")
 	l.file.Set("nodes.server.count", nil)
 	l.file.Set("nodes.worker", nil)

@@ -62,7 +62,7 @@ func (p *pullRequest) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestWorkflowKeepsOneComment(t *testing.T) {
-	takeLane(t, containerLanes)
+	takeLane(t)
 	needTool(t, "gh")
 	first, second := report.Markdown([]report.Stack{report.Read("first", nil)}), report.Markdown([]report.Stack{report.Read("second", nil)})
 	pull := &pullRequest{}

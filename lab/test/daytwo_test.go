@@ -11,7 +11,7 @@ import (
 )
 
 func TestWorkersComeAndGo(t *testing.T) {
-	takeLane(t, containerLanes)
+	takeLane(t)
 	l := newLab(t, "lab/test/testdata/growing.yaml")
 	l.file.Set("argocd", nil)
 	l.up()
@@ -165,7 +165,7 @@ func buryWorkers(t *testing.T, l *lab) {
 }
 
 func TestServersComeAndGo(t *testing.T) {
-	takeLane(t, containerLanes)
+	takeLane(t)
 	l := newLab(t, "lab/test/testdata/growing.yaml")
 	l.up()
 	argoCD, cluster := l.uid("-n", "argocd", "deployment", "argocd-server"), l.outputs().ServerToken

@@ -23,7 +23,7 @@ const (
 
 // TestExistingHosts follows a cluster with one server from its first preflight to its reset.
 func TestExistingHosts(t *testing.T) {
-	takeLane(t, containerLanes)
+	takeLane(t)
 	l := newLab(t, "lab/test/testdata/existing.yaml")
 	l.boot()
 	l.step("an unfit host stops the update before any change", refuseUnfitHosts)
@@ -226,7 +226,7 @@ func destroyAndStartAgain(t *testing.T, l *lab) {
 }
 
 func TestThreeServersFoundOneCluster(t *testing.T) {
-	takeLane(t, containerLanes)
+	takeLane(t)
 	l := newLab(t, "examples/existing-ha.yaml")
 	l.up()
 	l.requireServers("server-1", "server-2", "server-3")
@@ -235,7 +235,7 @@ func TestThreeServersFoundOneCluster(t *testing.T) {
 }
 
 func TestBastion(t *testing.T) {
-	takeLane(t, containerLanes)
+	takeLane(t)
 	l := newLab(t, "lab/test/testdata/existing.yaml")
 	l.file.Set("nodes.worker.count", 1)
 	l.file.Set("ssh.bastion", map[string]any{"host": "jump.example.com", "user": "guest", "port": 2222})

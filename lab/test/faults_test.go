@@ -123,7 +123,7 @@ func (tr *trial) upInterrupted(step int, strike func()) string {
 
 // TestFaults interrupts updates, and recovers as docs/operations.md says.
 func TestFaults(t *testing.T) {
-	takeLane(t, containerLanes)
+	takeLane(t)
 	l := newLab(t, "lab/test/testdata/existing.yaml")
 	l.file.Set("argocd", nil)
 	l.file.Set("k3s.timeout", "2m")

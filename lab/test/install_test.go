@@ -28,7 +28,7 @@ const modulePath = "github.com/keelson/keelson"
 
 // TestInstallation builds a cluster from outside the checkout, in each way that docs/install.md gives.
 func TestInstallation(t *testing.T) {
-	takeLane(t, containerLanes)
+	takeLane(t)
 	l := newLab(t, "examples/existing-ha.yaml")
 	l.file.Set("nodes.server.count", nil)
 	l.file.Set("nodes.worker", nil)

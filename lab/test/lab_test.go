@@ -26,14 +26,15 @@ const commandTimeout = 40 * time.Minute
 
 var keepFailed = flag.Bool("keep", false, "leave the lab of a failed test running")
 
-// Emulated machines use all the processor that they get, and containers mostly wait. One test of the first kind
-// beside two of the second keeps two cores busy, and starves neither.
-var emulatorLane, containerLanes = make(chan struct{}, 1), make(chan struct{}, 2)
+// Containers mostly wait, so it takes three labs to keep two cores busy.
+var lanes = make(chan struct{}, 3)
 
-func takeLane(t *testing.T, lane chan struct{}) {
+// takeLane lets a test run beside others. One that emulates a control plane must not call it: short of
+// processor time, that loses its leases and cannot start again.
+func takeLane(t *testing.T) {
 	t.Parallel()
-	lane <- struct{}{}
-	t.Cleanup(func() { <-lane })
+	lanes <- struct{}{}
+	t.Cleanup(func() { <-lanes })
 }
 
 // lab drives keelson-lab as a user does. Each has a sandbox of its own, so tests can run side by side.

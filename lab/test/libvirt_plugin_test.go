@@ -18,7 +18,7 @@ import (
 var fleetRange = netip.MustParsePrefix("192.168.77.0/24")
 
 func TestLibvirtPluginOnALocalHypervisor(t *testing.T) {
-	takeLane(t, containerLanes)
+	takeLane(t)
 	f := newFleetLab(t, "qemu:///system", map[string]any{"cidr": fleetRange.String()})
 	f.args.Network.CIDR, f.args.Guests = fleetRange, []libvirt.Guest{idle("b", "0b"), idle("c", "0c")}
 	f.args.Guests[0].DataDisks = []libvirt.DataDisk{{Name: "data", Bytes: 16 << 20}}
@@ -132,7 +132,7 @@ func deletesWithCare(t *testing.T, f fleetLab) {
 }
 
 func TestLibvirtPluginOnARemoteHypervisor(t *testing.T) {
-	takeLane(t, containerLanes)
+	takeLane(t)
 	f := newFleetLab(t, "qemu+ssh://ops@hypervisor:2222/system", map[string]any{"name": "lan", "cidr": fleetRange.String()})
 	f.args.Network.Name, f.args.Guests = "lan", []libvirt.Guest{idle("a", "0a")}
 

@@ -9,7 +9,6 @@ import (
 )
 
 func TestLibvirtLifeOfANode(t *testing.T) {
-	takeLane(t, emulatorLane)
 	l := newLab(t, "examples/libvirt-bridge.yaml")
 	l.step("up", upOnABridge)
 

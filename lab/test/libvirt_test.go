@@ -12,13 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// emulatorTimeout allows for the tests that run beside these.
-const emulatorTimeout = "20m"
-
 func TestLibvirtDevStack(t *testing.T) {
-	takeLane(t, emulatorLane)
 	l := newLab(t, "Pulumi.dev.yaml")
-	l.file.Set("k3s.timeout", emulatorTimeout)
 	l.step("up ends with Ready nodes and the root app", func(t *testing.T, l *lab) {
 		l.up()
 		l.requireReady("server", "worker-1", "worker-2")
@@ -70,7 +65,6 @@ func processesIn(t *testing.T, namespaces []string) int {
 }
 
 func TestLibvirtBridgeOverSSH(t *testing.T) {
-	takeLane(t, emulatorLane)
 	l := newLab(t, "examples/libvirt-bridge.yaml")
 	l.step("both addresses are right", upOnABridge)
 	l.step("a data disk grows with its filesystem, while the guest runs", func(t *testing.T, l *lab) {
@@ -83,7 +77,6 @@ func TestLibvirtBridgeOverSSH(t *testing.T) {
 }
 
 func upOnABridge(t *testing.T, l *lab) {
-	l.file.Set("k3s.timeout", emulatorTimeout)
 	l.file.Set("nodes.worker.dataDisks.data", map[string]any{"size": "64MiB", "mount": "/mnt/data"})
 	l.up()
 	l.requireReady("server", "worker")

@@ -21,7 +21,7 @@ type production struct {
 }
 
 func TestOracleCloud(t *testing.T) {
-	takeLane(t, containerLanes)
+	takeLane(t)
 	l, p := newLab(t, "Pulumi.prod.yaml"), &production{}
 	l.file.Set("argocd.secrets.minio-root-password", map[string]any{"namespace": "minio", "data": map[string]any{"rootPassword": "canary-minio"}})
 	l.file.Set("argocd.secrets.vault-config-secret", map[string]any{"namespace": "vault", "data": map[string]any{"config.hcl": "canary-vault"}})

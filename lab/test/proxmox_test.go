@@ -38,7 +38,7 @@ func (l *lab) reaches(sshCommand, address string, port int) bool {
 }
 
 func TestProxmoxVMs(t *testing.T) {
-	takeLane(t, containerLanes)
+	takeLane(t)
 	l := newLab(t, "examples/proxmox-vms.yaml")
 
 	l.step("clones come up at their reservations, behind their firewall", func(t *testing.T, l *lab) {
@@ -94,7 +94,7 @@ func TestProxmoxVMs(t *testing.T) {
 }
 
 func TestProxmoxContainers(t *testing.T) {
-	takeLane(t, containerLanes)
+	takeLane(t)
 	l := newLab(t, "examples/proxmox-lxc.yaml")
 	const host = "/proxmox/hosts/pve1"
 
@@ -130,7 +130,7 @@ func TestProxmoxContainers(t *testing.T) {
 }
 
 func TestProxmoxImageAndDiscovery(t *testing.T) {
-	takeLane(t, containerLanes)
+	takeLane(t)
 	l := newLab(t, "examples/proxmox-image.yaml")
 
 	l.step("a VM without an address fails soon, and says why", func(t *testing.T, l *lab) {
@@ -177,7 +177,7 @@ func TestProxmoxImageAndDiscovery(t *testing.T) {
 }
 
 func TestProxmoxMixed(t *testing.T) {
-	takeLane(t, containerLanes)
+	takeLane(t)
 	l := newLab(t, "examples/mixed.yaml")
 	all := []string{"metal", "server", "small", "storage"}
 	mounts := map[string]string{"storage": "/mnt/minio-data", "small": "/mnt/cache"}

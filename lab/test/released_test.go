@@ -39,7 +39,7 @@ func (l *lab) exportState(name string) string {
 
 // TestReleasedStates previews today's program against what each release has stored. Fixtures are added, and never edited.
 func TestReleasedStates(t *testing.T) {
-	takeLane(t, containerLanes)
+	takeLane(t)
 	files, err := filepath.Glob("testdata/released/*/*.yaml")
 	require.NoError(t, err)
 	require.NotEmpty(t, files)

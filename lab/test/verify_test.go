@@ -14,7 +14,7 @@ import (
 
 // TestCLIOnTheProductionStack uses each command there, then breaks the stack in each way that it is known to, and follows the remedies.
 func TestCLIOnTheProductionStack(t *testing.T) {
-	takeLane(t, containerLanes)
+	takeLane(t)
 	l := newLab(t, "Pulumi.prod.yaml")
 	l.file.Set("protect", false)
 	l.file.Set("argocd.secrets.vault-config-secret", map[string]any{"namespace": "vault", "data": map[string]any{"config.hcl": "canary-vault"}})

@@ -46,6 +46,8 @@ func (p *programs) start(name string, flags []string, explain func(lastWords str
 	for _, flag := range flags {
 		command.Args = append(command.Args, "--"+flag)
 	}
+	// Collecting garbage less often spares an emulated processor.
+	command.Env = append(os.Environ(), "GOGC=300", "GOMEMLIMIT=512MiB")
 	command.Stdout, command.Stderr = output, output
 	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if err := command.Start(); err != nil {
