@@ -44,7 +44,7 @@ func (l *lab) inside(args []string) error {
 		return err
 	}
 	if cfg.Libvirt != nil {
-		run.Say("without KVM, new virtual machines take about 10 minutes on two cores")
+		run.Say("without KVM, new virtual machines take 10 to 15 minutes on two cores")
 	}
 	if err := run.Attached(world.Pulumi(l.ctx, "up", "--yes", "--skip-preview")); err != nil {
 		return err
