@@ -29,8 +29,8 @@ var keepFailed = flag.Bool("keep", false, "leave the lab of a failed test runnin
 // Containers mostly wait, so it takes three labs to keep two cores busy.
 var lanes = make(chan struct{}, 3)
 
-// takeLane lets a test run beside others. One that emulates a control plane must not call it: short of
-// processor time, that loses its leases and cannot start again.
+// takeLane lets a test run beside others. One that emulates a control plane must not call it: it needs both
+// cores to answer in time.
 func takeLane(t *testing.T) {
 	t.Parallel()
 	lanes <- struct{}{}

@@ -90,7 +90,8 @@ func (l *lab) install() error {
 // open leaves a sandbox running, with today's program in it.
 func (l *lab) open(file string) error {
 	// A faulty file is not worth a first install's wait.
-	if _, report := config.LoadFile(file); report.Err() != nil {
+	cfg, report := config.LoadFile(file)
+	if report.Err() != nil {
 		return report.Err()
 	}
 	if err := l.install(); err != nil {
@@ -108,7 +109,7 @@ func (l *lab) open(file string) error {
 	l.RealInstaller = cmp.Or(absolute(os.Getenv("KEELSON_LAB_INSTALL_SH")), l.RealInstaller)
 	l.RealChart = cmp.Or(absolute(os.Getenv("KEELSON_LAB_CHART")), l.RealChart)
 	l.RealImage = cmp.Or(absolute(os.Getenv("KEELSON_LAB_IMAGE")), l.RealImage)
-	l.ProxmoxEnv = world.ProxmoxEnv()
+	l.ProxmoxEnv, l.MayEmulate = world.ProxmoxEnv(), cfg.Libvirt != nil
 	return l.Save()
 }
 

@@ -28,6 +28,8 @@ type World struct {
 	RealInstaller, RealChart, RealImage string
 	// ProxmoxEnv holds the operator's PROXMOX_VE_* variables.
 	ProxmoxEnv []string
+	// MayEmulate is set for a stack with libvirt guests.
+	MayEmulate bool
 }
 
 const (
@@ -72,6 +74,11 @@ func (w *World) Env() []string {
 			path = append(path, filepath.Join(root, "bin"))
 		}
 	}
+	var patience []string
+	if w.MayEmulate {
+		// An emulated API server can need longer than Pulumi's 32 s to put its OpenAPI schema together.
+		patience = []string{"PULUMI_K8S_CLIENT_TIMEOUT=300"}
+	}
 	return append([]string{
 		"PATH=" + strings.Join(path, ":") + ":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
 		"HOME=" + w.Path("home"), "USER=root", "TERM=" + cmp.Or(os.Getenv("TERM"), "dumb"), "LANG=C.UTF-8",
@@ -79,7 +86,7 @@ func (w *World) Env() []string {
 		"PULUMI_HOME=" + w.Path("home", ".pulumi"), "PULUMI_BACKEND_URL=file://" + w.Path("state"),
 		"PULUMI_CONFIG_PASSPHRASE=" + passphrase, "PULUMI_SKIP_UPDATE_CHECK=true",
 		"PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true", "PULUMI_PARALLEL=32", "KEELSON_LAB_DIR=" + w.Dir,
-	}, slices.Concat(w.Tools.GoEnv, w.ProxmoxEnv)...)
+	}, slices.Concat(w.Tools.GoEnv, w.ProxmoxEnv, patience)...)
 }
 
 // Prepare sets up the operator's side for a stack file, and returns the config of the lab's copy. It boots nothing.

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"sync"
 	"syscall"
 )
@@ -99,12 +101,9 @@ func (s *server) startControlPlane(p *programs, admin keyPair) error {
 		return err
 	}
 
-	// Leases that outlast an emulated machine's pauses.
+	leases := leaseFlags(p.ctx)
 	common := func(flags ...string) []string {
-		return append([]string{
-			"kubeconfig=" + dir + "admin.kubeconfig", "secure-port=0",
-			"leader-elect-lease-duration=30s", "leader-elect-renew-deadline=25s",
-		}, flags...)
+		return slices.Concat([]string{"kubeconfig=" + dir + "admin.kubeconfig", "secure-port=0"}, leases, flags)
 	}
 	return cmp.Or(
 		p.start("kube-controller-manager", append(common(
@@ -112,4 +111,15 @@ func (s *server) startControlPlane(p *programs, admin keyPair) error {
 			"allocate-node-cidrs=true", "cluster-cidr="+cmp.Or(s.config.text("cluster-cidr"), "10.42.0.0/16"),
 		), s.config["kube-controller-manager-arg"]...), nil),
 		p.start("kube-scheduler", common(s.config["kube-scheduler-arg"]...), nil))
+}
+
+// leaseFlags sizes the leaders' leases to outlast the machine's pauses. A longer lease delays the next leader, so
+// only an emulated machine, which can stall for a minute on a busy host, gets the long one.
+func leaseFlags(ctx context.Context) []string {
+	// On bare metal the command fails, and prints "none".
+	kind, _ := exec.CommandContext(ctx, "systemd-detect-virt").Output()
+	if strings.TrimSpace(string(kind)) == "qemu" {
+		return []string{"leader-elect-lease-duration=120s", "leader-elect-renew-deadline=110s"}
+	}
+	return []string{"leader-elect-lease-duration=30s", "leader-elect-renew-deadline=25s"}
 }
