@@ -31,16 +31,60 @@ before=$(fingerprint)
 
 command -v kubectl >/dev/null || ln -s k3s /usr/local/bin/kubectl
 
+# Each line of the mount table gets one try. The folder is deleted after it, through a second mount if there is one.
+cat >/usr/local/bin/k3s-killall.sh <<'SCRIPT'
+#!/bin/sh
+set -x
+for file in /etc/systemd/system/k3s*.service; do
+  [ ! -s "$file" ] || systemctl stop "${file##*/}"
+done
+for prefix in /run/k3s /var/lib/kubelet/pods /var/lib/kubelet/plugins /run/netns/cni-; do
+  for target in $(cut -d ' ' -f 2 /proc/self/mounts | grep "^$prefix" | sort -r); do
+    umount -f "$target" && rm -rf "$target"
+  done
+done
+for link in cni0 flannel.1 flannel-v6.1 kube-ipvs0 flannel-wg flannel-wg-v6; do
+  ip link delete "$link"
+done
+! command -v tailscale || tailscale set --advertise-routes=
+rm -rf /var/lib/cni
+for tables in iptables ip6tables; do
+  "$tables-save" | grep -v -e KUBE- -e CNI- | grep -vi flannel | "$tables-restore"
+done
+SCRIPT
+
+# The uninstaller deletes through whatever is still mounted, and goes on after any failure.
 cat >"/usr/local/bin/$unit-uninstall.sh" <<SCRIPT
 #!/bin/sh
 set -x
-systemctl disable --now $unit
-rm -f $service $service.env "\$0"
+/usr/local/bin/k3s-killall.sh
+systemctl disable $unit
+systemctl reset-failed $unit
 systemctl daemon-reload
+rm -f $service $service.env "\$0"
+if ls /etc/systemd/system/k3s*.service >/dev/null 2>&1; then
+  echo 'Additional k3s services installed, skipping uninstall of k3s'
+  exit 0
+fi
+
+# This keeps a mount point, but not the files in it.
+empty_around_mounts() {
+  if grep -q " \$1" /proc/mounts; then
+    for entry in "\$1"/*; do
+      [ ! -e "\$entry" ] || empty_around_mounts "\$entry"
+    done
+  else
+    rm -rf "\$1"
+  fi
+}
+
 [ ! -L /usr/local/bin/kubectl ] || rm /usr/local/bin/kubectl
-rm -rf /etc/rancher/k3s /var/lib/rancher/k3s /var/lib/kubelet /usr/local/bin/k3s
+rm -rf /etc/rancher/k3s /run/k3s /run/flannel
+empty_around_mounts /var/lib/rancher/k3s
+rm -rf /var/lib/kubelet
+rm -f /usr/local/bin/k3s /usr/local/bin/k3s-killall.sh
 SCRIPT
-chmod 755 "/usr/local/bin/$unit-uninstall.sh"
+chmod 755 /usr/local/bin/k3s-killall.sh "/usr/local/bin/$unit-uninstall.sh"
 
 # Whatever an earlier run saved here is lost.
 (umask 077 && env | sed -n '/^\(K3S\|CONTAINERD\)_/p' >"$service.env")

@@ -1,11 +1,8 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
-	"log"
 	"net/http"
 	"os"
 	"slices"
@@ -16,84 +13,88 @@ import (
 )
 
 const (
-	passwordPath = "/etc/rancher/node/password"
+	agentDir = dataDir + "/agent"
 	// serversPath keeps the servers that an agent has learnt of, so that it does not depend on the one it joined through.
 	// The list holds only for as long as that one is its server setting.
-	serversPath = dataDir + "/agent/etc/servers"
+	serversPath = agentDir + "/etc/servers"
 )
 
-func nodePassword() (string, error) {
-	password, err := os.ReadFile(passwordPath)
-	if os.IsNotExist(err) {
-		password = []byte(rand.Text())
-		err = writeFile(passwordPath, password)
-	}
-	return string(password), err
+type agent struct {
+	config settings
+	// supervisor logs in with the token, and api with the kubelet's certificate. They share one list of servers.
+	supervisor, api *client
 }
 
-func runAgent(ctx context.Context, config settings, serverURL, token string) error {
-	if serverURL == "" || token == "" {
+func runAgent(ctx context.Context, config settings) error {
+	if config.text("server") == "" || config.text("token") == "" {
 		return errors.New("--server and --token are required")
 	}
-	password, err := nodePassword()
+	a := &agent{config: config}
+	if err := until(ctx, "retrieve agent configuration", a.logIn); err != nil {
+		return err
+	}
+	p := newProcess(ctx)
+	if err := startLoadBalancer(p, a.api); err != nil {
+		return err
+	}
+	go a.trackServers(p.ctx)
+	p.run(func() error {
+		return newKubelet(config, a.api).run(p.ctx, func() {
+			logf("info", "k3s agent is up and running")
+			_ = run.NotifySystemd() // K3s also runs outside systemd.
+		})
+	})
+	p.wait(ctx)
+	return nil
+}
+
+func (a *agent) logIn() error {
+	login, err := loadNodeLogin(a.config)
+	if err != nil {
+		return fatalError{err}
+	}
+	var ca []byte
+	if a.supervisor, ca, err = trust(a.knownServers(), a.config.text("token"), "node"); err != nil {
+		return err
+	}
+	// A server can answer without its API, so each gets a try.
+	var identity keyPair
+	for range a.supervisor.servers.all() {
+		if err = a.supervisor.call(http.MethodPost, "/v1-k3s/client-kubelet.crt", login, &identity); err == nil {
+			break
+		}
+	}
 	if err != nil {
 		return err
 	}
-	login := nodeLogin{Name: config.text("node-name"), Password: password, Roles: config["node-role"]}
-	urls := []string{serverURL}
-	if known, _ := os.ReadFile(serversPath); strings.HasPrefix(string(known), serverURL+"\n") && login.Roles == nil {
-		urls = strings.Fields(string(known))
-	}
-
-	var supervisor *client
-	k := &kubelet{config: config}
-	logIn := func() (err error) {
-		var ca []byte
-		var identity keyPair
-		if supervisor, ca, err = trust(urls, token, "node"); err != nil {
-			return err
-		}
-		if err := supervisor.call(http.MethodPost, "/v1-k3s/client-kubelet.crt", login, &identity); err != nil {
-			return err
-		}
-		k.api = newClient(ca, &identity, supervisor.urls...)
-		return nil
-	}
-	// The second login finds the Node, and ties the password to it.
-	for _, step := range []func() error{logIn, k.register, logIn, k.heartbeat} {
-		if err := until(ctx, "retrieve agent configuration", step); err != nil {
-			return err
-		}
-	}
-	_ = run.NotifySystemd() // K3s also runs outside systemd.
-
-	for tick := 0; ; tick++ {
-		err := k.syncPods()
-		if tick%5 == 0 {
-			err = errors.Join(err, k.heartbeat())
-			if login.Roles == nil {
-				err = errors.Join(err, learnServers(serverURL, supervisor, k.api))
-			}
-		}
-		if err != nil && tick%30 == 0 {
-			log.Print(err)
-		}
-		if !pause(ctx, time.Second) {
-			return context.Cause(ctx)
-		}
-	}
+	a.api = newClient(ca, &identity)
+	a.api.servers = a.supervisor.servers
+	return writeKubeletKubeconfig("https://"+loadBalancerAddress, ca, identity)
 }
 
-func learnServers(serverURL string, supervisor, api *client) error {
-	var urls []string
-	if err := supervisor.call(http.MethodGet, "/v1-k3s/apiservers", nil, &urls); err != nil {
-		return err
+func (a *agent) knownServers() []string {
+	setting := a.config.text("server")
+	if known, _ := os.ReadFile(serversPath); strings.HasPrefix(string(known), setting+"\n") {
+		return strings.Fields(string(known))
 	}
-	slices.Sort(urls)
-	list := []byte(serverURL + "\n" + strings.Join(urls, "\n"))
-	if known, _ := os.ReadFile(serversPath); bytes.Equal(known, list) {
-		return nil
+	return []string{setting}
+}
+
+func (a *agent) trackServers(ctx context.Context) {
+	var known []string
+	for {
+		var urls []string
+		err := a.supervisor.call(http.MethodGet, "/v1-k3s/apiservers", nil, &urls)
+		slices.Sort(urls)
+		if err == nil && len(urls) > 0 && !slices.Equal(urls, known) {
+			known = urls
+			a.supervisor.servers.replace(urls)
+			if err := writeFile(serversPath, []byte(a.config.text("server")+"\n"+strings.Join(urls, "\n"))); err != nil {
+				logf("warning", "Failed to save the list of servers: %v", err)
+			}
+		}
+		if !pause(ctx, 5*time.Second) {
+			return
+		}
 	}
-	supervisor.urls, api.urls = urls, slices.Clone(urls)
-	return writeFile(serversPath, list)
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
@@ -9,6 +10,8 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
+	"sync"
 	"time"
 )
 
@@ -18,8 +21,37 @@ type object = map[string]any
 // client calls one of several equal servers, and moves on to the next when one does not answer.
 type client struct {
 	http           *http.Client
-	urls           []string
+	servers        *serverList
 	user, password string
+}
+
+// serverList holds the URLs of equal servers, with the one in use first. Several clients may share it.
+type serverList struct {
+	lock sync.Mutex
+	urls []string
+}
+
+func (l *serverList) all() []string {
+	l.lock.Lock()
+	defer l.lock.Unlock()
+	return slices.Clone(l.urls)
+}
+
+// skip moves a server that has failed to the end, unless another caller has done so.
+func (l *serverList) skip(url string) {
+	l.lock.Lock()
+	defer l.lock.Unlock()
+	if l.urls[0] == url {
+		l.urls = append(l.urls[1:], url)
+	}
+}
+
+// replace stays with the server in use, if that is still listed.
+func (l *serverList) replace(urls []string) {
+	l.lock.Lock()
+	defer l.lock.Unlock()
+	first := max(0, slices.Index(urls, l.urls[0]))
+	l.urls = slices.Concat(urls[first:], urls[:first])
 }
 
 func transport(ca []byte, identity *keyPair) *http.Transport {
@@ -31,7 +63,7 @@ func transport(ca []byte, identity *keyPair) *http.Transport {
 }
 
 func newClient(ca []byte, identity *keyPair, urls ...string) *client {
-	return &client{http: &http.Client{Transport: transport(ca, identity), Timeout: 20 * time.Second}, urls: urls}
+	return &client{http: &http.Client{Transport: transport(ca, identity), Timeout: 20 * time.Second}, servers: &serverList{urls: urls}}
 }
 
 type statusError struct {
@@ -52,7 +84,7 @@ func (c *client) call(method, path string, body, answer any) error {
 	if body != nil && !isRaw {
 		payload = must(json.Marshal(body))
 	}
-	url := c.urls[0]
+	url := c.servers.all()[0]
 	request, err := http.NewRequest(method, url+path, bytes.NewReader(payload))
 	if err != nil {
 		return fatalError{err}
@@ -65,8 +97,8 @@ func (c *client) call(method, path string, body, answer any) error {
 		request.SetBasicAuth(c.user, c.password)
 	}
 	response, err := c.http.Do(request)
-	if (err != nil || response.StatusCode == http.StatusServiceUnavailable) && len(c.urls) > 1 {
-		c.urls = append(c.urls[1:], url)
+	if err != nil || response.StatusCode >= http.StatusInternalServerError {
+		c.servers.skip(url)
 	}
 	if err != nil {
 		return err
@@ -84,6 +116,41 @@ func (c *client) call(method, path string, body, answer any) error {
 		return json.Unmarshal(content, answer)
 	}
 	return nil
+}
+
+// watch signals whenever a list of Kubernetes objects may have changed, for its caller to read the list again.
+// The path ends in its query.
+func (c *client) watch(ctx context.Context, path string) <-chan struct{} {
+	changed := make(chan struct{}, 1)
+	go func() {
+		for {
+			c.stream(ctx, path, changed)
+			if !pause(ctx, time.Second) {
+				return
+			}
+		}
+	}()
+	return changed
+}
+
+// stream ends after a minute, as a server that has been cut off never closes the connection.
+func (c *client) stream(ctx context.Context, path string, changed chan<- struct{}) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	request := must(http.NewRequestWithContext(ctx, http.MethodGet, c.servers.all()[0]+path+"&watch=true", nil))
+	response, err := c.http.Transport.RoundTrip(request)
+	if err == nil {
+		defer response.Body.Close()
+	}
+	for buffer := make([]byte, 32<<10); ; _, err = response.Body.Read(buffer) {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+		if err != nil {
+			return
+		}
+	}
 }
 
 var secureToken = regexp.MustCompile(`^K10([0-9a-f]{64})::(\w+):(.+)$`)
@@ -113,7 +180,7 @@ func trust(urls []string, token, defaultUser string) (*client, []byte, error) {
 	if hash != "" && hash != caHash(ca) {
 		return nil, nil, fmt.Errorf("token CA hash does not match the Cluster CA certificate hash: %s != %s", hash, caHash(ca))
 	}
-	checked := newClient(ca, nil, unchecked.urls...)
+	checked := newClient(ca, nil, unchecked.servers.all()...)
 	checked.user, checked.password = user, password
 	return checked, ca, nil
 }
@@ -121,5 +188,14 @@ func trust(urls []string, token, defaultUser string) (*client, []byte, error) {
 type metadata struct {
 	Name, Namespace, UID string
 	DeletionTimestamp    string
+	ResourceVersion      string
+	Labels, Annotations  map[string]string
 	Finalizers           []string
+}
+
+type condition struct{ Type, Status string }
+
+type node struct {
+	Metadata metadata
+	Status   struct{ Conditions []condition }
 }

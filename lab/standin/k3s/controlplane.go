@@ -2,124 +2,88 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"fmt"
-	"log"
 	"net/http"
-	"os"
-	"os/exec"
 	"slices"
 	"strings"
-	"sync"
-	"syscall"
 )
 
-const apiServerURL = "https://127.0.0.1:6444"
+const (
+	apiServerURL = "https://127.0.0.1:6444"
+	tlsDir       = serverDir + "/tls/"
+	// featureGates keeps all three programs from waiting for resource.k8s.io, which is not served.
+	featureGates = "feature-gates=DynamicResourceAllocation=false"
+)
 
-// programs are the server's child processes. When one ends, all do.
-type programs struct {
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
-	running sync.WaitGroup
-}
+// controllers are those that nodes, workloads, evictions and volume claims need. The rest would only cost processor time.
+var controllers = strings.Fields(`
+	daemonset-controller deployment-controller disruption-controller garbage-collector-controller job-controller
+	namespace-controller node-ipam-controller node-lifecycle-controller persistentvolume-binder-controller
+	persistentvolume-protection-controller persistentvolumeclaim-protection-controller pod-garbage-collector-controller
+	replicaset-controller serviceaccount-controller serviceaccount-token-controller statefulset-controller
+	taint-eviction-controller`)
 
-func newPrograms(ctx context.Context) *programs {
-	p := &programs{}
-	p.ctx, p.cancel = context.WithCancelCause(ctx)
-	return p
-}
-
-func (p *programs) stop() {
-	p.cancel(nil)
-	p.running.Wait()
-}
-
-func logFile(program string) string { return serverDir + "/" + program + ".log" }
-
-// start runs a program with flags, of which the later ones win. explain makes an error of the end of its log.
-func (p *programs) start(name string, flags []string, explain func(lastWords string) error) error {
-	output, err := os.Create(logFile(name))
+// startAPIServer returns once the API server is ready.
+func (s *server) startAPIServer(p *process) error {
+	serving := s.ServerCA.issueServer("127.0.0.1")
+	if err := writeFiles(tlsDir, map[string][]byte{
+		"service.key": s.ServiceAccounts.Key, "serving.crt": serving.Cert, "serving.key": serving.Key,
+	}); err != nil {
+		return err
+	}
+	encryption, err := s.encryptionFlags()
 	if err != nil {
 		return err
 	}
-	defer output.Close()
-	command := exec.CommandContext(p.ctx, toolsDir+"/"+name)
-	for _, flag := range flags {
-		command.Args = append(command.Args, "--"+flag)
-	}
-	// Collecting garbage less often spares an emulated processor.
-	command.Env = append(os.Environ(), "GOGC=300", "GOMEMLIMIT=512MiB")
-	command.Stdout, command.Stderr = output, output
-	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	if err := command.Start(); err != nil {
-		return err
-	}
-	p.running.Go(func() {
-		err := command.Wait()
-		text, _ := os.ReadFile(logFile(name))
-		lastWords := string(text[max(0, len(text)-4000):])
-		if explain != nil {
-			p.cancel(cmp.Or(explain(lastWords), fmt.Errorf("%s exited: %w", name, cmp.Or(err, errors.New("status 0")))))
-		}
-		p.cancel(fmt.Errorf("%s exited: %s", name, lastWords[max(0, len(lastWords)-300):]))
-	})
-	return nil
-}
-
-func (s *server) startControlPlane(p *programs, admin keyPair) error {
-	const dir = serverDir + "/tls/"
-	serving := s.ServerCA.issueServer("127.0.0.1")
-	for name, content := range map[string][]byte{
-		"server-ca.crt": s.ServerCA.Cert, "client-ca.crt": s.ClientCA.Cert, "service.key": s.ServiceAccounts.Key,
-		"serving.crt": serving.Cert, "serving.key": serving.Key, "admin.kubeconfig": kubeconfig(apiServerURL, s.ServerCA.Cert, admin),
-	} {
-		if err := writeFile(dir+name, content); err != nil {
-			return err
-		}
-	}
-	// K3s logs each program's flags, whatever they hold.
-	log.Printf("Running kube-apiserver %v", s.config["kube-apiserver-arg"])
-	if err := p.start("kube-apiserver", append([]string{
+	flags := []string{
 		"bind-address=127.0.0.1", "secure-port=6444", "advertise-address=" + s.config.text("node-ip"),
 		"etcd-servers=" + etcdURL("127.0.0.1"), "service-cluster-ip-range=" + cmp.Or(s.config.text("service-cidr"), "10.43.0.0/16"),
-		"tls-cert-file=" + dir + "serving.crt", "tls-private-key-file=" + dir + "serving.key", "client-ca-file=" + dir + "client-ca.crt",
-		"service-account-key-file=" + dir + "service.key", "service-account-signing-key-file=" + dir + "service.key",
+		"tls-cert-file=" + tlsDir + "serving.crt", "tls-private-key-file=" + tlsDir + "serving.key", "client-ca-file=" + tlsDir + "client-ca.crt",
+		"service-account-key-file=" + tlsDir + "service.key", "service-account-signing-key-file=" + tlsDir + "service.key",
 		"service-account-issuer=https://kubernetes.default.svc.cluster.local",
-		"requestheader-client-ca-file=" + dir + "server-ca.crt", "requestheader-allowed-names=" + frontProxyUser,
+		"requestheader-client-ca-file=" + tlsDir + "server-ca.crt", "requestheader-allowed-names=" + frontProxyUser,
 		"requestheader-username-headers=" + userHeader, "requestheader-group-headers=" + groupHeader,
 		"authorization-mode=Node,RBAC", "enable-admission-plugins=NodeRestriction", "anonymous-auth=false", "allow-privileged=true",
-	}, s.config["kube-apiserver-arg"]...), nil); err != nil {
+		// These serve large clusters.
+		"enable-priority-and-fairness=false", "watch-cache=false", "profiling=false",
+		// Each API group lengthens the start.
+		"runtime-config=resource.k8s.io/v1=false,certificates.k8s.io/v1=false,flowcontrol.apiserver.k8s.io/v1=false", featureGates,
+	}
+	// K3s logs each program's flags, whatever they hold.
+	logf("info", "Running kube-apiserver %v", s.config["kube-apiserver-arg"])
+	if err := p.start(program{name: "kube-apiserver", flags: slices.Concat(flags, encryption, s.config["kube-apiserver-arg"])}); err != nil {
 		return err
 	}
-	if err := until(p.ctx, "see the API server ready", func() error {
+	return until(p.ctx, "see the API server ready", func() error {
 		if s.api.call(http.MethodGet, "/readyz", nil, nil) != nil {
 			return errors.New("not yet")
 		}
 		return nil
-	}); err != nil {
-		return err
-	}
-
-	leases := leaseFlags(p.ctx)
-	common := func(flags ...string) []string {
-		return slices.Concat([]string{"kubeconfig=" + dir + "admin.kubeconfig", "secure-port=0"}, leases, flags)
-	}
-	return cmp.Or(
-		p.start("kube-controller-manager", append(common(
-			"service-account-private-key-file="+dir+"service.key", "root-ca-file="+dir+"server-ca.crt",
-			"allocate-node-cidrs=true", "cluster-cidr="+cmp.Or(s.config.text("cluster-cidr"), "10.42.0.0/16"),
-		), s.config["kube-controller-manager-arg"]...), nil),
-		p.start("kube-scheduler", common(s.config["kube-scheduler-arg"]...), nil))
+	})
 }
 
-// leaseFlags sizes the leaders' leases to outlast the machine's pauses. A longer lease delays the next leader, so
-// only an emulated machine, which can stall for a minute on a busy host, gets the long one.
-func leaseFlags(ctx context.Context) []string {
-	// On bare metal the command fails, and prints "none".
-	kind, _ := exec.CommandContext(ctx, "systemd-detect-virt").Output()
-	if strings.TrimSpace(string(kind)) == "qemu" {
-		return []string{"leader-elect-lease-duration=120s", "leader-elect-renew-deadline=110s"}
+func (s *server) startControllerManager(p *process) error {
+	flags := []string{
+		"service-account-private-key-file=" + tlsDir + "service.key", "root-ca-file=" + tlsDir + "server-ca.crt",
+		"allocate-node-cidrs=true", "cluster-cidr=" + cmp.Or(s.config.text("cluster-cidr"), "10.42.0.0/16"),
+		"controllers=" + strings.Join(controllers, ","),
 	}
-	return []string{"leader-elect-lease-duration=30s", "leader-elect-renew-deadline=25s"}
+	return p.start(program{name: "kube-controller-manager", flags: slices.Concat(electedFlags(), flags, s.config["kube-controller-manager-arg"])})
+}
+
+func (s *server) startScheduler(p *process) error {
+	if s.config.isOn("disable-scheduler") {
+		return nil
+	}
+	return p.start(program{name: "kube-scheduler", flags: slices.Concat(electedFlags(), s.config["kube-scheduler-arg"])})
+}
+
+// electedFlags are for the programs that elect a leader. Their leases outlast the machine's pauses. A longer lease
+// delays the next leader, so only an emulated machine, which can stall for a minute on a busy host, gets the long one.
+func electedFlags() []string {
+	flags := []string{"kubeconfig=" + tlsDir + "admin.kubeconfig", "secure-port=0", "leader-elect-retry-period=4s", featureGates}
+	if isEmulated() {
+		return append(flags, "leader-elect-lease-duration=120s", "leader-elect-renew-deadline=110s")
+	}
+	return append(flags, "leader-elect-lease-duration=30s", "leader-elect-renew-deadline=25s")
 }

@@ -1,144 +1,167 @@
 package main
 
 import (
-	"cmp"
-	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
-	"log"
 	"net/http"
-	"net/url"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/keelson/keelson/lab/internal/run"
 )
 
 const (
-	etcdDir = serverDir + "/db/etcd"
-	// etcdFinalizer holds a server's Node back until its member has been removed.
-	etcdFinalizer = "wrangler.cattle.io/managed-etcd-controller"
+	etcdDir        = serverDir + "/db/etcd"
+	tombstoneFile  = etcdDir + "/tombstone"
+	memberNameFile = etcdDir + "/name"
 )
 
-var errRemoved = errors.New("this node has been removed from the cluster; restart k3s to rejoin")
+var (
+	errRemoved       = errors.New("this node has been removed from the cluster - please restart k3s to rejoin the cluster")
+	errDuplicateName = errors.New("duplicate node name found, please use a unique name for this node")
+	// joinRetries are etcd's refusals that K3s waits out.
+	joinRetries = regexp.MustCompile(`too many learner|unhealthy cluster|timed out|deadline exceeded`)
+)
 
-func etcdURL(host string) string { return "http://" + host + ":2379" }
+func hasEtcdData() bool { return run.Exists(etcdDir + "/member/wal") }
 
-func peerURLOf(host string) string { return "http://" + host + ":2380" }
-
-func etcdAt(host string) *client { return newClient(nil, nil, etcdURL(host)) }
-
-func hasEtcdData() bool {
-	_, err := os.Stat(etcdDir + "/member/wal")
-	_, noTombstone := os.Stat(etcdDir + "/tombstone")
-	return err == nil && noTombstone != nil
-}
-
-type member struct {
-	ID        string
-	Name      string
-	PeerURLs  []string
-	IsLearner bool
-}
-
-func (m member) host() string { return must(url.Parse(m.PeerURLs[0])).Hostname() }
-
-func members(etcd *client) ([]member, error) {
-	var answer struct{ Members []member }
-	err := etcd.call(http.MethodPost, "/v3/cluster/member/list", object{}, &answer)
-	return answer.Members, err
-}
-
-func (s *server) startEtcd(p *programs) error {
-	name, ip := s.config.text("node-name"), s.config.text("node-ip")
-	peerURL := peerURLOf(ip)
-	cluster, state := []string{name + "=" + peerURL}, "new"
-	var peer *client
-	if !hasEtcdData() {
-		if err := os.RemoveAll(etcdDir); err != nil {
-			return err
-		}
-		if joinURL, err := url.Parse(s.config.text("server")); err == nil && joinURL.Host != "" {
-			peer, state = etcdAt(joinURL.Hostname()), "existing"
-			if err := until(p.ctx, "join etcd", func() (err error) { cluster, err = addLearner(peer, name, peerURL); return err }); err != nil {
-				return err
-			}
-		}
-	}
-	err := p.start("etcd", append([]string{
-		"name=" + name, "data-dir=" + etcdDir, "heartbeat-interval=500", "election-timeout=5000",
-		"listen-client-urls=" + etcdURL("127.0.0.1") + "," + etcdURL(ip), "advertise-client-urls=" + etcdURL(ip),
-		"listen-peer-urls=" + peerURL, "initial-advertise-peer-urls=" + peerURL,
-		"initial-cluster=" + strings.Join(cluster, ","), "initial-cluster-state=" + state,
-	}, s.config["etcd-arg"]...), func(lastWords string) error {
-		if strings.Contains(lastWords, "permanently removed") || strings.Contains(lastWords, "removed member") {
-			return errors.Join(errRemoved, writeFile(etcdDir+"/tombstone", nil))
-		}
+// handleTombstone moves a removed member's data aside, for it to join again.
+func handleTombstone(config settings) error {
+	if !run.Exists(tombstoneFile) {
 		return nil
-	})
-	if err != nil || peer == nil {
+	}
+	if config.text("server") == "" {
+		return errors.New("tombstone file has been detected but --server is empty: " +
+			"backup and delete ${datadir}/server/db to create a new cluster, or set --server to rejoin the cluster")
+	}
+	logf("info", "tombstone file has been detected, removing ${datadir}/server/db to rejoin the cluster")
+	return os.Rename(etcdDir, fmt.Sprintf("%s-backup-%d", etcdDir, time.Now().Unix()))
+}
+
+func newMemberName(config settings) string {
+	suffix := make([]byte, 4)
+	must(rand.Read(suffix))
+	return fmt.Sprintf("%s-%x", config.text("node-name"), suffix)
+}
+
+// loadMemberName keeps a name for as long as the data lasts, whatever the node is called by then.
+func loadMemberName(config settings) (string, error) {
+	stored, err := os.ReadFile(memberNameFile)
+	if !os.IsNotExist(err) {
+		return string(stored), err
+	}
+	name := newMemberName(config)
+	return name, writeFile(memberNameFile, []byte(name))
+}
+
+// startEtcd returns once this server is a voting member.
+func (s *server) startEtcd(p *process) error {
+	address := s.config.text("node-ip")
+	var flags []string
+	var voters *client
+	if !hasEtcdData() && s.peer != nil {
+		var cluster []string
+		if err := until(p.ctx, "join etcd", func() (err error) { voters, cluster, err = s.addLearner(); return err }); err != nil {
+			return fmt.Errorf("etcd cluster join failed: %w", err)
+		}
+		flags = []string{"initial-cluster=" + strings.Join(cluster, ","), "initial-cluster-state=existing"}
+	}
+	if err := p.start(s.config.etcdProgram(s.memberName, flags...)); err != nil {
 		return err
 	}
 	return until(p.ctx, "become a voting member", func() error {
-		all, err := members(peer)
-		for _, m := range all {
-			if m.PeerURLs[0] == peerURL && m.IsLearner {
-				err = peer.call(http.MethodPost, "/v3/cluster/member/promote", object{"ID": m.ID}, nil)
-			}
+		status, err := localStatus()
+		if err != nil {
+			return err
+		}
+		if voters != nil {
+			// Asking spares a new learner the wait for the leader's next round.
+			_ = promoteMember(voters, status.Header.MemberID)
+		}
+		all, err := listMembers(localEtcd)
+		if _, isListed := findMember(all, s.memberName, address); err == nil && !isListed {
+			return fmt.Errorf("this server is not a member of the etcd cluster. Found %v, expect: %s=%s", all, s.memberName, peerURLOf(address))
 		}
 		return err
 	})
 }
 
-// addLearner returns the initial cluster for the new member.
-func addLearner(peer *client, name, peerURL string) ([]string, error) {
-	all, err := members(peer)
-	if err != nil {
-		return nil, err
+// etcdProgram founds a cluster, unless there is data or the flags say otherwise.
+func (s settings) etcdProgram(name string, flags ...string) program {
+	address := s.text("node-ip")
+	peerURL := peerURLOf(address)
+	defaults := []string{
+		"name=" + name, "data-dir=" + etcdDir, "heartbeat-interval=500", "election-timeout=5000",
+		"listen-client-urls=" + etcdURL("127.0.0.1") + "," + etcdURL(address), "advertise-client-urls=" + etcdURL(address),
+		"listen-peer-urls=" + peerURL, "initial-advertise-peer-urls=" + peerURL, "initial-cluster=" + name + "=" + peerURL,
 	}
-	cluster, isListed := []string{name + "=" + peerURL}, false
-	for _, m := range all {
-		switch {
-		case m.Name == name || m.PeerURLs[0] == peerURL && !m.IsLearner:
-			return nil, fatalError{errors.New("etcd cluster join failed: duplicate node name found, please use a unique name for this node")}
-		case m.PeerURLs[0] == peerURL:
-			isListed = true
-		default:
-			cluster = append(cluster, cmp.Or(m.Name, m.ID)+"="+m.PeerURLs[0])
-		}
+	if !isEmulated() {
+		// A container's page cache is the lab's, and outlasts the container's power.
+		defaults = append(defaults, "unsafe-no-fsync")
 	}
-	if !isListed {
-		err = peer.call(http.MethodPost, "/v3/cluster/member/add", object{"peerURLs": []string{peerURL}, "isLearner": true}, nil)
-	}
-	return cluster, err
+	// A leader that is stopped gracefully hands over first.
+	return program{name: "etcd", flags: slices.Concat(defaults, flags, s["etcd-arg"]), graceful: true, onExit: writeTombstone}
 }
 
-// retireMembers takes a server out of etcd when its Node is deleted.
-func (s *server) retireMembers(ctx context.Context) {
-	etcd := etcdAt("127.0.0.1")
-	for pause(ctx, 2*time.Second) {
-		var nodes struct{ Items []struct{ Metadata metadata } }
-		if s.api.call(http.MethodGet, "/api/v1/nodes?labelSelector=node-role.kubernetes.io/etcd", nil, &nodes) != nil {
+func writeTombstone(output string) error {
+	if !strings.Contains(output, "permanently removed") {
+		return nil
+	}
+	return errors.Join(errRemoved, writeFile(tombstoneFile, nil))
+}
+
+// addLearner returns a client for the cluster's voters, and the initial cluster for the new member.
+func (s *server) addLearner() (*client, []string, error) {
+	var info dbInfo
+	if err := s.peer.call(http.MethodGet, "/db/info", nil, &info); err != nil {
+		return nil, nil, err
+	}
+	address := s.config.text("node-ip")
+	plan, err := planJoin(info.members(), s.config.text("node-name"), s.memberName, address)
+	if err != nil {
+		_ = os.Remove(memberNameFile)
+		return nil, nil, fatalError{err}
+	}
+	voters := newClient(nil, nil, plan.voters...)
+	if !plan.isListed {
+		err = voters.call(http.MethodPost, "/v3/cluster/member/add", object{"peerURLs": []string{peerURLOf(address)}, "isLearner": true}, nil)
+	}
+	if errors.As(err, new(statusError)) && !joinRetries.MatchString(err.Error()) {
+		err = fatalError{err}
+	}
+	return voters, plan.cluster, err
+}
+
+type joinPlan struct {
+	// isListed says that an earlier attempt has added this member.
+	isListed bool
+	// cluster has NAME=URL for each member, this one included.
+	cluster []string
+	// voters has the client URLs of the other voting members.
+	voters []string
+}
+
+func planJoin(all []member, nodeName, name, address string) (joinPlan, error) {
+	plan := joinPlan{cluster: []string{name + "=" + peerURLOf(address)}}
+	for _, m := range all {
+		if m.host() == address && (m.Name == "" || m.Name == name) {
+			plan.isListed = true
 			continue
 		}
-		for _, node := range nodes.Items {
-			if name := node.Metadata.Name; node.Metadata.DeletionTimestamp != "" && name != s.config.text("node-name") {
-				if err := s.retire(etcd, node.Metadata); err != nil {
-					log.Printf("Failed to remove the etcd member %s: %v", name, err)
-				}
-			}
+		if suffix := strings.LastIndex(m.Name, "-"); suffix > 0 && m.Name[:suffix] == nodeName {
+			return joinPlan{}, errDuplicateName
+		}
+		plan.cluster = append(plan.cluster, m.Name+"="+peerURLOf(m.host()))
+		if !m.IsLearner && m.host() != address {
+			plan.voters = append(plan.voters, etcdURL(m.host()))
 		}
 	}
-}
-
-func (s *server) retire(etcd *client, node metadata) error {
-	all, err := members(etcd)
-	if i := slices.IndexFunc(all, func(m member) bool { return m.Name == node.Name }); i >= 0 {
-		err = etcd.call(http.MethodPost, "/v3/cluster/member/remove", object{"ID": all[i].ID}, nil)
+	if plan.voters == nil {
+		return joinPlan{}, errors.New("etcdclient: no available endpoints")
 	}
-	if err != nil {
-		return fmt.Errorf("etcd: %w", err)
-	}
-	// Held up by an election, the request could otherwise reach the next Node of that name.
-	return s.api.call(http.MethodPatch, "/api/v1/nodes/"+node.Name, object{"metadata": object{"uid": node.UID, "finalizers": nil}}, nil)
+	return plan, nil
 }

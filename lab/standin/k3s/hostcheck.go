@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -12,7 +11,7 @@ import (
 	"strings"
 )
 
-// checkHost fails where K3s or its kubelet would exit on this host.
+// checkHost fails where K3s would exit on this host before it starts anything.
 func (s settings) checkHost() error {
 	if name := s.text("flannel-iface"); name != "" {
 		if _, err := net.InterfaceByName(name); err != nil {
@@ -23,7 +22,7 @@ func (s settings) checkHost() error {
 	if err == nil && !slices.ContainsFunc(addresses, func(a net.Addr) bool { return strings.HasPrefix(a.String(), s.text("node-ip")+"/") }) {
 		err = fmt.Errorf("node IP %q not found in the host's network interfaces", s.text("node-ip"))
 	}
-	return cmp.Or(err, s.checkLXC("/"))
+	return err
 }
 
 // checkLXC holds a Proxmox container against what the real one would run with, which the lab's stand-in puts in /opt.

@@ -1,30 +1,96 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 )
 
+const (
+	leasesPath    = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
+	leaseInterval = 10 * time.Second
+	// statusInterval is how often a status that has not changed is posted. The Lease is the heartbeat.
+	statusInterval = 5 * time.Minute
+	microTime      = "2006-01-02T15:04:05.000000Z07:00"
+)
+
+var errNodeDeleted = errors.New("kube-proxy exited: the node has been deleted")
+
 // kubelet reports a node and its pods, with no more rights than a real kubelet has.
 type kubelet struct {
+	name   string
 	config settings
 	api    *client
+	// uid is the Node's, as last read.
+	uid      string
+	reported time.Time
 }
 
-func now() string { return time.Now().UTC().Format(time.RFC3339) }
+func newKubelet(config settings, api *client) *kubelet {
+	return &kubelet{name: config.text("node-name"), config: config, api: api}
+}
 
-// register sets labels and taints only on a new Node. A Node that is deleted comes back only with a restart.
-func (k *kubelet) register() error {
-	name := k.config.text("node-name")
-	labels := object{"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "kubernetes.io/arch": runtime.GOARCH}
-	for _, label := range k.config["node-label"] {
-		key, value, _ := strings.Cut(label, "=")
+func (k *kubelet) nodePath() string { return "/api/v1/nodes/" + k.name }
+
+// run calls onReady once the Node is Ready, and ends when the Node is deleted.
+func (k *kubelet) run(ctx context.Context, onReady func()) error {
+	if err := cmp.Or(checkKubeletArgs(k.config["kubelet-arg"]), k.config.checkLXC("/")); err != nil {
+		pause(ctx, componentStartTime)
+		return fmt.Errorf("kubelet exited: %w", err)
+	}
+	for _, step := range []func() error{k.register, k.syncNode, k.renewLease} {
+		if err := until(ctx, "register the node", step); err != nil {
+			return err
+		}
+	}
+	onReady()
+
+	nodeChanged := k.api.watch(ctx, "/api/v1/nodes?fieldSelector=metadata.name="+k.name)
+	podsChanged := k.api.watch(ctx, k.podsPath())
+	tick := time.NewTimer(leaseInterval)
+	for {
+		var err error
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-nodeChanged:
+			err = k.syncNode()
+		case <-podsChanged:
+			err = k.syncPods()
+		case <-tick.C:
+			// A watch may hang on a server that has been cut off, so this reads everything again.
+			err = errors.Join(k.renewLease(), k.syncNode(), k.syncPods())
+			tick.Reset(leaseInterval)
+		}
+		if errors.Is(err, errNodeDeleted) {
+			return errNodeDeleted
+		}
+		if err != nil {
+			tick.Reset(time.Second)
+		}
+	}
+}
+
+func parseLabels(pairs []string) map[string]string {
+	labels := map[string]string{}
+	for _, pair := range pairs {
+		key, value, _ := strings.Cut(pair, "=")
 		labels[key] = value
 	}
+	return labels
+}
+
+// register sets taints only on a new Node, and labels at each start.
+func (k *kubelet) register() error {
+	labels := map[string]string{"kubernetes.io/hostname": k.name, "kubernetes.io/os": "linux", "kubernetes.io/arch": runtime.GOARCH}
+	maps.Copy(labels, parseLabels(k.config["node-label"]))
 	var taints []object
 	for _, taint := range k.config["node-taint"] {
 		pair, effect, _ := strings.Cut(taint, ":")
@@ -32,77 +98,67 @@ func (k *kubelet) register() error {
 		taints = append(taints, object{"key": key, "value": value, "effect": effect})
 	}
 	err := k.api.call(http.MethodPost, "/api/v1/nodes",
-		object{"metadata": object{"name": name, "labels": labels}, "spec": object{"taints": taints}}, nil)
+		object{"metadata": object{"name": k.name, "labels": labels}, "spec": object{"taints": taints}}, nil)
 	switch {
 	case hasStatus(err, http.StatusConflict):
-		return nil
+		return k.api.call(http.MethodPatch, k.nodePath(), object{"metadata": object{"labels": labels}}, nil)
 	case hasStatus(err, http.StatusForbidden), hasStatus(err, http.StatusUnprocessableEntity):
 		return fatalError{fmt.Errorf("kubelet exited: %w", err)}
 	}
 	return err
 }
 
-func (k *kubelet) heartbeat() error {
-	name := k.config.text("node-name")
+// syncNode posts the status at the start, when it is due, and when the controller manager has given the node up.
+func (k *kubelet) syncNode() error {
+	var own node
+	err := k.api.call(http.MethodGet, k.nodePath(), nil, &own)
+	if hasStatus(err, http.StatusNotFound) {
+		return k.onNodeDeleted()
+	}
+	if err != nil {
+		return err
+	}
+	k.uid = own.Metadata.UID
+	if slices.Contains(own.Status.Conditions, condition{"Ready", "True"}) && time.Since(k.reported) < statusInterval {
+		return nil
+	}
+	return k.postStatus()
+}
+
+// onNodeDeleted ends K3s, as kube-proxy does from Kubernetes 1.37. A kubelet alone stays, and registers only at its next start.
+func (k *kubelet) onNodeDeleted() error {
+	if k.config.isOn("disable-kube-proxy") {
+		return nil
+	}
+	return fatalError{errNodeDeleted}
+}
+
+func (k *kubelet) postStatus() error {
 	room := object{"cpu": fmt.Sprint(runtime.NumCPU()), "memory": "2Gi", "pods": "110", "ephemeral-storage": "20Gi"}
-	return k.api.call(http.MethodPatch, "/api/v1/nodes/"+name+"/status", object{"status": object{
+	err := k.api.call(http.MethodPatch, k.nodePath()+"/status", object{"status": object{
 		"capacity":    room,
 		"allocatable": room,
-		"addresses":   []object{{"type": "InternalIP", "address": k.config.text("node-ip")}, {"type": "Hostname", "address": name}},
+		"addresses":   []object{{"type": "InternalIP", "address": k.config.text("node-ip")}, {"type": "Hostname", "address": k.name}},
 		"nodeInfo":    object{"kubeletVersion": version(), "operatingSystem": "linux", "architecture": runtime.GOARCH},
 		"conditions": []object{{
 			"type": "Ready", "status": "True", "reason": "KubeletReady", "message": "kubelet is posting ready status", "lastHeartbeatTime": now(),
 		}},
 	}}, nil)
-}
-
-type pod struct {
-	Metadata metadata
-	Spec     struct {
-		RestartPolicy string
-		Containers    []struct{ Name, Image string }
-	}
-	Status struct {
-		Phase      string
-		Conditions []struct{ Type, Status string }
-	}
-}
-
-func (p pod) needsReport() bool {
-	for _, condition := range p.Status.Conditions {
-		if condition.Type == "Ready" {
-			return p.Status.Phase == "Running" && condition.Status != "True"
-		}
-	}
-	return true
-}
-
-func (k *kubelet) syncPods() error {
-	var pods struct{ Items []pod }
-	err := k.api.call(http.MethodGet, "/api/v1/pods?resourceVersion=0&fieldSelector=spec.nodeName="+k.config.text("node-name"), nil, &pods)
-	for _, p := range pods.Items {
-		path := "/api/v1/namespaces/" + p.Metadata.Namespace + "/pods/" + p.Metadata.Name
-		switch {
-		case p.Metadata.DeletionTimestamp != "":
-			err = errors.Join(err, k.api.call(http.MethodDelete, path+"?gracePeriodSeconds=0", nil, nil))
-		case p.needsReport():
-			err = errors.Join(err, k.api.call(http.MethodPatch, path+"/status", object{"status": podStatus(p)}, nil))
-		}
+	if err == nil {
+		k.reported = time.Now()
 	}
 	return err
 }
 
-func podStatus(p pod) object {
-	phase, ready, state := "Running", "True", object{"running": object{"startedAt": now()}}
-	if p.Spec.RestartPolicy != "Always" {
-		phase, ready, state = "Succeeded", "False", object{"terminated": object{"exitCode": 0, "reason": "Completed", "finishedAt": now()}}
+func (k *kubelet) renewLease() error {
+	owner := object{"apiVersion": "v1", "kind": "Node", "name": k.name, "uid": k.uid}
+	lease := object{
+		"metadata": object{"name": k.name, "ownerReferences": []object{owner}},
+		"spec":     object{"holderIdentity": k.name, "leaseDurationSeconds": 40, "renewTime": time.Now().UTC().Format(microTime)},
 	}
-	var containers []object
-	for _, c := range p.Spec.Containers {
-		containers = append(containers, object{"name": c.Name, "image": c.Image, "ready": ready == "True", "restartCount": 0, "state": state})
+	err := k.api.call(http.MethodPatch, leasesPath+"/"+k.name, lease, nil)
+	if hasStatus(err, http.StatusNotFound) {
+		return k.api.call(http.MethodPost, leasesPath, lease, nil)
 	}
-	return object{
-		"phase": phase, "startTime": now(), "containerStatuses": containers,
-		"conditions": []object{{"type": "PodScheduled", "status": "True"}, {"type": "Ready", "status": ready, "lastTransitionTime": now()}},
-	}
+	return err
 }

@@ -1,8 +1,8 @@
 // Command k3s stands in for K3s. A server runs the real etcd, API server, controller manager and scheduler.
 // Every node reports itself Ready, its pods running and its Jobs complete, and starts no container.
 //
-// It is as strict as K3s about tokens, node passwords, TLS names and settings that servers must share,
-// and stricter about unknown settings, which K3s only warns of.
+// It is as strict as K3s about tokens, node passwords, TLS names and settings that servers must share.
+// It starts its parts, fails and rejoins in the order that K3s does.
 package main
 
 import (
@@ -37,7 +37,8 @@ func main() {
 	stopped := ctx.Err() != nil
 	stop()
 	if err != nil && !stopped {
-		log.Fatalf("level=fatal msg=%q", err)
+		logf("fatal", "Error: %v", err)
+		os.Exit(1)
 	}
 }
 
@@ -60,14 +61,14 @@ func dispatch(ctx context.Context, command string, args []string) error {
 		if err != nil {
 			return err
 		}
-		log.Printf("Starting k3s %s %s", command, version())
+		logf("info", "Starting k3s %s %s", command, version())
 		if config.isOn("cluster-reset") {
 			return resetCluster(ctx, config)
 		}
 		if command == "server" {
 			return runServer(ctx, config)
 		}
-		return runAgent(ctx, config, config.text("server"), config.text("token"))
+		return runAgent(ctx, config)
 	}
 	return fmt.Errorf("no such command: %q", command)
 }
@@ -86,8 +87,17 @@ func version() string {
 	return string(tail[bytes.LastIndexByte(tail, '\n')+1:])
 }
 
+// logf writes a line in K3s's format.
+func logf(level, format string, args ...any) {
+	log.Printf("time=%q level=%s msg=%q", now(), level, fmt.Sprintf(format, args...))
+}
+
+func now() string { return time.Now().UTC().Format(time.RFC3339) }
+
 // fatalError ends a retry.
 type fatalError struct{ error }
+
+func (e fatalError) Unwrap() error { return e.error }
 
 // until retries for ever, as K3s does: it is the caller of K3s who has to give up.
 func until(ctx context.Context, what string, attempt func() error) error {
@@ -99,9 +109,9 @@ func until(ctx context.Context, what string, attempt func() error) error {
 		}
 		if err.Error() != said {
 			said = err.Error()
-			log.Printf("Waiting to %s: %s", what, said)
+			logf("info", "Waiting to %s: %s", what, said)
 		}
-		if !pause(ctx, 500*time.Millisecond) {
+		if !pause(ctx, 250*time.Millisecond) {
 			return context.Cause(ctx)
 		}
 	}
@@ -124,4 +134,14 @@ func writeFile(path string, content []byte) error {
 		return err
 	}
 	return os.Rename(path+".tmp", path)
+}
+
+// writeFiles writes files into one folder, by name.
+func writeFiles(dir string, files map[string][]byte) error {
+	for name, content := range files {
+		if err := writeFile(filepath.Join(dir, name), content); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -3,38 +3,30 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"log"
-	"net/http"
 	"os"
-	"slices"
-	"strings"
+	"sync/atomic"
+
+	"github.com/keelson/keelson/lab/internal/run"
 )
 
 const (
 	serverDir     = dataDir + "/server"
-	bootstrapFile = serverDir + "/cred/bootstrap.json"
+	supervisorURL = "https://127.0.0.1:6443"
 )
-
-var (
-	errOtherToken = errors.New("bootstrap data already found and encrypted with different token")
-	errMismatch   = errors.New("critical configuration value mismatch between servers")
-)
-
-// bootstrap is what all servers of a cluster share.
-type bootstrap struct {
-	ServerCA, ClientCA, ServiceAccounts keyPair
-	Password                            string
-}
 
 type server struct {
 	bootstrap
 	config settings
-	// api reaches this server's own API server as its administrator.
-	api *client
+	// memberName is this server's name in etcd.
+	memberName string
+	// peer reaches the server to join. It is nil if there is none, or if that did not answer at the start.
+	peer *client
+	// api and kubeletAPI reach this server's own API server, as its administrator and as its node.
+	api, kubeletAPI *client
+	// isReady is set once the API server has been ready.
+	isReady atomic.Bool
 }
 
 func (s *server) agentPassword() string {
@@ -42,113 +34,81 @@ func (s *server) agentPassword() string {
 	return password
 }
 
-func (s *server) shared() map[string]string {
-	values := map[string]string{}
-	for _, flag := range sharedFlags {
-		values[flag] = strings.Join(s.config[flag], ",")
-	}
-	return values
-}
-
-func runServer(ctx context.Context, config settings) error {
+func runServer(ctx context.Context, config settings) (err error) {
 	s := &server{config: config}
 	if err := s.loadBootstrap(); err != nil {
 		return err
 	}
+	// As in K3s, this comes after the data has counted as initialised. So a removed server
+	// whose server setting does not answer founds a second cluster.
+	if err := handleTombstone(config); err != nil {
+		return err
+	}
+	if s.memberName, err = loadMemberName(config); err != nil {
+		return err
+	}
+	if err := s.writeCredentials(); err != nil {
+		return err
+	}
+	if err := os.RemoveAll(resetFlag); err != nil {
+		return err
+	}
+
+	p := newProcess(ctx)
+	if err := s.startSupervisor(p); err != nil {
+		return err
+	}
+	if err := s.scheduleSnapshots(p.ctx); err != nil {
+		return err
+	}
+	p.run(func() error { return s.start(p) })
+	p.wait(ctx)
+	return nil
+}
+
+// start notifies systemd before the kubelet, the scheduler and the controller manager have had a chance to fail.
+func (s *server) start(p *process) error {
+	if err := s.startEtcd(p); err != nil {
+		return err
+	}
+	if err := s.storeBootstrap(p.ctx); err != nil {
+		return err
+	}
+	if err := s.startAPIServer(p); err != nil {
+		return err
+	}
+	s.isReady.Store(true)
+	logf("info", "k3s is up and running")
+	_ = run.NotifySystemd() // K3s also runs outside systemd.
+
+	go s.manageLearners(p.ctx)
+	go s.controlNodes(p.ctx)
+	go s.recordOwnPassword()
+	p.run(func() error { return newKubelet(s.config, s.kubeletAPI).run(p.ctx, func() {}) })
+	if err := s.startControllerManager(p); err != nil {
+		return err
+	}
+	return s.startScheduler(p)
+}
+
+func (s *server) writeCredentials() error {
 	admin, err := s.adminCertificate()
 	if err != nil {
 		return err
 	}
-	s.api = newClient(s.ServerCA.Cert, &admin, apiServerURL)
+	ca, kubelet := s.ServerCA.Cert, s.issueKubelet(s.config.text("node-name"))
+	s.api, s.kubeletAPI = newClient(ca, &admin, apiServerURL), newClient(ca, &kubelet, apiServerURL)
 	tokenFor := func(user, password string) []byte {
-		return fmt.Appendf(nil, "K10%s::%s:%s\n", caHash(s.ServerCA.Cert), user, password)
+		return fmt.Appendf(nil, "K10%s::%s:%s\n", caHash(ca), user, password)
 	}
-	if err := errors.Join(
-		writeFile(serverDir+"/token", tokenFor("server", s.Password)),
-		writeFile(serverDir+"/node-token", tokenFor("server", s.Password)),
-		writeFile(serverDir+"/agent-token", tokenFor("node", s.agentPassword())),
-		writeFile(kubeconfigPath, kubeconfig("https://127.0.0.1:6443", s.ServerCA.Cert, admin)),
-	); err != nil {
-		return err
-	}
-
-	programs := newPrograms(ctx)
-	err = cmp.Or(s.serve(programs, admin), context.Cause(programs.ctx))
-	programs.stop()
-	if errors.Is(err, errRemoved) {
-		log.Print(err)
-		<-ctx.Done()
-	}
-	return err
-}
-
-func (s *server) serve(programs *programs, admin keyPair) error {
-	if err := s.startEtcd(programs); err != nil {
-		return err
-	}
-	if err := s.startControlPlane(programs, admin); err != nil {
-		return err
-	}
-	if err := cmp.Or(s.storeBootstrap(programs.ctx), s.scheduleSnapshots(programs.ctx), s.startSupervisor(programs)); err != nil {
-		return err
-	}
-	go s.retireMembers(programs.ctx)
-	s.config["node-role"] = []string{"control-plane", "etcd"}
-	return runAgent(programs.ctx, s.config, "https://127.0.0.1:6443", s.agentPassword())
-}
-
-// loadBootstrap takes the cluster's keys from disk, or from the server to join, or makes them.
-func (s *server) loadBootstrap() error {
-	hash, _, password := parseToken(s.config.text("token"), "")
-	stored, err := os.ReadFile(bootstrapFile)
-	switch {
-	case err == nil && hasEtcdData():
-		if err := json.Unmarshal(stored, &s.bootstrap); err != nil {
-			return err
-		}
-		if password != "" && password != s.Password {
-			return errOtherToken
-		}
-		// A server that names another is held to that one's settings at every start, if it answers.
-		if mismatch := (&server{config: s.config}).fetchBootstrap(); errors.Is(mismatch, errMismatch) {
-			return mismatch
-		}
-		return nil
-	case s.config.text("server") != "":
-		if err := s.fetchBootstrap(); err != nil {
-			return err
-		}
-	case !s.config.isOn("cluster-init"):
-		return errors.New("the stand-in has no SQLite; set cluster-init or server")
-	case hash != "":
-		return errors.New("a first server cannot use a token that names a CA which it does not have")
-	default:
-		s.bootstrap = bootstrap{newCA("k3s-server-ca"), newCA("k3s-client-ca"), newCA("service-accounts"), cmp.Or(password, rand.Text())}
-	}
-	return writeFile(bootstrapFile, must(json.Marshal(s.bootstrap)))
-}
-
-type joinAnswer struct {
-	Bootstrap bootstrap
-	Shared    map[string]string
-}
-
-func (s *server) fetchBootstrap() error {
-	if s.config.text("server") == "" {
-		return nil
-	}
-	peer, _, err := trust(s.config["server"], s.config.text("token"), "server")
-	if err != nil {
-		return err
-	}
-	var answer joinAnswer
-	if err := peer.call(http.MethodGet, "/v1-k3s/server-bootstrap", nil, &answer); err != nil {
-		return fmt.Errorf("failed to join %s: %w", s.config.text("server"), err)
-	}
-	own := s.shared()
-	if i := slices.IndexFunc(sharedFlags, func(flag string) bool { return own[flag] != answer.Shared[flag] }); i >= 0 {
-		return fmt.Errorf("%w: %s", errMismatch, sharedFlags[i])
-	}
-	s.bootstrap = answer.Bootstrap
-	return nil
+	return errors.Join(
+		writeFiles(serverDir, map[string][]byte{
+			"token": tokenFor("server", s.Password), "node-token": tokenFor("server", s.Password), "agent-token": tokenFor("node", s.agentPassword()),
+		}),
+		writeFiles(tlsDir, map[string][]byte{
+			"server-ca.crt": ca, "client-ca.crt": s.ClientCA.Cert, "admin.kubeconfig": kubeconfig(apiServerURL, ca, admin),
+		}),
+		writeFile(kubeconfigPath, kubeconfig(supervisorURL, ca, admin)),
+		writeKubeletKubeconfig(supervisorURL, ca, kubelet),
+	)
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -34,12 +35,13 @@ var (
 		etcd-s3-folder etcd-s3-retention etcd-s3-bucket-lookup-type etcd-s3-proxy etcd-s3-config-secret etcd-s3-insecure
 		etcd-s3-timeout default-local-storage-path disable disable-scheduler disable-cloud-controller disable-kube-proxy
 		disable-network-policy disable-helm-controller disable-agent embedded-registry supervisor-metrics
-		system-default-registry secrets-encryption`)
-	// sharedFlags must be the same on all servers.
+		system-default-registry secrets-encryption secrets-encryption-provider etcd-s3-session-token
+		etcd-snapshot-reconcile-interval`)
+	// sharedFlags are compared with those of the server to join, at the first join only.
 	sharedFlags = strings.Fields(`
 		cluster-cidr service-cidr cluster-dns cluster-domain flannel-backend flannel-external-ip flannel-ipv6-masq
 		egress-selector-mode disable-cloud-controller disable-helm-controller disable-network-policy embedded-registry
-		secrets-encryption supervisor-metrics`)
+		secrets-encryption secrets-encryption-provider supervisor-metrics`)
 )
 
 // settings holds each flag's values.
@@ -52,11 +54,21 @@ func (s settings) text(flag string) string {
 	return ""
 }
 
+func (s settings) number(flag string, fallback int) (int, error) {
+	value, err := strconv.Atoi(cmp.Or(s.text(flag), strconv.Itoa(fallback)))
+	if err != nil {
+		return 0, fmt.Errorf("invalid value %q for flag -%s", s.text(flag), flag)
+	}
+	return value, nil
+}
+
 func (s settings) isOn(flag string) bool { return s.text(flag) == "true" }
 
 func isFlag(role, flag string) bool {
 	return slices.Contains(agentFlags, flag) || role == "server" && slices.Contains(serverFlags, flag)
 }
+
+func undefinedFlag(flag string) error { return fmt.Errorf("flag provided but not defined: -%s", flag) }
 
 // loadSettings reads config.yaml, its drop-ins, then the arguments. The last one wins, unless a key ends in '+'.
 func loadSettings(dir, role string, args []string) (settings, error) {
@@ -73,8 +85,12 @@ func loadSettings(dir, role string, args []string) (settings, error) {
 		}
 		for key, value := range values {
 			flag, appends := strings.CutSuffix(key, "+")
+			if !isFlag(role, flag) && role == "agent" {
+				return nil, undefinedFlag(flag)
+			}
 			if !isFlag(role, flag) {
-				return nil, fmt.Errorf("k3s: Unknown flag --%s found in config.yaml", flag)
+				logf("warning", "Unknown flag --%s found in config.yaml, skipping\n", flag)
+				continue
 			}
 			if !appends {
 				config[flag] = nil
@@ -91,7 +107,7 @@ func loadSettings(dir, role string, args []string) (settings, error) {
 	for _, arg := range args {
 		flag, value, hasValue := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
 		if !isFlag(role, flag) {
-			return nil, fmt.Errorf("flag provided but not defined: %s", arg)
+			return nil, undefinedFlag(flag)
 		}
 		if !hasValue {
 			value = "true"

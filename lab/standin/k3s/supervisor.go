@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
-	"errors"
 	"io"
 	"log"
 	"net/http"
@@ -20,7 +19,8 @@ const (
 )
 
 // startSupervisor serves K3s's own endpoints on 6443, and passes everything else to the API server.
-func (s *server) startSupervisor(p *programs) error {
+// It starts before etcd, so /ping says nothing of the server's health.
+func (s *server) startSupervisor(p *process) error {
 	names := append([]string{"127.0.0.1", "localhost", "kubernetes", s.config.text("node-ip"), s.config.text("node-name")}, s.config["tls-san"]...)
 	listener, err := tls.Listen("tcp", ":6443", &tls.Config{
 		Certificates: []tls.Certificate{s.ServerCA.issueServer(names...).tls()},
@@ -33,28 +33,54 @@ func (s *server) startSupervisor(p *programs) error {
 	routes := http.NewServeMux()
 	routes.HandleFunc("/ping", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "pong") })
 	routes.HandleFunc("/cacerts", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(s.ServerCA.Cert) })
-	routes.Handle("/v1-k3s/server-bootstrap", s.guard(false, func(*http.Request) (any, error) { return joinAnswer{s.bootstrap, s.shared()}, nil }))
-	routes.Handle("/v1-k3s/apiservers", s.guard(true, listServers))
-	routes.Handle("/v1-k3s/client-kubelet.crt", s.guard(true, s.admitNode))
-	routes.Handle("/", s.frontProxy())
+	routes.HandleFunc("GET /db/info", s.serveDBInfo)
+	routes.Handle("/v1-k3s/server-bootstrap", guard(s.isServer, func(*http.Request) (any, error) { return joinAnswer{s.bootstrap, s.config.shared()}, nil }))
+	routes.Handle("/v1-k3s/apiservers", s.whenReady(guard(s.isNode, listServers)))
+	routes.Handle("/v1-k3s/client-kubelet.crt", s.whenReady(guard(s.isNode, s.admitNode)))
+	routes.Handle("/", s.whenReady(s.frontProxy()))
 
 	web := &http.Server{Handler: routes, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
 	context.AfterFunc(p.ctx, func() { _ = web.Close() })
-	go func() { p.cancel(web.Serve(listener)) }()
+	p.run(func() error { return web.Serve(listener) })
 	return nil
 }
 
-func (s *server) guard(forAgents bool, answer func(*http.Request) (any, error)) http.HandlerFunc {
+// sendError answers with a Kubernetes Status.
+func sendError(w http.ResponseWriter, code int, message string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(code)
+	_ = json.NewEncoder(w).Encode(object{"kind": "Status", "apiVersion": "v1", "status": "Failure", "message": message, "code": code})
+}
+
+func (s *server) whenReady(next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		user, password, _ := r.BasicAuth()
-		isServer, isAgent := user == "server" && password == s.Password, user == "node" && password == s.agentPassword()
-		if !isServer && (!isAgent || !forAgents) {
-			http.Error(w, "not authorized", http.StatusUnauthorized)
+		if !s.isReady.Load() {
+			sendError(w, http.StatusServiceUnavailable, "runtime core not ready")
+			return
+		}
+		next.ServeHTTP(w, r)
+	}
+}
+
+func (s *server) isServer(r *http.Request) bool {
+	user, password, _ := r.BasicAuth()
+	return user == "server" && password == s.Password
+}
+
+func (s *server) isNode(r *http.Request) bool {
+	user, password, _ := r.BasicAuth()
+	return s.isServer(r) || user == "node" && password == s.agentPassword()
+}
+
+func guard(isAllowed func(*http.Request) bool, answer func(*http.Request) (any, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if !isAllowed(r) {
+			sendError(w, http.StatusUnauthorized, "not authorized")
 			return
 		}
 		value, err := answer(r)
 		if err != nil {
-			http.Error(w, err.Error(), http.StatusForbidden)
+			sendError(w, http.StatusForbidden, err.Error())
 			return
 		}
 		_, _ = w.Write(must(json.Marshal(value)))
@@ -62,57 +88,14 @@ func (s *server) guard(forAgents bool, answer func(*http.Request) (any, error)) 
 }
 
 func listServers(*http.Request) (any, error) {
-	all, err := members(etcdAt("127.0.0.1"))
+	all, err := listMembers(localEtcd)
 	var urls []string
 	for _, m := range all {
-		urls = append(urls, "https://"+m.host()+":6443")
+		if !m.IsLearner {
+			urls = append(urls, "https://"+m.host()+":6443")
+		}
 	}
 	return urls, err
-}
-
-type nodeLogin struct {
-	Name, Password string
-	Roles          []string
-}
-
-// admitNode trusts the first password that a name comes with, and no other until its Node has been deleted.
-func (s *server) admitNode(r *http.Request) (any, error) {
-	var login nodeLogin
-	if err := json.NewDecoder(r.Body).Decode(&login); err != nil {
-		return nil, err
-	}
-	const secrets = "/api/v1/namespaces/kube-system/secrets"
-	name, hash := login.Name+".node-password.k3s", caHash([]byte(login.Password))
-	var secret struct{ Data map[string][]byte }
-	err := s.api.call(http.MethodGet, secrets+"/"+name, nil, &secret)
-	if hasStatus(err, http.StatusNotFound) {
-		err = s.api.call(http.MethodPost, secrets, object{"metadata": object{"name": name}, "stringData": object{"hash": hash}}, &secret)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if string(secret.Data["hash"]) != hash {
-		return nil, errors.New("node password rejected, duplicate hostname or contents of '/etc/rancher/node/password' may not match")
-	}
-	if err := s.adoptNode(login, secrets+"/"+name); err != nil && !hasStatus(err, http.StatusNotFound) {
-		return nil, err
-	}
-	return s.ClientCA.issueClient("system:node:"+login.Name, "system:nodes"), nil
-}
-
-// adoptNode does for a registered Node what a kubelet may not do itself.
-func (s *server) adoptNode(login nodeLogin, secretPath string) error {
-	var node struct{ Metadata metadata }
-	patch, labels := object{}, object{}
-	for _, role := range login.Roles {
-		labels["node-role.kubernetes.io/"+role] = "true"
-		patch = object{"labels": labels, "finalizers": []string{etcdFinalizer}}
-	}
-	if err := s.api.call(http.MethodPatch, "/api/v1/nodes/"+login.Name, object{"metadata": patch}, &node); err != nil {
-		return err
-	}
-	owner := object{"apiVersion": "v1", "kind": "Node", "name": login.Name, "uid": node.Metadata.UID}
-	return s.api.call(http.MethodPatch, secretPath, object{"metadata": object{"ownerReferences": []object{owner}}}, nil)
 }
 
 func (s *server) frontProxy() http.Handler {
@@ -121,6 +104,9 @@ func (s *server) frontProxy() http.Handler {
 		Transport:     transport(s.ServerCA.Cert, &identity),
 		FlushInterval: -1,
 		ErrorLog:      log.New(io.Discard, "", 0),
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) {
+			sendError(w, http.StatusServiceUnavailable, "apiserver not ready")
+		},
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(target)
 			r.Out.Header.Del(userHeader)

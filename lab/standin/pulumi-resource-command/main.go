@@ -37,10 +37,12 @@ type state struct {
 var remoteCommand = pluginkit.Resource[inputs, state]{
 	// A change to one element replaces only because the SDK asks the engine for that.
 	Replaces: []string{"triggers"},
+	// The ID of a preview is not the one that the update gives.
+	PreviewID: randomID,
 	Create: func(ctx context.Context, in inputs) (string, state, error) {
 		s := state{inputs: in}
 		err := s.run(ctx, in.Create)
-		return pluginkit.Name(ctx) + strings.ToLower(rand.Text()[:8]), s, err
+		return randomID(ctx), s, err
 	},
 	Update: func(ctx context.Context, _ string, s state, in inputs) (state, error) {
 		s.inputs = in
@@ -48,6 +50,10 @@ var remoteCommand = pluginkit.Resource[inputs, state]{
 		return s, err
 	},
 	Delete: func(ctx context.Context, _ string, s state) error { return s.run(ctx, s.Delete) },
+}
+
+func randomID(ctx context.Context) string {
+	return pluginkit.Name(ctx) + strings.ToLower(rand.Text()[:8])
 }
 
 func main() {
@@ -60,7 +66,8 @@ func main() {
 	}
 }
 
-// run has no deadline once it is connected, like the plugin that it stands for.
+// run has no deadline once it is connected, and leaves its connection open until the process ends,
+// like the plugin that it stands for.
 func (s *state) run(ctx context.Context, command *string) error {
 	if command == nil {
 		return nil
@@ -69,7 +76,6 @@ func (s *state) run(ctx context.Context, command *string) error {
 	if err != nil {
 		return err
 	}
-	defer client.Close()
 	session, err := client.NewSession()
 	if err != nil {
 		return err

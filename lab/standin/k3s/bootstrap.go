@@ -1,0 +1,139 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+)
+
+const bootstrapFile = serverDir + "/cred/bootstrap.json"
+
+var errOtherToken = errors.New("bootstrap data already found and encrypted with different token")
+
+// bootstrap is what all servers of a cluster share. It is fixed when the cluster is founded.
+type bootstrap struct {
+	ServerCA, ClientCA, ServiceAccounts keyPair
+	Password                            string
+	EncryptionConfig                    []byte
+}
+
+type joinAnswer struct {
+	Bootstrap bootstrap
+	Shared    map[string]string
+}
+
+func (s settings) shared() map[string]string {
+	values := map[string]string{}
+	for _, flag := range sharedFlags {
+		values[flag] = strings.Join(s[flag], ",")
+	}
+	return values
+}
+
+func (s settings) checkShared(theirs map[string]string) error {
+	own := s.shared()
+	for _, flag := range sharedFlags {
+		if own[flag] != theirs[flag] {
+			return fmt.Errorf("critical configuration value mismatch between servers: %s", flag)
+		}
+	}
+	return nil
+}
+
+// readBootstrapFile returns nothing for a server that has never started.
+func readBootstrapFile() (stored bootstrap, _ error) {
+	text, err := os.ReadFile(bootstrapFile)
+	if os.IsNotExist(err) {
+		return stored, nil
+	}
+	if err != nil {
+		return stored, err
+	}
+	err = json.Unmarshal(text, &stored)
+	return stored, err
+}
+
+// loadBootstrap takes the cluster's keys from disk, or from the server to join, or makes them.
+// It leaves that server in s.peer, if it answers.
+func (s *server) loadBootstrap() (err error) {
+	if s.bootstrap, err = readBootstrapFile(); err != nil {
+		return err
+	}
+	var peerErr error
+	if s.config.text("server") != "" {
+		s.peer, _, peerErr = trust([]string{s.config.text("server")}, s.config.text("token"), "server")
+	}
+	hash, _, password := parseToken(s.config.text("token"), "")
+	switch {
+	case hasEtcdData() && s.Password != "":
+		if password != "" && password != s.Password {
+			return errOtherToken
+		}
+		return nil
+	case peerErr != nil:
+		return fmt.Errorf("failed to validate token: %w", peerErr)
+	case s.peer != nil:
+		var answer joinAnswer
+		if err := s.peer.call(http.MethodGet, "/v1-k3s/server-bootstrap", nil, &answer); err != nil {
+			return fmt.Errorf("failed to join %s: %w", s.config.text("server"), err)
+		}
+		if err := s.config.checkShared(answer.Shared); err != nil {
+			return err
+		}
+		s.bootstrap = answer.Bootstrap
+	case !s.config.isOn("cluster-init"):
+		return errors.New("the stand-in has no SQLite; set cluster-init or server")
+	case s.Password != "":
+		// A new, empty cluster keeps the certificate authorities that it finds on disk.
+		s.Password = cmp.Or(password, s.Password)
+	case hash != "":
+		return errors.New("a first server cannot use a token that names a CA which it does not have")
+	default:
+		s.bootstrap = s.config.newBootstrap(cmp.Or(password, rand.Text()))
+	}
+	return writeFile(bootstrapFile, must(json.Marshal(s.bootstrap)))
+}
+
+func (s settings) newBootstrap(password string) bootstrap {
+	keys := bootstrap{ServerCA: newCA("k3s-server-ca"), ClientCA: newCA("k3s-client-ca"), ServiceAccounts: newCA("service-accounts"), Password: password}
+	if s.isOn("secrets-encryption") {
+		keys.EncryptionConfig = s.newEncryptionConfig()
+	}
+	return keys
+}
+
+// bootstrapKey is where etcd, and so each snapshot, holds the cluster's keys. Only the token finds them.
+func bootstrapKey(password string) []byte {
+	return []byte("/bootstrap/" + caHash([]byte(password))[:12])
+}
+
+// storeBootstrap never overwrites what etcd holds.
+func (s *server) storeBootstrap(ctx context.Context) error {
+	key := bootstrapKey(s.Password)
+	putIfAbsent := object{
+		"compare": []object{{"key": key, "target": "CREATE", "create_revision": 0}},
+		"success": []object{{"request_put": object{"key": key, "value": must(json.Marshal(s.bootstrap))}}},
+	}
+	return until(ctx, "save the bootstrap data", func() error {
+		return localEtcd.call(http.MethodPost, "/v3/kv/txn", putIfAbsent, nil)
+	})
+}
+
+func readStoredBootstrap(ctx context.Context, password string) ([]byte, error) {
+	var found struct{ Kvs []struct{ Value []byte } }
+	if err := until(ctx, "read the bootstrap data", func() error {
+		return localEtcd.call(http.MethodPost, "/v3/kv/range", object{"key": bootstrapKey(password)}, &found)
+	}); err != nil {
+		return nil, err
+	}
+	if len(found.Kvs) == 0 {
+		return nil, errOtherToken
+	}
+	return found.Kvs[0].Value, nil
+}

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"os"
+)
+
+const (
+	passwordPath = "/etc/rancher/node/password"
+	secretsPath  = "/api/v1/namespaces/kube-system/secrets"
+)
+
+type nodeLogin struct {
+	Name, Password string
+}
+
+func loadNodeLogin(config settings) (nodeLogin, error) {
+	password, err := os.ReadFile(passwordPath)
+	if os.IsNotExist(err) {
+		password = []byte(rand.Text())
+		err = writeFile(passwordPath, password)
+	}
+	return nodeLogin{Name: config.text("node-name"), Password: string(password)}, err
+}
+
+func passwordSecret(nodeName string) string { return nodeName + ".node-password.k3s" }
+
+// checkPassword trusts the first password that a name comes with, and no other until its Node has been deleted.
+func (s *server) checkPassword(login nodeLogin) error {
+	name, hash := passwordSecret(login.Name), caHash([]byte(login.Password))
+	var secret struct{ Data map[string][]byte }
+	err := s.api.call(http.MethodGet, secretsPath+"/"+name, nil, &secret)
+	if hasStatus(err, http.StatusNotFound) {
+		err = s.api.call(http.MethodPost, secretsPath, object{"metadata": object{"name": name}, "stringData": object{"hash": hash}}, &secret)
+	}
+	if err == nil && string(secret.Data["hash"]) != hash {
+		return errors.New("node password rejected, duplicate hostname or contents of '/etc/rancher/node/password' may not match")
+	}
+	return err
+}
+
+// recordOwnPassword only warns, as a server's kubelet has its certificate before the API is up.
+func (s *server) recordOwnPassword() {
+	login, err := loadNodeLogin(s.config)
+	if err == nil {
+		err = s.checkPassword(login)
+	}
+	if err != nil {
+		logf("warning", "Error ensuring node password secret for pre-validated node '%s': %v", login.Name, err)
+	}
+}
+
+func (s *server) issueKubelet(nodeName string) keyPair {
+	return s.ClientCA.issueClient("system:node:"+nodeName, "system:nodes")
+}
+
+func (s *server) admitNode(r *http.Request) (any, error) {
+	var login nodeLogin
+	if err := json.NewDecoder(r.Body).Decode(&login); err != nil {
+		return nil, err
+	}
+	if err := s.checkPassword(login); err != nil {
+		return nil, err
+	}
+	return s.issueKubelet(login.Name), nil
+}

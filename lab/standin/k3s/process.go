@@ -1,0 +1,134 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const (
+	// componentStartTime is how long a component of K3s takes to get as far as failing.
+	componentStartTime = 2 * time.Second
+	// shutdownTime is how long the unit stays active after a shutdown has been requested.
+	shutdownTime = 2 * time.Second
+)
+
+// process holds the parts that K3s runs in one process. When one fails, all end.
+type process struct {
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	children sync.WaitGroup
+}
+
+func newProcess(ctx context.Context) *process {
+	p := &process{}
+	p.ctx, p.cancel = context.WithCancelCause(ctx)
+	return p
+}
+
+// run starts a part, whose error requests a shutdown.
+func (p *process) run(part func() error) {
+	go func() {
+		if err := part(); err != nil {
+			p.cancel(err)
+		}
+	}()
+}
+
+func (p *process) stop() {
+	p.cancel(nil)
+	p.children.Wait()
+}
+
+// wait returns after a signal or a shutdown request. K3s logs the cause first, and exits with status 0 in both cases.
+func (p *process) wait(signals context.Context) {
+	<-p.ctx.Done()
+	defer p.stop()
+	if signals.Err() != nil {
+		return
+	}
+	logf("error", "Shutdown request received: %v", context.Cause(p.ctx))
+	for controller := range strings.FieldsSeq(`
+		node namespace endpoints service serviceaccount secret configmap lease pod volume
+		garbage-collector quota certificate crd-registration autoregister discovery openapi apiservice tunnel network-policy`) {
+		log.Printf(`I%s %7d controller.go:1] "Shutting down controller" name=%q`, time.Now().Format("0102 15:04:05.000000"), os.Getpid(), controller)
+	}
+	pause(signals, shutdownTime)
+}
+
+// program is one of the Kubernetes programs, or etcd.
+type program struct {
+	name string
+	// flags have no leading dashes. The later ones win.
+	flags []string
+	// graceful has it end on SIGTERM, where the others are killed.
+	graceful bool
+	// onExit is optional. It gets the program's log, and may return a better cause for the shutdown.
+	onExit func(output string) error
+}
+
+func (p *process) start(child program) error {
+	logFile := serverDir + "/" + child.name + ".log"
+	output, err := os.Create(logFile)
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	command := exec.CommandContext(p.ctx, toolsDir+"/"+child.name)
+	for _, flag := range child.flags {
+		command.Args = append(command.Args, "--"+strings.TrimLeft(flag, "-"))
+	}
+	// A lab's servers share a few cores, so more threads and more garbage collection only cost processor time.
+	command.Env = append(os.Environ(), "GOMAXPROCS=1", "GOGC=300", "GOMEMLIMIT=512MiB")
+	// Only K3s itself tells systemd that it is ready.
+	command.Env = append(command.Env, "NOTIFY_SOCKET=")
+	command.Stdout, command.Stderr = output, output
+	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	if child.graceful {
+		command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
+		command.WaitDelay = 2 * time.Second
+	}
+	if err := command.Start(); err != nil {
+		return err
+	}
+	p.children.Go(func() {
+		_ = command.Wait()
+		text, _ := os.ReadFile(logFile)
+		if child.onExit != nil {
+			if cause := child.onExit(string(text)); cause != nil {
+				p.cancel(cause)
+			}
+		}
+		pause(p.ctx, componentStartTime)
+		p.cancel(fmt.Errorf("%s exited: %w", child.name, exitReason(string(text))))
+	})
+	return nil
+}
+
+// exitReason picks the cause from a program's log: the complaint about a flag, which stands beside the whole usage, or the last line.
+func exitReason(output string) error {
+	reason := "no output"
+	for line := range strings.Lines(output) {
+		line = strings.TrimSpace(line)
+		if strings.HasPrefix(line, "Error: ") || strings.HasPrefix(line, "flag provided but not defined") {
+			return errors.New(strings.TrimPrefix(line, "Error: "))
+		}
+		if line != "" {
+			reason = line
+		}
+	}
+	return errors.New(reason)
+}
+
+// isEmulated tells a guest under QEMU from a container. On bare metal the command fails, and prints "none".
+var isEmulated = sync.OnceValue(func() bool {
+	kind, _ := exec.Command("systemd-detect-virt").Output()
+	return strings.TrimSpace(string(kind)) == "qemu"
+})
