@@ -6,26 +6,39 @@ import (
 	"github.com/keelson/keelson/components/existing"
 	"github.com/keelson/keelson/components/machine"
 	"github.com/keelson/keelson/internal/sorted"
+	"github.com/keelson/keelson/stacks/config"
 )
 
-//nolint:unparam // Every provider has this signature.
 func existingSite(_ *pulumi.Context, o order) (s site, _ error) {
 	for _, node := range o.nodes {
-		host := existing.Host{
-			Name:          node.Name,
-			Address:       node.Address.IP,
-			PublicAddress: node.PublicAddress,
-			SSHHost:       node.SSH.Host,
-			SSHPort:       *node.SSH.Port,
-			User:          node.SSH.User,
-			HostKey:       node.SSH.HostKey,
-			PrivateKey:    o.login.given,
-		}
-		for _, name := range sorted.Keys(node.DataDisks) {
-			disk := node.DataDisks[name]
-			host.DataDisks = append(host.DataDisks, machine.DataDisk{Name: name, Device: disk.Device, Mount: disk.Mount})
-		}
+		host := existingHost(node)
+		host.PrivateKey = o.login.given
 		s.machines = append(s.machines, host.Machine())
 	}
 	return s, nil
+}
+
+func existingKeys(_ *config.Config, nodes []config.Node) map[string]machine.Keys {
+	keys := map[string]machine.Keys{}
+	for _, node := range nodes {
+		keys[node.Name] = existingHost(node).Keys()
+	}
+	return keys
+}
+
+func existingHost(node config.Node) existing.Host {
+	host := existing.Host{
+		Name:          node.Name,
+		Address:       node.Address.IP,
+		PublicAddress: node.PublicAddress,
+		SSHHost:       node.SSH.Host,
+		SSHPort:       *node.SSH.Port,
+		User:          node.SSH.User,
+		HostKey:       node.SSH.HostKey,
+	}
+	for _, name := range sorted.Keys(node.DataDisks) {
+		disk := node.DataDisks[name]
+		host.DataDisks = append(host.DataDisks, machine.DataDisk{Name: name, Device: disk.Device, Mount: disk.Mount})
+	}
+	return host
 }

@@ -22,7 +22,7 @@ func export(ctx *pulumi.Context, cfg *config.Config, record outputs.Record, l *l
 	}
 	ctx.Export("schemaVersion", pulumi.Int(outputs.SchemaVersion))
 	ctx.Export("nodes", nodes)
-	// Pulumi stores all outputs or none, so this one keeps the last update's until every node has been dealt with.
+	// Pulumi stores all outputs or none, and this one fails unless the cluster has been seen to be as the file says.
 	ctx.Export("k3sVersion", cluster.Version)
 	ctx.Export("kubeconfigExpires", cluster.KubeconfigExpires)
 	ctx.Export("podCidr", pulumi.String(cfg.K3s.PodCIDR.String()))
@@ -31,7 +31,7 @@ func export(ctx *pulumi.Context, cfg *config.Config, record outputs.Record, l *l
 		"protect":          pulumi.Bool(record.Protect),
 		"renewals":         pulumi.Int(record.Renewals),
 		"restore":          pulumi.String(record.Restore),
-		"restoration":      pulumi.String(record.Restoration),
+		"restoration":      pulumi.String(cluster.Restoration),
 		"releaseLeftToGit": pulumi.Bool(record.ReleaseLeftToGit),
 	})
 	ctx.Export("leadServer", pulumi.String(cluster.Lead))

@@ -2,7 +2,6 @@ package stacks
 
 import (
 	"maps"
-	"strings"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -15,18 +14,20 @@ import (
 	"github.com/keelson/keelson/stacks/outputs"
 )
 
-func newCluster(ctx *pulumi.Context, t transition, record outputs.Record, l *login, s site, turns *k3s.Turns) (*k3s.Cluster, error) {
+// clusterName names the component, and starts the name of each of its steps.
+const clusterName = "k3s"
+
+// clusterArgs holds what follows from the stack file and the machines.
+func clusterArgs(t transition, record outputs.Record, machines []machine.Machine) k3s.Args {
 	cfg := t.cfg
 	args := k3s.Args{
 		Name:           cfg.Name,
 		Version:        string(cfg.K3s.Version),
-		Past:           past(t.last),
-		Turns:          turns,
+		Previous:       t.previous,
 		Renewals:       record.Renewals,
 		Restoration:    record.Restoration,
 		Snapshot:       cfg.K3s.Restore,
 		Bastion:        bastion(cfg.SSH),
-		AuthorizedKeys: l.authorizedKeys,
 		TLSSans:        pulumi.ToStringArray(cfg.K3s.TLSSans),
 		ProxyURL:       cfg.K3s.ProxyURL,
 		PodCIDR:        cfg.K3s.PodCIDR,
@@ -37,34 +38,30 @@ func newCluster(ctx *pulumi.Context, t transition, record outputs.Record, l *log
 		Timeout:        time.Duration(cfg.K3s.Timeout),
 		Protect:        cfg.Protect,
 	}
+	for i, node := range cfg.Nodes {
+		args.Nodes = append(args.Nodes, clusterNode(cfg, node, machines[i]))
+	}
+	return args
+}
+
+func newCluster(ctx *pulumi.Context, t transition, record outputs.Record, l *login, s site, rollout *k3s.Rollout) (*k3s.Cluster, error) {
+	args := clusterArgs(t, record, s.machines)
+	args.Rollout = rollout
+	args.AuthorizedKeys = l.authorizedKeys
 	if s.apiHost != nil {
 		args.APIHost, args.TLSSans = s.apiHost, append(args.TLSSans, s.apiHost)
 	}
-	if cfg.K3s.APIHost != "" {
-		args.APIHost = pulumi.String(cfg.K3s.APIHost)
+	if t.cfg.K3s.APIHost != "" {
+		args.APIHost = pulumi.String(t.cfg.K3s.APIHost)
 	}
-	if registries := cfg.K3s.Registries; registries != nil {
+	if registries := t.cfg.K3s.Registries; registries != nil {
 		text, err := yamltext.Marshal(registries)
 		if err != nil {
 			return nil, err
 		}
 		args.Registries, args.Secrets = text, registrySecrets(registries)
 	}
-	formerNames := t.formerNames()
-	for i, node := range cfg.Nodes {
-		args.Nodes = append(args.Nodes, clusterNode(cfg, node, s.machines[i], formerNames[node.Name]))
-	}
-	return k3s.NewCluster(ctx, "k3s", args)
-}
-
-func past(last outputs.Outputs) k3s.Past {
-	// A token is K10, the hash of the cluster's CA, and a login.
-	id, _, _ := strings.Cut(strings.TrimPrefix(last.AgentToken, "K10"), "::")
-	p := k3s.Past{ID: id, Lead: last.LeadServer, Version: last.K3sVersion, Restoration: last.Record.Restoration, Nodes: map[string]k3s.PastNode{}}
-	for name, node := range last.Nodes {
-		p.Nodes[name] = k3s.PastNode{PrivateIP: node.PrivateIP, SSHHost: node.SSHHost, HostKey: node.HostKey}
-	}
-	return p
+	return k3s.NewCluster(ctx, clusterName, args)
 }
 
 // k3sSettings returns what the stack file adds to a node's config.yaml.
@@ -80,11 +77,10 @@ func k3sSettings(cfg *config.Config, node config.Node) map[string]any {
 	return settings
 }
 
-func clusterNode(cfg *config.Config, node config.Node, m machine.Machine, formerly string) k3s.Node {
+func clusterNode(cfg *config.Config, node config.Node, m machine.Machine) k3s.Node {
 	n := k3s.Node{
 		Machine:    m,
 		Server:     node.Role == config.Server,
-		Formerly:   formerly,
 		Offline:    node.Offline,
 		Generation: node.Generation,
 		Labels:     node.Labels,

@@ -11,7 +11,7 @@ import (
 )
 
 // readLastOutputs returns what the stack's last complete `up` exported; nothing, for a new stack.
-// After a failed `up` it lags behind the hosts, so it may decide order and early refusals, and nothing that destroys.
+// After a failed `up` it lags behind the hosts, so nothing that destroys may depend on it.
 func readLastOutputs(ctx *pulumi.Context) (outputs.Outputs, error) {
 	var last outputs.Outputs
 	reference, err := pulumi.NewStackReference(ctx, "last-outputs", &pulumi.StackReferenceArgs{
@@ -22,8 +22,7 @@ func readLastOutputs(ctx *pulumi.Context) (outputs.Outputs, error) {
 	}
 	values := map[string]any{}
 	for _, name := range []string{
-		"schemaVersion", "nodes", "k3sVersion", "leadServer", "argocd", "kubeconfigExpires", "podCidr", "serviceCidr", "record",
-		"agentToken", "sshPrivateKey",
+		"schemaVersion", "nodes", "argocd", "kubeconfigExpires", "record", "sshPrivateKey",
 	} {
 		details, err := reference.GetOutputDetails(name)
 		if err != nil {

@@ -4,12 +4,33 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/keelson/keelson/components/libvirt"
+	"github.com/keelson/keelson/components/machine"
 	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/config"
 )
 
 func libvirtSite(ctx *pulumi.Context, o order) (site, error) {
-	cfg, section := o.cfg, o.cfg.Libvirt
+	args := libvirtArgs(o.cfg, o.nodes)
+	for i, node := range o.nodes {
+		guest := &args.Guests[i]
+		guest.Login = o.login.forCreated(node.SSH.User)
+		guest.Protect = o.isProtected(node)
+		guest.After = o.turn(node)
+	}
+	fleet, err := libvirt.NewFleet(ctx, "libvirt", args)
+	if err != nil {
+		return site{}, err
+	}
+	return site{machines: fleet.Machines}, nil
+}
+
+func libvirtKeys(cfg *config.Config, nodes []config.Node) map[string]machine.Keys {
+	return libvirtArgs(cfg, nodes).Keys()
+}
+
+// libvirtArgs holds what follows from the stack file alone.
+func libvirtArgs(cfg *config.Config, nodes []config.Node) libvirt.Args {
+	section := cfg.Libvirt
 	args := libvirt.Args{
 		URI:      section.URI,
 		Prefix:   config.Namespace + "-" + cfg.Name,
@@ -27,18 +48,15 @@ func libvirtSite(ctx *pulumi.Context, o order) (site, error) {
 		HasBastion:       cfg.SSH.Bastion != nil,
 		ProtectDataDisks: cfg.Protect,
 	}
-	for _, node := range o.nodes {
+	for _, node := range nodes {
 		guest := libvirt.Guest{
 			Name:        node.Name,
-			Login:       o.login.forCreated(node.SSH.User),
 			Address:     node.Address.IP,
 			MAC:         string(node.MAC),
 			CPUs:        *node.CPUs,
 			MemoryBytes: int(*node.Memory),
 			DiskBytes:   int(*node.Disk),
 			Generation:  node.Generation,
-			Protect:     o.isProtected(node),
-			After:       o.turn(node),
 		}
 		for _, name := range sorted.Keys(node.DataDisks) {
 			disk := node.DataDisks[name]
@@ -46,9 +64,5 @@ func libvirtSite(ctx *pulumi.Context, o order) (site, error) {
 		}
 		args.Guests = append(args.Guests, guest)
 	}
-	fleet, err := libvirt.NewFleet(ctx, "libvirt", args)
-	if err != nil {
-		return site{}, err
-	}
-	return site{machines: fleet.Machines}, nil
+	return args
 }

@@ -54,7 +54,7 @@ func TestLibvirtSettingsReachThePlugin(t *testing.T) {
 
 // The names are put together from the words that the program itself appends.
 func TestNoNamesOfNodesAndDisksMakeTwoResourcesOne(t *testing.T) {
-	words := []string{"a", "1", "d", "apply", "drain", "ready", "roster", "preflight", "image", "bastion", "k3s", "libvirt"}
+	words := []string{"a", "1", "d", "apply", "drain", "prepare", "reconcile", "preflight", "image", "bastion", "k3s", "libvirt"}
 	valid := 0
 	for seed := range uint64(25) {
 		random := rand.New(rand.NewPCG(seed, 0))

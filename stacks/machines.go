@@ -9,25 +9,60 @@ import (
 
 	"github.com/keelson/keelson/bootstrap/k3s"
 	"github.com/keelson/keelson/components/machine"
+	"github.com/keelson/keelson/components/oci"
+	"github.com/keelson/keelson/components/proxmox"
 	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/config"
 	"github.com/keelson/keelson/stacks/outputs"
 )
 
-var providers = map[config.Provider]func(*pulumi.Context, order) (site, error){
-	config.ProviderExisting: existingSite,
-	config.ProviderLibvirt:  libvirtSite,
-	config.ProviderOCI:      ociSite,
-	config.ProviderProxmox:  proxmoxSite,
+// provider is all that the program knows of one source of machines.
+type provider struct {
+	// plugin is the Pulumi package that acts on them. Pulumi.yaml disables its default provider.
+	plugin string
+	// site registers the machines.
+	site func(*pulumi.Context, order) (site, error)
+	// keys returns, by node name, the keys that site sets on the machines.
+	keys func(*config.Config, []config.Node) map[string]machine.Keys
+	// compare is the machines' Compare, if they have one.
+	compare func(last, next machine.Keys, lastAddress string) machine.Edit
+}
+
+var providers = map[config.Provider]provider{
+	config.ProviderExisting: {plugin: "command", site: existingSite, keys: existingKeys},
+	config.ProviderLibvirt:  {plugin: "keelson-libvirt", site: libvirtSite, keys: libvirtKeys},
+	config.ProviderOCI:      {plugin: "oci", site: ociSite, keys: ociKeys, compare: oci.Compare},
+	config.ProviderProxmox:  {plugin: "proxmoxve", site: proxmoxSite, keys: proxmoxKeys, compare: proxmox.Compare},
+}
+
+// plannedMachines returns as much of each machine as is known before anything is registered, in the order of cfg.Nodes.
+func plannedMachines(cfg *config.Config) (machines []machine.Machine) {
+	keys := map[string]machine.Keys{}
+	for name, provider := range providers {
+		if nodes := cfg.NodesOn(name); len(nodes) > 0 {
+			maps.Copy(keys, provider.keys(cfg, nodes))
+		}
+	}
+	for _, node := range cfg.Nodes {
+		m := machine.Machine{Name: node.Name, Keys: keys[node.Name], Compare: providers[node.Provider].compare}
+		if node.Address.IP.IsValid() {
+			m.PrivateIP = pulumi.String(node.Address.IP.String())
+		}
+		if node.Provider == config.ProviderExisting {
+			m = existingHost(node).Machine()
+		}
+		machines = append(machines, m)
+	}
+	return machines
 }
 
 // order is what one provider is asked for.
 type order struct {
-	cfg   *config.Config
-	nodes []config.Node
-	login *login
-	last  outputs.Outputs
-	turns *k3s.Turns
+	cfg     *config.Config
+	nodes   []config.Node
+	login   *login
+	last    outputs.Outputs
+	rollout *k3s.Rollout
 }
 
 // isProtected reports whether a node's machine must not be deleted or replaced.
@@ -36,7 +71,7 @@ func (o order) isProtected(node config.Node) bool {
 }
 
 // turn returns what must be done before a node's machine is restarted or replaced.
-func (o order) turn(node config.Node) pulumi.ResourceArrayInput { return o.turns.Of(node.Name) }
+func (o order) turn(node config.Node) pulumi.ResourceArrayInput { return o.rollout.Of(node.Name) }
 
 // site is what providers deliver.
 type site struct {
@@ -60,7 +95,7 @@ func newSite(ctx *pulumi.Context, o order) (site, error) {
 		if o.nodes = o.cfg.NodesOn(provider); len(o.nodes) == 0 {
 			continue
 		}
-		part, err := providers[provider](ctx, o)
+		part, err := providers[provider].site(ctx, o)
 		if err != nil {
 			return whole, err
 		}

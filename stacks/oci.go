@@ -13,7 +13,40 @@ import (
 )
 
 func ociSite(ctx *pulumi.Context, o order) (site, error) {
-	cfg, section := o.cfg, o.cfg.OCI
+	args := ociArgs(o.cfg, o.nodes)
+	for i, node := range o.nodes {
+		instance := &args.Instances[i]
+		instance.Login = o.login.forCreated(node.SSH.User)
+		instance.Protect = o.isProtected(node)
+		instance.After = o.turn(node)
+		instance.Exists = o.last.Nodes[node.Name].Provider == string(config.ProviderOCI)
+	}
+	fleet, err := oci.NewFleet(ctx, "oci", args)
+	if err != nil {
+		return site{}, err
+	}
+
+	s := site{machines: fleet.Machines, balancers: map[string]balancer{}}
+	for name, given := range o.cfg.OCI.LoadBalancers {
+		created, listeners := fleet.Balancers[name], map[string]outputs.Listener{}
+		for name, listener := range given.Listeners {
+			listeners[name] = outputs.Listener{Port: listener.Port, TargetPort: *listener.TargetPort}
+		}
+		s.balancers[name] = balancer{publicIP: created.PublicIP, listeners: listeners}
+		if given.KubernetesAPI {
+			s.apiHost, s.apiReady = created.PublicIP, []pulumi.Resource{created.Ready}
+		}
+	}
+	return s, nil
+}
+
+func ociKeys(cfg *config.Config, nodes []config.Node) map[string]machine.Keys {
+	return ociArgs(cfg, nodes).Keys()
+}
+
+// ociArgs holds what follows from the stack file alone.
+func ociArgs(cfg *config.Config, nodes []config.Node) oci.Args {
+	section := cfg.OCI
 	args := oci.Args{
 		Region:       section.Region,
 		Prefix:       config.Namespace + "-" + cfg.Name,
@@ -26,29 +59,13 @@ func ociSite(ctx *pulumi.Context, o order) (site, error) {
 	for _, name := range sorted.Keys(section.Accounts) {
 		args.Accounts = append(args.Accounts, ociAccount(name, section.Accounts[name]))
 	}
-	for _, node := range o.nodes {
-		args.Instances = append(args.Instances, ociInstance(o, node))
+	for _, node := range nodes {
+		args.Instances = append(args.Instances, ociInstance(node))
 	}
 	for _, name := range sorted.Keys(section.LoadBalancers) {
-		args.LoadBalancers = append(args.LoadBalancers, ociBalancer(name, section.LoadBalancers[name], o.nodes))
+		args.LoadBalancers = append(args.LoadBalancers, ociBalancer(name, section.LoadBalancers[name], nodes))
 	}
-	fleet, err := oci.NewFleet(ctx, "oci", args)
-	if err != nil {
-		return site{}, err
-	}
-
-	s := site{machines: fleet.Machines, balancers: map[string]balancer{}}
-	for name, given := range section.LoadBalancers {
-		created, listeners := fleet.Balancers[name], map[string]outputs.Listener{}
-		for name, listener := range given.Listeners {
-			listeners[name] = outputs.Listener{Port: listener.Port, TargetPort: *listener.TargetPort}
-		}
-		s.balancers[name] = balancer{publicIP: created.PublicIP, listeners: listeners}
-		if given.KubernetesAPI {
-			s.apiHost, s.apiReady = created.PublicIP, []pulumi.Resource{created.Ready}
-		}
-	}
-	return s, nil
+	return args
 }
 
 func ociAccount(name string, given config.OCIAccount) oci.Account {
@@ -68,11 +85,10 @@ func ociPeering(section *config.OCI) oci.Peering {
 	return peering
 }
 
-func ociInstance(o order, node config.Node) oci.Instance {
+func ociInstance(node config.Node) oci.Instance {
 	instance := oci.Instance{
 		Name:               node.Name,
 		Account:            node.OCI.Account,
-		Login:              o.login.forCreated(node.SSH.User),
 		ImageID:            node.OCI.Image,
 		Address:            node.Address.IP,
 		AvailabilityDomain: *node.OCI.AvailabilityDomain,
@@ -81,9 +97,6 @@ func ociInstance(o order, node config.Node) oci.Instance {
 		MemoryGiB:          int(*node.Memory / config.GiB),
 		DiskGiB:            int(*node.Disk / config.GiB),
 		Generation:         node.Generation,
-		Protect:            o.isProtected(node),
-		After:              o.turn(node),
-		Exists:             o.last.Nodes[node.Name].Provider == string(config.ProviderOCI),
 	}
 	for _, name := range sorted.Keys(node.DataDisks) {
 		disk := node.DataDisks[name]

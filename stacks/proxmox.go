@@ -7,13 +7,35 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
+	"github.com/keelson/keelson/components/machine"
 	"github.com/keelson/keelson/components/proxmox"
 	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/config"
 )
 
 func proxmoxSite(ctx *pulumi.Context, o order) (site, error) {
-	cfg, section := o.cfg, o.cfg.Proxmox
+	args := proxmoxArgs(o.cfg, o.nodes)
+	for i, node := range o.nodes {
+		guest := &args.Guests[i]
+		guest.Login = o.login.forCreated(node.SSH.User)
+		guest.LastAddress = o.last.Nodes[node.Name].PrivateIP
+		guest.Protect = o.isProtected(node)
+		guest.After = o.turn(node)
+	}
+	fleet, err := proxmox.NewFleet(ctx, "proxmox", args)
+	if err != nil {
+		return site{}, err
+	}
+	return site{machines: fleet.Machines}, nil
+}
+
+func proxmoxKeys(cfg *config.Config, nodes []config.Node) map[string]machine.Keys {
+	return proxmoxArgs(cfg, nodes).Keys()
+}
+
+// proxmoxArgs holds what follows from the stack file alone.
+func proxmoxArgs(cfg *config.Config, nodes []config.Node) proxmox.Args {
+	section := cfg.Proxmox
 	args := proxmox.Args{
 		API:               proxmox.API{Endpoint: section.Endpoint, Insecure: section.Insecure, Username: section.Username},
 		SSH:               proxmoxHostSSH(cfg),
@@ -42,32 +64,24 @@ func proxmoxSite(ctx *pulumi.Context, o order) (site, error) {
 			GuestAgent: template.GuestAgent,
 		}
 	}
-	for _, node := range o.nodes {
-		args.Guests = append(args.Guests, proxmoxGuest(o, node))
+	for _, node := range nodes {
+		args.Guests = append(args.Guests, proxmoxGuest(node))
 	}
-	fleet, err := proxmox.NewFleet(ctx, "proxmox", args)
-	if err != nil {
-		return site{}, err
-	}
-	return site{machines: fleet.Machines}, nil
+	return args
 }
 
-func proxmoxGuest(o order, node config.Node) proxmox.Guest {
+func proxmoxGuest(node config.Node) proxmox.Guest {
 	guest := proxmox.Guest{
-		Name:        node.Name,
-		Login:       o.login.forCreated(node.SSH.User),
-		VMID:        *node.Proxmox.VMID,
-		Node:        node.Proxmox.Node,
-		Datastore:   node.Proxmox.Datastore,
-		MAC:         string(node.MAC),
-		Address:     node.Address.IP,
-		LastAddress: o.last.Nodes[node.Name].PrivateIP,
-		CPUs:        *node.CPUs,
-		MemoryMiB:   int(*node.Memory / config.MiB),
-		DiskGiB:     int(*node.Disk / config.GiB),
-		Generation:  node.Generation,
-		Protect:     o.isProtected(node),
-		After:       o.turn(node),
+		Name:       node.Name,
+		VMID:       *node.Proxmox.VMID,
+		Node:       node.Proxmox.Node,
+		Datastore:  node.Proxmox.Datastore,
+		MAC:        string(node.MAC),
+		Address:    node.Address.IP,
+		CPUs:       *node.CPUs,
+		MemoryMiB:  int(*node.Memory / config.MiB),
+		DiskGiB:    int(*node.Disk / config.GiB),
+		Generation: node.Generation,
 	}
 	if node.Proxmox.Kind == config.GuestContainer {
 		guest.Container = &proxmox.Container{SwapMiB: int(node.Proxmox.Swap / config.MiB), Privileged: node.Proxmox.Privileged}

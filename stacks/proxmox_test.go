@@ -202,7 +202,7 @@ func TestProxmoxDataDisksBelongToHolders(t *testing.T) {
 }
 
 func TestProxmoxServerKeepsItsAddress(t *testing.T) {
-	w := proxmoxWorld(t, "proxmox-vms")
-	w.LastOutputs = map[string]any{"nodes": map[string]any{"k3s-master": map[string]any{"role": "server", "provider": "proxmox", "vmId": 200, "privateIp": "192.168.20.9"}}}
+	w := runProxmox(t, "proxmox-vms", "192.168.20.10", "192.168.20.9").Next()
+	w.Config = proxmoxWorld(t, "proxmox-vms").Config
 	require.ErrorContains(t, w.Run(Run), "k3s-master moves from 192.168.20.9 to 192.168.20.10")
 }

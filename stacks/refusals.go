@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/keelson/keelson/bootstrap/k3s"
@@ -12,45 +11,32 @@ import (
 	"github.com/keelson/keelson/stacks/outputs"
 )
 
-// check refuses a stack file that is valid in itself, but cannot follow the last one.
-func (t transition) check() error {
+// check refuses, before anything is registered, a stack file that is valid in itself and cannot follow the last one.
+func (t transition) check(record outputs.Record) error {
 	if t.last.SchemaVersion > outputs.SchemaVersion {
 		return fmt.Errorf("a newer Keelson (output schema %d) has run this stack; use that one", t.last.SchemaVersion)
 	}
-	faults := []error{t.checkVersion(), t.checkData(), t.checkHandOver()}
-	faults = append(faults,
-		checkRange("podCidr", t.last.PodCIDR, t.cfg.K3s.PodCIDR.String()),
-		checkRange("serviceCidr", t.last.ServiceCIDR, t.cfg.K3s.ServiceCIDR.String()))
-	owners, formerNames := t.lastOwners(), t.formerNames()
-	for _, node := range t.cfg.Nodes {
-		faults = append(faults, t.checkNode(node))
-		if owner := owners[node.Address.IP.String()]; owner != "" && owner != node.Name && owner != formerNames[node.Name] {
-			faults = append(faults, refusal("nodes", "%s gets the address %s, which the machine of %s still has; "+
-				"choose another, or free it in an update of its own", node.Name, node.Address.IP, owner))
-		}
-	}
-	return errors.Join(faults...)
+	return errors.Join(t.checkCluster(record), t.checkHandOver(), t.checkMACs())
 }
 
 func refusal(key, format string, args ...any) error {
 	return fmt.Errorf("%s:%s: %s", config.Namespace, key, fmt.Sprintf(format, args...))
 }
 
-func (t transition) checkVersion() error {
-	from, to := config.Version(t.last.K3sVersion), t.cfg.K3s.Version
-	switch {
-	case from == "":
-	case to.Before(from):
-		return refusal("k3s.version", "%s is older than the %s that the cluster runs, and K3s cannot go back; set %[2]s or later", to, from)
-	case to.Minor() > from.Minor()+1:
-		return refusal("k3s.version", "%s skips a minor release from the %s that the cluster runs; go to v1.%d first", to, from, from.Minor()+1)
+// checkCluster asks early what the cluster would refuse anyway: by then a provider may have replaced a network.
+func (t transition) checkCluster(record outputs.Record) error {
+	if t.previous == nil {
+		return nil
 	}
-	return nil
-}
-
-func checkRange(key, was, is string) error {
-	if was != "" && was != is {
-		return refusal("k3s."+key, "%s is not the %s that the cluster was founded with, and Kubernetes cannot move a range; set it back", is, was)
+	outlook, err := k3s.Check(clusterArgs(t, record, plannedMachines(t.cfg)))
+	if err != nil || !outlook.LosesData {
+		return err
+	}
+	for _, server := range t.cfg.Servers() {
+		if snapshot := k3s.SnapshotPath(k3sSettings(t.cfg, server), t.cfg.K3s.Restore); !outlivesRebuild(server, snapshot) {
+			return refusal("k3s.restore", "%s would go with the old server; copy it to a data disk of %s and name that path, or use k3s.snapshots.s3",
+				snapshot, server.Name)
+		}
 	}
 	return nil
 }
@@ -63,47 +49,14 @@ func (t transition) checkHandOver() error {
 	return nil
 }
 
-func (t transition) checkNode(node config.Node) error {
-	was, living := t.last.Nodes[node.Name]
-	switch isServer := node.Role == config.Server; {
-	case !living && node.Offline:
-		return refusal("nodes", "%s is offline, and has never joined the cluster; take that key out, or the node", node.Name)
-	case !living:
-	case was.Role != string(node.Role):
-		return refusal("nodes", "%s has the role %s, and cannot become %s under that name; rename it too", node.Name, was.Role, node.Role)
-	case node.Offline && t.rebuilds(node):
-		return refusal("nodes", "%s is to be rebuilt, and is marked offline; take that key out", node.Name)
-	case node.Offline && isServer && t.restores():
-		return refusal("nodes", "%s is offline, and would come back with the data from before the restore; remove or rebuild it", node.Name)
-	case isServer && t.moves(node) && !t.rebuilds(node):
-		return refusal("nodes", "%s moves from %s to %s, and etcd knows a server by its address; raise its generation too",
-			node.Name, was.PrivateIP, node.Address.IP)
-	}
-	return nil
-}
-
-// checkData refuses an edit that would lose the cluster's data.
-func (t transition) checkData() error {
-	const loss = "this edit leaves no server with the cluster's data"
-	servers := t.cfg.Servers()
-	switch {
-	case len(t.last.Nodes) == 0 && t.cfg.K3s.Restore != "":
-		return refusal("k3s.restore", "%q is set, but a snapshot opens only with the token of the stack that took it, and this stack is new; take it out",
-			t.cfg.K3s.Restore)
-	case !slices.ContainsFunc(servers, func(n config.Node) bool { return !n.Offline }):
-		return refusal("nodes", "every server is offline; to rebuild one from a snapshot, take that key out and set k3s.restore")
-	case !t.losesData():
-		return nil
-	case t.cfg.Protect || t.last.Record.Protect:
-		return refusal("protect", "is on, and %s. Keep a server as it is until the others have joined; "+
-			"or first run pulumi up with only protect: false, then make the edit and name a snapshot in k3s.restore", loss)
-	case t.cfg.K3s.Restore == "":
-		return refusal("k3s.restore", "is missing, and %s; name a snapshot, or run pulumi destroy to start afresh", loss)
-	}
-	for _, server := range servers {
-		if snapshot := k3s.SnapshotPath(k3sSettings(t.cfg, server), t.cfg.K3s.Restore); !outlivesRebuild(server, snapshot) {
-			return refusal("k3s.restore", "%s would go with the old server; copy it to a data disk of %s and name that path, or use k3s.snapshots.s3",
-				snapshot, server.Name)
+// checkMACs refuses a new name of the stack where that would take a machine off its network.
+func (t transition) checkMACs() error {
+	for _, node := range t.cfg.Nodes {
+		was := t.last.Nodes[node.Name]
+		isSameMachine := was.Provider == string(node.Provider) && was.Generation == node.Generation
+		if node.MACIsDerived && isSameMachine && was.MAC != "" && !strings.EqualFold(was.MAC, string(node.MAC)) {
+			return refusal("name", "%q gives %s the MAC %s in place of %s, and DHCP and the machine's own network settings go by that; "+
+				"set keelson:name to the stack's former name, or give the node its mac", t.cfg.Name, node.Name, node.MAC, was.MAC)
 		}
 	}
 	return nil

@@ -1,8 +1,6 @@
 package stacks
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -11,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/keelson/keelson/internal/mocks"
-	"github.com/keelson/keelson/stacks/outputs"
 )
 
 // precedes reports whether one resource, given by its name, must succeed before another starts.
@@ -29,36 +26,28 @@ func precedes(t *testing.T, world *mocks.World, first, then string) bool {
 }
 
 func TestLivingMachinesChangeInTurnAndNewOnesTogether(t *testing.T) {
-	last := livingOutputs()
-	last.LeadServer, last.Nodes = "server-2", map[string]outputs.Node{}
-	for i, name := range []string{"server-1", "server-2", "server-3", "agent-1", "agent-2", "agent-3"} {
-		last.Nodes[name] = outputs.Node{Role: name[:len(name)-2], Provider: "libvirt", PrivateIP: fmt.Sprint("10.0.0.", 2+i)}
-	}
-	text := libvirtStack("image: /image, network: {cidr: 10.0.0.0/24}", "server: {role: server, count: 3}, agent: {role: agent, count: 5}")
-	world := worldAfter(t, last, strings.Replace(text, "k3s1", "k3s1, maxUnavailable: 2", 1))
+	text := libvirtStack("image: /image, network: {cidr: 10.0.0.0/24}", "server: {role: server, count: 3, cpus: 2}, agent: {role: agent, count: 3, cpus: 2}")
+	edited := strings.NewReplacer("k3s1", "k3s1, maxUnavailable: 2", "agent, count: 3", "agent, count: 5", "cpus: 2", "cpus: 3").Replace(text)
+	world := following(t, worldOfText(t, text), livingOutputs(), edited)
 
-	for _, pair := range [][2]string{{"server-2", "server-1"}, {"server-1", "server-3"}, {"server-3", "agent-1"}, {"server-3", "agent-2"}, {"agent-1", "agent-3"}} {
-		assert.True(t, precedes(t, world, "k3s-"+pair[0]+"-ready", "k3s-"+pair[1]+"-drain"), pair)
+	for _, pair := range [][2]string{{"server-1", "server-2"}, {"server-2", "server-3"}, {"server-3", "agent-1"}, {"server-3", "agent-2"}, {"agent-1", "agent-3"}} {
+		assert.True(t, precedes(t, world, "k3s-"+pair[0]+"-apply", "k3s-"+pair[1]+"-drain"), pair)
 		assert.True(t, precedes(t, world, "k3s-"+pair[1]+"-drain", "libvirt-"+pair[1]), "%s is drained before its machine changes", pair[1])
 	}
 	for _, pair := range [][2]string{{"agent-1", "agent-2"}, {"agent-2", "agent-3"}, {"agent-3", "agent-4"}, {"agent-4", "agent-5"}} {
 		assert.False(t, precedes(t, world, "k3s-"+pair[0]+"-apply", "k3s-"+pair[1]+"-apply"), pair)
 	}
-	assert.True(t, precedes(t, world, "k3s-server-3-ready", "k3s-agent-5-apply"), "no kubelet is newer than the API")
-	assert.True(t, precedes(t, world, "k3s-agent-5-apply", "k3s-roster"))
+	assert.True(t, precedes(t, world, "k3s-server-3-apply", "k3s-agent-5-apply"), "no kubelet is newer than the API")
+	assert.True(t, precedes(t, world, "k3s-agent-5-apply", "k3s-reconcile"))
 }
 
 // The engine saves the whole state for each resource whose dependencies have changed, even in a preview.
 func TestAnAgentsDependenciesStayAsItBecomesALivingNode(t *testing.T) {
 	created := libvirtStack("image: /image, network: {cidr: 10.0.0.0/24}", "server: {role: server}, worker: {role: agent, count: 2}")
 	for provider, text := range map[string]string{"existing": livingStack, "libvirt": created} {
-		last := livingOutputs()
-		for name, node := range last.Nodes {
-			node.Provider = provider
-			last.Nodes[name] = node
-		}
-		first, second := worldOfText(t, text), worldAfter(t, last, text)
-		require.NoError(t, errors.Join(first.Run(Run), second.Run(Run)))
+		first := worldOfText(t, text)
+		second := following(t, first, livingOutputs(), text)
+		require.NoError(t, second.Run(Run), provider)
 		require.Contains(t, first.Resources, "command:remote:Command k3s-worker-2-drain")
 		for name, resource := range first.Resources {
 			if strings.Contains(name, "worker") {
@@ -70,7 +59,15 @@ func TestAnAgentsDependenciesStayAsItBecomesALivingNode(t *testing.T) {
 
 func TestNoHostChangesBeforeAllHavePassedTheirChecks(t *testing.T) {
 	world := worldOfText(t, livingStack)
-	assert.True(t, precedes(t, world, "k3s-worker-2-preflight", "k3s-server-apply"))
+	assert.True(t, precedes(t, world, "k3s-worker-2-preflight", "k3s-server-prepare"))
+}
+
+func TestNewNodesPrepareWhileTheFirstServerStarts(t *testing.T) {
+	world := worldOfText(t, strings.Replace(livingStack, "role: server", "role: server, count: 3", 1))
+	for _, node := range []string{"server-2", "server-3", "worker-2"} {
+		assert.False(t, precedes(t, world, "k3s-server-1-prepare", "k3s-"+node+"-prepare"), node)
+		assert.True(t, precedes(t, world, "k3s-server-1-apply", "k3s-"+node+"-apply"), node)
+	}
 }
 
 func TestSecretsTravelOnlyOnStandardInput(t *testing.T) {

@@ -15,26 +15,25 @@ func Run(ctx *pulumi.Context) error {
 	if err != nil {
 		return err
 	}
-	last, err := readLastOutputs(ctx)
+	change, err := readTransition(ctx, cfg)
 	if err != nil {
-		return err
-	}
-	change := transition{cfg, last}
-	if err := change.check(); err != nil {
 		return err
 	}
 	record := change.record(time.Now())
-	login, err := newLogin(ctx, cfg, last)
+	if err := change.check(record); err != nil {
+		return err
+	}
+	login, err := newLogin(ctx, cfg, change.last)
 	if err != nil {
 		return err
 	}
-	turns := &k3s.Turns{}
-	defer turns.Close()
-	site, err := newSite(ctx, order{cfg: cfg, login: login, last: last, turns: turns})
+	rollout := &k3s.Rollout{}
+	defer rollout.Close()
+	site, err := newSite(ctx, order{cfg: cfg, login: login, last: change.last, rollout: rollout})
 	if err != nil {
 		return err
 	}
-	cluster, err := newCluster(ctx, change, record, login, site, turns)
+	cluster, err := newCluster(ctx, change, record, login, site, rollout)
 	if err != nil {
 		return err
 	}

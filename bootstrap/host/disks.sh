@@ -20,6 +20,13 @@ is_blank() {
   ((status == 0 || status == 124))
 }
 
+# device_number prints MAJOR:MINOR. Before coreutils 9, stat has them only in hexadecimal.
+device_number() {
+  local number
+  number=$(stat -Lc %t:%T "$1")
+  echo "$((16#${number%:*})):$((16#${number#*:}))"
+}
+
 signature() {
   blkid -p -o value -s "$2" "$1" || true
 }
@@ -31,13 +38,13 @@ check_disk() {
     "$2" "$disk is missing: there is no $device. Attach it, or correct its device."
     return
   fi
-  places=$(findmnt -rn -o MAJ:MIN,TARGET | awk -v id="$(stat -Lc %Hr:%Lr "$device")" '$1 == id { print $2 }')
+  places=$(findmnt -rn -o MAJ:MIN,TARGET | awk -v id="$(device_number "$device")" '$1 == id { print $2 }')
   type=$(signature "$device" TYPE)$(signature "$device" PTTYPE)
   if grep -qxF "$mount" <<<"$places"; then
     return
-  elif [[ $places && $places != "$(disk_unit_mount "${DISK_NAMES[$1]}")" ]]; then
+  elif [[ $places ]] && ! is_our_mount "$places"; then
     "$2" "$disk ($device) is already mounted at ${places%%$'\n'*}. Unmount it, or correct its mount."
-  elif mountpoint -q "$mount" || [[ -e $mount && $(ls -A "$mount") ]]; then
+  elif would_hide_files "$mount"; then
     "$2" "$disk would hide what is in $mount. Move that away, or choose another mount."
   elif [[ $type != ext4 && $type != xfs ]] && ! is_blank "$device"; then
     "$2" "$disk ($device) holds data (${type:-of no known kind}), so it is not formatted." \
@@ -45,14 +52,21 @@ check_disk() {
   fi
 }
 
-# disk_unit_mount NAME prints where an earlier run mounted the disk.
-disk_unit_mount() {
+# is_our_mount FOLDER: has an earlier run mounted a disk there? Then release_disks unmounts it, if it is no longer listed.
+is_our_mount() {
   local unit
   for unit in $(disk_units); do
-    if grep -qxF "Description=Keelson data disk $1" "$unit"; then
-      sed -n 's/^Where=//p' "$unit"
-    fi
+    [[ $(sed -n 's/^Where=//p' "$unit") != "$1" ]] || return 0
   done
+  return 1
+}
+
+would_hide_files() {
+  if mountpoint -q "$1"; then
+    ! is_our_mount "$1"
+  else
+    [[ -e $1 && $(ls -A "$1") ]]
+  fi
 }
 
 # A mount unit, not fstab: in a container systemd ignores the devices in fstab.
@@ -76,7 +90,7 @@ grow_filesystem() {
   [[ $(signature "$1" TYPE) == ext4 ]] || return 0
   local filled rescan
   # A SCSI disk, as Oracle's volumes are, may show its new size only when asked.
-  rescan=/sys/dev/block/$(stat -Lc %Hr:%Lr "$1")/device/rescan
+  rescan=/sys/dev/block/$(device_number "$1")/device/rescan
   [[ ! -w $rescan ]] || echo 1 >"$rescan"
   filled=$(dumpe2fs -h "$1" 2>/dev/null | awk '/^Block count:/ { n = $3 } /^Block size:/ { printf "%.0f", n * $3 }')
   if (($(blockdev --getsize64 "$1") - filled >= 1 << 24)); then

@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Lets K3s through the host's firewall, and opens nothing else in it.
-# Values: POD_CIDR, SERVICE_CIDR.
+# Values: POD_CIDR, SERVICE_CIDR, CLOUD_FIREWALL.
 
 FIREWALL_HOOK=/usr/local/lib/keelson/open-firewall
+SAVED_RULES=/etc/iptables/rules.v4
 
 # allow CHAIN MATCH... accepts traffic just before the chain would drop it, and so behind K3s's network policies.
 allow() {
@@ -29,10 +30,12 @@ guard_instance_services() {
 open_firewall() {
   local chain range
   guard_instance_services
-  # Oracle's images end both chains with this rule; the cloud's security lists do the guarding there.
-  for chain in INPUT FORWARD; do
-    while iptables -w -D "$chain" -j REJECT --reject-with icmp-host-prohibited 2>/dev/null; do :; done
-  done
+  # A cloud's image ends both chains with this rule, and the cloud's own firewall does the guarding there.
+  if [[ $CLOUD_FIREWALL == true ]]; then
+    for chain in INPUT FORWARD; do
+      while iptables -w -D "$chain" -j REJECT --reject-with icmp-host-prohibited 2>/dev/null; do :; done
+    done
+  fi
   # Any other closed firewall is somebody's decision, and gets only the openings that K3s documents.
   allow INPUT -p tcp --dport 6443
   allow INPUT -s "$SUBNET" -p tcp -m multiport --dports 2379,2380,5001,10250
@@ -47,9 +50,9 @@ open_firewall() {
 # K3s's unit runs the hook at every start. Saving the live rules instead would also save K3s's own.
 install_firewall_hook() {
   read -r _ SUBNET < <(private_link)
-  if [[ -f /etc/iptables/rules.v4 ]]; then
-    sed -Ei '/^-A (INPUT|FORWARD) -j REJECT --reject-with icmp-host-prohibited *$/d' /etc/iptables/rules.v4
+  if [[ $CLOUD_FIREWALL == true && -f $SAVED_RULES ]]; then
+    sed -Ei '/^-A (INPUT|FORWARD) -j REJECT --reject-with icmp-host-prohibited *$/d' "$SAVED_RULES"
   fi
-  put "$FIREWALL_HOOK" 755 '#!/bin/bash -e' "$(declare -p SUBNET POD_CIDR SERVICE_CIDR)" "$(declare -f allow guard_instance_services open_firewall)" open_firewall
+  put "$FIREWALL_HOOK" 755 '#!/bin/bash -e' "$(declare -p SUBNET POD_CIDR SERVICE_CIDR CLOUD_FIREWALL)" "$(declare -f allow guard_instance_services open_firewall)" open_firewall
   "$FIREWALL_HOOK"
 }

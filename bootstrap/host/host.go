@@ -42,21 +42,24 @@ func Checks(m machine.Machine, leastMemoryMiB int) remote.Script {
 // Preparation is what a host needs to know of its cluster.
 type Preparation struct {
 	PodCIDR, ServiceCIDR netip.Prefix
-	// AuthorizedKeys each end in KeyMark. Nil leaves authorized_keys alone.
+	// AuthorizedKeys each end in KeyMark. Nil leaves authorized_keys alone; an empty list revokes the marked keys.
 	AuthorizedKeys pulumi.StringArrayInput
 }
 
 // Prepare returns a script that defines prepare_host: packages, kernel, firewall, keys and data disks.
 func Prepare(m machine.Machine, p Preparation) remote.Script {
-	if p.AuthorizedKeys == nil {
+	manageKeys := p.AuthorizedKeys != nil
+	if !manageKeys {
 		p.AuthorizedKeys = pulumi.StringArray{}
 	}
 	return describe(m).With(remote.Script{
 		Sources: []string{prepareSource, firewallSource},
 		Values: pulumi.StringMap{
-			"LOGIN":        m.SSH.User,
-			"POD_CIDR":     pulumi.String(p.PodCIDR.String()),
-			"SERVICE_CIDR": pulumi.String(p.ServiceCIDR.String()),
+			"LOGIN":          m.SSH.User,
+			"POD_CIDR":       pulumi.String(p.PodCIDR.String()),
+			"SERVICE_CIDR":   pulumi.String(p.ServiceCIDR.String()),
+			"CLOUD_FIREWALL": pulumi.String(strconv.FormatBool(m.CloudFirewall)),
+			"MANAGE_KEYS":    pulumi.String(strconv.FormatBool(manageKeys)),
 			// No script reads it: it reruns the step when the machine has restarted or a disk has grown.
 			"SHAPE": pulumi.String(m.Shape),
 		},

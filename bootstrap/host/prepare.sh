@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Makes a host ready for K3s. Every function converges.
-# Values: PRIVATE_IP, LOGIN. Lists: AUTHORIZED_KEYS, DISK_NAMES, DISK_MOUNTS.
+# Values: PRIVATE_IP, LOGIN, MANAGE_KEYS. Lists: AUTHORIZED_KEYS, DISK_NAMES, DISK_DEVICES, DISK_MOUNTS.
 
 # put FILE MODE LINE... replaces a file in one step, and never lets a secret be read on the way.
 put() {
@@ -59,22 +59,35 @@ keep_host_keys() {
 
 # Keys that end in the mark are the stack's; all others are left alone.
 authorize_keys() {
-  ((${#AUTHORIZED_KEYS[@]} > 0)) || return 0
+  [[ $MANAGE_KEYS == true ]] || return 0
   local file others
   file=$(getent passwd "$LOGIN" | cut -d: -f6)/.ssh/authorized_keys
   others=$(grep -sv ' keelson$' "$file" || true)
+  if ((${#AUTHORIZED_KEYS[@]} == 0)); then
+    grep -qs ' keelson$' "$file" || return 0
+    [[ $others ]] || fail "would have no authorised SSH key left. Keep one in ssh.publicKeys."
+  fi
   # As the user, who could otherwise point a link at any file of root's.
   # shellcheck disable=SC2016
   printf '%s\n' ${others:+"$others"} "${AUTHORIZED_KEYS[@]}" | runuser -u "$LOGIN" -- \
     sh -ec 'umask 077; mkdir -p "${0%/*}"; to=$(readlink -f "$0"); cat >"$to.new"; mv "$to.new" "$to"' "$file"
 }
 
-# release_disks unmounts the disks that have left the stack file or moved. Their data stays.
+# is_listed_disk UNIT: does the stack file still have the device of this mount unit at its mount point?
+is_listed_disk() {
+  local disk
+  for disk in "${!DISK_NAMES[@]}"; do
+    grep -qxF "What=${DISK_DEVICES[disk]}" "$1" && grep -qxF "Where=${DISK_MOUNTS[disk]}" "$1" && return
+  done
+  return 1
+}
+
+# release_disks unmounts the disks that have left the stack file, moved, or given way to another device. Their data stays.
 release_disks() {
   local unit mount
   for unit in $(disk_units); do
+    ! is_listed_disk "$unit" || continue
     mount=$(sed -n 's/^Where=//p' "$unit")
-    [[ " ${DISK_MOUNTS[*]} " != *" $mount "* ]] || continue
     if mountpoint -q "$mount"; then
       umount "$mount" || fail "cannot unmount $mount, which has left the stack file. Stop what uses it."
     fi
@@ -86,6 +99,7 @@ release_disks() {
 
 prepare_host() {
   local disk
+  # Before anything is unmounted. The second check sees the folders that the released disks had covered.
   for disk in "${!DISK_NAMES[@]}"; do
     check_disk "$disk" fail
   done
@@ -99,6 +113,7 @@ prepare_host() {
   install_firewall_hook
   release_disks
   for disk in "${!DISK_NAMES[@]}"; do
+    check_disk "$disk" fail
     mount_disk "$disk"
   done
 }

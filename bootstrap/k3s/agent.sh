@@ -1,8 +1,40 @@
 #!/usr/bin/env bash
-# An agent's part in install.sh. Once it has joined, K3s keeps its own list of all servers.
+# An agent's part in each step. Once it has joined, K3s keeps its own list of all servers.
 
-check_role() { :; }
+# shellcheck disable=SC2034
+HOLD=5
 
-choose_way() { join_server; }
+prepare_role() { :; }
+
+# may_start runs before each start of the unit. It lets an operator start K3s, and systemd only while the Node exists
+# and is this installation's: a host that was dead when its node moved still has the name and the password.
+may_start() {
+  [[ -f $STATE/applied ]] || return 0
+  [[ $(systemctl show -P NRestarts k3s-agent) != 0 || $(systemctl is-system-running) == starting ]] || return 0
+  ANSWER=$(k3s kubectl --kubeconfig "$DATA/agent/kubelet.kubeconfig" --server "$(sed -n 's/^server: //p' "$JOIN_FILE")" \
+    --request-timeout 5s get --raw "/api/v1/nodes/$NODE" 2>&1)
+  [[ $ANSWER != *'(NotFound)'* ]] || return 1
+  [[ ! $ANSWER =~ \"keelson/life\":\"([^\"]+) || $(<"$STATE/owner") == *" ${BASH_REMATCH[1]}" ]]
+}
+
+# A kubelet that cannot reach the API is not Ready, and Kubernetes itself moves its pods. The edit may be what repairs it.
+drain_role() {
+  if [[ $ON_NODE == true ]]; then
+    # shellcheck disable=SC2034
+    KUBECONFIG=$KUBELET_KUBECONFIG
+    [[ -f $KUBECONFIG ]] && retry 60 load_node "$TARGET" || return 0
+  else
+    retry "$TIMEOUT" load_node "$TARGET" || fail "the Kubernetes API does not answer: $API_ERROR"
+  fi
+  [[ $RUNS ]] || return 0
+  cordon "$TARGET"
+  drain_node "$TARGET"
+}
+
+choose_join_mode() { join_server; }
+
+before_stop() { :; }
 
 before_start() { :; }
+
+await_start() { await_ready; }

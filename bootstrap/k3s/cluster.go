@@ -1,13 +1,12 @@
 // Package k3s turns machines into a K3s cluster, and keeps it as its arguments say.
 //
-// A node's "preflight" step checks its host and pins the host's key, and its "apply" step converges the host.
-// All other steps are errands: they run once for each value of their triggers, on whichever server is there that day.
-// No step that deletes depends on another machine than its own, so a dead or rebuilt server blocks no removal.
+// A plan, which is a pure function of the arguments and Pulumi's state, decides what happens to each node and in which
+// order. One function then registers a node's steps. Each script checks its host and the living cluster before it
+// destroys anything. docs/architecture.md has the rules.
 package k3s
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/netip"
 	"time"
@@ -25,10 +24,18 @@ type Args struct {
 	Name    string
 	Version string
 	Nodes   []Node
-	// Past is what the last complete update left. Without it, every node is treated as new:
-	// agents restart together, and none is drained first.
+	// Rollout has the nodes' machines restart and be replaced one at a time, each once it is drained.
+	// Without it only upgrades and settings roll.
+	Rollout *Rollout
+	// Previous is optional, for a program that has read it already.
+	Previous *PreviousState
+	// Past is ignored.
+	//
+	// Deprecated: NewCluster reads the previous state by itself.
 	Past Past
-	// Turns lets the nodes' machines change in turn too. It is optional.
+	// Turns is the former name of Rollout.
+	//
+	// Deprecated: use Rollout.
 	Turns *Turns
 	// Bastion is a jump host for all nodes, in place of any that a machine names.
 	Bastion *machine.Endpoint
@@ -50,25 +57,24 @@ type Args struct {
 
 	// Renewals rotates every node's certificates and the kubeconfig's when it changes.
 	Renewals int
-	// Restoration restores the cluster from Snapshot when it differs from that of Past.
+	// Restoration restores the cluster from Snapshot once for each of its values.
 	Restoration string
 	// Snapshot is a path on the lead, or a name in the lead's S3 bucket or else in its snapshot folder.
 	Snapshot string
 
 	// ReleasesURL and SourceURL default to GitHub.
 	ReleasesURL, SourceURL string
-	// MaxUnavailable is how many living agents may change at a time. Default: 1.
+	// MaxUnavailable is how many agents may change at a time. Default: 1.
 	MaxUnavailable int
 	// Timeout bounds each wait on a node. Default: ten minutes.
 	Timeout time.Duration
-	// Protect keeps a cluster's only server from being reinstalled or wiped.
+	// Protect refuses to destroy a cluster with one server, and any edit that leaves no server with the cluster's data.
 	Protect bool
 }
 
-// Past describes the cluster as its last complete update left it. It is zero for a new one.
+// Past describes the cluster as its last complete update left it.
 //
-// After a failed update it lags behind the hosts. So it decides order and whether an errand has anything to do,
-// and the scripts look at the living cluster before they remove anything.
+// Deprecated: NewCluster reads the previous state by itself.
 type Past struct {
 	// ID, Lead and Version are those of the Cluster.
 	ID, Lead, Version string
@@ -79,6 +85,8 @@ type Past struct {
 }
 
 // PastNode says where a node was.
+//
+// Deprecated: see Past.
 type PastNode struct {
 	PrivateIP, SSHHost, HostKey string
 }
@@ -87,12 +95,14 @@ type PastNode struct {
 type Cluster struct {
 	pulumi.ResourceState
 
-	// Lead is the name of the server that founds the cluster, that others join through, and that errands run on.
+	// Lead is the name of the server that founds the cluster, that agents join through, and that runs the cluster's own steps.
 	Lead string
 	// ID is the hash of the cluster's CA, which a restore keeps.
 	ID pulumi.StringOutput
-	// Version resolves once every node runs it.
+	// Version resolves once every node has been seen to run it, and fails where that step has failed or was left out.
 	Version pulumi.StringOutput
+	// Restoration is that of the Args with which the cluster was last restored, this update included.
+	Restoration string
 	// Lifetime is deleted with the cluster and never replaced: a target for pulumi.DeletedWith.
 	Lifetime pulumi.Resource
 	// Ready holds the steps after which every node is Ready.
@@ -107,36 +117,36 @@ type Cluster struct {
 	Kubeconfig, PrivateKubeconfig, ServerToken, AgentToken pulumi.StringOutput
 }
 
-// NewCluster registers a cluster.
-func NewCluster(ctx *pulumi.Context, name string, args Args, opts ...pulumi.ResourceOption) (*Cluster, error) {
-	args.fillDefaults(ctx)
-	servers, agents := arrange(args.Nodes, args.Past)
-	if len(servers) == 0 || servers[0].Offline || args.Version == "" {
-		return nil, errors.New("a K3s cluster needs a version and at least one server that is not offline")
-	}
+// NewCluster registers a cluster. During an update it first logs in to the hosts that are about to change or leave.
+func NewCluster(ctx *pulumi.Context, name string, args Args, opts ...pulumi.ResourceOption) (_ *Cluster, err error) {
+	args.Name = cmp.Or(args.Name, ctx.Stack())
+	args.fillDefaults()
+	defer func() { args.Rollout.abort(err) }()
 
-	cluster := &Cluster{Lead: servers[0].Name, Hosts: map[string]remote.Host{}}
-	if err := ctx.RegisterComponentResource("keelson:k3s:Cluster", name, cluster, opts...); err != nil {
+	cluster := &Cluster{Hosts: map[string]remote.Host{}}
+	if err := ctx.RegisterComponentResource(clusterType, name, cluster, opts...); err != nil {
 		return nil, fmt.Errorf("registering %s: %w", name, err)
 	}
 	provider, err := command.NewProvider(ctx, name, nil, pulumi.Parent(cluster))
 	if err != nil {
 		return nil, fmt.Errorf("registering the SSH provider: %w", err)
 	}
-	g := &graph{
-		ctx: ctx, name: name, args: args, cluster: cluster, servers: servers, agents: agents,
-		options: pulumi.Composite(pulumi.Parent(cluster), pulumi.Provider(provider)),
+	b := &builder{
+		ctx: ctx, name: name, args: args, cluster: cluster, steps: map[string]*nodeSteps{},
+		// A step that fails as a replacement leaves the old one in the state, and so an undo changes nothing.
+		options: pulumi.Composite(pulumi.Parent(cluster), pulumi.Provider(provider), pulumi.DeleteBeforeReplace(false)),
 	}
-	for _, stage := range []func() error{g.identify, g.pinBastion, g.checkNewcomers, g.addServers, g.addAgents, g.addRoster} {
+	for _, stage := range []func() error{b.addPasswords, b.makePlan, b.addMarker, b.pinBastion, b.checkHosts, b.addServers, b.addAgents, b.abandonHosts, b.addReconcile} {
 		if err := stage(); err != nil {
 			return nil, err
 		}
 	}
-	return cluster, ctx.RegisterResourceOutputs(cluster, pulumi.Map{})
+	// If the version fails, so does the program, and the engine then deletes nothing.
+	return cluster, ctx.RegisterResourceOutputs(cluster, pulumi.Map{"version": cluster.Version})
 }
 
-func (a *Args) fillDefaults(ctx *pulumi.Context) {
-	a.Name = cmp.Or(a.Name, ctx.Stack())
+func (a *Args) fillDefaults() {
+	a.Rollout = cmp.Or(a.Rollout, a.Turns)
 	a.PodCIDR = cmp.Or(a.PodCIDR, netip.MustParsePrefix("10.42.0.0/16"))
 	a.ServiceCIDR = cmp.Or(a.ServiceCIDR, netip.MustParsePrefix("10.43.0.0/16"))
 	a.ReleasesURL = cmp.Or(a.ReleasesURL, "https://github.com/k3s-io/k3s/releases/download")

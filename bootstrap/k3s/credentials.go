@@ -11,42 +11,32 @@ import (
 	"github.com/keelson/keelson/internal/kubeconfig"
 )
 
-// readCredentials fetches what only the running cluster knows, and derives the cluster's outputs from it.
-func (g *graph) readCredentials() error {
-	lead := g.lead()
-	step, err := remote.NewStep(g.ctx, g.name+"-credentials", remote.StepArgs{
-		Host: lead.host,
-		Script: remote.Script{
-			Sources: []string{credentialsSource},
-			// No script reads it: until one update has succeeded, a rebuilt lead may found the cluster anew.
-			Values: pulumi.StringMap{"LIFE": lead.life()},
-		},
+// addCredentials fetches what only the running cluster knows, and derives the cluster's outputs from it.
+func (b *builder) addCredentials(after barrier) (barrier, error) {
+	lead := b.plan.lead
+	step, err := b.addStep(b.name+"-credentials", after, remote.StepArgs{
+		Host:          b.serverHost(lead),
+		Script:        b.onServer(credentialsSource),
 		Subject:       lead.Name,
 		Create:        "credentials",
-		Triggers:      pulumi.Array{pulumi.Int(g.args.Renewals)},
-		Once:          g.isFounded(),
-		Timeout:       g.args.Timeout,
+		Triggers:      pulumi.Array{pulumi.Int(b.args.Renewals)},
+		Once:          true,
 		SecretResults: true,
-	}, g.options, after(lead.apply))
+	})
 	if err != nil {
-		return err
+		return after, err
 	}
 
-	c := g.cluster
-	c.ID = step.Fact(g.ctx, "ca-hash")
-	if g.isFounded() {
-		// A preview that did not know it would plan to install everything in the cluster again.
-		c.ID = pulumi.String(g.args.Past.ID).ToStringOutput()
+	c := b.cluster
+	if b.plan.state.id == "" {
+		b.setID(step.Fact(b.ctx, "ca-hash"))
 	}
 	c.KubeconfigExpires = pulumi.Unsecret(step.Result("kubeconfig").ApplyT(func(encoded string) (string, error) {
 		_, expires, err := readKubeconfig(encoded)
 		return expires.UTC().Format(time.RFC3339), err
 	})).(pulumi.StringOutput)
-	// With the CA's hash in its token, a node checks the server before it sends the password.
-	c.ServerToken = pulumi.Sprintf("K10%s::server:%s", c.ID, g.serverPassword)
-	c.AgentToken = pulumi.Sprintf("K10%s::node:%s", c.ID, g.agentPassword)
 
-	apiHost := g.args.APIHost
+	apiHost := b.args.APIHost
 	if apiHost == nil {
 		apiHost = lead.operatorHost()
 	}
@@ -58,12 +48,19 @@ func (g *graph) readCredentials() error {
 			if err != nil {
 				return "", err
 			}
-			admin.Name, admin.Cluster.Server, admin.Cluster.ProxyURL = g.args.Name, all[1].(string), proxyURL
+			admin.Name, admin.Cluster.Server, admin.Cluster.ProxyURL = b.args.Name, all[1].(string), proxyURL
 			return admin.Text()
 		}).(pulumi.StringOutput)
 	}
-	c.Kubeconfig, c.PrivateKubeconfig = kubeconfigFor(c.APIURL, g.args.ProxyURL), kubeconfigFor(c.PrivateAPIURL, "")
-	return nil
+	c.Kubeconfig, c.PrivateKubeconfig = kubeconfigFor(c.APIURL, b.args.ProxyURL), kubeconfigFor(c.PrivateAPIURL, "")
+	return step.Barrier(b.ctx), nil
+}
+
+// setID also makes the tokens. With the CA's hash in its token, a node checks the server before it sends the password.
+func (b *builder) setID(id pulumi.StringOutput) {
+	b.cluster.ID = id
+	b.cluster.ServerToken = pulumi.Sprintf("K10%s::server:%s", id, b.serverPassword)
+	b.cluster.AgentToken = pulumi.Sprintf("K10%s::node:%s", id, b.agentPassword)
 }
 
 // readKubeconfig takes a server's kubeconfig in base64.

@@ -1,20 +1,9 @@
 #!/usr/bin/env bash
 # First contact: finds out whether a host can join this cluster. Changes nothing and holds no secret.
-# Values: CLUSTER, ROLE, FORMERLY, START, LEAD_IP, LEAD_SSH_PORT, LEAD_PATIENCE, POD_CIDR, SERVICE_CIDR. Lists: PEERS.
+# Values: FORMER_LIFE, FORMER_LIFE_ID, ONLY_SERVER, PATIENCE, POD_CIDR, SERVICE_CIDR. Lists: SERVERS, each as ADDRESS/SSH_PORT.
 
-# check_unclaimed also looks for what would be in a new K3s's way.
-check_unclaimed() {
-  local its_cluster='' its_name='' port ports=(10250) range
-  [[ ! -f /var/lib/keelson/owner ]] || read -r its_cluster its_name _ </var/lib/keelson/owner
-  if [[ $its_cluster == "$CLUSTER" ]]; then
-    [[ $its_name == "$NODE" || $its_name == "$FORMERLY" ]] ||
-      problem "It is already the node $its_name of this cluster. Correct the address, or remove that node first."
-    return
-  fi
-  if [[ -e /usr/local/bin/k3s || -e /etc/rancher/k3s/config.yaml || -d /var/lib/rancher/k3s/server ]]; then
-    problem "It has a K3s that this stack did not install. If that can go, run k3s-uninstall.sh or k3s-agent-uninstall.sh there."
-    return
-  fi
+check_unused() {
+  local port ports=(10250) range
   [[ $ROLE != server ]] || ports+=(6443 2379 2380)
   for port in "${ports[@]}"; do
     [[ -z $(ss -Hltn "sport = :$port") ]] || problem "Port $port is in use. Stop what listens there: ss -ltnp"
@@ -29,9 +18,10 @@ check_downloads() {
   # A host without curl gets it later, and finds out then.
   command -v curl >/dev/null || return 0
   local url headers date skew
+  name_release
   for url in "$CHECKSUMS_URL" "$INSTALLER_URL"; do
     if ! headers=$(curl -fsSL --retry 2 --max-time 30 -D - -o /dev/null "$url" 2>&1); then
-      problem "It cannot download $url (${headers##*curl: }). Check k3s.version and the host's way out, or set k3s.releasesUrl and k3s.sourceUrl."
+      problem "It cannot download $url (${headers##*curl: }). Check k3s.version and its outbound access, or set k3s.releasesUrl and k3s.sourceUrl."
       return
     fi
   done
@@ -41,50 +31,36 @@ check_downloads() {
 }
 
 # A refusal shows that packets get there; SSH answers even where a firewall still closes the API's port.
-reaches_lead() {
-  local port error
-  for port in 6443 "$LEAD_SSH_PORT"; do
-    # shellcheck disable=SC2016
-    error=$(timeout 3 bash -c ': >"/dev/tcp/$0/$1"' "$LEAD_IP" "$port" 2>&1) || [[ $error == *refused* ]] || continue
-    return 0
+reaches_a_server() {
+  local server port error
+  for server in "${SERVERS[@]}"; do
+    for port in 6443 "${server#*/}"; do
+      # shellcheck disable=SC2016
+      error=$(timeout 3 bash -c ': >"/dev/tcp/$0/$1"' "${server%/*}" "$port" 2>&1) || [[ $error == *refused* ]] || continue
+      return 0
+    done
   done
-  return 1
+  ((${#SERVERS[@]} == 0))
 }
 
-find_peer() {
-  for JOIN in "${PEERS[@]}"; do
-    # shellcheck disable=SC2016
-    timeout 2 bash -c ': >"/dev/tcp/$0/6443"' "$JOIN" 2>/dev/null && return
-  done
-  JOIN=none
-  return 1
-}
-
-# choose_start sets JOIN for a host that leads: a server's address, "found", or "none" where it has or is given the data.
-# An empty disk that founded beside a living cluster would make a second one.
-choose_start() {
-  JOIN=none
-  case $START in
-    found) find_peer || JOIN=found ;;
-    rejoin)
-      if ((${#PEERS[@]} > 0)); then
-        retry 30 find_peer || problem "No other server answers on port 6443 (${PEERS[*]}). Bring them back, or set k3s.restore."
-      elif [[ ! -d /var/lib/rancher/k3s/server/db/etcd ]]; then
-        problem "It was the only server, and the cluster's data is gone. Name a snapshot in k3s.restore, or run pulumi destroy to start afresh."
-      fi
-      ;;
-  esac
+# A rebuild that is undone before the host was wiped leaves its installation as it is.
+check_life() {
+  if [[ ${FORMER_LIFE:-} && $ITS_LIFE == "$FORMER_LIFE" ]]; then
+    result life "$FORMER_LIFE_ID"
+  elif [[ $ONLY_SERVER == true ]]; then
+    problem "It is the only server, and a new installation has none of the cluster's data. Name a snapshot in k3s.restore, or run pulumi destroy to start afresh."
+  fi
 }
 
 preflight() {
   check_host
-  check_unclaimed
+  check_owner problem
+  has_k3s || check_unused
   check_downloads
-  retry "$LEAD_PATIENCE" reaches_lead ||
-    problem "It cannot reach the server at $LEAD_IP. Check that address, and the routes and firewalls between them."
-  choose_start
+  retry "$PATIENCE" reaches_a_server ||
+    problem "It cannot reach the server at ${SERVERS[*]%/*}. Check that address, and the routes and firewalls between them."
+  check_life
   stop_on_problems
   report_host_key
-  result join "$JOIN"
   result machine "$(cat /proc/sys/kernel/random/boot_id) $(readlink /proc/1/ns/net)"
 }

@@ -1,11 +1,9 @@
 package k3s
 
 import (
-	"crypto/sha256"
-	_ "embed"
-	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
@@ -13,178 +11,292 @@ import (
 	"github.com/keelson/keelson/bootstrap/remote"
 )
 
-var (
-	//go:embed release.sh
-	releaseSource string
-	//go:embed preflight.sh
-	preflightSource string
-	//go:embed install.sh
-	installSource string
-	//go:embed uninstall.sh
-	uninstallSource string
-	//go:embed server.sh
-	serverSource string
-	//go:embed agent.sh
-	agentSource string
-	//go:embed halt.sh
-	haltSource string
-	//go:embed skew.sh
-	skewSource string
-	//go:embed nodes.sh
-	nodesSource string
-	//go:embed admit.sh
-	admitSource string
-	//go:embed drain.sh
-	drainSource string
-	//go:embed credentials.sh
-	credentialsSource string
-)
+func boolean(value bool) pulumi.String { return pulumi.String(strconv.FormatBool(value)) }
 
-func (g *graph) releaseScript(sources ...string) remote.Script {
-	return remote.Script{
-		Sources: append([]string{releaseSource}, sources...),
-		Values: pulumi.StringMap{
-			"VERSION":      pulumi.String(g.args.Version),
-			"RELEASES_URL": pulumi.String(g.args.ReleasesURL),
-			"SOURCE_URL":   pulumi.String(g.args.SourceURL),
-		},
-	}
-}
+func number(value int) pulumi.String { return pulumi.String(strconv.Itoa(value)) }
 
-// identityScript holds what both the preflight and the install need to know.
-func (g *graph) identityScript(n *node, source string) remote.Script {
-	return g.releaseScript(source).With(remote.Script{
-		Values: pulumi.StringMap{"CLUSTER": g.identity.ID().ToStringOutput(), "ROLE": pulumi.String(n.role())},
+func values(values pulumi.StringMap) remote.Script { return remote.Script{Values: values} }
+
+// ownerValues are what owner.sh holds a host against.
+func (b *builder) ownerValues(n *nodePlan) remote.Script {
+	return values(pulumi.StringMap{
+		"CLUSTER":  b.passwords.ID().ToStringOutput(),
+		"ROLE":     pulumi.String(n.role()),
+		"FORMERLY": pulumi.String(strings.Join(n.mark.Formerly, " ")),
 	})
 }
 
-func (g *graph) preflightScript(n *node) remote.Script {
+func (b *builder) releaseValues() remote.Script {
+	return values(pulumi.StringMap{
+		"VERSION":      pulumi.String(b.args.Version),
+		"RELEASES_URL": pulumi.String(b.args.ReleasesURL),
+		"SOURCE_URL":   pulumi.String(b.args.SourceURL),
+	})
+}
+
+// Without flannel no node is Ready until the user's own network plugin arrives.
+func (b *builder) needsReady() pulumi.String {
+	return boolean(b.plan.lead.Settings["flannel-backend"] != "none")
+}
+
+func (b *builder) preflightScript(n *nodePlan) remote.Script {
 	// What the kernel leaves of 512 MiB and of 1 GiB.
 	leastMemoryMiB := 400
 	if n.Server {
 		leastMemoryMiB = 850
 	}
-	patience := g.args.Timeout.Seconds()
-	if g.lead().Borrowed {
-		patience = 5
+	// A server's machine may still be starting.
+	patience := 5
+	if slices.ContainsFunc(b.plan.servers, func(server *nodePlan) bool { return !server.Borrowed }) {
+		patience = int(b.args.Timeout.Seconds())
 	}
-	start, peers := g.start(n)
-	return host.Checks(n.Machine, leastMemoryMiB).With(g.identityScript(n, preflightSource)).With(remote.Script{
+	script := host.Checks(n.Machine, leastMemoryMiB).With(b.ownerValues(n)).With(b.releaseValues()).With(remote.Script{
+		Sources: []string{ownerSource, releaseSource, preflightSource},
 		Values: pulumi.StringMap{
-			"OWN_SNAPSHOTTER": truth(n.Settings["snapshotter"] != nil && n.Settings["snapshotter"] != "overlayfs"),
-			"FORMERLY":        pulumi.String(n.Formerly),
-			"START":           pulumi.String(start),
-			"LEAD_IP":         g.lead().PrivateIP,
-			"LEAD_SSH_PORT":   pulumi.Sprintf("%d", g.lead().SSH.Port),
-			"LEAD_PATIENCE":   pulumi.String(strconv.Itoa(int(patience))),
-			"POD_CIDR":        pulumi.String(g.args.PodCIDR.String()),
-			"SERVICE_CIDR":    pulumi.String(g.args.ServiceCIDR.String()),
+			"OWN_SNAPSHOTTER": boolean(settingText(n.Settings["snapshotter"], "overlayfs") != "overlayfs"),
+			"ONLY_SERVER":     boolean(n == b.plan.onlyCopy && !b.plan.restoring),
+			"PATIENCE":        number(patience),
+			"POD_CIDR":        pulumi.String(b.args.PodCIDR.String()),
+			"SERVICE_CIDR":    pulumi.String(b.args.ServiceCIDR.String()),
 		},
-		Lists: pulumi.StringArrayMap{"PEERS": peers},
+		Lists: pulumi.StringArrayMap{"SERVERS": b.serversToReach(n)},
 	})
+	if id := n.formerLife(); id != "" {
+		script = script.With(values(pulumi.StringMap{"FORMER_LIFE": pulumi.String(fingerprint(id)), "FORMER_LIFE_ID": pulumi.String(id)}))
+	}
+	return script
 }
 
-// start says how a host that is installed anew comes by the cluster, and which servers may have it.
-func (g *graph) start(n *node) (start string, peers pulumi.StringArray) {
-	switch {
-	case n != g.lead() || g.isRestoring():
-		return "follow", nil
-	case g.isFounded():
-		for _, peer := range g.livingPeers() {
-			peers = append(peers, pulumi.String(peer.past.PrivateIP))
+// serversToReach returns those of which a new host must reach one, each as ADDRESS/SSH_PORT.
+func (b *builder) serversToReach(n *nodePlan) (servers pulumi.StringArray) {
+	lead := b.plan.lead
+	if !b.plan.state.isFounded() && n != lead {
+		return pulumi.StringArray{pulumi.Sprintf("%s/%d", lead.PrivateIP, lead.SSH.Port)}
+	}
+	for _, p := range b.otherPeers(n) {
+		if p.host != nil {
+			servers = append(servers, pulumi.Sprintf("%s/%d", p.address, p.host.Port))
 		}
-		return "rejoin", peers
 	}
-	// A first update that failed may have left a cluster on them.
-	for _, peer := range g.servers[1:] {
-		peers = append(peers, peer.PrivateIP)
-	}
-	return "found", peers
+	return servers
 }
 
-// revision holds whatever K3s reads only when it starts. The password keeps it from betraying weaker secrets.
-func (g *graph) revision(n *node, config pulumi.StringOutput) pulumi.StringOutput {
-	var clusterID pulumi.StringInput = pulumi.String("")
-	if !n.Server {
-		clusterID = g.cluster.ID
-	}
-	return fingerprint(pulumi.Sprintf("%q %q %q %q %q %q %q %d", g.agentPassword, clusterID, n.preflight.Life(),
-		g.args.Version, config, g.args.Registries, g.args.Restoration, g.args.Renewals))
+func (b *builder) preparation(n *nodePlan) remote.Script {
+	return host.Prepare(n.Machine, host.Preparation{PodCIDR: b.args.PodCIDR, ServiceCIDR: b.args.ServiceCIDR, AuthorizedKeys: b.args.AuthorizedKeys})
 }
 
-func (g *graph) applyScript(n *node, config pulumi.StringOutput) remote.Script {
-	_, hasInterface := n.Settings["flannel-iface"]
-	script := host.Prepare(n.Machine, host.Preparation{
-		PodCIDR:        g.args.PodCIDR,
-		ServiceCIDR:    g.args.ServiceCIDR,
-		AuthorizedKeys: g.args.AuthorizedKeys,
-	}).With(g.identityScript(n, installSource)).With(remote.Script{
-		Values: pulumi.StringMap{
-			"LIFE":       n.life(),
-			"CHANGE":     g.change(n),
-			"ATTEMPT":    n.attempt.Life(), // No script reads it.
-			"REVISION":   n.revision,
-			"RENEWALS":   pulumi.String(strconv.Itoa(g.args.Renewals)),
-			"CONFIG":     config,
-			"REGISTRIES": pulumi.String(g.args.Registries),
-			// K3s would make one up, and refuse a rebuilt node for not knowing the old one.
-			"NODE_PASSWORD":  pulumi.Sprintf("%s.%s", g.serverPassword, n.Name).ApplyT(digest).(pulumi.StringOutput),
-			"PICK_INTERFACE": truth(!hasInterface),
-		},
-		Lists:   pulumi.StringArrayMap{"TAINTS": pulumi.ToStringArray(n.Taints)},
-		Secrets: slices.Concat(pulumi.StringArray{g.agentPassword}, pulumi.ToStringArray(g.args.Secrets), secretSettings(n.Settings)),
-	})
+// library is the code of all steps that run on a node after its preflight. The prepare step leaves it there.
+func (b *builder) library(n *nodePlan, more ...string) remote.Library {
+	sources := slices.Concat(b.preparation(n).Sources,
+		[]string{ownerSource, guardSource, releaseSource, prepareSource, kubeSource, serviceSource, applySource, podsSource, drainSource})
+	if n.Server {
+		sources = append(sources, skewSource, etcdSource, restoreSource, serverSource)
+	} else {
+		sources = append(sources, agentSource)
+	}
 	if n.Borrowed {
-		script = script.With(remote.Script{Sources: []string{uninstallSource}})
+		return remote.Library{Sources: append(sources, uninstallSource)}
+	}
+	return remote.Library{Sources: append(sources, more...)}
+}
+
+// libraryOn returns the library for a step on the machine that a node is about to leave, which may have an older one.
+func (b *builder) libraryOn(n *nodePlan, stored *remote.Stored) remote.Script {
+	library := b.library(n)
+	if n.drain.uninstall {
+		library = b.library(n, uninstallSource)
+	}
+	if stored.Values["LIBRARY"] == library.File() {
+		return library.Kept()
+	}
+	return library.Carried()
+}
+
+// lifeValues are what the prepare and the apply step both need.
+func (b *builder) lifeValues(n *nodePlan) remote.Script {
+	script := b.ownerValues(n).With(b.releaseValues()).With(values(pulumi.StringMap{
+		"LIFE":       b.steps[n.Name].lifeLabel(),
+		"PRIVATE_IP": n.PrivateIP,
+		// No script reads this, nor HOST_ID. The next plan does.
+		"EPOCH": b.marked(n.mark.Epoch),
+	}))
+	if n.Borrowed {
+		script.Values["HOST_ID"] = n.ID
 	}
 	if n.Server {
-		return script.With(g.serverPart(n))
+		script.Values["RESTORATION"] = pulumi.String(b.plan.restoration)
+		script.Values["STALE"] = boolean(n.mark.Stale)
 	}
-	return script.With(g.agentPart())
+	return script
 }
 
-func (g *graph) serverPart(n *node) remote.Script {
-	token, join := g.cluster.ServerToken, g.lead().PrivateIP
-	if n == g.lead() {
+func (b *builder) prepareScript(n *nodePlan) remote.Script {
+	script := b.library(n).Carried().With(b.preparation(n)).With(b.lifeValues(n))
+	// No script reads it. With it, this step records a change of an address before the apply step can fail on that.
+	script.Values["SETTINGS"] = fingerprintOf(pulumi.Sprintf("%s %s", b.agentPassword, b.steps[n.Name].config))
+	if n.Server {
+		script.Values["SNAPSHOT_DIR"] = pulumi.String(settingText(n.Settings["etcd-snapshot-dir"], ""))
+	}
+	return script
+}
+
+func (b *builder) drainValues(n *nodePlan, onNode bool) remote.Script {
+	// Where the prepare step comes later, nothing has tried the release yet.
+	checkRelease := n.drain.stop && n.stored.drain.Triggers[0] != b.args.Version
+	script := b.ownerValues(n).With(remote.Script{
+		Values: pulumi.StringMap{
+			"ON_NODE":       boolean(onNode),
+			"STOP":          boolean(onNode && n.drain.stop),
+			"UNINSTALL":     boolean(onNode && n.drain.uninstall),
+			"CHECK_RELEASE": boolean(checkRelease),
+		},
+		Lists: pulumi.StringArrayMap{"APIS": b.apis()},
+	})
+	if checkRelease || n.Server {
+		script = script.With(b.releaseValues())
+	}
+	if !n.Server {
+		return script
+	}
+	script = script.With(remote.Script{
+		Values: pulumi.StringMap{
+			"ADDRESS":      pulumi.String(n.origin().address()),
+			"LEAVE":        boolean(n.drain.leave),
+			"RESTORING":    boolean(b.plan.restoring),
+			"SERVER_COUNT": number(len(b.plan.servers)),
+			"SNAPSHOT":     pulumi.String(""),
+		},
+		Lists: pulumi.StringArrayMap{"STAYING": b.staying(n)},
+	})
+	if b.plan.restoring && n == b.plan.lead && n.rebuilt && !n.Borrowed && n.drain.stop {
+		script = script.With(snapshotValues(n.Settings, b.args.Snapshot))
+	}
+	return script
+}
+
+func (b *builder) haltScript(n *nodePlan) remote.Script {
+	script := b.ownerValues(n).With(remote.Script{
+		Sources: []string{ownerSource, guardSource, serviceSource, restoreSource},
+		Values:  pulumi.StringMap{"SNAPSHOT": pulumi.String("")},
+	})
+	if n == b.plan.lead {
+		script = script.With(snapshotValues(n.Settings, b.args.Snapshot))
+	}
+	return script
+}
+
+// onServer returns a script that uses a server to act on its cluster.
+func (b *builder) onServer(sources ...string) remote.Script {
+	return remote.Script{
+		Sources: append([]string{ownerSource, guardSource}, sources...),
+		Values:  pulumi.StringMap{"CLUSTER": b.passwords.ID().ToStringOutput(), "ROLE": pulumi.String("server")},
+	}
+}
+
+func (b *builder) membershipScript(n *nodePlan) remote.Script {
+	steps := b.steps[n.Name]
+	later := b.plan.servers[slices.Index(b.plan.servers, n)+1:]
+	return b.onServer(kubeSource, etcdSource, membershipSource).With(remote.Script{
+		Values: pulumi.StringMap{
+			"ADDRESS":      n.PrivateIP,
+			"LIFE":         steps.lifeLabel(),
+			"HAS_DATA":     steps.prepare.ResultOr("data", "false"),
+			"IS_LAST":      boolean(!slices.ContainsFunc(later, func(next *nodePlan) bool { return next.changes && !next.Offline })),
+			"SERVER_COUNT": number(len(b.plan.servers)),
+		},
+		Lists: pulumi.StringArrayMap{"APIS": b.apis(), "STAYING": b.staying(n)},
+	})
+}
+
+// installScript holds what K3s is installed with, for the apply and the restore step.
+func (b *builder) installScript(n *nodePlan) remote.Script {
+	steps := b.steps[n.Name]
+	_, hasInterface := n.Settings["flannel-iface"]
+	script := b.library(n).Kept().With(b.lifeValues(n)).With(remote.Script{
+		Values: pulumi.StringMap{
+			"CHANGE":         pulumi.String(n.drain.key.changeLabel()),
+			"RENEWALS":       number(b.args.Renewals),
+			"CONFIG":         steps.config,
+			"REGISTRIES":     pulumi.String(b.args.Registries),
+			"NODE_PASSWORD":  b.nodePassword(n),
+			"PICK_INTERFACE": boolean(!hasInterface),
+			// No script reads these. The next plan does.
+			"LIFE_ID":    steps.lifeID,
+			"GENERATION": number(n.Generation),
+			"PREPARED":   steps.prepare.Result("run"),
+		},
+		Lists:   pulumi.StringArrayMap{"TAINTS": pulumi.ToStringArray(n.Taints)},
+		Secrets: slices.Concat(pulumi.StringArray{b.agentPassword}, pulumi.ToStringArray(b.args.Secrets), secretSettings(n.Settings)),
+	})
+	if !n.Borrowed {
+		script.Values["KEYS"] = pulumi.String(n.machineKey().keysText())
+		script.Values["MACHINE"] = fingerprintOf(n.ID.ToStringOutput())
+	}
+	switch {
+	case !n.Server:
+		script.Values["TOKEN"] = b.cluster.AgentToken
+		return script
+	case n == b.plan.lead:
 		// The CA that a full token names does not exist before this server has run.
-		token, join = g.serverPassword, n.preflight.Result("join")
+		script.Values["TOKEN"] = b.serverPassword
+	default:
+		script.Values["TOKEN"] = b.cluster.ServerToken
 	}
-	return remote.Script{
-		Sources: []string{serverSource, skewSource},
-		Values:  pulumi.StringMap{"TOKEN": token, "IS_LEAD": truth(n == g.lead()), "RESTORATION": pulumi.String(g.args.Restoration)},
-		Lists:   pulumi.StringArrayMap{"JOIN": pulumi.StringArray{join}},
-		Secrets: pulumi.StringArray{g.serverPassword},
-	}
+	script.Values["S3_RETENTION"] = pulumi.String(s3Retention(n.Settings, b.args.Version, len(b.plan.servers)))
+	script.Secrets = append(script.Secrets, b.serverPassword)
+	return script
 }
 
-func (g *graph) agentPart() remote.Script {
-	join := pulumi.StringArray{g.lead().PrivateIP}
-	if g.args.APIHost != nil {
-		join = append(pulumi.StringArray{g.args.APIHost}, join...)
+func (b *builder) applyScript(n *nodePlan) remote.Script {
+	steps := b.steps[n.Name]
+	script := b.installScript(n)
+	script.Values["REVISION"] = b.revision(n, steps.lifeID, steps.config)
+	script.Values["NEEDS_READY"] = b.needsReady()
+	if !n.Server {
+		join := pulumi.StringArray{b.plan.lead.PrivateIP}
+		if b.args.APIHost != nil {
+			join = append(pulumi.StringArray{b.args.APIHost}, join...)
+		}
+		script.Lists["JOIN"] = join
+		return script
 	}
-	return remote.Script{
-		Sources: []string{agentSource},
-		Values:  pulumi.StringMap{"TOKEN": g.cluster.AgentToken},
-		Lists:   pulumi.StringArrayMap{"JOIN": join},
+
+	var fallback pulumi.StringInput = pulumi.String("")
+	if shared := sharedSettings(b.plan.servers); len(shared) < len(n.Settings) {
+		plain := n.Node
+		plain.Settings = shared
+		fallback = b.configFile(plain)
 	}
+	return script.With(values(pulumi.StringMap{
+		"IS_LEAD":         boolean(n == b.plan.lead),
+		"MAY_FOUND":       boolean(n.mark.Founds),
+		"FALLBACK_CONFIG": fallback,
+		"JOINS":           steps.etcd.ResultOr("join", "false"),
+		"PEERS":           steps.etcd.ResultOr("peers", ""),
+		"SERVER_COUNT":    steps.etcd.ResultOr("servers", "1"),
+		"WAIT":            steps.etcd.ResultOr("wait", "true"),
+	}))
 }
 
-func (g *graph) haltScript(n *node) remote.Script {
-	snapshot := ""
-	if n == g.lead() {
-		snapshot = SnapshotPath(n.Settings, g.args.Snapshot)
+func (b *builder) reconcileScript() remote.Script {
+	var names, lives, labels, taints, addresses, offline pulumi.StringArray
+	for _, n := range b.plan.nodes() {
+		var address, life pulumi.StringInput = pulumi.String(""), pulumi.String("")
+		if n.Server {
+			address = n.PrivateIP
+		}
+		if !n.Offline {
+			life = b.steps[n.Name].lifeLabel()
+		}
+		names = append(names, pulumi.String(n.Name))
+		lives = append(lives, life)
+		labels = append(labels, pulumi.String(n.labelList()))
+		taints = append(taints, pulumi.String(n.taintList()))
+		addresses = append(addresses, address)
+		offline = append(offline, boolean(n.Offline))
 	}
-	return remote.Script{
-		Sources: []string{haltSource},
-		Values:  pulumi.StringMap{"RESTORATION": pulumi.String(g.args.Restoration), "SNAPSHOT": pulumi.String(snapshot)},
-	}
+	return b.onServer(kubeSource, serviceSource, etcdSource, reconcileSource).With(remote.Script{
+		Values: pulumi.StringMap{"VERSION": pulumi.String(b.args.Version), "NEEDS_READY": b.needsReady()},
+		Lists:  pulumi.StringArrayMap{"NAMES": names, "LIVES": lives, "LABELS": labels, "TAINTS": taints, "ADDRESSES": addresses, "OFFLINE": offline},
+	})
 }
-
-func digest(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
-
-// fingerprint is short, and no secret.
-func fingerprint(text pulumi.StringOutput) pulumi.StringOutput {
-	return pulumi.Unsecret(text.ApplyT(func(text string) string { return digest(text)[:16] })).(pulumi.StringOutput)
-}
-
-func truth(value bool) pulumi.String { return pulumi.String(strconv.FormatBool(value)) }

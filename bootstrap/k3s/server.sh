@@ -1,55 +1,135 @@
 #!/usr/bin/env bash
-# A server's part in install.sh: founding, joining and restoring. Values: IS_LEAD, RESTORATION.
+# A server's part in each step: founding, joining, restarting and leaving.
+# Values: IS_LEAD, RESTORATION, STALE, SNAPSHOT_DIR, FALLBACK_CONFIG, MAY_FOUND; from the etcd step JOINS, PEERS, SERVER_COUNT, WAIT;
+# for a drain ADDRESS, LEAVE, RESTORING.
 
-DB=/var/lib/rancher/k3s/server/db
+DB=$DATA/server/db
+HOLD=10
 
-check_role() {
-  local had_version='' begun=''
-  HAD_LIFE='' RESTORING=false
-  [[ ! -f $STATE/started ]] || read -r HAD_LIFE had_version <"$STATE/started"
-  check_skew "$had_version"
-  [[ -f $STATE/restore ]] || return 0
-  read -r begun SNAPSHOT <"$STATE/restore"
-  [[ $begun == "$RESTORATION" ]] || fail "was stopped for a restore that has not finished. Set k3s.restore again, and run pulumi up."
-  RESTORING=true
+# has_data: does this host hold the cluster's etcd data, in this life and as of the last restore?
+has_data() {
+  [[ $ITS_LIFE == "$LIFE" && -d $DB/etcd/member && ! -e $DB/etcd/tombstone ]] || return 1
+  [[ $STALE == false ]] || grep -qsxF "$RESTORATION" "$STATE/restoration"
 }
 
-# shellcheck disable=SC2034
-choose_way() {
-  WAY='cluster-init: true'
-  if [[ $IS_LEAD == false ]]; then
-    join_server
-  elif [[ $RESTORING == true ]]; then
+check_version() {
+  local started=''
+  [[ ! -f $STATE/started ]] || read -r _ started <"$STATE/started"
+  check_skew "$started"
+}
+
+prepare_role() {
+  # K3s makes only its default folder, and takes no snapshot at all where another is missing.
+  [[ -z $SNAPSHOT_DIR || -d $SNAPSHOT_DIR ]] || install -d -m 700 "$SNAPSHOT_DIR"
+  if has_data; then
+    check_version
+    result data true
+  fi
+}
+
+# may_start runs before each start of the unit. With a tombstone, K3s would join again, or found a second cluster.
+may_start() {
+  [[ ! -e $DATA/server/db/etcd/tombstone ]]
+}
+
+has_room_elsewhere() {
+  kubectl_retry get nodes --field-selector "metadata.name!=$1,spec.unschedulable=false" -o 'jsonpath={.items[*].status.conditions[?(@.type=="Ready")].status}'
+  [[ $ANSWER == *True* ]]
+}
+
+# require_quorum_to_stop ADDRESS: a file with one server has chosen to be without an API while that restarts.
+require_quorum_to_stop() {
+  ((SERVER_COUNT == 1)) || require_quorum "$1" stops
+}
+
+drain_role() {
+  if [[ $RESTORING == true ]]; then
+    [[ -z $SNAPSHOT ]] || check_snapshot_outlives_machine
     return
-  elif [[ -e $DB/etcd/tombstone && $HAD_LIFE == "$LIFE" ]]; then
-    fail "has been taken out of etcd, and would found a second cluster. Raise its generation to have it rejoin."
-  elif [[ $HAD_LIFE == "$LIFE" || ${JOIN[0]} == none ]]; then
-    # A lead that named a server would be held to that one's settings, and it is the first to get new ones.
-    [[ -d $DB/etcd ]] || fail "has none of the cluster's data. Raise its generation to have it rejoin, or set k3s.restore."
-  elif [[ ${JOIN[0]} != found ]]; then
+  elif [[ $LEAVE == true ]]; then
+    require_members
+    make_room_to_join
+    ! is_member "$ADDRESS" || require_quorum "$ADDRESS" leaves
+  else
+    [[ $ON_NODE == false ]] || check_version
+    # Without a quorum there is none to lose and no API to drain with, and the edit may be what repairs the cluster.
+    retry 10 load_members || return 0
+    require_quorum_to_stop "$ADDRESS"
+  fi
+  if has_room_elsewhere "$TARGET" && retry 40 load_node "$TARGET" && [[ $RUNS ]]; then
+    cordon "$TARGET"
+    drain_node "$TARGET"
+  fi
+  # A drain takes time, in which another server may have died.
+  require_members
+  if [[ $LEAVE == false ]]; then
+    require_quorum_to_stop "$ADDRESS"
+  elif is_member "$ADDRESS"; then
+    remove_member "$ADDRESS"
+  fi
+}
+
+# shellcheck disable=SC2034,SC2153
+choose_join_mode() {
+  read -ra JOIN <<<"$PEERS"
+  JOIN_MODE='cluster-init: true' MUST_JOIN=''
+  if has_data && [[ -f $STATE/restoration && $(<"$STATE/restoration") != "$RESTORATION" ]]; then
+    fail "has been restored from a snapshot, which cannot be undone. Set k3s.restore again, and run pulumi up."
+  elif has_data && { [[ $JOINS == false ]] || has_joined_since; }; then
+    [[ $IS_LEAD == true || -z $PEERS ]] || JOIN_MODE="server: https://${JOIN[0]}:6443"
+  elif [[ $PEERS ]]; then
     join_server
+    MUST_JOIN=true HOLD=10
+  elif [[ $MAY_FOUND == true ]] && [[ $ITS_LIFE != "$LIFE" || ! -f $STATE/applied ]]; then
+    MUST_JOIN=true
+  else
+    fail "has none of the cluster's data, and there is no other server to get it from. Set k3s.restore."
+  fi
+}
+
+# The etcd step's answer is stored, and this step may run again without it.
+has_joined_since() {
+  local KUBECONFIG=$ETC/k3s.yaml APIS=("${JOIN[@]}")
+  ! retry 10 load_members || is_member "$PRIVATE_IP"
+}
+
+# A server that is not healthy adds nothing to the quorum, and a restart may be what repairs it.
+before_stop() {
+  # shellcheck disable=SC2034
+  local KUBECONFIG=$ETC/k3s.yaml APIS=(127.0.0.1 "${JOIN[@]}")
+  if [[ -z $MUST_JOIN ]] && systemctl -q is-active k3s && retry 5 load_members; then
+    require_quorum_to_stop "$PRIVATE_IP"
   fi
 }
 
 before_start() {
-  if [[ $RESTORING == true && $IS_LEAD == true ]]; then
-    restore_snapshot
-  elif [[ $WAY == server:* && -d $DB/etcd ]] && [[ $RESTORING == true || ${HAD_LIFE:-$LIFE} != "$LIFE" ]]; then
+  if [[ $MUST_JOIN && -d $DB/etcd ]]; then
     # etcd no longer knows this member. The rest of the folder holds its snapshots.
     rm -rf "$DB/etcd-former"
     mv "$DB/etcd" "$DB/etcd-former"
-    rm -f "$STATE/started"
   fi
   rm -f "$STATE/restore"
+  put "$STATE/restoration" 644 "$RESTORATION"
 }
 
-restore_snapshot() {
-  local log flags=(--cluster-reset "--cluster-reset-restore-path=$SNAPSHOT")
-  [[ $SNAPSHOT != /* ]] || flags+=(--etcd-s3=false)
-  # K3s refuses a second reset before a start, as after a run that was cut short.
-  rm -f "$DB/reset-flag"
-  log=$(timeout "$TIMEOUT" k3s server "${flags[@]}" 2>&1 9>&-) && return
-  tail -n 15 <<<"$log" >&2
-  fail "cannot restore $SNAPSHOT, and all servers are stopped. Correct k3s.restore and run pulumi up again." \
-    "To go on without a restore, take that key out, and on each server run: rm $STATE/restore; systemctl start --no-block k3s"
+await_start() {
+  [[ $WAIT == true ]] || return 0
+  watch_start
+  if [[ $TROUBLE && $MUST_JOIN && $FALLBACK_CONFIG ]]; then
+    (report_trouble) || true
+    keep_voting
+    fail "could not join with its own settings, and runs with those that all servers share. Correct its k3sConfig, or remove it."
+  fi
+  report_trouble
+  uncordon "$NODE"
+}
+
+# A server votes in etcd before its own settings can stop it. As the second of two it would take the quorum with it.
+keep_voting() {
+  stop_k3s
+  # shellcheck disable=SC2034
+  CONFIG=$FALLBACK_CONFIG
+  write_settings
+  start_k3s
+  watch_start
 }

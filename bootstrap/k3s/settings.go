@@ -1,10 +1,10 @@
 package k3s
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
-	"path"
+	"net/netip"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,29 +16,29 @@ import (
 )
 
 // configFile returns the node's config.yaml. Any change to this text restarts K3s there.
-func (g *graph) configFile(n *node) pulumi.StringOutput {
+func (b *builder) configFile(n Node) pulumi.StringOutput {
 	names := pulumi.StringArray{}
 	if n.Server {
 		names = append(names, n.PrivateIP, n.operatorHost())
-		if g.args.APIHost != nil {
-			names = append(names, g.args.APIHost)
+		if b.args.APIHost != nil {
+			names = append(names, b.args.APIHost)
 		}
-		names = append(names, g.args.TLSSans...)
+		names = append(names, b.args.TLSSans...)
 	}
-	return pulumi.All(n.PrivateIP, names, g.agentPassword).ApplyT(func(all []any) (string, error) {
+	return pulumi.All(n.PrivateIP, names, b.agentPassword).ApplyT(func(all []any) (string, error) {
 		settings := n.settings()
 		settings["node-name"], settings["node-ip"] = n.Name, all[0]
 		if n.Server {
 			settings["tls-san"] = slices.Compact(slices.Sorted(slices.Values(all[1].([]string))))
 			settings["agent-token"] = all[2]
-			settings["cluster-cidr"], settings["service-cidr"] = g.args.PodCIDR, g.args.ServiceCIDR
+			settings["cluster-cidr"], settings["service-cidr"] = b.args.PodCIDR, b.args.ServiceCIDR
 		}
 		return yamltext.Marshal(settings)
 	}).(pulumi.StringOutput)
 }
 
 // settings lays the user's settings over the machine's. Flags for a component, which end in -arg, add up.
-func (n *node) settings() map[string]any {
+func (n Node) settings() map[string]any {
 	settings := map[string]any{}
 	maps.Copy(settings, n.Settings)
 	for flag, needed := range n.K3sSettings {
@@ -74,11 +74,35 @@ func secretSettings(settings map[string]any) (secrets pulumi.StringArray) {
 	return secrets
 }
 
-// SnapshotPath returns where a server with these settings finds a snapshot: at an absolute path, or else by name in S3.
-func SnapshotPath(settings map[string]any, snapshot string) string {
-	if path.IsAbs(snapshot) || fmt.Sprint(settings["etcd-s3"]) == "true" {
-		return snapshot
+// sharedSettings returns those that all servers have alike.
+func sharedSettings(servers []*nodePlan) map[string]any {
+	shared := maps.Clone(servers[0].Settings)
+	for _, server := range servers[1:] {
+		maps.DeleteFunc(shared, func(flag string, value any) bool { return !reflect.DeepEqual(value, server.Settings[flag]) })
 	}
-	dir, _ := settings["etcd-snapshot-dir"].(string)
-	return path.Join(cmp.Or(dir, "/var/lib/rancher/k3s/server/db/snapshots"), snapshot)
+	return shared
+}
+
+// settingText returns a setting as K3s's command line would have it.
+func settingText(value any, fallback string) string {
+	switch value := value.(type) {
+	case nil:
+		return fallback
+	case []any:
+		var items []string
+		for _, item := range value {
+			items = append(items, fmt.Sprint(item))
+		}
+		return strings.Join(items, ",")
+	}
+	return fmt.Sprint(value)
+}
+
+// defaultClusterDNS returns the tenth address of the range, as K3s does.
+func defaultClusterDNS(services netip.Prefix) netip.Addr {
+	address := services.Masked().Addr()
+	for range 10 {
+		address = address.Next()
+	}
+	return address
 }

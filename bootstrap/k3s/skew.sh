@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The program refuses these too, but after a failed update only the cluster knows what it runs. Values: VERSION.
+# The plan refuses these too, but after a failed step only the host knows what it has run. Values: VERSION.
 
 # check_skew FROM refuses a step that Kubernetes does not support.
 check_skew() {

@@ -1,26 +1,54 @@
 #!/usr/bin/env bash
 # Takes K3s off a host that outlives the stack. Its data disks stay, mounted.
 
+# K3s's uninstaller deletes these, and whatever is mounted in them.
+K3S_FOLDERS=(/var/lib/kubelet /var/lib/cni /run/k3s /run/flannel "$ETC" "$DATA")
+
+check_removable() {
+  local folder
+  for folder in "${K3S_FOLDERS[@]}"; do
+    # Where the root is not shared, the kubelet mounts its folder on itself.
+    ! mountpoint -q "$folder" || [[ $(findmnt -no FSROOT "$folder") == "$folder" ]] ||
+      fail "$folder is a mount point, and uninstalling K3s would empty it. Stop K3s and unmount it first."
+  done
+}
+
 remove_k3s() {
-  local uninstaller log
-  for uninstaller in /usr/local/bin/k3s{,-agent}-uninstall.sh; do
+  local uninstaller log target targets=() i aside=/run/keelson-mounts
+  check_removable
+  stop_pods
+  # What the host's owner has mounted in K3s's folder, such as a disk for local-path volumes, is put back afterwards.
+  while read -r target; do
+    targets+=("$(printf %b "$target")")
+  done < <(mounts_below "$DATA" | sort -u)
+  for i in "${!targets[@]}"; do
+    mkdir -p "$aside/$i"
+    mount --bind --make-private "${targets[i]}" "$aside/$i"
+  done
+  unmount_below "${K3S_FOLDERS[@]}"
+  for uninstaller in "$BIN"/k3s{,-agent}-uninstall.sh; do
     [[ ! -x $uninstaller ]] || log=$("$uninstaller" 2>&1 9>&-) || fail "$uninstaller failed: $(tail -n 15 <<<"$log")"
   done
-  # K3s leaves the node's password behind, and a new cluster would be asked to accept it.
-  rm -rf /etc/rancher/node /etc/systemd/system/k3s{,-agent}.service.d/keelson.conf "$STATE"/{installed,applied,started,renewals}
+  # The uninstaller leaves the node's password. It also deletes itself, so one that was cut short cannot run again.
+  rm -rf --one-file-system "$ETC" "$DATA" "$BIN/k3s" /etc/rancher/node "$STATE"/{installed,applied,started,renewals}
+  for i in "${!targets[@]}"; do
+    mkdir -p "${targets[i]}"
+    mount --bind "$aside/$i" "${targets[i]}"
+    umount "$aside/$i"
+  done
 }
 
-# shed_former_name uninstalls a renamed node before its install. The old name's own uninstall comes later, and finds another owner.
-shed_former_name() {
-  local its_name=$NODE
-  [[ ! -f $STATE/owner ]] || read -r _ its_name _ <"$STATE/owner"
-  [[ $its_name == "$NODE" ]] || remove_k3s
+leave_host() {
+  remove_k3s
+  rm -rf "${FIREWALL_HOOK%/*}" "$STATE" "$UNITS"/k3s{,-agent}.service.d/keelson.conf
+  systemctl daemon-reload
 }
 
+# uninstall leaves a host alone that has since become another node, or another stack's.
 uninstall() {
   take_lock
-  grep -qsxF "$CLUSTER $NODE $LIFE" "$STATE/owner" || return 0
-  remove_k3s
-  rm -rf "${FIREWALL_HOOK%/*}" "$STATE"
-  systemctl daemon-reload
+  read_owner
+  if has_our_k3s && [[ $ITS_NAME == "$NODE" ]]; then
+    leave_host
+  fi
 }

@@ -17,15 +17,16 @@ var hostKeySource string
 type Host struct {
 	machine.Endpoint
 	Bastion *machine.Endpoint
-	// Patience is about how long to keep dialling a machine that may be starting. Zero gives up within a minute.
+	// Patience is about how long to keep dialling a machine that may be starting. Zero is for one that is running.
 	Patience time.Duration
 }
 
 // The command plugin counts attempts, not time. It gives each perDialTimeout, and its pauses grow from 0.1 s to 5 s.
 const (
-	dialSeconds      = 5
-	dialPause        = 5 * time.Second
-	dialsWhenRunning = 7
+	dialSeconds = 5
+	dialPause   = 5 * time.Second
+	// dialsWhenRunning lasts 20 s where each is refused at once, as while sshd restarts, and 85 s where none is answered.
+	dialsWhenRunning = 12
 )
 
 func (h Host) connection() remote.ConnectionArgs {
@@ -66,13 +67,21 @@ func portNumber(port pulumi.IntInput) pulumi.Float64Output {
 	return port.ToIntOutput().ApplyT(func(port int) float64 { return float64(port) }).(pulumi.Float64Output)
 }
 
-// Contact registers the first step on a host, and returns the host with its key pinned.
+// Contact is the former name of PinHostKey.
+//
+// Deprecated: use PinHostKey.
+func Contact(ctx *pulumi.Context, name string, args StepArgs, opts ...pulumi.ResourceOption) (*Step, Host, error) {
+	return PinHostKey(ctx, name, args, opts...)
+}
+
+// PinHostKey registers the first step on a host, and returns the host with its key pinned.
 // The script must hold no secret, and must call report_host_key.
 //
 // The step runs once for each value of its triggers and never for an edit: it may be
 // trusting an unknown key, and a rerun would let whoever answers next replace the pin.
-func Contact(ctx *pulumi.Context, name string, args StepArgs, opts ...pulumi.ResourceOption) (*Step, Host, error) {
-	args.Script, args.Once = args.Script.With(Script{Sources: []string{hostKeySource}}), true
+func PinHostKey(ctx *pulumi.Context, name string, args StepArgs, opts ...pulumi.ResourceOption) (*Step, Host, error) {
+	args.Script = args.Script.With(Script{Sources: []string{hostKeySource}})
+	args.Once, args.isFirst = true, true
 	step, err := NewStep(ctx, name, args, opts...)
 	if err != nil {
 		return nil, Host{}, err
@@ -89,7 +98,7 @@ func PinBastion(ctx *pulumi.Context, name string, bastion machine.Endpoint, opts
 	if bastion.HostKey != nil {
 		return &bastion, nil
 	}
-	_, pinned, err := Contact(ctx, name, StepArgs{
+	_, pinned, err := PinHostKey(ctx, name, StepArgs{
 		Host:         Host{Endpoint: bastion},
 		Subject:      "the bastion",
 		Create:       "report_host_key",

@@ -36,7 +36,9 @@ redact() {
   done
 }
 
+# run STEP SECONDS. The script's head sends TERM when the time is up.
 run() {
+  trap 'fail "$1 took over $2 s. Run pulumi up again, or raise k3s.timeout."' TERM
   {
     (
       # A failure inside $(...) is its caller's to judge.

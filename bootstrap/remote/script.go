@@ -2,6 +2,7 @@ package remote
 
 import (
 	"bytes"
+	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
 	"fmt"
@@ -20,8 +21,14 @@ import (
 var (
 	//go:embed launch.sh
 	launchSource string
+	//go:embed sudo.sh
+	sudoSource string
 	//go:embed lib.sh
 	libSource string
+	//go:embed library.sh
+	librarySource string
+	//go:embed kept.sh
+	keptSource string
 )
 
 // Script is bash that defines functions, and the values that they read. All of it travels on standard input.
@@ -55,14 +62,40 @@ func (s Script) With(other Script) Script {
 	return joined
 }
 
-// stdin returns the text that bash reads, as a secret.
-func (s Script) stdin(asRoot bool) pulumi.StringOutput {
-	text := pulumi.All(s.Values, s.Lists, s.Secrets).ApplyT(func(all []any) (string, error) {
+// Library is code that one step leaves on its host, so that the state holds it once for each host.
+type Library struct {
+	// Sources are as in a Script.
+	Sources []string
+}
+
+// File is where a host keeps the library. The name changes with the code.
+func (l Library) File() string {
+	return fmt.Sprintf("/var/lib/keelson/library-%.6x", sha256.Sum256([]byte(pack(joinSources(l.sources())))))
+}
+
+func (l Library) sources() []string { return append([]string{librarySource}, l.Sources...) }
+
+// Carried returns a script that holds the library's code. A call of keep_library leaves that on the host.
+func (l Library) Carried() Script {
+	return Script{Sources: l.sources(), Values: pulumi.StringMap{"LIBRARY": pulumi.String(l.File())}}
+}
+
+// Kept returns a script that takes its code from the host. It can be given values, and no sources.
+func (l Library) Kept() Script {
+	return Script{Values: pulumi.StringMap{keptLibrary: pulumi.String(l.File())}}
+}
+
+const keptLibrary = "KEPT"
+
+func joinSources(sources []string) string { return libSource + strings.Join(sources, "\n") }
+
+// stdin returns the text that bash reads.
+func (s Script) stdin(head string) pulumi.StringOutput {
+	return pulumi.All(s.Values, s.Lists, s.Secrets).ApplyT(func(all []any) (string, error) {
 		lists := map[string][]string{"SECRETS": secretLines(all[2].([]string))}
 		maps.Copy(lists, all[1].(map[string][]string))
-		return render(s.Sources, all[0].(map[string]string), lists, asRoot)
-	})
-	return pulumi.ToSecret(text).(pulumi.StringOutput)
+		return render(s.Sources, all[0].(map[string]string), lists, head)
+	}).(pulumi.StringOutput)
 }
 
 // secretLines splits secrets as the output that they are looked for in is split.
@@ -74,11 +107,9 @@ func secretLines(secrets []string) []string {
 	return lines
 }
 
-func render(sources []string, values map[string]string, lists map[string][]string, asRoot bool) (string, error) {
+func render(sources []string, values map[string]string, lists map[string][]string, head string) (string, error) {
 	var text strings.Builder
-	if asRoot {
-		text.WriteString(bare(launchSource))
-	}
+	text.WriteString(bare(head))
 	for _, name := range sorted.Keys(values) {
 		fmt.Fprintf(&text, "%s=%s\n", name, shell.Quote(values[name]))
 	}
@@ -93,7 +124,12 @@ func render(sources []string, values map[string]string, lists map[string][]strin
 		return "", fmt.Errorf("a setting of %s holds a NUL byte, which no shell can carry", values["NODE"])
 	}
 	// Nothing runs before the last line has arrived, so a broken connection cannot run half a script.
-	fmt.Fprintf(&text, "code=$(base64 -d <<<%s | gzip -d) && eval \"$code\" || exit\nrun \"$1\"\n", pack(libSource+strings.Join(sources, "\n")))
+	if values[keptLibrary] != "" {
+		text.WriteString(bare(keptSource))
+	} else {
+		fmt.Fprintf(&text, "code=$(base64 -d <<<%s | gzip -d) && eval \"$code\" || exit\n", pack(joinSources(sources)))
+	}
+	text.WriteString("run \"$@\"\n")
 	return text.String(), nil
 }
 

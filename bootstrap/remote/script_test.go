@@ -11,14 +11,14 @@ import (
 
 func rendered(t *testing.T, source, value string, secrets ...string) string {
 	t.Helper()
-	text, err := render([]string{source}, map[string]string{"NODE": "node", "VALUE": value}, map[string][]string{"SECRETS": secretLines(secrets)}, false)
+	text, err := render([]string{source}, map[string]string{"NODE": "node", "VALUE": value}, map[string][]string{"SECRETS": secretLines(secrets)}, "")
 	require.NoError(t, err)
 	return text
 }
 
 func runStep(t *testing.T, stdin string) (string, error) {
 	t.Helper()
-	command := exec.CommandContext(t.Context(), "bash", "-s", "--", "step")
+	command := exec.CommandContext(t.Context(), "bash", "-s", "--", "step", "1")
 	command.Stdin = strings.NewReader(stdin)
 	output, err := command.CombinedOutput()
 	return string(output), err
@@ -30,7 +30,7 @@ func TestValuesStayText(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, value, output)
 
-	_, err = render(nil, map[string]string{"NODE": "node", "VALUE": "a\x00b"}, nil, false)
+	_, err = render(nil, map[string]string{"NODE": "node", "VALUE": "a\x00b"}, nil, "")
 	assert.ErrorContains(t, err, "NUL byte")
 }
 
@@ -57,4 +57,31 @@ func TestAScriptThatIsCutShortRunsNothing(t *testing.T) {
 
 func TestACommentRerunsNothing(t *testing.T) {
 	assert.Equal(t, rendered(t, "step() {\n:\n}", ""), rendered(t, "# Why.\nstep() {\n\n  :\n}\n", ""))
+}
+
+// asUser has a script's head take itself for someone's but root's, with a function in place of sudo.
+func asUser(head, sudo string) string {
+	return "sudo() { " + sudo + "; }\nexec() { \"$@\"; exit; }\n" + strings.ReplaceAll(bare(head), "EUID", "1000")
+}
+
+func TestAUserRunsTheScriptThroughSudo(t *testing.T) {
+	head := asUser(StepArgs{}.head(), `echo "sudo $1"; "${@:2}"`)
+	output, err := runStep(t, head+rendered(t, `step() { echo has run; }`, ""))
+	require.NoError(t, err)
+	assert.Equal(t, "sudo -n\nhas run\n", output)
+}
+
+func TestTheFirstStepSaysHowToAllowSudo(t *testing.T) {
+	head := asUser(StepArgs{isFirst: true}.head(), "false")
+	output, err := runStep(t, head+rendered(t, `step() { echo has run; }`, ""))
+	require.Error(t, err)
+	assert.Regexp(t, `^keelson: .* cannot use sudo without a password. Allow it \(NOPASSWD:ALL\), or set ssh.user.\n$`, output)
+}
+
+func TestAStepThatHangsIsEndedAndSaysSo(t *testing.T) {
+	head := asUser(StepArgs{}.head(), `"${@:2}"`)
+	output, err := runStep(t, head+rendered(t, `step() { sleep 60; echo went on; }`, ""))
+	require.Error(t, err)
+	assert.Contains(t, output, "keelson: node: step took over 1 s. Run pulumi up again, or raise k3s.timeout.\n")
+	assert.NotContains(t, output, "went on")
 }

@@ -2,9 +2,9 @@
 package remote
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/pulumi/pulumi-command/sdk/go/command/remote"
@@ -28,14 +28,30 @@ type StepArgs struct {
 	Timeout time.Duration
 	// SecretResults keeps what the script reports encrypted.
 	SecretResults bool
+	// Public stores the script unencrypted, which takes a quarter less room. It must hold no secret.
+	Public bool
 
-	unprivileged bool
+	unprivileged, isFirst bool
+}
+
+// head returns the shell that comes before the script, and runs it as root.
+func (args StepArgs) head() string {
+	switch {
+	case args.unprivileged:
+		return ""
+	case args.isFirst:
+		return sudoSource + launchSource
+	}
+	return launchSource
 }
 
 // Step is a script that has run.
 type Step struct {
 	*remote.Command
-	subject string
+	name, subject string
+	// wantedStdin is nil where the state may rightly hold another.
+	wantedStdin    pulumi.StringPtrInput
+	wantedTriggers pulumi.ArrayOutput
 }
 
 // waitsPerStep is how many full timeouts the longest script can spend and still be making progress.
@@ -45,23 +61,32 @@ const waitsPerStep = 5
 func NewStep(ctx *pulumi.Context, name string, args StepArgs, opts ...pulumi.ResourceOption) (*Step, error) {
 	// By default Pulumi creates a replacement first, and the old Delete would undo the new Create.
 	opts = append([]pulumi.ResourceOption{pulumi.DeleteBeforeReplace(true)}, opts...)
+	command := args.command()
+	step := &Step{name: name, subject: args.Subject, wantedTriggers: args.Triggers.ToArrayOutput()}
 	if args.SecretResults {
 		opts = append(opts, pulumi.AdditionalSecretOutputs([]string{"stdout", "stderr"}))
 	}
 	if args.Once {
 		opts = append(opts, pulumi.IgnoreChanges([]string{"connection", "create", "stdin"}))
+	} else {
+		step.wantedStdin = command.Stdin
 	}
-	step, registered := &Step{subject: args.Subject}, make(chan error)
+	registered := make(chan error)
 	// The state keeps each resource's stack trace, which would be half the size of most steps. A new goroutine has next to none.
 	go func() {
 		var err error
-		step.Command, err = remote.NewCommand(ctx, name, args.command(), opts...)
+		step.Command, err = remote.NewCommand(ctx, name, command, opts...)
 		registered <- err
 	}()
 	if err := <-registered; err != nil {
 		return nil, fmt.Errorf("registering %s: %w", name, err)
 	}
 	return step, nil
+}
+
+// Pause registers a step as the state holds it, except that it runs nothing, not even when it is deleted.
+func Pause(ctx *pulumi.Context, name string, opts ...pulumi.ResourceOption) (*Step, error) {
+	return NewStep(ctx, name, StepArgs{}, append(opts, pulumi.IgnoreChanges([]string{"connection", "stdin", "triggers"}))...)
 }
 
 func (args StepArgs) command() *remote.CommandArgs {
@@ -86,7 +111,12 @@ func (args StepArgs) command() *remote.CommandArgs {
 		}
 		return pulumi.String(fmt.Sprintf("bash -s -- %s %d", function, waitsPerStep*seconds))
 	}
-	command.Connection, command.Stdin = args.Host.connection(), script.stdin(!args.unprivileged)
+	protect := pulumi.ToSecret
+	if args.Public {
+		protect = func(text any) pulumi.Output { return pulumi.Unsecret(text.(pulumi.Output)) }
+	}
+	command.Connection = args.Host.connection()
+	command.Stdin = protect(script.stdin(args.head())).(pulumi.StringOutput)
 	command.Create, command.Delete = call(args.Create), call(args.Delete)
 	return command
 }
@@ -94,14 +124,26 @@ func (args StepArgs) command() *remote.CommandArgs {
 // Result returns what the script reported under a name.
 func (s *Step) Result(name string) pulumi.StringOutput {
 	return s.Stdout.ApplyT(func(stdout string) (string, error) {
-		for line := range strings.Lines(stdout) {
-			if value, ok := strings.CutPrefix(line, "keelson:"+name+"="); ok {
-				return strings.TrimSpace(value), nil
-			}
+		value, isReported := results(stdout)[name]
+		if !isReported {
+			return "", fmt.Errorf("%s did not report its %s: its step was left out by --target, or the SSH login runs no commands, as with ForceCommand", s.subject, name)
 		}
-		return "", fmt.Errorf("%s did not report its %s; check that the SSH login runs commands, with no ForceCommand", s.subject, name)
+		return value, nil
 	}).(pulumi.StringOutput)
 }
 
-// Life identifies this step among its replacements.
-func (s *Step) Life() pulumi.StringOutput { return s.ID().ToStringOutput() }
+// ResultOr is a Result that the script may leave out.
+func (s *Step) ResultOr(name, fallback string) pulumi.StringOutput {
+	return s.Stdout.ApplyT(func(stdout string) string { return cmp.Or(results(stdout)[name], fallback) }).(pulumi.StringOutput)
+}
+
+// InstanceID identifies this step among its replacements.
+// In a preview the plugin makes an ID up for a new step, so this waits for the step's output, which is unknown then.
+func (s *Step) InstanceID() pulumi.StringOutput {
+	return pulumi.All(s.ID(), s.Stdout).ApplyT(func(all []any) string { return string(all[0].(pulumi.ID)) }).(pulumi.StringOutput)
+}
+
+// Life is the former name of InstanceID.
+//
+// Deprecated: use InstanceID.
+func (s *Step) Life() pulumi.StringOutput { return s.InstanceID() }

@@ -30,6 +30,11 @@ type Host struct {
 	DataDisks  []machine.DataDisk
 }
 
+// Keys name only the address: no edit restarts a machine that the stack did not create.
+func (h Host) Keys() machine.Keys {
+	return machine.Keys{Replace: machine.Key{"address": h.Address.String()}}
+}
+
 // Machine returns the host as the bootstrap takes it.
 func (h Host) Machine() machine.Machine {
 	address := pulumi.String(h.Address.String())
@@ -37,6 +42,7 @@ func (h Host) Machine() machine.Machine {
 		Name:      h.Name,
 		Provider:  "existing",
 		ID:        address,
+		Keys:      h.Keys(),
 		Borrowed:  true,
 		PrivateIP: address,
 		DataDisks: h.DataDisks,

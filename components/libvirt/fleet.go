@@ -77,10 +77,7 @@ type builder struct {
 
 // NewFleet registers the machines and what they share.
 func NewFleet(ctx *pulumi.Context, name string, args Args, opts ...pulumi.ResourceOption) (*Fleet, error) {
-	args.Pool = cmp.Or(args.Pool, "default")
-	if network := args.Network; network.Name == "" && network.Bridge == "" && !network.CIDR.IsValid() {
-		args.Network.Name = "default"
-	}
+	args.fillDefaults()
 	fleet := &Fleet{}
 	if err := ctx.RegisterComponentResource("keelson:libvirt:Fleet", name, fleet, opts...); err != nil {
 		return nil, fmt.Errorf("registering %s: %w", name, err)
@@ -103,6 +100,13 @@ func NewFleet(ctx *pulumi.Context, name string, args Args, opts ...pulumi.Resour
 		fleet.Machines = append(fleet.Machines, m)
 	}
 	return fleet, ctx.RegisterResourceOutputs(fleet, pulumi.Map{})
+}
+
+func (a *Args) fillDefaults() {
+	a.Pool = cmp.Or(a.Pool, "default")
+	if network := a.Network; network.Name == "" && network.Bridge == "" && !network.CIDR.IsValid() {
+		a.Network.Name = "default"
+	}
 }
 
 // addJumpHost leads the way through a remote hypervisor to guests that are not on a bridge.

@@ -50,7 +50,8 @@ func (b *builder) addGuest(guest Guest) (machine.Machine, error) {
 		Provider: "libvirt",
 		MAC:      guest.MAC,
 		Bastion:  b.bastion,
-		Shape:    fmt.Sprint(guest.CPUs, guest.MemoryBytes, guest.DiskBytes, guest.DataDisks, b.args.Graphics),
+		Shape:    b.args.shapeOf(guest),
+		Keys:     b.args.keysOf(guest),
 	}
 	if guest.Address.IsValid() && b.args.Network.Bridge != "" && !b.args.Network.CIDR.Contains(guest.Address) {
 		return m, fmt.Errorf("its address %s needs a Network.CIDR that holds it", guest.Address)

@@ -12,7 +12,12 @@ type Machine struct {
 	// ID changes exactly when another machine, with an empty system disk, takes this one's place.
 	ID pulumi.StringInput
 	// Shape changes whenever an edit restarts or replaces the machine.
+	// It is stored in a label of the Node, so its spelling never changes.
 	Shape string
+	// Keys tell a restart from a replacement. Without them, a new Shape may be either.
+	Keys Keys
+	// Compare is for a provider on which an edit and its reverse have different effects. Default: Keys.Since.
+	Compare func(last, next Keys, lastAddress string) Edit
 	// Borrowed marks a machine that was running before the stack and outlives it.
 	Borrowed bool
 
@@ -29,6 +34,9 @@ type Machine struct {
 
 	// Container marks a machine that shares its host's kernel.
 	Container bool
+	// CloudFirewall marks a machine whose image rejects all traffic but SSH, and which its cloud's own firewall guards.
+	// Only there is the image's closing REJECT rule removed.
+	CloudFirewall bool
 	// K3sSettings are what K3s needs on this kind of machine. The user's own override them, or add to their lists.
 	K3sSettings map[string][]string
 

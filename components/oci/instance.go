@@ -1,6 +1,7 @@
 package oci
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"net/netip"
@@ -51,6 +52,13 @@ type DataDisk struct {
 	GiB int
 }
 
+func (i *Instance) fillDefaults() {
+	i.Shape = cmp.Or(i.Shape, "VM.Standard.A1.Flex")
+	i.AvailabilityDomain = cmp.Or(i.AvailabilityDomain, 1)
+}
+
+func (i Instance) isFlexible() bool { return strings.HasSuffix(i.Shape, ".Flex") }
+
 func (b *builder) addInstances() error {
 	for _, instance := range b.args.Instances {
 		m, err := b.addMachine(instance)
@@ -67,7 +75,11 @@ func (b *builder) addMachine(spec Instance) (machine.Machine, error) {
 		Name:     spec.Name,
 		Provider: "oci",
 		Account:  spec.Account,
-		Shape:    fmt.Sprintln(spec.Shape, spec.OCPUs, spec.MemoryGiB, spec.DiskGiB, spec.DataDisks, spec.Account, spec.domain, spec.Address),
+		Shape:    spec.machineShape(),
+		Keys:     b.args.keysOf(spec),
+		Compare:  Compare,
+
+		CloudFirewall: true,
 	}
 	volumes, err := b.addVolumes(spec)
 	if err != nil {
@@ -163,7 +175,7 @@ func (b *builder) instanceArgs(spec Instance) (core.InstanceArgs, error) {
 		InstanceOptions:   &core.InstanceInstanceOptionsArgs{AreLegacyImdsEndpointsDisabled: pulumi.Bool(true)},
 		Metadata:          pulumi.StringMap{"user_data": pulumi.String(cloudConfig), "ssh_authorized_keys": keys.(pulumi.StringOutput)},
 	}
-	if strings.HasSuffix(spec.Shape, ".Flex") {
+	if spec.isFlexible() {
 		args.ShapeConfig = &core.InstanceShapeConfigArgs{Ocpus: pulumi.Float64(spec.OCPUs), MemoryInGbs: pulumi.Float64(spec.MemoryGiB)}
 	}
 	if spec.Address.IsValid() {

@@ -1,7 +1,6 @@
 package oci
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -29,11 +28,11 @@ func (b *builder) lookUp() error {
 }
 
 func (b *builder) place(instance *Instance) (err error) {
-	instance.Shape = cmp.Or(instance.Shape, "VM.Standard.A1.Flex")
+	instance.fillDefaults()
 	if instance.account, err = b.account(instance.Account); err != nil {
 		return err
 	}
-	if instance.domain, err = instance.account.domain(cmp.Or(instance.AvailabilityDomain, 1)); err != nil {
+	if instance.domain, err = instance.account.domain(instance.AvailabilityDomain); err != nil {
 		return err
 	}
 	if instance.ImageID == "" {

@@ -40,15 +40,35 @@ func (b *builder) agentSnippet(node string) (_ *proxmoxve.FileLegacy, err error)
 	return b.snippets[node], err
 }
 
+// agentUse is what a VM's guest agent is there for. Its values are stored.
+type agentUse string
+
+const (
+	agentOff            agentUse = "off"
+	agentRuns           agentUse = "runs"
+	agentReportsAddress agentUse = "reportsAddress"
+)
+
+func (a *Args) agentUse(guest Guest) agentUse {
+	switch {
+	case !guest.Address.IsValid():
+		return agentReportsAddress
+	case a.Template.GuestAgent:
+		return agentRuns
+	default:
+		return agentOff
+	}
+}
+
 // agentArgs waits for the agent only where the address must come from it: by default every operation waits 15 minutes.
 func (b *builder) agentArgs(guest Guest) *proxmoxve.VmLegacyAgentArgs {
 	args := &proxmoxve.VmLegacyAgentArgs{Enabled: pulumi.Bool(true), Timeout: pulumi.String(b.args.DiscoveryTimeout.String())}
-	switch {
-	case !guest.Address.IsValid():
+	switch b.args.agentUse(guest) {
+	case agentReportsAddress:
 		args.WaitForIp = &proxmoxve.VmLegacyAgentWaitForIpArgs{Ipv4: pulumi.Bool(true)}
-	case b.args.Template.GuestAgent:
+	case agentRuns:
 		args.WaitForIp = &proxmoxve.VmLegacyAgentWaitForIpArgs{Disabled: pulumi.Bool(true)}
-	default:
+	case agentOff:
 		args.Enabled = pulumi.Bool(false)
 	}
 	return args

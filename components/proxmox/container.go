@@ -2,7 +2,6 @@ package proxmox
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -48,9 +47,7 @@ func (b *builder) addContainer(guest Guest) (machine.Machine, error) {
 		return m, err
 	}
 	m.Container, m.K3sSettings = true, guest.Container.k3sSettings()
-	m.Shape = fmt.Sprint(guest.MemoryMiB, guest.Container.SwapMiB, guest.DiskGiB, guest.DataDisks, guest.MAC,
-		b.args.Network.Bridge, b.args.Network.VLAN, link.firewall, link.address, link.gateway, b.args.Network.DNS,
-		guest.VMID, guest.Node, guest.Datastore, guest.Container.Privileged)
+	m.Shape = b.args.containerShape(guest)
 	m.PrivateIP = pulumi.String(guest.Address.String())
 	guest.Login.User = "root"
 	m.SSH = guest.Login.Endpoint(m.PrivateIP)

@@ -67,7 +67,15 @@ func (b *builder) newMachine(guest Guest, vmID pulumi.IntOutput, notes pulumi.St
 	if err != nil {
 		return machine.Machine{}, err
 	}
-	return machine.Machine{Name: guest.Name, Provider: "proxmox", ID: life.ID().ToStringOutput(), MAC: guest.MAC, VMID: guest.VMID}, nil
+	return machine.Machine{
+		Name:     guest.Name,
+		Provider: "proxmox",
+		ID:       life.ID().ToStringOutput(),
+		Keys:     b.args.keysOf(guest),
+		Compare:  Compare,
+		MAC:      guest.MAC,
+		VMID:     guest.VMID,
+	}, nil
 }
 
 // link is a guest's connection, as the plugin spells it. What does not apply is nil.
@@ -80,22 +88,33 @@ type link struct {
 
 func (n Network) usesDHCP(guest Guest) bool { return n.DHCP || !guest.Address.IsValid() }
 
+// ipConfig returns no gateway for a guest that uses DHCP.
+func (n Network) ipConfig(guest Guest) (address, gateway string) {
+	if n.usesDHCP(guest) {
+		return "dhcp", ""
+	}
+	return netip.PrefixFrom(guest.Address, n.CIDR.Bits()).String(), n.Gateway.String()
+}
+
+func (n Network) nameServers() (servers []string) {
+	for _, server := range n.DNS {
+		servers = append(servers, server.String())
+	}
+	return servers
+}
+
 func (n Network) link(guest Guest) link {
+	address, gateway := n.ipConfig(guest)
 	// In any other case than Proxmox VE's own, the MAC would show as a change in every preview.
-	l := link{mac: pulumi.String(strings.ToUpper(guest.MAC)), address: pulumi.String("dhcp"), firewall: n.Firewall != nil}
-	if !n.usesDHCP(guest) {
-		l.address = pulumi.String(netip.PrefixFrom(guest.Address, n.CIDR.Bits()).String())
-		l.gateway = pulumi.String(n.Gateway.String())
+	l := link{mac: pulumi.String(strings.ToUpper(guest.MAC)), address: pulumi.String(address), firewall: n.Firewall != nil}
+	if gateway != "" {
+		l.gateway = pulumi.String(gateway)
 	}
 	if n.VLAN != 0 {
 		l.vlan = pulumi.Int(n.VLAN)
 	}
-	var servers pulumi.StringArray
-	for _, server := range n.DNS {
-		servers = append(servers, pulumi.String(server.String()))
-	}
-	if servers != nil {
-		l.dns = servers
+	if servers := n.nameServers(); servers != nil {
+		l.dns = pulumi.ToStringArray(servers)
 	}
 	return l
 }

@@ -77,11 +77,11 @@ func (b *builder) prepareHost(node string) (_ *containerHost, err error) {
 		Triggers: pulumi.Array{endpoint.Host, endpoint.Port},
 		Timeout:  login.Timeout,
 	}
-	contact, pinned, err := remote.Contact(b.ctx, b.name+".contact-"+node, args, b.child, pulumi.Provider(b.sshProvider))
+	contact, pinned, err := remote.PinHostKey(b.ctx, b.name+".contact-"+node, args, b.child, pulumi.Provider(b.sshProvider))
 	if err != nil {
 		return nil, err
 	}
-	args.Host, args.Create, args.Triggers = pinned, "prepare_kernel", pulumi.Array{contact.Life()}
+	args.Host, args.Create, args.Triggers = pinned, "prepare_kernel", pulumi.Array{contact.InstanceID()}
 	kernel, err := remote.NewStep(b.ctx, b.name+".kernel-"+node, args, b.child, pulumi.Provider(b.sshProvider))
 	if err != nil {
 		return nil, err

@@ -96,8 +96,7 @@ func (b *builder) addVM(guest Guest) (machine.Machine, error) {
 	if err != nil {
 		return m, err
 	}
-	m.Shape = fmt.Sprint(guest.CPUs, guest.MemoryMiB, guest.Datastore, b.args.CPUType, b.args.VGA, b.args.Template.GuestAgent,
-		guest.Address.IsValid(), link.address, link.gateway, b.args.Network.DNS, guest.VMID, guest.Node, guest.DataDisks)
+	m.Shape = b.args.vmShape(guest)
 	for _, disk := range guest.DataDisks {
 		m.DataDisks = append(m.DataDisks, machine.DataDisk{Name: disk.Name, Device: "/dev/disk/by-id/virtio-" + disk.Name, Mount: disk.Mount})
 	}

@@ -25,13 +25,17 @@ func run(ctx *pulumi.Context) error {
 		return fmt.Errorf("the setting server: %w", err)
 	}
 	server := existing.Host{Name: "server", Address: address, User: settings.Get("user")}
-	workers, err := newWorkers(ctx, settings)
+	// With a rollout, an edit to the workers drains each before its machine restarts, one at a time.
+	rollout := &k3s.Rollout{}
+	defer rollout.Close()
+	workers, err := newWorkers(ctx, settings, rollout)
 	if err != nil {
 		return err
 	}
 	cluster, err := k3s.NewCluster(ctx, "k3s", k3s.Args{
 		Version: "v1.36.5+k3s1",
 		Nodes:   append(workers, k3s.Node{Machine: server.Machine(), Server: true}),
+		Rollout: rollout,
 		// Without a mirror, K3s comes from GitHub.
 		ReleasesURL: settings.Get("k3sMirror"),
 		SourceURL:   settings.Get("k3sMirror"),
@@ -49,7 +53,7 @@ func run(ctx *pulumi.Context) error {
 	return err
 }
 
-func newWorkers(ctx *pulumi.Context, settings *config.Config) (nodes []k3s.Node, _ error) {
+func newWorkers(ctx *pulumi.Context, settings *config.Config, rollout *k3s.Rollout) (nodes []k3s.Node, _ error) {
 	const gib = 1 << 30
 	args := libvirt.Args{
 		URI:     "qemu:///system",
@@ -58,8 +62,10 @@ func newWorkers(ctx *pulumi.Context, settings *config.Config) (nodes []k3s.Node,
 		Network: libvirt.Network{Bridge: "br0"},
 	}
 	for i := 1; i <= settings.GetInt("workers"); i++ {
+		name := fmt.Sprint("worker-", i)
 		args.Guests = append(args.Guests, libvirt.Guest{
-			Name:  fmt.Sprint("worker-", i),
+			Name:  name,
+			After: rollout.Of(name),
 			Login: machine.Login{User: "admin", AuthorizedKeys: pulumi.ToStringArray([]string{settings.Require("publicKey")})},
 			MAC:   fmt.Sprintf("52:54:00:4b:00:%02x", i),
 			CPUs:  2, MemoryBytes: 2 * gib, DiskBytes: 20 * gib,

@@ -8,6 +8,7 @@ import (
 	"encoding/base64"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -37,14 +38,23 @@ type World struct {
 	lock sync.Mutex
 	// Resources holds what was registered, by "TYPE NAME".
 	Resources map[string]pulumi.MockResourceArgs
+	// Changed names the resources that were created, replaced or updated, and Dialled the SSH steps among them that ran.
+	Changed, Dialled []string
+
+	before, after map[string]stored
+	runs          int
+	failed        bool
 }
 
 // Run runs a program as the stack "test".
 func (w *World) Run(program pulumi.RunFunc) error {
 	w.Resources = map[string]pulumi.MockResourceArgs{}
-	return pulumi.RunErr(program, pulumi.WithMocks("keelson", "test", w), func(info *pulumi.RunInfo) {
+	w.after, w.Changed, w.Dialled = nil, nil, nil
+	err := pulumi.RunErr(program, pulumi.WithMocks("keelson", "test", w), func(info *pulumi.RunInfo) {
 		info.Config, info.DryRun = w.Config, w.Preview
 	})
+	w.failed = err != nil
+	return err
 }
 
 // Names lists the resources as "TYPE NAME", sorted.
@@ -88,7 +98,7 @@ func clientCertificate() string {
 // Results is what the SSH step of that name prints: all that any step reports.
 func Results(name string) string {
 	return strings.Join([]string{
-		"keelson:host-key=ssh-ed25519 key-of-" + name, "keelson:machine=" + name, "keelson:ca-hash=cafe", "keelson:join=found",
+		"keelson:host-key=ssh-ed25519 key-of-" + name, "keelson:machine=" + name, "keelson:ca-hash=cafe",
 		"keelson:kubeconfig=" + base64.StdEncoding.EncodeToString([]byte(Kubeconfig)),
 	}, "\n")
 }
@@ -98,31 +108,53 @@ func (w *World) NewResource(args pulumi.MockResourceArgs) (string, resource.Prop
 	w.lock.Lock()
 	defer w.lock.Unlock()
 	w.Resources[args.TypeToken+" "+args.Name] = args
+	next, isNew, changes := w.diff(args)
+	dials := changes && args.TypeToken == commandType && next.inputs.HasValue("create")
+	if changes {
+		w.Changed = append(w.Changed, args.Name)
+	}
+	if dials {
+		w.Dialled = append(w.Dialled, args.Name)
+	}
 	if args.Name == w.Failing {
 		return "", nil, errors.New(args.Name + " has failed")
 	}
-	id, outputs := args.Name+"-id", args.Inputs.Copy()
+	outputs := next.inputs.Copy()
 	switch {
 	case args.TypeToken == "pulumi:pulumi:StackReference":
 		outputs["outputs"] = resource.NewProperty(resource.NewPropertyMapFromMap(w.LastOutputs))
-	case w.Preview:
-		id = ""
-	case args.TypeToken == "pulumi:index:Stash":
+	case w.Preview && isNew:
+		next.id = ""
+	case args.TypeToken == stashType && isNew:
 		outputs["output"] = outputs["input"]
-	case args.TypeToken == "command:remote:Command":
-		outputs["stdout"] = resource.NewProperty(Results(args.Name))
+	case args.TypeToken == stashType:
+		outputs["output"] = next.outputs["output"]
+	case dials:
+		outputs["stdout"] = resource.NewProperty(fmt.Sprint(Results(args.Name), "\nkeelson:run=", w.runs))
 		if slices.Contains(args.RegisterRPC.GetAdditionalSecretOutputs(), "stdout") {
 			outputs["stdout"] = resource.MakeSecret(outputs["stdout"])
 		}
+	case args.TypeToken == commandType && isNew:
+		outputs["stdout"] = resource.NewProperty("")
+	case args.TypeToken == commandType:
+		outputs["stdout"] = next.outputs["stdout"]
 	}
 	if w.Outputs != nil {
 		maps.Copy(outputs, resource.NewPropertyMapFromMap(w.Outputs(args)))
 	}
-	return id, outputs, nil
+	next.outputs = outputs
+	if w.after == nil {
+		w.after = map[string]stored{}
+	}
+	w.after[args.TypeToken+" "+args.Name] = next
+	return next.id, outputs, nil
 }
 
 // Call implements pulumi.MockResourceMonitor.
 func (w *World) Call(args pulumi.MockCallArgs) (resource.PropertyMap, error) {
+	if args.Token == "pulumi:pulumi:readStackResourceOutputs" {
+		return w.readState(), nil
+	}
 	if w.Invoke == nil {
 		return nil, nil
 	}

@@ -78,3 +78,14 @@ func TestUpdateKeepsWhatIsComputedOrIgnored(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, map[string]any{"label": "new", "slot": "b", "owner": "found by a refresh"}, response.GetProperties().AsMap())
 }
+
+func TestPreviewHasAnIDOnlyOnRequest(t *testing.T) {
+	for id, kind := range map[string]Resource[disk, disk]{
+		"":       {},
+		"chosen": {PreviewID: func(context.Context) string { return "chosen" }},
+	} {
+		response, err := kind.create(t.Context(), &pulumirpc.CreateRequest{Preview: true, Properties: wire(t, map[string]any{"label": "new"})})
+		require.NoError(t, err)
+		assert.Equal(t, id, response.GetId())
+	}
+}

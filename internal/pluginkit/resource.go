@@ -43,8 +43,10 @@ type Resource[I, S any] struct {
 	// Check is optional. Old is nil for a new or replaced resource.
 	Check func(old *I, in I, known func(input string) bool) error
 	// Plan is optional. It predicts the whole state from known inputs, without reaching the outside.
-	Plan   func(old *S, in I) (S, error)
-	Create func(ctx context.Context, in I) (id string, state S, err error)
+	Plan func(old *S, in I) (S, error)
+	// PreviewID is optional. It gives a resource that is yet to be created an ID, which the engine takes for known.
+	PreviewID func(ctx context.Context) string
+	Create    func(ctx context.Context, in I) (id string, state S, err error)
 	// Read is optional.
 	Read   func(ctx context.Context, id string, old S) (S, error)
 	Update func(ctx context.Context, id string, old S, in I) (S, error)
@@ -161,7 +163,11 @@ func (r Resource[I, S]) preview(olds, news *structpb.Struct) (*structpb.Struct, 
 func (r Resource[I, S]) create(ctx context.Context, req *pulumirpc.CreateRequest) (*pulumirpc.CreateResponse, error) {
 	if req.GetPreview() {
 		outputs, err := r.preview(nil, req.GetProperties())
-		return &pulumirpc.CreateResponse{Properties: outputs}, err
+		response := &pulumirpc.CreateResponse{Properties: outputs}
+		if r.PreviewID != nil {
+			response.Id = r.PreviewID(ctx)
+		}
+		return response, err
 	}
 	in, _, err := decode[I](req.GetProperties())
 	if err != nil {

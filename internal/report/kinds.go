@@ -21,10 +21,10 @@ const (
 	rootApp
 	secret
 
-	// install puts K3s on a node: it is created as the node joins, replaced as it is reinstalled and deleted as it leaves.
+	// preflight is replaced as a node is reinstalled.
+	preflight
+	// install puts K3s on a node: it is created as the node joins, replaced as K3s restarts and deleted as the node leaves.
 	install
-	// readiness is replaced whenever K3s or the machine restarts.
-	readiness
 	// drain is replaced for an upgrade, a rebuild, or a change that restarts the machine.
 	drain
 	// halt runs on the servers before a restore.
@@ -32,7 +32,7 @@ const (
 )
 
 // nodeSteps holds the last word of a node's SSH steps, which are named NODE-WORD.
-var nodeSteps = map[string]role{"apply": install, "ready": readiness, "drain": drain, "halt": halt}
+var nodeSteps = map[string]role{"preflight": preflight, "apply": install, "drain": drain, "halt": halt}
 
 // kind is a resource type. Where machines and data disks share one, a disk's name is NODE.DISK.
 type kind struct {
@@ -51,30 +51,12 @@ const mib, gib = 1 << 20, 1 << 30
 
 const commandType = "command:remote:Command"
 
-var kinds = map[string]kind{
-	"keelson-libvirt:index:Domain": {machine, other, []size{{"CPUs", "cpus", 0}, {"memory", "memoryBytes", 1}, {"disk", "systemDiskBytes", 1}}},
-	// A system disk is told of with its machine.
-	"keelson-libvirt:index:Volume": {plumbing, dataDisk, []size{{"disk", "bytes", 1}}},
-
-	"oci:Core/instance:Instance": {machine, other, []size{
-		{"CPUs", "shapeConfig.ocpus", 0}, {"memory", "shapeConfig.memoryInGbs", gib}, {"disk", "sourceDetails.bootVolumeSizeInGbs", gib},
-	}},
-	"oci:Core/volume:Volume":     {dataDisk, dataDisk, []size{{"disk", "sizeInGbs", gib}}},
-	"oci:Core/publicIp:PublicIp": {reservedIP, reservedIP, nil},
-	"oci:NetworkLoadBalancer/networkLoadBalancer:NetworkLoadBalancer": {balancer, balancer, nil},
-
-	"proxmoxve:index/vmLegacy:VmLegacy": {machine, dataDisk, []size{
-		{"CPUs", "cpu.cores", 0}, {"memory", "memory.dedicated", mib}, {"disk", "disks[0].size", gib},
-	}},
-	"proxmoxve:index/containerLegacy:ContainerLegacy": {machine, dataDisk, []size{
-		{"CPUs", "cpu.cores", 0}, {"memory", "memory.dedicated", mib}, {"disk", "disk.size", gib},
-	}},
-
+var kinds = withProviderKinds(map[string]kind{
 	"keelson:k3s:Cluster":                         {cluster, cluster, nil},
 	"kubernetes:helm.sh/v3:Release":               {argoCD, argoCD, nil},
 	"kubernetes:argoproj.io/v1alpha1:Application": {rootApp, rootApp, nil},
 	"kubernetes:core/v1:Secret":                   {secret, secret, nil},
-}
+})
 
 // identify returns a step's role, and the name of its node or thing.
 func identify(s step) (role, string) {

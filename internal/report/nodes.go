@@ -14,7 +14,7 @@ func (r reader) tellNodes() {
 	r.tellClusterLoss()
 	for _, name := range sorted.Keys(r.nodes) {
 		steps := r.nodes[name]
-		r.tellMachine(code(name), steps[machine], steps[install])
+		r.tellMachine(code(name), steps[machine], steps[preflight], steps[install])
 		if address := r.last.Nodes[name].PublicIP; steps[machine].ends() && address != "" {
 			add(&r.losses, "the public address %s goes with the machine of %s", code(address), code(name))
 		}
@@ -22,7 +22,7 @@ func (r reader) tellNodes() {
 	}
 }
 
-func (r reader) tellMachine(node string, machine, install step) {
+func (r reader) tellMachine(node string, machine, preflight, install step) {
 	switch {
 	case machine.Op == create:
 		add(&r.machines, "%s is **created**%s", node, machine.sizes())
@@ -32,10 +32,10 @@ func (r reader) tellMachine(node string, machine, install step) {
 		add(&r.machines, "%s is **destroyed**, with its system disk and the local volumes on it", node)
 	case install.Op == create:
 		add(&r.machines, "%s **joins** the cluster", node)
-	case install.Op == replace:
-		add(&r.machines, "%s is **reinstalled**; the local volumes on it are erased", node)
+	case preflight.Op == replace:
+		add(&r.machines, "%s is **reinstalled**; the local-path volumes on it are erased", node)
 	case install.Op == remove:
-		add(&r.machines, "%s **leaves** the cluster; the machine stays, without K3s and its local volumes", node)
+		add(&r.machines, "%s **leaves** the cluster; the machine stays, without K3s; its local-path volumes are erased", node)
 	case machine.Op != "":
 		add(&r.machines, "%s %s%s", node, machine.verb(), machine.sizes())
 	}
@@ -47,11 +47,13 @@ func (r reader) tellRestart(node string, steps map[role]step) {
 		drained = ", once it is drained"
 	}
 	switch {
-	case steps[install].Op != "" && steps[install].Op != update:
-	case steps[machine].Op == update && steps[drain].Op == replace:
+	case steps[install].Op == create || steps[install].Op == remove || steps[preflight].Op == replace:
+	case steps[machine].Op == update && steps[drain].runs():
 		add(&r.restarts, "%s **reboots**%s", node, drained)
-	case steps[readiness].Op == replace || steps[halt].runs():
+	case steps[install].runs() || steps[halt].runs():
 		add(&r.restarts, "K3s restarts on %s%s", node, drained)
+	case steps[install].Op == update && steps[install].NewState.Inputs["create"] == nil:
+		add(&r.cluster, "%s is marked offline", node)
 	case steps[install].Op == update:
 		add(&r.others, "The settings of %s are applied again; K3s restarts there only if it is not running", node)
 	}
@@ -68,7 +70,7 @@ func (r reader) tellClusterLoss() {
 	// Several servers are rebuilt in turn, and each gets the data back from the others.
 	keepsData := func(name string) bool {
 		steps := r.nodes[name]
-		return steps[install].Op != remove && (len(servers) > 1 || !steps[install].ends() && !steps[machine].ends())
+		return steps[install].Op != remove && (len(servers) > 1 || !steps[preflight].ends() && !steps[machine].ends())
 	}
 	if slices.ContainsFunc(servers, func(name string) bool { return r.nodes[name][halt].runs() }) {
 		add(&r.losses, "the cluster goes back to a snapshot, and loses what has happened since")

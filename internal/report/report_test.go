@@ -58,11 +58,11 @@ func preview(t *testing.T, servers int, steps ...object) Stack {
 func TestTheWholeComment(t *testing.T) {
 	stack := preview(t, 1,
 		child("create", "oci", instance, "-new", object{}, inputs(object{"shapeConfig": object{"ocpus": 1, "memoryInGbs": 6}, "metadata": "canary"})),
-		nodeStep("create", "new-preflight"), nodeStep("create", "new-apply"), nodeStep("create", "new-ready"),
+		nodeStep("create", "new-preflight"), nodeStep("create", "new-apply"),
 		child("update", "oci", instance, "-big", inputs(object{"shapeConfig": object{"ocpus": 1, "memoryInGbs": 6}}),
 			inputs(object{"shapeConfig": object{"ocpus": 2, "memoryInGbs": 6}})),
-		nodeStep("replace", "big-drain"), nodeStep("replace", "big-ready"),
-		nodeStep("update", "server-1-apply"), nodeStep("replace", "server-1-ready"),
+		nodeStep("replace", "big-drain"), nodeStep("update", "big-apply"),
+		nodeStep("update", "server-1-prepare"), nodeStep("replace", "server-1-apply"),
 		nodeStep("update", "calm-apply"),
 		child("delete", "oci", instance, "-worker"), nodeStep("delete", "worker-apply"),
 		child("delete", "oci", "oci:Core/volume:Volume", "-worker.minio"),
@@ -127,8 +127,9 @@ func TestWhatCountsAsALoss(t *testing.T) {
 		"a reserved IP": {1, []object{child("delete", "oci", "oci:Core/publicIp:PublicIp", "-0214.web", object{"outputs": object{"ipAddress": "203.0.113.9"}})},
 			"the reserved IP `203.0.113.9` of the balancer `web` is released"},
 		"a balancer":             {1, []object{child("replace", "oci", "oci:NetworkLoadBalancer/networkLoadBalancer:NetworkLoadBalancer", "-0214.web")}, none},
-		"the only server":        {1, []object{nodeStep("replace", "server-1-apply")}, "no server that holds the cluster's data today remains"},
-		"three servers, in turn": {3, []object{nodeStep("replace", "server-1-apply"), nodeStep("replace", "server-2-apply"), nodeStep("replace", "server-3-apply")}, none},
+		"the only server":        {1, []object{nodeStep("replace", "server-1-preflight")}, "no server that holds the cluster's data today remains"},
+		"a restart":              {1, []object{nodeStep("replace", "server-1-apply")}, none},
+		"three servers, in turn": {3, []object{nodeStep("replace", "server-1-preflight"), nodeStep("replace", "server-2-preflight"), nodeStep("replace", "server-3-preflight")}, none},
 		"three servers, for good": {3, []object{nodeStep("delete", "server-1-apply"), nodeStep("delete", "server-2-apply"), nodeStep("delete", "server-3-apply")},
 			"no server that holds"},
 		"a restore":             {3, []object{nodeStep("replace", "server-1-halt")}, "goes back to a snapshot"},
@@ -173,4 +174,11 @@ func TestALargeChangeFitsInAComment(t *testing.T) {
 	comment := Markdown([]Stack{stack, stack, stack})
 	require.Less(t, len(comment), 65536)
 	require.Regexp(t, `(?s)CAUTION.*> - and 1\d\d\d more\n\n### Stack`, comment)
+}
+
+func TestAnUninstallNamesTheLocalPathVolumes(t *testing.T) {
+	comment := Markdown([]Stack{preview(t, 1, nodeStep("delete", "old-apply"), nodeStep("replace", "anew-preflight"), nodeStep("replace", "anew-apply"))})
+	require.Contains(t, comment, "`old` **leaves** the cluster; the machine stays, without K3s; its local-path volumes are erased")
+	require.Contains(t, comment, "`anew` is **reinstalled**; the local-path volumes on it are erased")
+	require.NotContains(t, comment, "Restarts")
 }

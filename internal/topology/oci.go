@@ -9,8 +9,12 @@ import (
 	"github.com/keelson/keelson/stacks/config"
 )
 
-func (d *drawing) oci(section *config.OCI) {
-	nodes, accounts := d.cfg.NodesOn(config.ProviderOCI), sorted.Keys(section.Accounts)
+func (d *drawing) oci(nodes []config.Node) {
+	section := d.cfg.OCI
+	if section == nil {
+		return
+	}
+	accounts := sorted.Keys(section.Accounts)
 	isPeered := len(accounts) == 2 && !section.Peering.Disconnected
 	for _, account := range accounts {
 		d.group("account "+account, "Oracle Cloud account "+account+" · "+section.Region, func() {

@@ -4,35 +4,44 @@ package topology
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/config"
 )
 
+// providers draws each provider's part of the chart, if it has one.
+var providers = map[config.Provider]func(*drawing, []config.Node){
+	config.ProviderExisting: (*drawing).existing,
+	config.ProviderLibvirt:  (*drawing).libvirt,
+	config.ProviderOCI:      (*drawing).oci,
+	config.ProviderProxmox:  (*drawing).proxmox,
+}
+
 // Mermaid returns the chart's source.
 func Mermaid(cfg *config.Config) string {
 	d := &drawing{cfg: cfg, ids: map[string]string{}}
 	d.line("flowchart TB")
 	d.depth++
-	if cfg.OCI != nil {
-		d.oci(cfg.OCI)
-	}
-	if nodes := cfg.NodesOn(config.ProviderProxmox); len(nodes) > 0 {
-		d.proxmox(cfg.Proxmox, nodes)
-	}
-	if nodes := cfg.NodesOn(config.ProviderLibvirt); len(nodes) > 0 {
-		d.libvirt(cfg.Libvirt, nodes)
-	}
-	if nodes := cfg.NodesOn(config.ProviderExisting); len(nodes) > 0 {
-		d.group("existing", "Existing machines", func() { d.nodes(nodes) })
+	for _, provider := range slices.Backward(config.Providers()) {
+		providers[provider](d, cfg.NodesOn(provider))
 	}
 	d.line("classDef server stroke-width:3px")
 	return d.text.String()
 }
 
-func (d *drawing) libvirt(section *config.Libvirt, nodes []config.Node) {
-	network := "NAT network"
+func (d *drawing) existing(nodes []config.Node) {
+	if len(nodes) > 0 {
+		d.group("existing", "Existing machines", func() { d.nodes(nodes) })
+	}
+}
+
+func (d *drawing) libvirt(nodes []config.Node) {
+	if len(nodes) == 0 {
+		return
+	}
+	section, network := d.cfg.Libvirt, "NAT network"
 	if section.Network.Bridge != "" {
 		network = "bridge " + section.Network.Bridge
 	} else if section.Network.Name != "" {
@@ -44,8 +53,11 @@ func (d *drawing) libvirt(section *config.Libvirt, nodes []config.Node) {
 	})
 }
 
-func (d *drawing) proxmox(section *config.Proxmox, nodes []config.Node) {
-	byHost := map[string][]config.Node{}
+func (d *drawing) proxmox(nodes []config.Node) {
+	if len(nodes) == 0 {
+		return
+	}
+	section, byHost := d.cfg.Proxmox, map[string][]config.Node{}
 	for _, node := range nodes {
 		byHost[node.Proxmox.Node] = append(byHost[node.Proxmox.Node], node)
 	}

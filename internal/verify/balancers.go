@@ -66,7 +66,7 @@ func (s *survey) judgeListener(result checklist.Result, balancer string, listene
 			"Deploy the service behind the listener, or correct its targetPort.")
 	case slices.ContainsFunc(s.paths, func(p path) bool { return p.answer == silent }):
 		return result.Fail(fmt.Sprintf("%s does not answer, though the nodes do on port %d, and the network has a fault", front, listener.TargetPort),
-			"Mend the network first: the balancer reaches its backends the same way.")
+			"Repair the network first: the balancer reaches its backends the same way.")
 	}
 	return result.Fail(fmt.Sprintf("%s does not answer, though the nodes do on port %d: the reserved IP has detached, or a security rule shuts you out",
 		front, listener.TargetPort), reattach)

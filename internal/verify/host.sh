@@ -20,6 +20,21 @@ facts() {
   done
 }
 
+# snapshots FOLDER
+snapshots() {
+  local file newest=
+  if [[ ! -d $1 ]]; then
+    echo no-snapshot-folder
+    return
+  fi
+  for file in "$1"/*; do
+    # etcd writes a snapshot as NAME.part, and renames it when it is whole.
+    [[ -f $file && $file != *.part ]] || continue
+    [[ -n $newest && $newest -nt $file ]] || newest=$file
+  done
+  [[ -z $newest ]] || echo "snapshot $(($(date +%s) - $(stat -c %Y "$newest")))s ${newest##*/}"
+}
+
 # dial ADDRESS:PORT...
 dial() {
   local target

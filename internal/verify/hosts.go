@@ -25,6 +25,7 @@ type host struct {
 	// overlayIP is its address in the pod network, where flannel has given it one.
 	overlayIP string
 	mounts    map[string]mount
+	snapshots snapshots
 	// certificates holds when each file's certificate ends.
 	certificates map[string]time.Time
 	// listens holds how connections to its own private address ended, by ADDRESS:PORT.
@@ -58,7 +59,11 @@ func (s *survey) visitHosts(run runner) {
 				dial = append(dial, address(s.out.Nodes[name].PrivateIP, listener.TargetPort))
 			}
 		}
-		printed, err := run(name, hostScript+call(facts...)+call(dial...))
+		script := hostScript + call(facts...) + call(dial...)
+		if s.isServer(name) {
+			script += call("snapshots", s.snapshotDir(wanted))
+		}
+		printed, err := run(name, script)
 		if err != nil {
 			return host{err: err}
 		}
@@ -87,6 +92,12 @@ func parseHost(printed string) host {
 		case "certificate":
 			if ends, ok := kubeconfig.Expiry(words[2]); ok {
 				h.certificates[words[1]] = ends
+			}
+		case "no-snapshot-folder":
+			h.snapshots.folderIsMissing = true
+		case "snapshot":
+			if age, err := time.ParseDuration(words[1]); err == nil {
+				h.snapshots.age, h.snapshots.newest = age, words[2]
 			}
 		case "dialled":
 			h.listens[words[1]] = answer(words[2])

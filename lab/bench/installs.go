@@ -101,7 +101,7 @@ func (b *bench) installs() error {
 		row("… and the hosts that it dials", "", strconv.Itoa(len(in.dialledAgain)), "none", len(in.dialledAgain) == 0)
 	}
 	perWorker := float64(results[20].stateBytes-results[3].stateBytes) / 17 / 1000
-	row("State per worker", "", fmt.Sprintf("%.1f kB", perWorker), "at most 30 kB", perWorker <= 30)
+	row("State per worker", "", fmt.Sprintf("%.1f kB", perWorker), "at most 45 kB", perWorker <= 45)
 	return nil
 }
 

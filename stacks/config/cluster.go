@@ -14,16 +14,13 @@ const maxServers = 7
 // checkCluster holds the nodes against each other.
 func (cfg *Config) checkCluster(c *checker) {
 	cfg.checkServers(c)
+	cfg.checkSharedSettings(c)
 	cfg.checkDuplicates(c)
 	cfg.checkNodeAddresses(c)
 	cfg.checkMix(c)
 	cfg.checkAPIReachable(c)
-	cfg.checkLibvirtAPI(c)
-	if cfg.Libvirt != nil {
-		cfg.Libvirt.checkRoom(c, len(cfg.NodesOn(ProviderLibvirt)))
-	}
-	if cfg.OCI != nil {
-		cfg.OCI.checkFleet(c, cfg)
+	for _, section := range cfg.sortedSections() {
+		section.checkFleet(c, cfg)
 	}
 
 	if room := 1 << (24 - cfg.K3s.PodCIDR.Bits()); len(cfg.Nodes) > room {
@@ -40,6 +37,10 @@ func (cfg *Config) checkServers(c *checker) {
 	if len(servers) == 0 {
 		c.conflict("nodes", "no node is a server; give one role: server")
 		return
+	}
+	if !slices.ContainsFunc(servers, func(n Node) bool { return !n.Offline }) {
+		c.fault(servers[0].at("offline"), "is true, and so every server is offline; remove that key; "+
+			"to rebuild from a snapshot, raise generation and set k3s.restore")
 	}
 	at := path("nodes")
 	if last := servers[len(servers)-1]; last.pool != keyPath("nodes", last.Name) {

@@ -55,14 +55,8 @@ func Load(source Source) (*Config, Report) {
 	}
 	cfg.SSH.check(c)
 	cfg.K3s.check(c)
-	if cfg.Libvirt != nil {
-		cfg.Libvirt.check(c, source.Getenv("LIBVIRT_DEFAULT_URI"))
-	}
-	if cfg.OCI != nil {
-		cfg.OCI.check(c)
-	}
-	if cfg.Proxmox != nil {
-		cfg.Proxmox.check(c, source.Getenv)
+	for _, section := range cfg.sortedSections() {
+		section.check(c, source.Getenv)
 	}
 	if cfg.ArgoCD != nil {
 		cfg.ArgoCD.check(c)

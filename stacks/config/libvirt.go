@@ -75,11 +75,11 @@ var (
 	interfaceName   = regexp.MustCompile(`^[\w.-]{1,15}$`)
 )
 
-func (l *Libvirt) check(c *checker, defaultURI string) {
+func (l *Libvirt) check(c *checker, getenv func(string) string) {
 	at := keyPath("libvirt")
 	origin := ""
 	if l.URI == "" {
-		l.URI, origin = cmp.Or(defaultURI, "qemu:///system"), " (from LIBVIRT_DEFAULT_URI)"
+		l.URI, origin = cmp.Or(getenv("LIBVIRT_DEFAULT_URI"), "qemu:///system"), " (from LIBVIRT_DEFAULT_URI)"
 	}
 	if _, err := libvirturi.Parse(l.URI); err != nil {
 		c.fault(at.key("uri"), "%q%s %v", hideUserinfo(l.URI), origin, err)
@@ -136,7 +136,7 @@ func (n *LibvirtNetwork) check(c *checker, at path) {
 	}
 }
 
-func (l *Libvirt) checkNode(c *checker, n *Node) {
+func (l *Libvirt) checkNode(c *checker, n *Node, _ string) {
 	network, at := l.Network, keyPath("libvirt", "network")
 	c.checkHostIn(n.at("address"), n.Address.IP, network.CIDR, network.Gateway)
 	if network.Bridge == "" {
@@ -149,10 +149,18 @@ func (l *Libvirt) checkNode(c *checker, n *Node) {
 	}
 }
 
-// checkLibvirtAPI only warns: most libvirt networks are NAT, but the stack file does not show whether this one is.
-func (cfg *Config) checkLibvirtAPI(c *checker) {
-	l := cfg.Libvirt
-	if l == nil || cfg.ArgoCD == nil || !l.IsRemote() || l.Network.Name == "" || cfg.K3s.ProxyURL != "" || cfg.K3s.APIHost != "" {
+func (l *Libvirt) ranges() []addressRange {
+	return []addressRange{{at: keyPath("libvirt", "network", "cidr"), prefix: l.Network.CIDR, lan: !l.Network.IsOwn()}}
+}
+
+func (l *Libvirt) checkFleet(c *checker, cfg *Config) {
+	l.checkAPI(c, cfg)
+	l.checkRoom(c, len(cfg.NodesOn(ProviderLibvirt)))
+}
+
+// checkAPI only warns: most libvirt networks are NAT, but the stack file does not show whether this one is.
+func (l *Libvirt) checkAPI(c *checker, cfg *Config) {
+	if cfg.ArgoCD == nil || !l.IsRemote() || l.Network.Name == "" || cfg.K3s.ProxyURL != "" || cfg.K3s.APIHost != "" {
 		return
 	}
 	if slices.ContainsFunc(cfg.Servers(), func(n Node) bool { return n.Provider == ProviderLibvirt }) {

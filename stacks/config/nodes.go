@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"net/netip"
-	"slices"
 )
 
 // Node is one machine of the cluster.
@@ -11,6 +10,8 @@ type Node struct {
 	// Name is its name in Kubernetes and in the outputs.
 	Name string
 	NodeSpec
+	// MACIsDerived says that the stack file gives no mac, so that MAC follows from the names of cluster and node.
+	MACIsDerived bool
 
 	pool      path
 	overrides map[string]any
@@ -69,22 +70,6 @@ func (r *Role) UnmarshalText(text []byte) error {
 	return parseChoice(r, text, synonyms, Server, Agent)
 }
 
-// Provider is where a machine comes from.
-type Provider string
-
-// The providers.
-const (
-	ProviderExisting Provider = "existing"
-	ProviderLibvirt  Provider = "libvirt"
-	ProviderOCI      Provider = "oci"
-	ProviderProxmox  Provider = "proxmox"
-)
-
-// UnmarshalText reads a provider's name.
-func (p *Provider) UnmarshalText(text []byte) error {
-	return parseChoice(p, text, nil, ProviderExisting, ProviderLibvirt, ProviderOCI, ProviderProxmox)
-}
-
 // createdUser is the login that cloud-init makes on a created machine, whatever the image's own is.
 const createdUser = "keelson"
 
@@ -97,8 +82,7 @@ func (cfg *Config) checkNode(c *checker, n *Node) {
 	if !cfg.chooseProvider(c, n) {
 		return
 	}
-	c.refuse(n.at("oci"), n.OCI != nil && n.Provider != ProviderOCI, "applies only with provider: oci")
-	c.refuse(n.at("proxmox"), n.Proxmox != nil && n.Provider != ProviderProxmox, "applies only with provider: proxmox")
+	n.refuseOtherProviders(c)
 	n.checkDataDisks(c)
 
 	sshKey := func(key string) path { return n.at("ssh", key) }
@@ -108,55 +92,9 @@ func (cfg *Config) checkNode(c *checker, n *Node) {
 		return
 	}
 	n.checkCreated(c, cfg.Name)
-	n.SSH.check(c, sshKey, cmp.Or(cfg.SSH.User, createdUser), defaultSSHPort)
-	switch n.Provider {
-	case ProviderLibvirt:
-		cfg.Libvirt.checkNode(c, n)
-	case ProviderOCI:
-		cfg.OCI.checkNode(c, n)
-	case ProviderProxmox:
-		cfg.Proxmox.checkNode(c, n, cmp.Or(cfg.SSH.User, createdUser))
-	}
-}
-
-// providerSections returns the providers that the stack file has a section for.
-func (cfg *Config) providerSections() []Provider {
-	var sections []Provider
-	if cfg.Libvirt != nil {
-		sections = append(sections, ProviderLibvirt)
-	}
-	if cfg.OCI != nil {
-		sections = append(sections, ProviderOCI)
-	}
-	if cfg.Proxmox != nil {
-		sections = append(sections, ProviderProxmox)
-	}
-	return sections
-}
-
-// chooseProvider fills in the node's provider, and reports whether its keys can be checked against it.
-func (cfg *Config) chooseProvider(c *checker, n *Node) bool {
-	at, sections := n.at("provider"), cfg.providerSections()
-	switch {
-	case c.isUnknown(at):
-		return false
-	case n.Provider == ProviderExisting || slices.Contains(sections, n.Provider):
-		return true
-	case n.Provider != "":
-		if !c.isUnknown(path(n.Provider)) {
-			c.fault(at, "%q has no section; add %s:%[1]s", n.Provider, Namespace)
-		}
-		return false
-	case len(sections) > 1:
-		c.fault(at, "is missing, and the file has sections for %s and %s; say which one this node uses", sections[0], sections[1])
-		return false
-	case len(sections) == 1:
-		n.Provider = sections[0]
-		return true
-	}
-	n.Provider = ProviderExisting
-	// A misspelt provider section is one fault, not a fleet of existing machines without addresses.
-	return !c.isUnknown("libvirt") && !c.isUnknown("oci") && !c.isUnknown("proxmox")
+	user := cmp.Or(cfg.SSH.User, createdUser)
+	n.SSH.check(c, sshKey, user, defaultSSHPort)
+	cfg.sections()[n.Provider].checkNode(c, n, user)
 }
 
 func (n *Node) checkExisting(c *checker) {
@@ -187,7 +125,7 @@ func (n *Node) checkCreated(c *checker, cluster string) {
 		n.refuseFixedSize(c)
 		defaultDisk = 50 * GiB
 	} else if n.MAC == "" {
-		n.MAC = stableMAC(cluster, n.Name)
+		n.MAC, n.MACIsDerived = stableMAC(cluster, n.Name), true
 	}
 	c.defaultInt(n.at("cpus"), &n.CPUs, 2, 1, 512)
 	c.defaultSize(n.at("memory"), &n.Memory, 2*GiB, leastMemory)

@@ -45,7 +45,7 @@ var (
 	ocid       = regexp.MustCompile(`^ocid1\.([a-z]+)\.oc\d+\.([a-z0-9-]*\.){1,2}[a-z0-9]+$`)
 )
 
-func (o *OCI) check(c *checker) {
+func (o *OCI) check(c *checker, _ func(string) string) {
 	at := keyPath("oci")
 	if c.require(at.key("region"), o.Region != "", "name one, such as eu-frankfurt-1") && !regionName.MatchString(o.Region) {
 		c.fault(at.key("region"), "%q is not a region; write its identifier, such as eu-frankfurt-1", o.Region)
@@ -55,6 +55,13 @@ func (o *OCI) check(c *checker) {
 	o.checkAccounts(c, at.key("accounts"))
 	o.checkPeering(c, at)
 	o.checkLoadBalancers(c, at.key("loadBalancers"))
+}
+
+func (o *OCI) ranges() (ranges []addressRange) {
+	for _, name := range sorted.Keys(o.Accounts) {
+		ranges = append(ranges, addressRange{at: keyPath("oci", "accounts", name, "cidr"), prefix: o.Accounts[name].CIDR})
+	}
+	return ranges
 }
 
 func (o *OCI) checkAdminCIDRs(c *checker, at path) {

@@ -21,7 +21,7 @@ type OCIAccount struct {
 	Profile string `json:"profile"`
 	// APIKey logs in without a profile, as on a CI runner.
 	APIKey *OCIAPIKey `json:"apiKey"`
-	// CIDR is the range of the account's network. Required. A change replaces the account's nodes.
+	// CIDR is the range of the account's network. Required. A change replaces the account's nodes; with a server among them it needs k3s.restore.
 	CIDR netip.Prefix `json:"cidr"`
 	// Group is an IAM group that holds the account's user. Of two tenancies, the one that asks for the peering needs it.
 	Group *OCIGroup `json:"group"`

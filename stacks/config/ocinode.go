@@ -41,7 +41,7 @@ func (n *Node) refuseFixedSize(c *checker) {
 	}
 }
 
-func (o *OCI) checkNode(c *checker, n *Node) {
+func (o *OCI) checkNode(c *checker, n *Node, _ string) {
 	n.OCI = cmp.Or(n.OCI, &OCINode{})
 	o.chooseAccount(c, n.at("oci", "account"), &n.OCI.Account)
 	cidr := o.Accounts[n.OCI.Account].CIDR

@@ -137,6 +137,13 @@ func (p *Proxmox) check(c *checker, getenv func(string) string) {
 	p.Network.check(c, at.key("network"))
 }
 
+func (p *Proxmox) ranges() []addressRange {
+	return []addressRange{{at: keyPath("proxmox", "network", "cidr"), prefix: p.Network.CIDR, lan: true}}
+}
+
+// checkFleet has nothing to add to the checks that all nodes get.
+func (*Proxmox) checkFleet(*checker, *Config) {}
+
 func (c *checker) checkProxmoxNode(at path, name string) {
 	if !proxmoxNodeName.MatchString(name) {
 		c.fault(at, "%q is not the name of a Proxmox host; write it as the web interface lists it, such as pve1", name)

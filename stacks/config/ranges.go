@@ -1,10 +1,6 @@
 package config
 
-import (
-	"net/netip"
-
-	"github.com/keelson/keelson/internal/sorted"
-)
+import "net/netip"
 
 // addressRange is a range that the stack file sets aside for one purpose.
 type addressRange struct {
@@ -23,17 +19,8 @@ func (cfg *Config) clusterRanges() []addressRange {
 
 func (cfg *Config) checkRanges(c *checker) {
 	ranges := cfg.clusterRanges()
-	if cfg.Libvirt != nil {
-		network := cfg.Libvirt.Network
-		ranges = append(ranges, addressRange{keyPath("libvirt", "network", "cidr"), network.CIDR, !network.IsOwn()})
-	}
-	if cfg.Proxmox != nil {
-		ranges = append(ranges, addressRange{keyPath("proxmox", "network", "cidr"), cfg.Proxmox.Network.CIDR, true})
-	}
-	if cfg.OCI != nil {
-		for _, name := range sorted.Keys(cfg.OCI.Accounts) {
-			ranges = append(ranges, addressRange{at: keyPath("oci", "accounts", name, "cidr"), prefix: cfg.OCI.Accounts[name].CIDR})
-		}
+	for _, section := range cfg.sortedSections() {
+		ranges = append(ranges, section.ranges()...)
 	}
 	for i, later := range ranges {
 		for _, earlier := range ranges[:i] {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"net/url"
 	slashpath "path"
 	"regexp"
@@ -31,7 +32,7 @@ type SnapshotBucket struct {
 	Bucket string `json:"bucket"`
 	// Region is the bucket's. Default: us-east-1.
 	Region string `json:"region"`
-	// Folder is a prefix in the bucket.
+	// Folder is a prefix in the bucket. Stacks that share a bucket each need their own.
 	Folder string `json:"folder"`
 	// AccessKey names the login. Required.
 	AccessKey Secret `json:"accessKey"`
@@ -71,6 +72,14 @@ func (s Snapshots) Settings() map[string]any {
 	return settings
 }
 
+// SnapshotDir returns the folder that the stack file gives a server's snapshots, or nothing for K3s's default.
+func (cfg *Config) SnapshotDir(server Node) string {
+	const flag = "etcd-snapshot-dir"
+	own, _ := server.K3sConfig[flag].(string)
+	shared, _ := cfg.K3s.ServerConfig[flag].(string)
+	return cmp.Or(own, shared, cfg.K3s.Snapshots.Dir)
+}
+
 var snapshotName = regexp.MustCompile(`^\w[\w.-]*$`)
 
 func (k *K3s) checkSnapshots(c *checker) {
@@ -105,6 +114,9 @@ func (b *SnapshotBucket) check(c *checker, at path) {
 	c.require(at.key("bucket"), b.Bucket != "", "name the bucket")
 	c.require(at.key("accessKey"), b.AccessKey != "", "set it with pulumi config set --secret --path")
 	c.require(at.key("secretKey"), b.SecretKey != "", "set it with pulumi config set --secret --path")
+	if !c.given(at.key("folder"), b.Folder != "") {
+		c.warn(at.key("folder"), "is not set, and two stacks with one bucket prune each other's snapshots; give each stack a folder of its own")
+	}
 	if b.Endpoint == "" {
 		return
 	}

@@ -103,7 +103,7 @@ func (c *checker) checkHostKey(at path, line *string) {
 	}
 }
 
-// checkPrivateKey also mends the line ends, which OpenSSH is strict about.
+// checkPrivateKey also corrects the line ends, which OpenSSH is strict about.
 func (c *checker) checkPrivateKey(at path, key *Secret) {
 	if *key == "" {
 		return

@@ -3,11 +3,11 @@ package config
 import (
 	"errors"
 	"fmt"
-	"math"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/keelson/keelson/internal/k3sversion"
 )
 
 // Version is a K3s release, such as v1.36.5+k3s1.
@@ -35,18 +35,8 @@ func (v *Version) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// numbers returns the minor, the patch, the release candidate and the K3s build.
-func (v Version) numbers() []int {
-	var minor, patch, build int
-	candidate := math.MaxInt
-	release, suffix, _ := strings.Cut(string(v), "+k3s")
-	_, _ = fmt.Sscanf(release, "v1.%d.%d-rc%d", &minor, &patch, &candidate) // A release ends after the patch.
-	_, _ = fmt.Sscan(suffix, &build)
-	return []int{minor, patch, candidate, build}
-}
-
 // Minor returns 36 for v1.36.5+k3s1.
-func (v Version) Minor() int { return v.numbers()[0] }
+func (v Version) Minor() int { return k3sversion.Minor(string(v)) }
 
 // Before reports whether v is the older release.
-func (v Version) Before(other Version) bool { return slices.Compare(v.numbers(), other.numbers()) < 0 }
+func (v Version) Before(other Version) bool { return k3sversion.Before(string(v), string(other)) }

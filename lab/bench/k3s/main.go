@@ -7,11 +7,13 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/base64"
 	"encoding/pem"
 	"errors"
 	"fmt"
 	"log"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -25,6 +27,8 @@ import (
 
 const (
 	version = "v1.36.5+k3s1"
+	// serverAddress is that of the one server in each of the benchmark's stacks.
+	serverAddress = "10.50.0.2"
 	// nodesDir holds an empty file for each node that has joined.
 	nodesDir = "/run/nodes/"
 )
@@ -35,10 +39,7 @@ func main() {
 	case slices.Contains(args, "--version"):
 		fmt.Println("k3s version", version, "(trivial)")
 	case slices.Contains(args, "get"):
-		nodes, _ := os.ReadDir(nodesDir)
-		for _, node := range nodes {
-			fmt.Printf("node|%s|%s|||||||||True|\n", node.Name(), version)
-		}
+		get(args[slices.Index(args, "get")+1])
 	case len(args) > 0 && (args[0] == "server" || args[0] == "agent"):
 		startup, _ := time.ParseDuration(os.Getenv("STARTUP"))
 		time.Sleep(startup)
@@ -50,24 +51,52 @@ func main() {
 	}
 }
 
+// get prints what Keelson's templates would make of healthy nodes.
+func get(kind string) {
+	now := time.Now().UTC().Format(time.RFC3339)
+	if kind == "node" {
+		fmt.Printf("node|%s|||True|%s|\n", version, now)
+		return
+	}
+	nodes, _ := os.ReadDir(nodesDir)
+	for _, node := range nodes {
+		if kind == "leases" {
+			fmt.Println("lease", node.Name(), now)
+		} else {
+			fmt.Printf("node|%s|%s|||||||True|\n", node.Name(), version)
+		}
+	}
+}
+
 func serve(name string) error {
-	key, template := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), &x509.Certificate{NotAfter: time.Now().AddDate(1, 0, 0)}
+	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+	template := &x509.Certificate{
+		Subject:     pkix.Name{CommonName: "trivial"},
+		NotBefore:   time.Now().Add(-time.Hour),
+		NotAfter:    time.Now().AddDate(1, 0, 0),
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.ParseIP(serverAddress)},
+	}
 	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
 		return err
 	}
+	certificatePEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})
 	listener, err := tls.Listen("tcp", ":6443", &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}}})
 	if err := errors.Join(err,
 		run.WriteFile(nodesDir+name, "", 0o600),
 		run.WriteFile("/var/lib/rancher/k3s/server/token", "K10cafe::server:trivial\n", 0o600),
+		run.WriteFile("/var/lib/rancher/k3s/server/tls/server-ca.crt", string(certificatePEM), 0o600),
 		run.WriteFile("/etc/rancher/k3s/k3s.yaml", "{clusters: [{name: default, cluster: {server: 'https://127.0.0.1:6443'}}], "+
 			"users: [{name: default, user: {client-certificate-data: "+
-			base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}))+"}}]}", 0o600),
+			base64.StdEncoding.EncodeToString(certificatePEM)+"}}]}", 0o600),
 		run.NotifySystemd(),
 	); err != nil {
 		return err
 	}
 	return http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/db/info" {
+			_, _ = fmt.Fprintf(w, `{"members":[{"ID":1,"name":"server","peerURLs":["https://%s:2380"]}]}`, serverAddress)
+		}
 		if name, joins := strings.CutPrefix(r.URL.Path, "/join/"); joins && run.WriteFile(nodesDir+filepath.Base(name), "", 0o600) != nil {
 			w.WriteHeader(http.StatusInternalServerError)
 		}

@@ -229,7 +229,7 @@ func (s session) updateDomain(ctx context.Context, domain libvirt.Domain, state 
 	}
 	// The state keeps the former hardware, so taking the edit back would be no difference, and would start nothing.
 	if _, restoreErr := s.defineAndStart(former); restoreErr != nil {
-		return fmt.Errorf("%w; it is left shut off, so run `pulumi up --refresh` once that is mended", err)
+		return fmt.Errorf("%w; it is left shut off, so run `pulumi up --refresh` once that is fixed", err)
 	}
 	return fmt.Errorf("%w; it runs again as it was", err)
 }

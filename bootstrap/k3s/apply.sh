@@ -1,0 +1,102 @@
+#!/usr/bin/env bash
+# Brings K3s on a prepared host to the wanted version and settings, and restarts it only for a real change.
+# The role's own script defines choose_join_mode, before_stop, before_start and await_start.
+# Values: LIFE, CHANGE, REVISION, RENEWALS, CONFIG, REGISTRIES, TOKEN, NODE_PASSWORD, PICK_INTERFACE. Lists: JOIN, TAINTS.
+
+install_release() {
+  ! is_installed || return 0
+  grep -qsxF "$VERSION" "$DOWNLOADS/version" || download_release
+  rm -f "$STATE/installed"
+  install -m 755 "$DOWNLOADS/k3s" "$BIN/k3s.new"
+  mv "$BIN/k3s.new" "$BIN/k3s"
+  # It is not left to start K3s: the unit has no timeout, so a failed join would block for ever.
+  INSTALL_K3S_SKIP_DOWNLOAD=true INSTALL_K3S_SKIP_START=true sh "$DOWNLOADS/install.sh" "$ROLE" >&2 9>&- ||
+    fail "K3s's install.sh failed; its output is above."
+  put "$STATE/installed" 644 "$VERSION"
+}
+
+find_server() {
+  for SERVER in "${JOIN[@]}"; do
+    curl -fsk --noproxy '*' --max-time 5 -o /dev/null "https://$SERVER:6443/ping" && return
+  done
+  return 1
+}
+
+# join_server sets JOIN_MODE, the setting that leads K3s to its cluster.
+join_server() {
+  retry "$TIMEOUT" find_server ||
+    fail "no server answers at ${JOIN[*]} on port 6443. Check the server, and the firewalls on the way to it."
+  JOIN_MODE="server: https://$SERVER:6443"
+}
+
+write_settings() {
+  local interface host_file=$ETC/config.yaml.d/10-keelson-host.yaml
+  put "$ETC/config.yaml" 600 "${CONFIG%$'\n'}"
+  rm -f "$host_file"
+  if [[ $PICK_INTERFACE == true ]]; then
+    # Flannel would take the interface of the default route, whatever the node's address is.
+    read -r interface _ < <(private_link)
+    put "$host_file" 600 "flannel-iface: '$interface'"
+  fi
+  if [[ $REGISTRIES ]]; then
+    put "$ETC/registries.yaml" 600 '# Written by Keelson.' "${REGISTRIES%$'\n'}"
+  elif grep -qs '^# Written by Keelson' "$ETC/registries.yaml"; then
+    rm "$ETC/registries.yaml"
+  fi
+  # None of these is a reason to restart K3s. It sets the labels at each start, and the taints when the node registers.
+  put "$JOIN_FILE" 600 "$JOIN_MODE" "token: $TOKEN" \
+    "node-label: [keelson/life=$LIFE, keelson/change=$CHANGE]" "node-taint: [$(IFS=, && echo "${TAINTS[*]@Q}")]" ${S3_RETENTION:+"etcd-s3-retention: $S3_RETENTION"}
+  put /etc/rancher/node/password 600 "$NODE_PASSWORD"
+}
+
+renew_certificates() {
+  if [[ -f $STATE/renewals && $(<"$STATE/renewals") != "$RENEWALS" ]]; then
+    k3s certificate rotate >&2 || fail "'k3s certificate rotate' failed; its output is above."
+  fi
+  put "$STATE/renewals" 644 "$RENEWALS"
+}
+
+# The installer's own comparison sees neither the settings nor a binary that was put in place for it.
+# A restart also registers a Node that was deleted, and takes back one that another host has had.
+needs_restart() {
+  ! is_installed || ! grep -qsxF "$REVISION" "$STATE/applied" || ! systemctl -q is-active "$UNIT" ||
+    { load_node "$NODE" && [[ -z $RUNS || ${NODE_LIFE:-$LIFE} != "$LIFE" ]]; }
+}
+
+# claim_host ends the installation of an earlier life, as after a rebuild or a rename. Only an existing host is wiped.
+claim_host() {
+  if [[ $ITS_LIFE != "$LIFE" ]] && declare -F remove_k3s >/dev/null; then
+    remove_k3s
+  fi
+  put "$STATE/owner" 644 "$CLUSTER $NODE $LIFE"
+}
+
+restart_k3s() {
+  before_stop
+  rm -f "$STATE/applied"
+  stop_k3s
+  before_start
+  claim_host
+  install_release
+  write_settings
+  renew_certificates
+  put "$STATE/started" 644 "$LIFE $VERSION"
+  start_k3s
+}
+
+# shellcheck disable=SC2034
+apply() {
+  lock_own_host
+  KUBECONFIG=$KUBELET_KUBECONFIG
+  # A first start puts no other node at risk.
+  [[ -f $STATE/started ]] || HOLD=0
+  choose_join_mode
+  if [[ ${MUST_JOIN:-} ]] || needs_restart; then
+    restart_k3s
+  else
+    write_settings
+  fi
+  await_start
+  put "$STATE/applied" 600 "$REVISION"
+  rm -rf "$DOWNLOADS"
+}

@@ -1,0 +1,322 @@
+package k3s
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
+
+	"github.com/keelson/keelson/bootstrap/remote"
+	"github.com/keelson/keelson/components/machine"
+	"github.com/keelson/keelson/internal/kept"
+	"github.com/keelson/keelson/internal/sorted"
+)
+
+// builder registers a cluster's steps as its plan says.
+//
+// The plan goes into the order of steps and the inputs of those that run once. What goes into any other input is kept in
+// the marker, or a second run would show changes.
+type builder struct {
+	ctx     *pulumi.Context
+	name    string
+	args    Args
+	cluster *Cluster
+	options pulumi.ResourceOption
+
+	passwords                     *kept.Secrets
+	serverPassword, agentPassword pulumi.StringOutput
+	// existedBefore says that the state has the cluster already.
+	existedBefore bool
+	plan          *plan
+	bastion       *machine.Endpoint
+
+	// start passes once the marker is stored and the hosts are checked, and serversDone once all servers are Ready.
+	start, serversDone barrier
+	// peers are the servers that hold the cluster's data, the one that was changed last first.
+	peers []peer
+	steps map[string]*nodeSteps
+}
+
+// barrier passes once some steps have succeeded.
+type barrier = pulumi.ResourceArrayOutput
+
+func allOf(barriers ...barrier) barrier {
+	outputs := make([]any, len(barriers))
+	for i, b := range barriers {
+		outputs[i] = b
+	}
+	return pulumi.All(outputs...).ApplyT(func([]any) []pulumi.Resource { return nil }).(barrier)
+}
+
+func (b *builder) stepName(node, step string) string { return b.name + "-" + node + "-" + step }
+
+func (b *builder) addStep(name string, after barrier, args remote.StepArgs, opts ...pulumi.ResourceOption) (*remote.Step, error) {
+	args.Timeout = b.args.Timeout
+	return remote.NewStep(b.ctx, name, args, append(opts, b.options, pulumi.DependsOnInputs(after))...)
+}
+
+// await returns an output's value, or the zero value where a preview does not know it.
+func await[T any](ctx *pulumi.Context, output pulumi.Output) (T, error) {
+	result, err := internals.UnsafeAwaitOutput(ctx.Context(), output)
+	value, _ := result.Value.(T)
+	return value, err
+}
+
+func (b *builder) addPasswords() (err error) {
+	offered := map[string]string{"server": rand.Text(), "agent": rand.Text()}
+	b.passwords, err = kept.NewSecrets(b.ctx, b.name, offered, pulumi.Parent(b.cluster))
+	if err != nil {
+		return err
+	}
+	b.serverPassword = b.passwords.Get("server")
+	b.agentPassword = b.passwords.Get("agent")
+	b.cluster.Lifetime = b.passwords.Stash
+
+	stored, err := await[string](b.ctx, b.serverPassword)
+	b.existedBefore = stored != "" && stored != offered["server"]
+	return err
+}
+
+func (b *builder) previousState() (*PreviousState, error) {
+	switch {
+	case b.args.Previous != nil:
+		return b.args.Previous, nil
+	case b.existedBefore:
+		return ReadPreviousState(b.ctx, b.name)
+	}
+	return &PreviousState{}, nil
+}
+
+func (b *builder) authorizedKeys() pulumi.StringArrayOutput {
+	if b.args.AuthorizedKeys == nil {
+		return pulumi.StringArray{}.ToStringArrayOutput()
+	}
+	return b.args.AuthorizedKeys.ToStringArrayOutput()
+}
+
+func (b *builder) makePlan() error {
+	state, err := b.previousState()
+	if err != nil {
+		return err
+	}
+	p, err := newPlan(b.args, state)
+	if err != nil {
+		return err
+	}
+	if err := p.check(); err != nil {
+		return err
+	}
+	if p.facts.salt, err = await[string](b.ctx, b.agentPassword); err != nil {
+		return err
+	}
+	if p.facts.authorizedKeys, err = await[[]string](b.ctx, b.authorizedKeys()); err != nil {
+		return err
+	}
+	p.mark()
+	p.facts.unreachable = b.probe(p.toProbe())
+	if err := p.checkHostKeys(); err != nil {
+		return err
+	}
+	p.order()
+
+	b.plan = p
+	b.peers = storedPeers(p)
+	b.cluster.Lead = p.lead.Name
+	b.cluster.Restoration = p.restoreRequest
+	if state.id != "" {
+		// A preview that did not know it would plan to install everything in the cluster again.
+		b.setID(pulumi.String(state.id).ToStringOutput())
+	}
+	for _, warning := range p.warnings() {
+		if err := b.ctx.Log.Warn(warning, nil); err != nil {
+			return fmt.Errorf("reporting a warning: %w", err)
+		}
+	}
+	return nil
+}
+
+// probe returns why each login that fails does so. A preview tries none, so that it is the same for every operator.
+func (b *builder) probe(logins map[string]remote.Login) map[string]error {
+	const patience = 8 * time.Second
+	// A bastion's sshd sheds connections when more than ten are logging in.
+	const atOnce = 8
+	failures := map[string]error{}
+	if b.ctx.DryRun() || b.ctx.RunningWithMocks() {
+		return failures
+	}
+	var probes sync.WaitGroup
+	var lock sync.Mutex
+	slots := make(chan struct{}, atOnce)
+	for name, login := range logins {
+		probes.Go(func() {
+			slots <- struct{}{}
+			err := login.Probe(b.ctx.Context(), patience)
+			<-slots
+			lock.Lock()
+			defer lock.Unlock()
+			failures[name] = err
+		})
+	}
+	probes.Wait()
+	return failures
+}
+
+// marked returns a text that is made from the plan's facts. It is unknown in a preview that does not know them yet.
+func (b *builder) marked(text string) pulumi.StringOutput {
+	known := pulumi.All(b.agentPassword, b.authorizedKeys()).ApplyT(func([]any) string { return text })
+	return pulumi.Unsecret(known).(pulumi.StringOutput)
+}
+
+// addMarker also carries the protection of a cluster with one server, as an update stores it even if a host is dead.
+func (b *builder) addMarker() error {
+	text, err := json.MarshalIndent(b.plan.marker, "", "")
+	if err != nil {
+		return err
+	}
+	name, wanted := b.name+"-rollout", b.marked(string(text))
+	stash, err := pulumi.NewStash(b.ctx, name, &pulumi.StashArgs{Input: wanted},
+		pulumi.Parent(b.cluster), pulumi.Protect(b.args.Protect && len(b.plan.servers) == 1))
+	if err != nil {
+		return fmt.Errorf("registering %s: %w", name, err)
+	}
+	b.start = remote.NewBarrier(b.ctx, name, stash, []pulumi.Output{stash.Input}, []pulumi.Output{wanted})
+	return nil
+}
+
+func (b *builder) pinBastion() (err error) {
+	if b.args.Bastion != nil {
+		b.bastion, err = remote.PinBastion(b.ctx, b.name+"-bastion", *b.args.Bastion, b.options)
+	}
+	return err
+}
+
+// checkHosts registers the preflights that need not wait for a drain, and holds all other work back for them.
+func (b *builder) checkHosts() error {
+	marked := b.start
+	checks := []barrier{marked}
+	machines := pulumi.StringMap{}
+	for _, n := range b.plan.nodes() {
+		b.steps[n.Name] = &nodeSteps{}
+		if n.Offline || !n.Borrowed && n.rolls() {
+			continue
+		}
+		b.args.Rollout.release(n.Name, marked)
+		if err := b.addPreflight(n, marked); err != nil {
+			return err
+		}
+		// A provider may queue a new machine behind one that is rolling, which must then not wait for it.
+		if preflight := b.steps[n.Name].preflight; n.Borrowed || !b.plan.state.isFounded() {
+			checks = append(checks, preflight.Barrier(b.ctx))
+			machines[n.Name] = preflight.Fact(b.ctx, "machine")
+		}
+	}
+	checked := allOf(checks...)
+	if !b.ctx.DryRun() {
+		checked = allOf(checked, machines.ToStringMapOutput().ApplyT(refuseDuplicates).(barrier))
+	}
+	b.start = checked
+	return nil
+}
+
+// refuseDuplicates fails where two nodes turn out to be one machine under two addresses.
+func refuseDuplicates(machines map[string]string) ([]pulumi.Resource, error) {
+	owners := map[string]string{}
+	for _, name := range sorted.Keys(machines) {
+		if other, taken := owners[machines[name]]; taken {
+			return nil, fmt.Errorf("the nodes %s and %s are the same machine; correct the address of one", other, name)
+		}
+		owners[machines[name]] = name
+	}
+	return nil, nil
+}
+
+// addServers takes the servers one at a time, new ones too: etcd admits one learner at a time.
+func (b *builder) addServers() (err error) {
+	previous := b.start
+	needsID := b.plan.state.id == ""
+	for _, n := range b.plan.servers {
+		if previous, err = b.addNode(n, previous); err != nil {
+			return err
+		}
+		if needsID && n == b.plan.lead {
+			if previous, err = b.addCredentials(previous); err != nil {
+				return err
+			}
+		}
+	}
+	if !needsID {
+		previous, err = b.addCredentials(previous)
+	}
+	b.serversDone = previous
+	return err
+}
+
+// addAgents starts once the servers are done, so that no kubelet is newer than the API.
+func (b *builder) addAgents() error {
+	var done []barrier
+	for i, n := range b.plan.agents {
+		previous := b.serversDone
+		if n.rolls() && i >= b.args.MaxUnavailable {
+			previous = done[i-b.args.MaxUnavailable]
+		}
+		ready, err := b.addNode(n, previous)
+		if err != nil {
+			return err
+		}
+		done = append(done, ready)
+	}
+	return nil
+}
+
+// abandonHosts keeps the steps of a host that cannot be uninstalled, so that the engine does not try.
+func (b *builder) abandonHosts() error {
+	for _, stored := range b.plan.leaving {
+		if !b.plan.abandons(stored) {
+			continue
+		}
+		steps := []string{"preflight"}
+		if stored.prepare != nil {
+			steps = append(steps, "prepare")
+		}
+		if stored.apply != nil && (stored.apply.HasDelete || stored.uninstaller() == "") {
+			steps = append(steps, "apply")
+		}
+		for _, step := range steps {
+			if _, err := remote.Pause(b.ctx, b.stepName(stored.name, step), b.options); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// addReconcile comes last. Pulumi deletes machines and uninstalls hosts only after it, and only if it has succeeded.
+func (b *builder) addReconcile() error {
+	done := []barrier{b.serversDone}
+	var runs pulumi.StringArray
+	for _, n := range b.plan.nodes() {
+		if steps := b.steps[n.Name]; !n.Offline {
+			done = append(done, steps.done)
+			runs = append(runs, pulumi.Sprintf("%s %s", steps.prepare.Result("run"), steps.apply.InstanceID()))
+		}
+	}
+	step, err := b.addStep(b.name+"-reconcile", allOf(done...), remote.StepArgs{
+		Host:     b.serverHost(b.plan.lead),
+		Script:   b.reconcileScript(),
+		Subject:  "the cluster",
+		Create:   "reconcile",
+		Triggers: pulumi.Array{b.marked(b.plan.marker.Epoch), runs.ToStringArrayOutput().ApplyT(runsFingerprint)},
+		Once:     true,
+		Public:   true,
+	})
+	if err != nil {
+		return err
+	}
+	b.cluster.Ready = []pulumi.Resource{step.Command}
+	b.cluster.Version = step.Barrier(b.ctx).ApplyT(func([]pulumi.Resource) string { return b.args.Version }).(pulumi.StringOutput)
+	return nil
+}

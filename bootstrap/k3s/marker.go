@@ -1,0 +1,53 @@
+package k3s
+
+// marker is what an update sets out to do. It is stored before any host is changed.
+//
+// Pulumi keeps a failed step's old inputs, whatever the step has done, so an edit that fails and is then undone would
+// look like no change. The marker gives each node an epoch that moves on with every edit and never comes back.
+// The steps take it as an input, and so run again after an undo too.
+type marker struct {
+	Fingerprint string `json:"fingerprint"`
+	Epoch       string `json:"epoch"`
+	Lead        string `json:"lead"`
+	Protect     bool   `json:"protect"`
+	// Servers are in the order in which they change.
+	Servers []string            `json:"servers"`
+	Nodes   map[string]nodeMark `json:"nodes"`
+}
+
+// nodeMark stays as it is until the node has work to do again, so that a second run finds the same inputs.
+type nodeMark struct {
+	Fingerprint string `json:"fingerprint"`
+	Epoch       string `json:"epoch"`
+	// Formerly holds the unlisted nodes that its host may still be installed as.
+	Formerly []string `json:"formerly,omitempty"`
+	// Stale says that any etcd data on its host may be from before the last restore.
+	Stale bool `json:"stale,omitempty"`
+	// Founds lets a server start a new cluster, if its host has never started one.
+	Founds bool `json:"founds,omitempty"`
+}
+
+// mark gives a new epoch to each node whose part of the file has changed, or whose last change is unfinished.
+func (p *plan) mark() {
+	old := p.state.marker
+	p.marker = marker{Epoch: old.Epoch, Lead: p.lead.Name, Protect: p.args.Protect, Nodes: map[string]nodeMark{}}
+	for _, n := range p.nodes() {
+		n.mark = old.Nodes[n.Name]
+		wanted := p.hostFingerprint(n)
+		n.changes = n.mark.Fingerprint != wanted || n.unfinished
+		if n.changes {
+			n.mark = nodeMark{
+				Fingerprint: wanted,
+				Epoch:       fingerprint(old.Epoch + n.mark.Epoch + wanted),
+				Formerly:    n.formerNames(),
+				Stale:       n.Server && (p.restoring || !p.state.holdsData(n.stored)),
+				Founds:      n == p.lead && !p.state.isFounded(),
+			}
+		}
+		p.marker.Nodes[n.Name] = n.mark
+	}
+	p.marker.Fingerprint = p.clusterFingerprint()
+	if p.marker.Fingerprint != old.Fingerprint {
+		p.marker.Epoch = fingerprint(old.Epoch + p.marker.Fingerprint)
+	}
+}

@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# The etcd step: runs on another server, before a server starts or restarts, and tells it how to start.
+# Values: ADDRESS, LIFE, HAS_DATA, IS_LAST, SERVER_COUNT. Lists: STAYING.
+
+# Pods may have been placed on the Node of an earlier life since it was drained, and its etcd annotations are stale.
+delete_former_node() {
+  kubectl_retry get nodes -l "keelson/life,keelson/life!=$LIFE" --field-selector "metadata.name=$NODE" -o name
+  [[ $ANSWER != *"node/$NODE"* ]] || delete_node "$NODE"
+}
+
+HEALTHY=()
+
+# shellcheck disable=SC2153
+check_membership() {
+  local address peers=()
+  require_our_k3s
+  result servers "$SERVER_COUNT"
+  if [[ $HAS_DATA == true ]] && ! retry 10 load_members; then
+    # With no quorum this server cannot get Ready before the others are back too.
+    [[ $IS_LAST == true ]] || result wait false
+    return
+  fi
+  ((${#HEALTHY[@]} > 0)) || require_members "$TIMEOUT"
+  if [[ $HAS_DATA == false ]] || ! is_member "$ADDRESS"; then
+    make_room_to_join
+    ! is_member "$ADDRESS" || remove_member "$ADDRESS"
+    delete_former_node
+    result join true
+  fi
+  for address in "${HEALTHY[@]}"; do
+    [[ $address == "$ADDRESS" ]] || peers+=("$address")
+  done
+  result peers "${peers[*]}"
+}

@@ -1,0 +1,168 @@
+#!/usr/bin/env bash
+# The last step. It runs on the lead, checks that the cluster is what the stack file says, and removes the nodes that it no longer lists.
+# Values: VERSION, NEEDS_READY. Lists: NAMES, and for each of those LIVES, LABELS, TAINTS, ADDRESSES (empty for an agent) and OFFLINE.
+
+declare -A FIRST_RENEWAL=()
+
+# load_nodes reads all Nodes and their leases into tables by name.
+load_nodes() {
+  local mark name rest renewed fields='{range .items[*]}node|{.metadata.name}|{.status.nodeInfo.kubeletVersion}|{.metadata.labels.keelson/life}|'
+  fields+='{.metadata.labels.node-role\.kubernetes\.io/etcd}|{.status.addresses[?(@.type=="InternalIP")].address}|'
+  fields+='{.metadata.annotations.keelson/drained}|{.metadata.annotations.keelson/labels}|{.metadata.annotations.keelson/taints}|'
+  fields+='{.status.conditions[?(@.type=="Ready")].status}|{.status.conditions[?(@.type=="Ready")].message}{"\n"}{end}'
+  declare -gA VERSION_OF=() LIFE_OF=() IS_SERVER=() ADDRESS_OF=() IS_DRAINED=() LABELS_OF=() TAINTS_OF=() READY_OF=() MESSAGE_OF=() RENEWAL=()
+  try_kube get nodes -o "jsonpath=$fields" || return 1
+  while IFS='|' read -r mark name rest; do
+    [[ $mark == node ]] || continue
+    IFS='|' read -r "VERSION_OF[$name]" "LIFE_OF[$name]" "IS_SERVER[$name]" "ADDRESS_OF[$name]" "IS_DRAINED[$name]" \
+      "LABELS_OF[$name]" "TAINTS_OF[$name]" "READY_OF[$name]" "MESSAGE_OF[$name]" <<<"$rest"
+  done <<<"$ANSWER"
+  try_kube get leases -n kube-node-lease -o 'jsonpath={range .items[*]}lease {.metadata.name} {.spec.renewTime}{"\n"}{end}' || return 1
+  while read -r mark name renewed; do
+    [[ $mark == lease ]] || continue
+    RENEWAL[$name]=$renewed
+    : "${FIRST_RENEWAL[$name]:=$renewed}"
+  done <<<"$ANSWER"
+  RECENT=$(date -ud '-12 seconds' +%FT%T) SOON=$(date -ud '+12 seconds' +%FT%T)
+}
+
+# A kubelet renews its lease every ten seconds. One whose clock differs from this server's is seen to do so.
+has_heartbeat() {
+  local renewed=${RENEWAL[$1]:-}
+  [[ $renewed > $RECENT && $renewed < $SOON || $renewed != "${FIRST_RENEWAL[$1]:-}" ]]
+}
+
+# all_ready leaves in TROUBLE what it is still waiting for.
+all_ready() {
+  local i name
+  TROUBLE="K3s does not stay up on $HOSTNAME"
+  has_stayed_up 10 || return 1
+  load_nodes || ! TROUBLE="the Kubernetes API does not answer ($API_ERROR)" || return 1
+  for i in "${!NAMES[@]}"; do
+    name=${NAMES[i]}
+    if [[ ${OFFLINE[i]} == true ]]; then
+      continue
+    elif [[ -z ${VERSION_OF[$name]:-} ]]; then
+      TROUBLE="$name is not in the cluster"
+    elif [[ ${LIFE_OF[$name]:-${LIVES[i]}} != "${LIVES[i]}" ]]; then
+      TROUBLE="$name has been taken over by a former host, last at ${ADDRESS_OF[$name]} (uninstall K3s there, and restart it on today's host)"
+    elif [[ ${VERSION_OF[$name]} != "$VERSION" ]]; then
+      TROUBLE="$name runs ${VERSION_OF[$name]}, not $VERSION"
+    elif [[ ${READY_OF[$name]} != True && $NEEDS_READY == true ]]; then
+      TROUBLE="$name is not Ready (${MESSAGE_OF[$name]})"
+    elif ! has_heartbeat "$name"; then
+      TROUBLE="$name sends no heartbeat"
+    else
+      continue
+    fi
+    return 1
+  done
+}
+
+all_servers_vote() {
+  local i
+  TROUBLE='etcd has no quorum'
+  load_members || return 1
+  for i in "${!NAMES[@]}"; do
+    TROUBLE="${NAMES[i]} is not a healthy member of etcd"
+    [[ -z ${ADDRESSES[i]} || ${OFFLINE[i]} == true ]] || is_among "${ADDRESSES[i]}" "${HEALTHY[@]}" || return 1
+  done
+}
+
+is_whole() {
+  all_ready && all_servers_vote
+}
+
+require_whole() {
+  retry "$TIMEOUT" is_whole ||
+    fail "$TROUBLE after $TIMEOUT s. See K3s's journal on that host. To go on without it, mark it offline or remove it; to reinstall it, raise its generation."
+}
+
+# K3s sets taints only when a node registers, and some labels not even then.
+# The annotations say which are the stack's, so that others' stay.
+mark_node() {
+  local name=$1 wanted_labels wanted_taints old stale=()
+  [[ ${LABELS_OF[$name]} != "$2" || ${TAINTS_OF[$name]} != "$3" ]] || return 0
+  read -ra wanted_labels <<<"$2"
+  read -ra wanted_taints <<<"$3"
+  for old in ${TAINTS_OF[$name]}; do
+    [[ " $3 " == *" $old "* ]] || kube taint node "$name" "$old-" >/dev/null 2>&1 || true
+  done
+  for old in ${LABELS_OF[$name]}; do
+    [[ " $2" == *" ${old%%=*}="* ]] || stale+=("${old%%=*}-")
+  done
+  # Annotated with both first, a node that is marked halfway loses the new marks too when the edit is undone.
+  kubectl_retry annotate --overwrite node "$name" "keelson/labels=${LABELS_OF[$name]} $2" "keelson/taints=${TAINTS_OF[$name]} $3"
+  ((${#wanted_taints[@]} == 0)) || kubectl_retry taint --overwrite node "$name" "${wanted_taints[@]}"
+  ((${#wanted_labels[@]} + ${#stale[@]} == 0)) || kubectl_retry label --overwrite node "$name" "${wanted_labels[@]}" "${stale[@]}"
+  kubectl_retry annotate --overwrite node "$name" "keelson/labels=$2" "keelson/taints=$3"
+}
+
+# unlisted [true] lists the agents, or the servers, that this stack made and no longer has. Nodes that joined by hand have no life.
+unlisted() {
+  local name
+  for name in "${!LIFE_OF[@]}"; do
+    [[ -z ${LIFE_OF[$name]} || ${IS_SERVER[$name]} != "${1:-}" ]] || is_among "$name" "${NAMES[@]}" || echo "$name"
+  done | sort
+}
+
+# unlisted_members lists the addresses of etcd's members that are neither a listed server nor one that joined by hand.
+unlisted_members() {
+  local name address known=("${ADDRESSES[@]}")
+  for name in "${!LIFE_OF[@]}"; do
+    [[ ${LIFE_OF[$name]} || -z ${IS_SERVER[$name]} ]] || known+=("${ADDRESS_OF[$name]%% *}")
+  done
+  for address in "${!MEMBER[@]}"; do
+    is_among "$address" "${known[@]}" || echo "$address"
+  done | sort
+}
+
+remove_unlisted() {
+  local name address leaving
+  # The dead go first, as each counts against the quorum that the removal of a living one needs.
+  for address in $(unlisted_members); do
+    is_among "$address" "${HEALTHY[@]}" || remove_member "$address"
+  done
+  mapfile -t leaving < <(unlisted && unlisted true)
+  # No pod should move to a node that goes next.
+  for name in "${leaving[@]}"; do
+    retry 40 load_node "$name" || fail "the Kubernetes API does not answer: $API_ERROR"
+    [[ -z $RUNS ]] || cordon "$name"
+  done
+  for name in "${leaving[@]}"; do
+    drain_node "$name" "${leaving[@]}"
+    address=${ADDRESS_OF[$name]%% *}
+    if [[ ${IS_SERVER[$name]} && $address ]] && ! is_among "$address" "${ADDRESSES[@]}"; then
+      require_members
+      ! is_member "$address" || remove_member "$address"
+    fi
+    delete_node "$name"
+  done
+  for address in $(unlisted_members); do
+    remove_member "$address"
+  done
+}
+
+has_unlisted() {
+  [[ $(unlisted)$(unlisted true)$(unlisted_members) ]]
+}
+
+reconcile() {
+  local i name
+  require_our_k3s
+  # shellcheck disable=SC2034
+  APIS=(127.0.0.1)
+  # The listed nodes come first, so that the workloads of those that leave have somewhere to go.
+  require_whole
+  for i in "${!NAMES[@]}"; do
+    name=${NAMES[i]}
+    [[ ${VERSION_OF[$name]:-} ]] || continue
+    mark_node "$name" "${LABELS[i]}" "${TAINTS[i]}"
+    [[ -z ${IS_DRAINED[$name]} || ${OFFLINE[i]} == true ]] || set_cordon "$name" null
+  done
+  if has_unlisted; then
+    remove_unlisted
+    require_whole
+    ! has_unlisted || fail "$(unlisted && unlisted true && unlisted_members) has joined again after its removal. Stop K3s there, and run pulumi up."
+  fi
+}

@@ -1,0 +1,64 @@
+#!/usr/bin/env bash
+# Starts K3s, and waits until its node is Ready. Values: VERSION, NEEDS_READY. The role's own script sets HOLD.
+
+unit_property() {
+  TZ=UTC systemctl show -P "$1" "$UNIT"
+}
+
+stop_k3s() {
+  [[ ! -f $UNITS/$UNIT.service ]] || systemctl stop "$UNIT"
+}
+
+start_k3s() {
+  systemctl reset-failed "$UNIT" 2>/dev/null || true
+  STARTED=$(date +%s.%6N)
+  systemctl start --no-block "$UNIT"
+}
+
+# has_stayed_up SECONDS: a server tells systemd that it has started before its kubelet and its controllers have.
+has_stayed_up() {
+  systemctl -q is-active "$UNIT" && ((EPOCHSECONDS - $(date -d "$(unit_property ActiveEnterTimestamp)" +%s) >= $1))
+}
+
+# A Node stays Ready for most of a minute without its kubelet, so only a heartbeat of the running process counts.
+is_ready() {
+  has_stayed_up "$HOLD" && load_node "$NODE" || return 1
+  [[ -z $DRAINED ]] || has_stayed_up 5 || return 1
+  [[ $RUNS == "$VERSION" && ! $HEARTBEAT < $(date -ud "$(unit_property ExecMainStartTimestamp)" +%FT%TZ) ]] &&
+    [[ $READY == True || $NEEDS_READY == false ]]
+}
+
+# After a first failure systemd tries again, and so K3s gets more chances.
+has_settled() {
+  if (($(unit_property NRestarts) >= RESTARTS + 2)); then
+    TROUBLE='K3s stops right after it starts.'
+  elif is_ready; then
+    TROUBLE=''
+  else
+    return 1
+  fi
+}
+
+# watch_start leaves in TROUBLE why the node is not Ready.
+watch_start() {
+  RESTARTS=$(unit_property NRestarts)
+  retry "$TIMEOUT" has_settled || TROUBLE="is not Ready after $TIMEOUT s (${API_ERROR:-${WHY:-K3s has not started}})."
+}
+
+# K3s logs the cause first and then its whole shutdown, so the end alone seldom explains a failure.
+# A server only warns of a setting that it does not know, and an agent exits.
+report_trouble() {
+  local log unknown
+  log=$(journalctl -q -u "$UNIT" --since "@${STARTED:-$((EPOCHSECONDS - SECONDS))}" -o cat)
+  unknown=$(sed -En 's/.*(Unknown flag|flag provided but not defined:) -*([a-z0-9-]+).*/\2/p' <<<"$log" | sort -u | xargs)
+  [[ -z $unknown ]] || fail "K3s $VERSION has no $ROLE setting called: $unknown. Correct it in the stack file."
+  [[ $TROUBLE ]] || return 0
+  { grep -E 'level=fatal|Shutdown request received' <<<"$log" | tail -n 3 || true; tail -n 12 <<<"$log"; } >&2
+  fail "$TROUBLE The lines above are from 'journalctl -u $UNIT' on that host."
+}
+
+await_ready() {
+  watch_start
+  report_trouble
+  uncordon "$NODE"
+}

@@ -1,0 +1,264 @@
+package k3s
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/keelson/keelson/bootstrap/remote"
+)
+
+// nodeSteps are a node's steps, and what they have found.
+type nodeSteps struct {
+	preflight, prepare, etcd, apply *remote.Step
+	// host has its key pinned.
+	host remote.Host
+	// lifeID changes whenever the node is installed anew.
+	lifeID pulumi.StringOutput
+	config pulumi.StringOutput
+	// done passes once the node is Ready.
+	done barrier
+}
+
+// addNode registers a node's steps, each waiting for the one before. It returns what the next node waits for.
+func (b *builder) addNode(n *nodePlan, previous barrier) (barrier, error) {
+	if n.Offline {
+		return previous, b.pauseNode(n, previous)
+	}
+	steps := b.steps[n.Name]
+	isLead := n == b.plan.lead
+	var err error
+
+	// A new node prepares at once, and waits for the others only to join.
+	next := b.start
+	if n.rolls() {
+		next = previous
+	}
+	// A node is drained before its machine changes. On one that stays it is drained last, once the release is downloaded.
+	// A borrowed machine is left only when the snapshot has been restored on the new one.
+	drainsFirst := (n.drain.stop || n.drain.uninstall) && (!isLead || !b.plan.restoring || !n.Borrowed)
+	if drainsFirst {
+		if next, err = b.addDrain(n, next); err != nil {
+			return next, err
+		}
+	}
+	if steps.preflight == nil {
+		b.args.Rollout.release(n.Name, next)
+		if err := b.addPreflight(n, next); err != nil {
+			return next, err
+		}
+	}
+	if next, err = b.addPrepare(n, allOf(next, steps.preflight.Barrier(b.ctx))); err != nil {
+		return next, err
+	}
+	if isLead {
+		if next, err = b.addRestore(n, next); err != nil {
+			return next, err
+		}
+	}
+	if !drainsFirst {
+		if next, err = b.addDrain(n, next); err != nil {
+			return next, err
+		}
+	}
+	next = allOf(next, previous)
+	if n.Server {
+		if next, err = b.addEtcd(n, next); err != nil {
+			return next, err
+		}
+		b.addPeer(n)
+	}
+	err = b.addApply(n, next)
+	return steps.done, err
+}
+
+// pauseNode keeps an offline node's steps as they are stored, so that it takes up from there when it is back.
+func (b *builder) pauseNode(n *nodePlan, previous barrier) error {
+	b.args.Rollout.release(n.Name, previous)
+	for name, stored := range map[string]*remote.Stored{"prepare": n.stored.prepare, "drain": n.stored.drain, "apply": n.stored.apply} {
+		if stored == nil {
+			continue
+		}
+		if _, err := remote.Pause(b.ctx, b.stepName(n.Name, name), b.options, pulumi.DependsOnInputs(b.start)); err != nil {
+			return err
+		}
+	}
+	host := b.hostOf(n)
+	if host.HostKey == nil {
+		host.HostKey = pulumi.String(n.stored.preflight.Results["host-key"])
+	}
+	b.cluster.Hosts[n.Name] = host
+	_, err := remote.Pause(b.ctx, b.stepName(n.Name, "preflight"), b.options)
+	return err
+}
+
+func (b *builder) hostOf(n *nodePlan) remote.Host {
+	host := remote.Host{Endpoint: n.SSH, Bastion: cmp.Or(b.bastion, n.Bastion)}
+	if !n.Borrowed {
+		host.Patience = b.args.Timeout
+	}
+	return host
+}
+
+// addPreflight checks the host and pins its key.
+func (b *builder) addPreflight(n *nodePlan, after barrier) (err error) {
+	steps, host := b.steps[n.Name], b.hostOf(n)
+	machineID := n.ID.ToStringOutput().ApplyT(n.checkMachine).(pulumi.StringOutput)
+	opts := []pulumi.ResourceOption{b.options, pulumi.DependsOnInputs(after)}
+	if !n.Borrowed && host.Bastion != nil && !b.ctx.DryRun() {
+		isNew := machineID.ApplyT(func(id string) bool { return n.stored == nil || n.stored.preflight.Triggers[0] != id })
+		opts = append(opts, pulumi.DependsOnInputs(host.AwaitLogin(b.ctx, isNew.(pulumi.BoolOutput))))
+	}
+	steps.preflight, steps.host, err = remote.PinHostKey(b.ctx, b.stepName(n.Name, "preflight"), remote.StepArgs{
+		Host:     host,
+		Script:   b.preflightScript(n),
+		Subject:  n.Name,
+		Create:   "preflight",
+		Triggers: preflightTriggers(n.Node, machineID),
+		Timeout:  b.args.Timeout,
+		Public:   true,
+	}, opts...)
+	if err != nil {
+		return err
+	}
+	b.cluster.Hosts[n.Name] = steps.host
+	steps.lifeID = pulumi.All(steps.preflight.ResultOr("life", ""), steps.preflight.InstanceID()).
+		ApplyT(func(ids []any) string { return cmp.Or(ids[0].(string), ids[1].(string)) }).(pulumi.StringOutput)
+	return nil
+}
+
+// checkMachine stops an update that has left a machine's replacement out: done later, that would find no drain before it.
+func (n *nodePlan) checkMachine(id string) (string, error) {
+	if !n.stored.hasJoined() || n.stored.installed().Values["MACHINE"] != fingerprint(id) {
+		return id, nil
+	}
+	if installed := n.stored.installedKey(); installed.hasKeys() && n.EditSince(installed.keys, n.stored.address()).Replaces {
+		return "", fmt.Errorf("the machine of %s was to be replaced, and is still the same; run pulumi up again, without --target or --exclude", n.Name)
+	}
+	return id, nil
+}
+
+// addPrepare is stored before K3s is installed, so its deletion can uninstall even a host whose install has failed.
+// It is never replaced: that would dial the old host, which may be dead or have another key by then.
+func (b *builder) addPrepare(n *nodePlan, after barrier) (_ barrier, err error) {
+	steps := b.steps[n.Name]
+	steps.config = b.configFile(n.Node)
+	args := remote.StepArgs{Host: steps.host, Script: b.prepareScript(n), Subject: n.Name, Create: "prepare", Public: true}
+	if n.Borrowed {
+		args.Delete = "uninstall"
+	}
+	steps.prepare, err = b.addStep(b.stepName(n.Name, "prepare"), after, args)
+	if err != nil {
+		return after, err
+	}
+	return steps.prepare.Barrier(b.ctx), nil
+}
+
+// addDrain runs on the node itself, which spreads the logins of an upgrade and lets it unmount its disks.
+// For a node that does not answer it runs on a server.
+func (b *builder) addDrain(n *nodePlan, after barrier) (barrier, error) {
+	args := remote.StepArgs{Subject: n.Name, Triggers: n.drain.key.triggers(), Once: true}
+	origin := n.origin()
+	server, hasServer := b.peerServer(n)
+	leavesMachine := n.drain.stop || n.drain.uninstall
+	switch {
+	case !n.drain.evict:
+	case !leavesMachine:
+		args.Host, args.Script = b.steps[n.Name].host, b.library(n).Kept().With(b.drainValues(n, true))
+	case b.plan.answers(origin):
+		args.Host, args.Script = origin.onHost().Login.AsHost(), b.libraryOn(n, origin.onHost()).With(b.drainValues(n, true))
+	case hasServer:
+		args.Host, args.Script = *server.host, b.library(n).Carried().With(b.drainValues(n, false))
+	}
+	if args.Script.Values != nil {
+		args.Create = "drain"
+		args.Public = !b.plan.restoring
+	}
+	step, err := b.addStep(b.stepName(n.Name, "drain"), after, args)
+	if err != nil {
+		return after, err
+	}
+	return step.Barrier(b.ctx), nil
+}
+
+// addRestore stops the servers, the lead first as it checks the snapshot, and restores that there.
+// In any other update its steps only keep their records.
+func (b *builder) addRestore(lead *nodePlan, after barrier) (barrier, error) {
+	p := b.plan
+	restoration := pulumi.String(p.restoration)
+	for _, n := range p.servers {
+		args := remote.StepArgs{Subject: n.Name, Triggers: pulumi.Array{restoration}, Once: true}
+		switch {
+		case p.restoring && n == lead:
+			args.Create, args.Host, args.Script = "halt", b.steps[n.Name].host, b.haltScript(n)
+		case p.restoring && p.answers(n.origin()):
+			args.Create, args.Host, args.Script = "halt", n.origin().onHost().Login.AsHost(), b.haltScript(n)
+		}
+		halt, err := b.addStep(b.stepName(n.Name, "halt"), after, args)
+		if err != nil {
+			return after, err
+		}
+		after = halt.Barrier(b.ctx)
+	}
+
+	args := remote.StepArgs{Subject: lead.Name, Triggers: pulumi.Array{pulumi.String(p.restoreRequest), restoration}, Once: true}
+	if p.restoring {
+		args.Create, args.Host = "restore", b.steps[lead.Name].host
+		args.Script = b.installScript(lead).With(snapshotValues(lead.Settings, b.args.Snapshot))
+	}
+	restore, err := b.addStep(b.name+"-restore", after, args)
+	if err != nil {
+		return after, err
+	}
+	return restore.Barrier(b.ctx), nil
+}
+
+// addEtcd has another server find out whether this one is a member, and make room for it if not.
+func (b *builder) addEtcd(n *nodePlan, after barrier) (_ barrier, err error) {
+	steps := b.steps[n.Name]
+	args := remote.StepArgs{Subject: n.Name, Triggers: pulumi.Array{steps.prepare.Result("run")}, Once: true, Public: true}
+	if server, exists := b.peerServer(n); exists {
+		args.Create, args.Host, args.Script = "check_membership", *server.host, b.membershipScript(n)
+		// A member can ask the others itself.
+		if !server.answers && b.plan.state.holdsData(n.stored) && !n.rebuilt {
+			args.Host = steps.host
+		}
+	}
+	steps.etcd, err = b.addStep(b.stepName(n.Name, "etcd"), after, args)
+	if err != nil {
+		return after, err
+	}
+	return steps.etcd.Barrier(b.ctx), nil
+}
+
+// addApply installs K3s, restarts it if need be, waits until the node is Ready, and uncordons it.
+func (b *builder) addApply(n *nodePlan, after barrier) (err error) {
+	steps := b.steps[n.Name]
+	// With this, a preview shows a replacement exactly where K3s restarts.
+	onRestart := pulumi.ReplacementTrigger(b.revision(n, steps.lifeID, steps.config))
+	steps.apply, err = b.addStep(b.stepName(n.Name, "apply"), after, remote.StepArgs{
+		Host:     steps.host,
+		Script:   b.applyScript(n),
+		Subject:  n.Name,
+		Create:   "apply",
+		Triggers: pulumi.Array{steps.lifeID.ApplyT(n.applyTrigger)},
+	}, onRestart)
+	if err != nil {
+		return err
+	}
+	steps.done = steps.apply.Barrier(b.ctx)
+	return nil
+}
+
+// applyTrigger is the node's life. But an earlier release's apply step uninstalls its host when it is replaced,
+// so that one is updated in place, and keeps its trigger for the rest of that life.
+func (n *nodePlan) applyTrigger(lifeID string) string {
+	if n.stored == nil || n.stored.apply == nil || len(n.stored.apply.Triggers) == 0 {
+		return lifeID
+	}
+	if apply := n.stored.apply; apply.HasDelete || apply.Values["LIFE_ID"] == lifeID {
+		return apply.Triggers[0]
+	}
+	return lifeID
+}

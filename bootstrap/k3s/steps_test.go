@@ -1,0 +1,72 @@
+package k3s
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/keelson/keelson/internal/mocks"
+)
+
+func dialledHosts(world *mocks.World) (hosts []string) {
+	for _, step := range world.Dialled {
+		hosts = append(hosts, world.Input("command:remote:Command "+step, "connection.host").(string))
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
+}
+
+func TestASecondUpdateChangesNothing(t *testing.T) {
+	args := newArgs(3, 2)
+	living := founded(t, args)
+	for name, change := range map[string]edit{
+		"nothing": func(*Args) {}, "upgrade": upgrade, "restore": restore, "setting": set("s2", "debug", true),
+		"new agent": add("a3", 23, false), "new server": add("s4", 14, true), "rebuilt lead": rebuild("s1"),
+		"renamed server": rename("s2", "s9"), "moved agent": move("a1", 29), "no lead": remove("s1"), "offline": markOffline("s1"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			edited := args.edited(change)
+			second := up(t, up(t, living, edited), edited)
+			assert.Empty(t, second.Changed)
+			assert.Empty(t, second.Deletes())
+		})
+	}
+}
+
+func TestAnEditThatHasFailedIsUndone(t *testing.T) {
+	args := newArgs(1, 2)
+	living := founded(t, args)
+	for name, c := range map[string]struct {
+		change          edit
+		failsAt, reruns string
+	}{
+		"a setting":    {set("a1", "debug", true), "k3s-a1-apply", "k3s-a1-apply"},
+		"a rebuild":    {rebuild("a1"), "k3s-a1-apply", "k3s-a1-apply"},
+		"a move":       {move("a1", 29), "k3s-a1-prepare", "k3s-a1-apply"},
+		"a rename":     {rename("a1", "a9"), "k3s-a9-apply", "k3s-a1-apply"},
+		"a removal":    {remove("a2"), "k3s-reconcile", "k3s-a2-apply"},
+		"a new server": {add("s2", 12, true), "k3s-s2-apply", "k3s-reconcile"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			undone := up(t, upFailingAt(t, living, args.edited(c.change), c.failsAt), args)
+			assert.Contains(t, undone.Dialled, c.reruns)
+			assert.Contains(t, undone.Dialled, "k3s-reconcile")
+			assert.Empty(t, up(t, undone, args).Changed)
+		})
+	}
+}
+
+func TestANewAgentDialsItselfAndOneServer(t *testing.T) {
+	args := newArgs(3, 2)
+	grown := up(t, founded(t, args), args.edited(add("a3", 23, false)))
+	assert.Equal(t, []string{"10.0.0.11", "10.0.0.23"}, dialledHosts(grown))
+}
+
+func TestAnAgentHasFourResourcesAlsoAfterAnUpgrade(t *testing.T) {
+	args := newArgs(1, 1)
+	upgraded := up(t, founded(t, args), args.edited(upgrade))
+	own := slices.DeleteFunc(upgraded.Names(), func(name string) bool { return !strings.Contains(name, "-a1-") })
+	assert.Len(t, own, 4)
+}

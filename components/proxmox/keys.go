@@ -1,0 +1,112 @@
+package proxmox
+
+import (
+	"fmt"
+	"maps"
+	"strconv"
+	"strings"
+
+	"github.com/keelson/keelson/components/machine"
+)
+
+const (
+	kindField      = "kind"
+	diskField      = "diskGiB"
+	dataDiskPrefix = "dataDisk."
+
+	kindVM        = "vm"
+	kindContainer = "container"
+)
+
+// Keys returns each guest's keys by its name. It registers nothing.
+// Network is empty: the bridge is not the fleet's, and a guest moves to another one in place.
+func (a Args) Keys() map[string]machine.Keys {
+	a.fillDefaults()
+	keys := map[string]machine.Keys{}
+	for _, guest := range a.Guests {
+		keys[guest.Name] = a.keysOf(guest)
+	}
+	return keys
+}
+
+func (a *Args) keysOf(guest Guest) machine.Keys {
+	address, gateway := a.Network.ipConfig(guest)
+	keys := machine.Keys{
+		Restart: machine.Key{
+			"memoryMiB": strconv.Itoa(guest.MemoryMiB),
+			"mac":       strings.ToUpper(guest.MAC),
+			"bridge":    a.Network.Bridge,
+			"vlan":      strconv.Itoa(a.Network.VLAN),
+			"address":   address,
+			"gateway":   gateway,
+			"dns":       strings.Join(a.Network.nameServers(), " "),
+		},
+		Replace: machine.Key{
+			"provider":   "proxmox",
+			"generation": strconv.Itoa(guest.Generation),
+			"vmId":       strconv.Itoa(guest.VMID),
+			"node":       guest.Node,
+		},
+	}
+	for slot, disk := range guest.DataDisks {
+		keys.Replace[dataDiskPrefix+strconv.Itoa(slot)] = fmt.Sprintf("%s %d", disk.Name, disk.GiB)
+	}
+	if guest.Container != nil {
+		a.addContainerKeys(keys, guest)
+	} else {
+		a.addVMKeys(keys, guest)
+	}
+	return keys
+}
+
+// addVMKeys leaves out the system disk's size and the firewall, which change while the VM runs.
+func (a *Args) addVMKeys(keys machine.Keys, guest Guest) {
+	keys.Replace[kindField] = kindVM
+
+	keys.Restart["cpus"] = strconv.Itoa(guest.CPUs)
+	keys.Restart["cpuType"] = a.CPUType
+	keys.Restart["vga"] = strconv.FormatBool(a.VGA)
+	keys.Restart["agent"] = string(a.agentUse(guest))
+	keys.Restart["datastore"] = guest.Datastore
+	for _, disk := range guest.DataDisks {
+		keys.Restart[dataDiskPrefix+disk.Name] = "attached"
+	}
+}
+
+// addContainerKeys leaves out the CPUs, which change while the container runs.
+func (a *Args) addContainerKeys(keys machine.Keys, guest Guest) {
+	keys.Replace[kindField] = kindContainer
+	keys.Replace["datastore"] = guest.Datastore
+	keys.Replace["privileged"] = strconv.FormatBool(guest.Container.Privileged)
+
+	keys.Restart["swapMiB"] = strconv.Itoa(guest.Container.SwapMiB)
+	keys.Restart[diskField] = strconv.Itoa(guest.DiskGiB)
+	keys.Restart["firewall"] = strconv.FormatBool(a.Network.Firewall != nil)
+	for _, disk := range guest.DataDisks {
+		keys.Restart[dataDiskPrefix+disk.Name] = disk.Mount
+	}
+}
+
+// Compare tells what becomes of a guest that has the last keys. It knows the edits whose effect depends on their
+// direction, which digests cannot show: a VM gains data disks in its last slots while it runs, and loses them
+// there without being replaced; a container is replaced when its system disk shrinks.
+func Compare(last, next machine.Keys, _ string) machine.Edit {
+	if next.Replace[kindField] == kindContainer {
+		was, _ := strconv.Atoi(last.Restart[diskField])
+		is, _ := strconv.Atoi(next.Restart[diskField])
+		edit := next.Since(last)
+		edit.Replaces = edit.Replaces || is < was
+		return edit
+	}
+	return machine.Edit{
+		Restarts: withDisksOf(next.Restart, last.Restart).Digest() != last.Restart.Digest(),
+		Replaces: withDisksOf(next.Replace, last.Replace).Digest() != withDisksOf(last.Replace, next.Replace).Digest(),
+	}
+}
+
+// withDisksOf returns a key without the data disks that the other one lacks.
+func withDisksOf(key, other machine.Key) machine.Key {
+	key = maps.Clone(key)
+	maps.DeleteFunc(key, func(field, _ string) bool { return strings.HasPrefix(field, dataDiskPrefix) && other[field] == "" })
+	return key
+}

@@ -1,0 +1,37 @@
+package proxmox
+
+import (
+	"fmt"
+	"strings"
+)
+
+// A machine's shape is stored, so these texts never change, down to where they have no space.
+
+func (a *Args) vmShape(guest Guest) string {
+	return fmt.Sprintf("%d %d%s%s%t %t %t%s %d%s%s",
+		guest.CPUs, guest.MemoryMiB, guest.Datastore, a.CPUType, a.VGA, a.Template.GuestAgent,
+		guest.Address.IsValid(), a.Network.addressShape(guest), guest.VMID, guest.Node, dataDisksShape(guest))
+}
+
+func (a *Args) containerShape(guest Guest) string {
+	return fmt.Sprintf("%d %d %d %s%s%s%d %t%s %d%s%s%t",
+		guest.MemoryMiB, guest.Container.SwapMiB, guest.DiskGiB, dataDisksShape(guest), guest.MAC,
+		a.Network.Bridge, a.Network.VLAN, a.Network.Firewall != nil, a.Network.addressShape(guest),
+		guest.VMID, guest.Node, guest.Datastore, guest.Container.Privileged)
+}
+
+func (n Network) addressShape(guest Guest) string {
+	address, gateway := n.ipConfig(guest)
+	if gateway == "" {
+		gateway = "<nil> "
+	}
+	return fmt.Sprintf("%s%s[%s]", address, gateway, strings.Join(n.nameServers(), " "))
+}
+
+func dataDisksShape(guest Guest) string {
+	var disks []string
+	for _, disk := range guest.DataDisks {
+		disks = append(disks, fmt.Sprintf("{%s %d %s}", disk.Name, disk.GiB, disk.Mount))
+	}
+	return "[" + strings.Join(disks, " ") + "]"
+}

@@ -1,0 +1,88 @@
+package mocks
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+)
+
+// This file keeps a state from one run to the next, as the engine does for SSH steps and stashes.
+
+const (
+	commandType = "command:remote:Command"
+	stashType   = "pulumi:index:Stash"
+)
+
+type stored struct {
+	urn             string
+	id              string
+	inputs, outputs resource.PropertyMap
+	// trigger is the replacement trigger.
+	trigger string
+}
+
+// Next returns a world whose stack has the state that the last run has left.
+// After a failed run, that also holds what the run did not reach.
+func (w *World) Next() *World {
+	next := &World{Config: w.Config, LastOutputs: w.LastOutputs, Outputs: w.Outputs, Invoke: w.Invoke, runs: w.runs + 1, before: map[string]stored{}}
+	if w.failed {
+		maps.Copy(next.before, w.before)
+	}
+	maps.Copy(next.before, w.after)
+	return next
+}
+
+// Deletes lists the resources that the last run has left out, as "TYPE NAME".
+func (w *World) Deletes() (names []string) {
+	for name := range w.before {
+		if _, stays := w.after[name]; !stays {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// diff returns a resource as it is to be stored, without its outputs, and whether it is created, replaced or updated.
+func (w *World) diff(args pulumi.MockResourceArgs) (next stored, isNew, changes bool) {
+	parent := resource.URN(args.RegisterRPC.GetParent())
+	next = stored{id: args.Name + "-id", inputs: args.Inputs.Copy(), trigger: args.RegisterRPC.GetReplacementTrigger().GetStringValue()}
+	if parent.IsValid() {
+		next.urn = fmt.Sprintf("urn:pulumi:test::keelson::%s$%s::%s", parent.QualifiedType(), args.TypeToken, args.Name)
+	}
+	old, exists := w.before[args.TypeToken+" "+args.Name]
+	if !exists {
+		return next, true, true
+	}
+	inputs := args.Inputs.Copy()
+	for _, path := range args.RegisterRPC.GetIgnoreChanges() {
+		key := resource.PropertyKey(path)
+		delete(inputs, key)
+		if value, wasGiven := old.inputs[key]; wasGiven {
+			inputs[key] = value
+		}
+	}
+	if !inputs["triggers"].DeepEquals(old.inputs["triggers"]) || old.trigger != "" && next.trigger != "" && old.trigger != next.trigger {
+		next.id = fmt.Sprint(next.id, "-", w.runs)
+		return next, true, true
+	}
+	next.id, next.inputs, next.outputs = old.id, inputs, old.outputs
+	return next, false, !inputs.DeepEquals(old.inputs)
+}
+
+// readState answers as the engine's own function does.
+func (w *World) readState() resource.PropertyMap {
+	resources := resource.PropertyMap{}
+	for name, old := range w.before {
+		if token, _, _ := strings.Cut(name, " "); old.urn != "" {
+			resources[resource.PropertyKey(old.urn)] = resource.NewProperty(resource.PropertyMap{
+				"type": resource.NewProperty(token), "outputs": resource.NewProperty(old.outputs),
+			})
+		}
+	}
+	return resource.PropertyMap{"outputs": resource.NewProperty(resources)}
+}

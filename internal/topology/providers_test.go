@@ -1,0 +1,14 @@
+package topology
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/keelson/keelson/internal/sorted"
+	"github.com/keelson/keelson/stacks/config"
+)
+
+func TestEachProviderIsDrawn(t *testing.T) {
+	assert.Equal(t, config.Providers(), sorted.Keys(providers))
+}

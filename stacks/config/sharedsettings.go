@@ -1,0 +1,138 @@
+package config
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/keelson/keelson/internal/sorted"
+)
+
+// sharedDefaults holds the settings that K3s compares when a server joins (its CriticalControlArgs), with their defaults.
+// The two ranges among them are Keelson's to write, and the default of cluster-dns follows from the service range.
+var sharedDefaults = map[string]string{
+	"cluster-dns":                 "",
+	"cluster-domain":              "cluster.local",
+	"disable":                     "",
+	"disable-cloud-controller":    "false",
+	"disable-helm-controller":     "false",
+	"disable-network-policy":      "false",
+	"egress-selector-mode":        "agent",
+	"embedded-registry":           "false",
+	"flannel-backend":             "vxlan",
+	"flannel-external-ip":         "false",
+	"flannel-ipv6-masq":           "false",
+	"secrets-encryption":          "false",
+	"secrets-encryption-provider": "aescbc",
+	"supervisor-metrics":          "false",
+}
+
+// sharedSettings returns a server's value of each setting that K3s needs the same on all servers, with K3s's
+// default where none is given, in one spelling. Of the components in "disable", only servicelb counts.
+func (cfg *Config) sharedSettings(server Node) map[string]string {
+	settings := map[string]string{}
+	for flag, fallback := range sharedDefaults {
+		values := cfg.serverSetting(server, flag)
+		value := strings.Join(values, ",")
+		isOn, err := strconv.ParseBool(value)
+		switch {
+		case flag == "disable" && slices.Contains(values, "servicelb"):
+			value = "servicelb"
+		case flag == "cluster-dns" && value == "":
+			value = cfg.K3s.defaultDNS().String()
+		case flag == "disable" || value == "":
+			value = fallback
+		case fallback == "false" && err == nil:
+			value = strconv.FormatBool(isOn)
+		}
+		settings[flag] = value
+	}
+	return settings
+}
+
+// serverSetting returns the items of a setting, which K3s takes as a list or with commas between them.
+func (cfg *Config) serverSetting(server Node, flag string) (values []string) {
+	given, isOwn := server.K3sConfig[flag]
+	if !isOwn {
+		given = cfg.K3s.ServerConfig[flag]
+	}
+	items, isList := given.([]any)
+	if !isList && given != nil {
+		items = []any{given}
+	}
+	for _, item := range items {
+		for value := range strings.SplitSeq(fmt.Sprint(item), ",") {
+			values = append(values, strings.TrimSpace(value))
+		}
+	}
+	return values
+}
+
+// settingPath returns where a server's setting is written.
+func settingPath(server Node, flag string) path {
+	if _, isOwn := server.K3sConfig[flag]; isOwn {
+		return server.at("k3sConfig", flag)
+	}
+	return keyPath("k3s", "serverConfig", flag)
+}
+
+// isSettingUnknown reports whether a server's setting is faulty or encrypted.
+func (cfg *Config) isSettingUnknown(c *checker, server Node, flag string) bool {
+	return c.isUnknown(settingPath(server, flag)) || slices.Contains(cfg.serverSetting(server, flag), sealed)
+}
+
+func (k *K3s) defaultDNS() netip.Addr {
+	const offset = 10
+	address := k.ServiceCIDR.Addr()
+	for range offset {
+		address = address.Next()
+	}
+	return address
+}
+
+func (cfg *Config) checkSharedSettings(c *checker) {
+	servers := cfg.Servers()
+	var settings []map[string]string
+	for _, server := range servers {
+		cfg.checkClusterDNS(c, server)
+		settings = append(settings, cfg.sharedSettings(server))
+	}
+	for _, flag := range sorted.Keys(sharedDefaults) {
+		other := slices.IndexFunc(settings, func(its map[string]string) bool { return its[flag] != settings[0][flag] })
+		if other < 0 || slices.ContainsFunc(servers, func(n Node) bool { return cfg.isSettingUnknown(c, n, flag) }) {
+			continue
+		}
+		// The fault is at a server that sets the flag itself.
+		odd, rest := other, 0
+		if _, isOwn := servers[other].K3sConfig[flag]; !isOwn {
+			odd, rest = 0, other
+		}
+		at := settingPath(servers[odd], flag)
+		if flag == "disable" {
+			c.fault(at, "disables servicelb on only one of %s and %s, and K3s needs it the same on all servers; "+
+				"list it for all of them, or for none", servers[odd].Name, servers[rest].Name)
+			continue
+		}
+		c.fault(at, "is %q on %s but %q on %s, and K3s needs it the same on all servers; set it in k3s.serverConfig alone",
+			settings[odd][flag], servers[odd].Name, settings[rest][flag], servers[rest].Name)
+	}
+}
+
+// checkClusterDNS lets a cluster without K3s's CoreDNS name any address, such as that of a cache on each node.
+func (cfg *Config) checkClusterDNS(c *checker, server Node) {
+	const flag = "cluster-dns"
+	if cfg.isSettingUnknown(c, server, flag) || cfg.isSettingUnknown(c, server, "disable") || c.isUnknown(keyPath("k3s", "serviceCidr")) {
+		return
+	}
+	if slices.Contains(cfg.serverSetting(server, "disable"), "coredns") {
+		return
+	}
+	for _, text := range cfg.serverSetting(server, flag) {
+		if address, _ := netip.ParseAddr(text); !cfg.K3s.ServiceCIDR.Contains(address) {
+			c.fault(settingPath(server, flag), "%q is not an address in the service range %s, so CoreDNS cannot have it; use one such as %s, or remove the key",
+				text, cfg.K3s.ServiceCIDR, cfg.K3s.defaultDNS())
+		}
+	}
+}
