@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"strings"
 
@@ -29,9 +28,10 @@ func (l *lab) inside(args []string) error {
 	if action == "host" {
 		return l.Mishap(l.ctx, args[1], strings.Join(flags, " "))
 	}
-	if applied, err := os.ReadFile(l.StackFile()); err == nil && action == "preview" {
-		// A later `pulumi up` must not apply a file that was only previewed.
-		defer func() { _ = os.WriteFile(l.StackFile(), applied, 0o600) }()
+	if action == "preview" {
+		// A later `pulumi up` must not apply a file, or run a program, that was only previewed.
+		restore := l.KeepProject()
+		defer func() { _ = restore() }()
 	}
 	cfg, err := l.Prepare(l.ctx, file)
 	if err != nil || action == "open" {

@@ -23,6 +23,8 @@ type lab struct {
 	world.World
 	ctx   context.Context
 	cache string
+	// at names the commit whose program is to run. Empty is the checkout as it is.
+	at string
 }
 
 const destroyTimeout = 10 * time.Minute
@@ -81,13 +83,24 @@ func findCheckout() (string, error) {
 
 func (l *lab) install() error {
 	checkout, err := findCheckout()
-	if err == nil {
-		l.Tools, err = tools.Install(l.ctx, l.cache, checkout)
+	if err != nil {
+		return err
 	}
+	var commit string
+	if l.at != "" {
+		// An unknown commit is not worth a first install's wait.
+		if commit, err = tools.ResolveCommit(l.ctx, checkout, l.at); err != nil {
+			return err
+		}
+	}
+	if l.Tools, err = tools.Install(l.ctx, l.cache, checkout); err != nil || commit == "" {
+		return err
+	}
+	l.Tools.Program, err = tools.BuildCommit(l.ctx, l.cache, checkout, commit)
 	return err
 }
 
-// open leaves a sandbox running, with today's program in it.
+// open leaves a sandbox running, with the program in it.
 func (l *lab) open(file string) error {
 	// A faulty file is not worth a first install's wait.
 	cfg, report := config.LoadFile(file)
@@ -159,9 +172,9 @@ func (l *lab) host(args []string) error {
 }
 
 // down removes the lab also when the stack cannot be destroyed, and then says so.
-func (l *lab) down() error {
+func (l *lab) down(skipDestroy bool) error {
 	var err error
-	if l.Running() && run.Exists(l.StackFile()) {
+	if !skipDestroy && l.Running() && run.Exists(l.StackFile()) {
 		ctx, cancel := context.WithTimeout(l.ctx, destroyTimeout)
 		defer cancel()
 		// An `up` that was killed has left its lock.

@@ -56,18 +56,20 @@ func newRootCommand() *cobra.Command {
 	execute.Flags().SetInterspersed(false)
 	inside := command("inside ACTION [ARG...]", "", cobra.MinimumNArgs(1), (*lab).inside)
 	inside.Hidden, inside.DisableFlagParsing = true, true
-	root.AddCommand(preview, execute, inside,
-		command("up FILE", "Run `pulumi up`, and leave the cluster running; run it again to apply an edit", cobra.ExactArgs(1),
-			func(l *lab, args []string) error { return l.enter("up", args[0]) }),
-		command("open FILE", "Set up the stack and its operator, and start no host", cobra.ExactArgs(1),
-			func(l *lab, args []string) error { return l.enter("open", args[0]) }),
-		command("boot FILE", "Start what the stack file expects to find, and leave `pulumi up` to you", cobra.ExactArgs(1),
-			func(l *lab, args []string) error { return l.enter("boot", args[0]) }),
+	var skipDestroy bool
+	down := command("down", "Destroy the stack, and remove every trace of the lab", cobra.NoArgs,
+		func(l *lab, _ []string) error { return l.down(skipDestroy) })
+	down.Flags().BoolVar(&skipDestroy, "skip-destroy", false, "remove the lab without rehearsing pulumi destroy")
+	root.AddCommand(withAt(preview), execute, inside, down,
+		withAt(command("up FILE", "Run `pulumi up`, and leave the cluster running; run it again to apply an edit", cobra.ExactArgs(1),
+			func(l *lab, args []string) error { return l.enter("up", args[0]) })),
+		withAt(command("open FILE", "Set up the stack and its operator, and start no host", cobra.ExactArgs(1),
+			func(l *lab, args []string) error { return l.enter("open", args[0]) })),
+		withAt(command("boot FILE", "Start what the stack file expects to find, and leave `pulumi up` to you", cobra.ExactArgs(1),
+			func(l *lab, args []string) error { return l.enter("boot", args[0]) })),
 		command("host off|on|cut|mend|wipe ADDRESS", "Switch an existing host, cut or mend its link, or wipe its system disk", cobra.ExactArgs(2), (*lab).host),
-		command("down", "Destroy the stack, and remove every trace of the lab", cobra.NoArgs,
-			func(l *lab, _ []string) error { return l.down() }),
-		command("install", "Install what the lab needs, which preview and up also do", cobra.NoArgs,
-			func(l *lab, _ []string) error { return l.install() }),
+		withAt(command("install", "Install what the lab needs, which preview and up also do", cobra.NoArgs,
+			func(l *lab, _ []string) error { return l.install() })),
 	)
 	return root
 }
@@ -78,8 +80,18 @@ func command(use, short string, args cobra.PositionalArgs, action func(*lab, []s
 		if err != nil {
 			return err
 		}
+		if at := cmd.Flags().Lookup("at"); at != nil && at.Changed {
+			if l.at = at.Value.String(); l.at == "" {
+				return errors.New("--at is empty; name a commit, or leave it out")
+			}
+		}
 		return action(l, args)
 	}}
+}
+
+func withAt(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().String("at", "", "use the program of this `COMMIT`, with the checkout's stand-ins")
+	return cmd
 }
 
 var errNoLab = errors.New("no lab is running; start one with `keelson-lab up FILE`")

@@ -3,6 +3,7 @@ package tools
 import (
 	_ "embed"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,31 +29,45 @@ func quickBuild(optimised ...string) []string {
 // goCommand builds static programs, as some of them run inside the hosts. It trades some memory for time.
 func (in installer) goCommand(dir string, args ...string) *exec.Cmd {
 	command := exec.CommandContext(in.ctx, "go", args...)
-	command.Dir, command.Env = filepath.Join(in.checkout, dir), append(os.Environ(), "CGO_ENABLED=0", "GOGC=300", "GOMEMLIMIT=4GiB")
+	command.Dir, command.Env = filepath.Join(in.checkout, dir), append(os.Environ(), "CGO_ENABLED=0", "GOGC=1000", "GOMEMLIMIT=2GiB")
 	return command
 }
 
 // toolchain builds a program from its own module under lab/toolchain: each needs another version of Pulumi's SDK.
 func (in installer) toolchain(module, output, duration string, args ...string) (string, error) {
 	source := filepath.Join("lab", "toolchain", module)
-	requirements, err := os.ReadFile(filepath.Join(in.checkout, source, "go.mod"))
+	recipe, err := moduleText(os.DirFS(filepath.Join(in.checkout, source)))
 	if err != nil {
 		return "", err
 	}
-	return in.cached(filepath.Base(output), string(requirements)+fmt.Sprint(args), duration, func(dir string) error {
+	return in.cached(filepath.Base(output), recipe+fmt.Sprint(args), duration, func(dir string) error {
 		_, err := run.Output(in.goCommand(source, append([]string{"build", "-o", filepath.Join(dir, output)}, args...)...))
 		return err
 	})
 }
 
-// pulumi returns the folders of the CLI, its Go language host and the Kubernetes plugin.
+// moduleText joins a module's requirements and its Go files.
+func moduleText(module fs.FS) (string, error) {
+	var text []byte
+	err := fs.WalkDir(module, ".", func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || path != "go.mod" && filepath.Ext(path) != ".go" {
+			return err
+		}
+		content, err := fs.ReadFile(module, path)
+		text = append(text, content...)
+		return err
+	})
+	return string(text), err
+}
+
+func (in installer) kubernetesPlugin() (string, error) {
+	return in.toolchain("kubernetes", "pulumi-resource-kubernetes", "several minutes", append(quickBuild(), ".")...)
+}
+
+// pulumi returns the folders of the CLI and its Go language host.
 func (in installer) pulumi() ([]string, error) {
-	plugin, err := in.toolchain("kubernetes", "pulumi-resource-kubernetes", "about 9 minutes", append(quickBuild(), ".")...)
-	if err != nil {
-		return nil, err
-	}
 	if own := in.usersPulumi(); own != "" {
-		return []string{plugin, own}, nil
+		return []string{own}, nil
 	}
 	cli, err := in.toolchain("pulumi", "pulumi", "about 6 minutes", append(
 		quickBuild("github.com/pulumi/pulumi", "google.golang.org/grpc", "google.golang.org/protobuf", "golang.org/x", "github.com/segmentio"),
@@ -65,12 +80,10 @@ func (in installer) pulumi() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Another lab may be starting this very file, so it is replaced in one step.
-	wrapper := filepath.Join(host, "pulumi-language-go")
-	if err := run.WriteFile(wrapper+".new", languageHostScript, 0o755); err != nil {
-		return nil, err
-	}
-	return []string{plugin, cli, host}, os.Rename(wrapper+".new", wrapper)
+	wrapper, err := in.cached("pulumi-language-go", languageHostScript, "a moment", func(dir string) error {
+		return run.WriteFile(filepath.Join(dir, "pulumi-language-go"), languageHostScript, 0o755)
+	})
+	return []string{cli, wrapper, host}, err
 }
 
 // usersPulumi returns the folder of the Pulumi on PATH, if the project accepts its version.

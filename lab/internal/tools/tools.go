@@ -28,7 +28,8 @@ var imagesScript string
 
 // Set says where the lab's tools are.
 type Set struct {
-	Checkout string
+	// Program is the Pulumi program that the lab runs.
+	Program Program
 	// Path lists the folders of the operator's programs, in order.
 	Path []string
 	// Built holds what is built from the checkout: the program, the CLI and the stand-ins.
@@ -46,7 +47,7 @@ type installer struct {
 
 // Install brings the cache up to date with a checkout.
 func Install(ctx context.Context, cache, checkout string) (Set, error) {
-	set := Set{Checkout: checkout}
+	var set Set
 	if runtime.GOARCH != "amd64" {
 		return set, fmt.Errorf("the lab runs on x86-64 only, not on %s", runtime.GOARCH)
 	}
@@ -65,6 +66,7 @@ func Install(ctx context.Context, cache, checkout string) (Set, error) {
 		return set, err
 	}
 	// Each of these spends part of its time downloading or linking, on one core or none.
+	var plugin string
 	var pulumi []string
 	var group errgroup.Group
 	group.Go(func() (err error) {
@@ -74,14 +76,19 @@ func Install(ctx context.Context, cache, checkout string) (Set, error) {
 		return err
 	})
 	group.Go(func() (err error) {
+		plugin, err = in.kubernetesPlugin()
+		return err
+	})
+	group.Go(func() (err error) {
 		pulumi, err = in.pulumi()
 		return err
 	})
 	if err := group.Wait(); err != nil {
 		return set, err
 	}
+	set.Program = Program{Source: checkout, Binary: filepath.Join(set.Built, "program")}
 	// A real plugin in the first folder takes the place of its stand-in.
-	set.Path = append(filepath.SplitList(os.Getenv("KEELSON_LAB_PLUGINS")), filepath.Join(set.Built, "bin"), kubernetes)
+	set.Path = append(filepath.SplitList(os.Getenv("KEELSON_LAB_PLUGINS")), filepath.Join(set.Built, "bin"), kubernetes, plugin)
 	set.Path = append(set.Path, pulumi...)
 	return set, nil
 }

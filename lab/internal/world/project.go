@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	pulumiconfig "github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
@@ -25,23 +26,40 @@ import (
 // StackFile is the lab's copy of the stack file.
 func (w *World) StackFile() string { return filepath.Join(w.Project(), "Pulumi."+w.Stack+".yaml") }
 
-// makeProject writes the checkout's Pulumi.yaml, pointed at the built program, and starts the stack.
+func (w *World) projectFile() string { return filepath.Join(w.Project(), "Pulumi.yaml") }
+
+func (w *World) programLink() string { return filepath.Join(w.Project(), "program") }
+
+// KeepProject returns a function that puts back the stack file and the program as they are now. In a new lab it does nothing.
+func (w *World) KeepProject() (restore func() error) {
+	stack, stackErr := os.ReadFile(w.StackFile())
+	project, projectErr := os.ReadFile(w.projectFile())
+	program, programErr := os.Readlink(w.programLink())
+	if cmp.Or(stackErr, projectErr, programErr) != nil {
+		return func() error { return nil }
+	}
+	return func() error {
+		return errors.Join(os.WriteFile(w.StackFile(), stack, 0o600), os.WriteFile(w.projectFile(), project, 0o600), link(program, w.programLink()))
+	}
+}
+
+// makeProject writes the program's Pulumi.yaml, pointed at its binary, and starts the stack.
 func (w *World) makeProject(ctx context.Context) error {
-	project, err := workspace.LoadProject(filepath.Join(w.Tools.Checkout, "Pulumi.yaml"))
+	project, err := workspace.LoadProject(filepath.Join(w.Tools.Program.Source, "Pulumi.yaml"))
 	if err != nil {
 		return err
 	}
 	project.Runtime = workspace.NewProjectRuntimeInfo("go", map[string]any{"binary": "./program"})
 	for i, plugin := range project.Plugins.Providers {
-		project.Plugins.Providers[i].Path = filepath.Join(w.Tools.Checkout, plugin.Path)
+		project.Plugins.Providers[i].Path = filepath.Join(w.Tools.Program.Source, plugin.Path)
 	}
 	text, err := yaml.Marshal(project)
 	if err != nil {
 		return err
 	}
 	if err := errors.Join(
-		run.WriteFile(filepath.Join(w.Project(), "Pulumi.yaml"), string(text), 0o600),
-		link(filepath.Join(w.Tools.Built, "program"), filepath.Join(w.Project(), "program")),
+		run.WriteFile(w.projectFile(), string(text), 0o600),
+		link(w.Tools.Program.Binary, w.programLink()),
 		os.MkdirAll(w.Path("state"), 0o700),
 	); err != nil || run.Exists(w.StackFile()) {
 		return err
@@ -96,7 +114,7 @@ func (w *World) copyStackFile(ctx context.Context, source string) (*config.Confi
 		}
 	}
 	for _, secret := range madeUp {
-		if secret.ciphertext, err = crypter.EncryptValue(ctx, secret.value); err != nil {
+		if secret.ciphertext, err = crypter().EncryptValue(ctx, secret.value); err != nil {
 			return nil, err
 		}
 	}
@@ -181,8 +199,8 @@ func (w *World) image() string {
 	return cmp.Or(w.RealImage, filepath.Join(w.Tools.Images, "host.qcow2"))
 }
 
-// crypter encrypts as the stack's passphrase provider does.
-func (w *World) crypter() (string, pulumiconfig.Crypter, error) {
+// crypter encrypts as the stack's passphrase provider does. Deriving its key is slow by design, so that waits for a secret.
+func (w *World) crypter() (string, func() pulumiconfig.Crypter, error) {
 	var stack struct{ EncryptionSalt string }
 	content, err := os.ReadFile(w.StackFile())
 	if err := cmp.Or(err, yaml.Unmarshal(content, &stack)); err != nil {
@@ -193,7 +211,8 @@ func (w *World) crypter() (string, pulumiconfig.Crypter, error) {
 	if err != nil || len(salt) == 0 {
 		return "", nil, fmt.Errorf("%s has lost its encryptionsalt; run `keelson-lab down`", w.StackFile())
 	}
-	return stack.EncryptionSalt, pulumiconfig.NewSymmetricCrypterFromPassphrase(passphrase, salt), nil
+	crypter := sync.OnceValue(func() pulumiconfig.Crypter { return pulumiconfig.NewSymmetricCrypterFromPassphrase(passphrase, salt) })
+	return stack.EncryptionSalt, crypter, nil
 }
 
 // Pulumi returns a command of the operator's Pulumi. It must be run from inside the sandbox.
