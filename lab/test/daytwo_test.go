@@ -30,7 +30,7 @@ func addWorkers(t *testing.T, l *lab) {
 		seen := l.upWatched()
 		assert.Empty(t, seen.cordoned)
 		for _, change := range changes(seen.printed) {
-			assert.Regexp(t, `^created Command k3s-worker-[34]-|k3s-roster$`, change)
+			assert.Regexp(t, `^created Command k3s-worker-[34]-|k3s-(rollout|reconcile)$`, change)
 		}
 	})
 	assert.ElementsMatch(t, []string{"worker-3", "worker-4"}, restarted)
@@ -220,10 +220,10 @@ func upgrade(t *testing.T, l *lab) {
 	assert.Contains(t, l.upFails(), "server-2: K3s stops right after it starts")
 	assert.Equal(t, "37.2 36.5 36.5 36.5 36.5", versions())
 
-	// The outputs still say 1.36, so only the cluster can know that this is a way back.
+	// The outputs still say 1.36, so only the state can know that this is a way back.
 	l.file.Set("k3s.version", "v1.36.5+k3s1")
 	l.file.Set("nodes.server.members", nil)
-	assert.Contains(t, l.upFails(), "runs v1.37.2+k3s1, and K3s cannot go back")
+	assert.Contains(t, l.upFails(), "older than the v1.37.2+k3s1 that server-1 runs, and K3s cannot go back")
 
 	l.file.Set("k3s.version", "v1.37.2+k3s1")
 	var seen sighting
@@ -239,7 +239,7 @@ func rebuildServers(t *testing.T, l *lab) {
 	first := l.uid("node", "server-1")
 	l.file.Set("nodes.server.generation", 1)
 	restarted, atOnce := l.restarts(func() { assert.Equal(t, 1, l.upWatched().mostCordoned) })
-	assert.Equal(t, []string{"server-1", "server-2", "server-3"}, restarted)
+	assert.Equal(t, []string{"server-2", "server-3", "server-1"}, restarted, "the order in which the failed upgrade was taken up holds")
 	assert.Equal(t, 1, atOnce)
 	assert.NotEqual(t, first, l.uid("node", "server-1"))
 	l.requireServers("server-1", "server-2", "server-3")
@@ -253,7 +253,7 @@ func swapDeadLead(t *testing.T, l *lab) {
 	assert.Equal(t, "server-2", l.outputs().LeadServer)
 
 	l.file.Set(`nodes.server.members["server-3"].generation`, 2)
-	assert.Contains(t, l.upFails(), "only 1 of the other 2 servers answer")
+	assert.Contains(t, l.upFails(), "only 2 of etcd's 3 members are healthy")
 
 	l.file.Set("nodes.server.count", 4)
 	l.file.Set("nodes.server.members", map[string]any{"server-1": map[string]any{"absent": true}})

@@ -205,11 +205,9 @@ func changeKeyAndAddress(t *testing.T, l *lab) {
 func destroyAndStartAgain(t *testing.T, l *lab) {
 	// Nothing in the cluster is asked to delete anything, so it does not matter that the API is down.
 	l.must("host", "off", "192.168.50.11")
-	uninstall := l.urn("k3s-control-apply")
-	_, err := l.tryExec("pulumi", "destroy", "--yes", "--skip-preview")
+	_, err := l.tryExec("pulumi", "destroy", "--yes", "--skip-preview", "--continue-on-error")
 	require.ErrorContains(t, err, "192.168.50.11:22")
-	l.exec("pulumi", "state", "delete", "--yes", uninstall)
-	l.exec("pulumi", "destroy", "--yes", "--skip-preview")
+	l.shell("pulumi stack rm --force --preserve-config --yes && pulumi stack init test")
 	for _, host := range []string{worker1SSH, worker2SSH} {
 		l.on(host, "test ! -e /usr/local/bin/k3s -a ! -e /etc/rancher/node -a ! -e /var/lib/keelson; test -s /mnt/data/ledger")
 	}

@@ -94,7 +94,7 @@ func corruptDownload(tr *trial) (strike, mend func()) {
 	return func() {}, func() { require.NoError(tr.t, os.WriteFile(binary, whole, 0o600)) }
 }
 
-var hostStepStarts = regexp.MustCompile(`-apply (creating|updating|deleting)[a-z ]* \(0s\)`)
+var hostStepStarts = regexp.MustCompile(`-(prepare|apply) (creating|updating|deleting)[a-z ]* \(0s\)`)
 
 // upInterrupted strikes soon after a step has started. It returns what was printed.
 func (tr *trial) upInterrupted(step int, strike func()) string {

@@ -85,7 +85,7 @@ const (
 	// A preview shows a domain only once the plugin has checked it.
 	libvirtDomain = "keelson-libvirt:index:Domain"
 	// The lab's Go language host runs ./program, where the one that users have builds it.
-	buildProgram = "go build -trimpath -o program .\n"
+	buildProgram = "go build -trimpath -ldflags='-s -w' -o program .\n"
 )
 
 func previewOf(file string) string {

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -25,17 +26,6 @@ import (
 const commandTimeout = 40 * time.Minute
 
 var keepFailed = flag.Bool("keep", false, "leave the lab of a failed test running")
-
-// Containers mostly wait, so it takes three labs to keep two cores busy.
-var lanes = make(chan struct{}, 3)
-
-// takeLane lets a test run beside others. One that emulates a control plane must not call it: it needs both
-// cores to answer in time.
-func takeLane(t *testing.T) {
-	t.Parallel()
-	lanes <- struct{}{}
-	t.Cleanup(func() { <-lanes })
-}
 
 // lab drives keelson-lab as a user does. Each has a sandbox of its own, so tests can run side by side.
 type lab struct {
@@ -60,7 +50,8 @@ func newLab(t *testing.T, path string) *lab {
 			t.Logf("the lab is still running: KEELSON_LAB_DIR=%s", l.path())
 			return
 		}
-		_, err := l.try("down")
+		// Tests of what a destroy does run their own.
+		_, err := l.try("down", "--skip-destroy")
 		require.NoError(t, errors.Join(err, os.RemoveAll(dir)))
 	})
 	return l
@@ -124,10 +115,10 @@ func (l *lab) boot() {
 	l.must("boot", l.save())
 }
 
-// up applies the stack file, and returns what Pulumi printed.
-func (l *lab) up() string {
+// up applies the stack file, and returns what Pulumi printed. The flags are those of `keelson-lab up`.
+func (l *lab) up(flags ...string) string {
 	l.t.Helper()
-	output := l.must("up", l.save())
+	output := l.must(append([]string{"up", l.save()}, flags...)...)
 	l.printed.WriteString(output)
 	return output
 }
@@ -158,10 +149,25 @@ func (l *lab) kubectl(args ...string) string {
 
 func (l *lab) outputs() (out outputs.Outputs) {
 	l.t.Helper()
-	decoder := json.NewDecoder(strings.NewReader(l.exec("pulumi", "stack", "output", "--json", "--show-secrets")))
+	decoder := json.NewDecoder(strings.NewReader(l.outputsText()))
 	decoder.DisallowUnknownFields()
 	require.NoError(l.t, decoder.Decode(&out))
 	return out
+}
+
+// outputsByState maps the hash of a state file to the outputs that it holds.
+var outputsByState sync.Map
+
+// outputsText asks Pulumi once for each state: tests read the outputs at every turn, and each start of Pulumi derives the passphrase's key.
+func (l *lab) outputsText() string {
+	l.t.Helper()
+	key := l.exec("sha256sum", l.path("state", ".pulumi", "stacks", "keelson", "test.json"))
+	if text, ok := outputsByState.Load(key); ok {
+		return text.(string)
+	}
+	text := l.exec("pulumi", "stack", "output", "--json", "--show-secrets")
+	outputsByState.Store(key, text)
+	return text
 }
 
 // tryOn runs a script as root on a host, given as the sshCommand output or as "ssh USER@ADDRESS".

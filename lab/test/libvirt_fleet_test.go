@@ -55,7 +55,7 @@ func newFleetLab(t *testing.T, uri string, network map[string]any) fleetLab {
 	l.boot()
 
 	program, image := filepath.Join(l.dir, "fleet"), filepath.Join(l.dir, "idle.raw")
-	output, err := exec.Command("go", "build", "-o", program, "./libvirtfleet").CombinedOutput()
+	output, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", program, "./libvirtfleet").CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	l.exec("ln", "-sf", program, "program")
 	require.NoError(t, os.WriteFile(image, idleGuest, 0o600))

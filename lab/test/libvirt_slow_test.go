@@ -8,7 +8,61 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestLibvirtLifeOfANode(t *testing.T) {
+func TestSlowLibvirtDevStack(t *testing.T) {
+	l := newLab(t, "Pulumi.dev.yaml")
+	l.step("up ends with Ready nodes and the root app", func(t *testing.T, l *lab) {
+		l.up()
+		l.requireReady("server", "worker-1", "worker-2")
+		require.Equal(t, "https://github.com/argoproj/argocd-example-apps apps",
+			l.kubectl("get", "application", "root", "--namespace", "argocd", "-o", "jsonpath={.spec.source.repoURL} {.spec.source.path}"))
+		server := l.outputs().Nodes["server"]
+		require.Equal(t, "192.168.77.2", server.PrivateIP)
+		require.Regexp(t, `^server\n2\n(19|20)G\n`+server.MAC+"$",
+			l.on(server.SSHCommand, "hostname; nproc; df -h --output=size / | tail -n 1 | tr -d ' '; cat /sys/class/net/eth0/address"))
+	})
+	l.step("a second up and a refresh change nothing", func(t *testing.T, l *lab) {
+		require.Empty(t, changes(l.up()))
+		l.requireSettled()
+		l.exportState("dev")
+	})
+	l.step("down leaves nothing", func(t *testing.T, l *lab) {
+		// The lab's own end would take along whatever the stack had left.
+		l.exec("pulumi", "destroy", "--yes", "--skip-preview")
+		require.Empty(t, l.inventory())
+		l.requireDownLeavesNothing()
+	})
+}
+
+func TestSlowLibvirtBridgeOverSSH(t *testing.T) {
+	l := newLab(t, "examples/libvirt-bridge.yaml")
+	l.step("both addresses are right", upOnABridge)
+	l.step("a data disk grows with its filesystem, while the guest runs", func(t *testing.T, l *lab) {
+		const thisBoot = "cat /proc/sys/kernel/random/boot_id"
+		boot := l.onNode("worker", "echo kept >/mnt/data/file; "+thisBoot)
+		l.file.Set("nodes.worker.dataDisks.data.size", "256MiB")
+		l.up()
+		require.Regexp(t, `^`+boot+`\skept\s+Size\s+2\d\dM$`, l.onNode("worker", thisBoot+"; cat /mnt/data/file; df -h --output=size /mnt/data"))
+	})
+}
+
+func upOnABridge(t *testing.T, l *lab) {
+	l.file.Set("nodes.worker.dataDisks.data", map[string]any{"size": "64MiB", "mount": "/mnt/data"})
+	l.up()
+	l.requireReady("server", "worker")
+	nodes := l.outputs().Nodes
+	require.Equal(t, "198.51.100.199", nodes["server"].PrivateIP)
+	leases := l.exec("cat", l.path("hypervisor", "root", "var", "lib", "misc", "dnsmasq.leases"))
+	require.Contains(t, leases, nodes["worker"].MAC+" "+nodes["worker"].PrivateIP+" ", "the LAN's DHCP server disagrees")
+	require.NotContains(t, leases, nodes["server"].MAC)
+	for name, node := range nodes {
+		require.Contains(t, l.on(node.SSHCommand, "ip -4 -o address show eth0"), " "+node.PrivateIP+"/24 ")
+		require.Equal(t, node.PrivateIP, l.kubectl("get", "node", name, "-o", `jsonpath={.status.addresses[?(@.type=="InternalIP")].address}`))
+	}
+	l.requireSettled()
+	l.exportState("libvirt-bridge")
+}
+
+func TestSlowLibvirtLifeOfANode(t *testing.T) {
 	l := newLab(t, "examples/libvirt-bridge.yaml")
 	l.step("up", upOnABridge)
 

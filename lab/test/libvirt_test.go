@@ -10,39 +10,58 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/keelson/keelson/components/libvirt"
+	"github.com/keelson/keelson/components/machine"
+	"github.com/keelson/keelson/lab/internal/tools"
 )
 
-func TestLibvirtDevStack(t *testing.T) {
-	l := newLab(t, "Pulumi.dev.yaml")
-	l.step("up ends with Ready nodes and the root app", func(t *testing.T, l *lab) {
-		l.up()
-		l.requireReady("server", "worker-1", "worker-2")
-		require.Equal(t, "https://github.com/argoproj/argocd-example-apps apps",
-			l.kubectl("get", "application", "root", "--namespace", "argocd", "-o", "jsonpath={.spec.source.repoURL} {.spec.source.path}"))
-		server := l.outputs().Nodes["server"]
-		require.Equal(t, "192.168.77.2", server.PrivateIP)
-		require.Regexp(t, `^server\n2\n(19|20)G\n`+server.MAC+"$",
-			l.on(server.SSHCommand, "hostname; nproc; df -h --output=size / | tail -n 1 | tr -d ' '; cat /sys/class/net/eth0/address"))
-	})
-	l.step("a second up and a refresh change nothing", func(t *testing.T, l *lab) {
-		require.Empty(t, changes(l.up()))
-		l.requireSettled()
-		l.exportState("dev")
-	})
-	l.step("down leaves nothing", func(t *testing.T, l *lab) {
-		// The lab's own end would take along whatever the stack had left.
-		l.exec("pulumi", "destroy", "--yes", "--skip-preview")
-		require.Empty(t, l.inventory())
+// TestLibvirtGuestBootsToSSH has Linux and cloud-init read what the plugin gives a guest. Whole clusters are among the slow tests.
+func TestLibvirtGuestBootsToSSH(t *testing.T) {
+	takeLane(t)
+	const mac = "52:54:00:00:00:0a"
+	f := newFleetLab(t, "qemu:///system", map[string]any{"cidr": fleetRange.String()})
+	*f.key = f.exec("ssh-add", "-L")
+	f.args.Network.CIDR = fleetRange
+	f.args.Image = libvirt.Image{Source: "http://" + tools.MirrorAddress + "/image.qcow2"}
+	f.args.Guests = []libvirt.Guest{{
+		Name: "server", Login: machine.Login{User: "ops"}, MAC: mac, CPUs: 1, MemoryBytes: 1 << 30, DiskBytes: 20 << 30,
+		DataDisks: []libvirt.DataDisk{{Name: "data", Bytes: 16 << 20}},
+	}}
 
-		namespaces := strings.Fields(l.exec("ps", "-o", "pidns=,netns=,mntns=", "1"))
-		require.NotZero(t, processesIn(t, namespaces))
-		l.must("down")
-		require.Zero(t, processesIn(t, namespaces))
-		require.NoDirExists(t, l.path())
-		mounts, err := os.ReadFile("/proc/self/mountinfo")
-		require.NoError(t, err)
-		require.NotContains(t, string(mounts), l.dir)
+	f.step("the guest has its name, login, address and disks", func(t *testing.T, f fleetLab) {
+		f.apply()
+		require.Equal(t, "192.168.77.2", f.exec("pulumi", "stack", "output", "server"))
+		const login = "ssh ops@192.168.77.2"
+		f.eventually("the guest takes a login", func() bool {
+			_, err := f.tryOn(login, "true")
+			return err == nil
+		})
+		require.Regexp(t, `^server\n1\n(19|20)G\n`+mac+"\n16777216$", f.on(login,
+			"hostname; nproc; df -h --output=size / | tail -n 1 | tr -d ' '; cat /sys/class/net/eth0/address; blockdev --getsize64 /dev/vdc"))
 	})
+	f.step("a refresh changes nothing", func(t *testing.T, f fleetLab) {
+		require.Empty(t, changes(f.apply("--refresh", "--expect-no-changes")))
+	})
+	f.step("down leaves nothing", func(t *testing.T, f fleetLab) {
+		// The lab's own end would take along whatever the stack had left.
+		f.destroy()
+		require.Empty(t, f.inventory())
+		f.requireDownLeavesNothing()
+	})
+}
+
+// requireDownLeavesNothing ends the lab as a user does, and looks for its processes, its folder and its mounts.
+func (l *lab) requireDownLeavesNothing() {
+	l.t.Helper()
+	namespaces := strings.Fields(l.exec("ps", "-o", "pidns=,netns=,mntns=", "1"))
+	require.NotZero(l.t, processesIn(l.t, namespaces))
+	l.must("down")
+	require.Zero(l.t, processesIn(l.t, namespaces))
+	require.NoDirExists(l.t, l.path())
+	mounts, err := os.ReadFile("/proc/self/mountinfo")
+	require.NoError(l.t, err)
+	require.NotContains(l.t, string(mounts), l.dir)
 }
 
 // processesIn counts the machine's processes that are in all of these namespaces. One alone would not do: the
@@ -62,33 +81,4 @@ func processesIn(t *testing.T, namespaces []string) int {
 		}
 	}
 	return count
-}
-
-func TestLibvirtBridgeOverSSH(t *testing.T) {
-	l := newLab(t, "examples/libvirt-bridge.yaml")
-	l.step("both addresses are right", upOnABridge)
-	l.step("a data disk grows with its filesystem, while the guest runs", func(t *testing.T, l *lab) {
-		const thisBoot = "cat /proc/sys/kernel/random/boot_id"
-		boot := l.onNode("worker", "echo kept >/mnt/data/file; "+thisBoot)
-		l.file.Set("nodes.worker.dataDisks.data.size", "256MiB")
-		l.up()
-		require.Regexp(t, `^`+boot+`\skept\s+Size\s+2\d\dM$`, l.onNode("worker", thisBoot+"; cat /mnt/data/file; df -h --output=size /mnt/data"))
-	})
-}
-
-func upOnABridge(t *testing.T, l *lab) {
-	l.file.Set("nodes.worker.dataDisks.data", map[string]any{"size": "64MiB", "mount": "/mnt/data"})
-	l.up()
-	l.requireReady("server", "worker")
-	nodes := l.outputs().Nodes
-	require.Equal(t, "198.51.100.199", nodes["server"].PrivateIP)
-	leases := l.exec("cat", l.path("hypervisor", "root", "var", "lib", "misc", "dnsmasq.leases"))
-	require.Contains(t, leases, nodes["worker"].MAC+" "+nodes["worker"].PrivateIP+" ", "the LAN's DHCP server disagrees")
-	require.NotContains(t, leases, nodes["server"].MAC)
-	for name, node := range nodes {
-		require.Contains(t, l.on(node.SSHCommand, "ip -4 -o address show eth0"), " "+node.PrivateIP+"/24 ")
-		require.Equal(t, node.PrivateIP, l.kubectl("get", "node", name, "-o", `jsonpath={.status.addresses[?(@.type=="InternalIP")].address}`))
-	}
-	l.requireSettled()
-	l.exportState("libvirt-bridge")
 }

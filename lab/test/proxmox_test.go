@@ -56,7 +56,7 @@ func TestProxmoxVMs(t *testing.T) {
 		printed := l.up()
 		require.Equal(t, []string{"created VmLegacy proxmox-k3s-worker-3", "created VmLegacy proxmox-k3s-worker-4"}, guestChanges(printed))
 		for _, change := range changes(printed) {
-			require.Regexp(t, `^created \S+ \S+worker-[34]\b|k3s-roster$`, change)
+			require.Regexp(t, `^created \S+ \S+worker-[34]\b|k3s-(rollout|reconcile)$`, change)
 		}
 		l.requireReady("k3s-master", "k3s-worker-1", "k3s-worker-2", "k3s-worker-3", "k3s-worker-4")
 	})

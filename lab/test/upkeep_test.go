@@ -104,7 +104,15 @@ func rebuildOnlyServer(t *testing.T, l *lab) {
 		"s3": map[string]string{"bucket": "backups", "accessKey": "canary-id", "secretKey": "canary-s3"},
 	})
 	l.up()
-	l.eventually("scheduled snapshots reach the bucket", func() bool { return len(strings.Fields(l.exec("sh", "-c", "ls ../buckets/backups || true"))) > 3 })
+	inBucket := func() []string { return strings.Fields(l.exec("sh", "-c", "ls ../buckets/backups || true")) }
+	uploaded := map[string]bool{}
+	l.eventually("scheduled snapshots reach the bucket", func() bool {
+		for _, name := range inBucket() {
+			uploaded[name] = true
+		}
+		return len(uploaded) > 3
+	})
+	assert.LessOrEqual(t, len(inBucket()), 3, "the bucket keeps as many as the one server does")
 	assert.LessOrEqual(t, len(strings.Fields(l.on(serverSSH, "ls /mnt/backup/etcd"))), 3, "two are kept, and one may be under way")
 	l.file.Set("k3s.snapshots.schedule", nil)
 	snapshot, uid := l.loseSomething()
@@ -115,7 +123,7 @@ func rebuildOnlyServer(t *testing.T, l *lab) {
 	l.file.Set("nodes.spare", map[string]any{"role": "server", "address": "192.168.50.12"})
 	assert.Contains(t, l.upFails(), "keelson:k3s.restore: is missing")
 	l.file.Set("k3s.restore", "misspelt")
-	assert.Contains(t, l.upFails(), "cannot restore misspelt")
+	assert.Contains(t, l.upFails(), "has no snapshot misspelt")
 	l.file.Set("k3s.restore", snapshot)
 	l.up()
 	l.requireReady("spare", "worker-1", "worker-2")

@@ -121,7 +121,7 @@ func dataDeviceSize(mount string) string {
 func (l *lab) etcdMembers() []string {
 	l.t.Helper()
 	return strings.Fields(l.onNode(l.outputs().LeadServer,
-		`/opt/kubernetes/etcdctl member list | awk -F ', ' '{ print $6 == "false" ? $3 : "learner" }' | sort`))
+		`/opt/kubernetes/etcdctl member list | awk -F ', ' '{ print $6 == "false" ? $3 : "learner" }' | sed -E 's/-[0-9a-f]{8}$//' | sort`))
 }
 
 func (l *lab) uid(object ...string) string {

@@ -1,0 +1,69 @@
+package edits
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/keelson/keelson/stacks/config"
+)
+
+// change is one edit, or several at once.
+type change struct {
+	names         []string
+	before, after File
+}
+
+func (c change) name() string { return strings.Join(c.names, "+") }
+
+func (c change) upgrades() bool { return c.before.Version != c.after.Version }
+
+func (c change) restores() bool { return c.after.Restore != "" }
+
+// keeps reports whether a node stays the same installation on the same machine.
+func (c change) keeps(n Node) bool {
+	was, is := c.before.Node(n.Name), c.after.Node(n.Name)
+	return was != nil && is != nil && was.Host == is.Host && was.Generation == is.Generation
+}
+
+func (c change) kept() []Node {
+	return slices.DeleteFunc(slices.Clone(c.before.Nodes), func(n Node) bool { return !c.keeps(n) })
+}
+
+// changesMembers reports whether a server joins or leaves etcd.
+func (c change) changesMembers() bool {
+	return slices.ContainsFunc(slices.Concat(c.before.Servers(), c.after.Servers()), func(n Node) bool { return !c.keeps(n) })
+}
+
+// changesMachines reports whether a provider would have anything to do.
+func (c change) changesMachines() bool {
+	return !slices.EqualFunc(c.before.Nodes, c.after.Nodes, func(was, is Node) bool {
+		return c.keeps(was) && was.Name == is.Name && was.HasDisk == is.HasDisk && was.ExtraGiB == is.ExtraGiB
+	})
+}
+
+// drains reports whether a node of the old file has to give up its pods.
+func (c change) drains(n Node) bool {
+	return !c.keeps(n) || c.upgrades() || n.ExtraGiB != c.after.Node(n.Name).ExtraGiB
+}
+
+// restarts reports whether K3s stops on a node of the old file that is in the new one too.
+func (c change) restarts(n Node) bool {
+	is := c.after.Node(n.Name)
+	return is != nil && (c.drains(n) || c.restores() || !reflect.DeepEqual(c.before.SettingsOf(n), c.after.SettingsOf(*is)))
+}
+
+func (c change) restartsServer() bool { return slices.ContainsFunc(c.before.Servers(), c.restarts) }
+
+// stopsEtcd reports whether there is a moment without a quorum even when all goes well.
+func (c change) stopsEtcd() bool {
+	return c.restores() || len(c.before.Servers()) == 1 && c.restartsServer()
+}
+
+// needs reports whether the change cannot be made without a node that it keeps.
+func (c change) needs(n Node) bool {
+	return c.before.isOnlyServer(n) || c.restarts(n) || n.HasDisk != c.after.Node(n.Name).HasDisk ||
+		!slices.Equal(c.before.PublicKeys, c.after.PublicKeys)
+}
+
+func (f File) isOnlyServer(n Node) bool { return n.Role == config.Server && len(f.Servers()) == 1 }

@@ -1,0 +1,102 @@
+package edits
+
+import "github.com/keelson/keelson/stacks/config"
+
+// The episodes in this file befall existing hosts, which are the ones that the lab can switch off and wipe.
+
+// deadHostSeconds is how long an update waits for a host that is gone.
+const deadHostSeconds = 40
+
+// loseHost adds an update that meets the loss of a host.
+func (g *generator) loseHost(c change, mishap Mishap, loss Action) {
+	step := c.step(mishap, Either)
+	if c.needs(loss.Node) {
+		step.Expect = Fails
+	}
+	step.Before = []Action{loss}
+	step.Flags = g.maybeContinueOnError(30)
+	step.File.TimeoutSeconds = deadHostSeconds
+	step.MayLoseQuorum = c.before.isOnlyServer(loss.Node) || c.stopsEtcd()
+	g.steps = append(g.steps, step)
+}
+
+// loseSpareHost loses any host but an only server's. It returns the file in which to deal with the loss: where a server
+// is lost that is the old one, as the quorum may allow no other edit.
+func (g *generator) loseSpareHost(mishap Mishap, verb Verb) (File, Node) {
+	c := g.choose(func(c change) bool {
+		return len(c.kept()) == len(c.before.Nodes) && len(c.kept()) == len(c.after.Nodes) && !c.upgrades() && !c.restores()
+	})
+	candidates := c.before.Agents()
+	if servers := c.before.Servers(); len(servers) > 1 {
+		candidates = append(candidates, servers...)
+	}
+	victim := pick(g, candidates)
+	g.loseHost(c, mishap, Action{verb, victim})
+	if victim.Role == config.Server {
+		return c.before.Clone(), victim
+	}
+	return c.after.Clone(), victim
+}
+
+func (g *generator) hostOffForAWhile() {
+	if g.file.IsCreated() {
+		return
+	}
+	c := g.choose(func(c change) bool { return len(c.kept()) > 0 && !c.restores() })
+	victim := pick(g, c.kept())
+	g.loseHost(c, DeadHost, Action{PowerOff, victim})
+	g.succeed(Step{FollowUp: Repeat, Before: []Action{{PowerOn, victim}}, File: c.after})
+}
+
+func (g *generator) deadHost() {
+	if g.file.IsCreated() || len(g.file.Nodes) == 1 {
+		return
+	}
+	followUp := pick(g, []FollowUp{MarkOffline, DropHost, MoveNode})
+	f, victim := g.loseSpareHost(DeadHost, PowerOff)
+	switch followUp {
+	case MarkOffline:
+		f.Node(victim.Name).Offline = true
+	case MoveNode:
+		g.move(f, f.Node(victim.Name))
+	default:
+		f = f.Without(victim.Name)
+		if victim.Role == config.Server {
+			g.addNode(&f, config.Server)
+		}
+	}
+	g.succeed(Step{FollowUp: followUp, File: f})
+
+	// The host returns: as a node if it was only offline, and else to a cluster that must not let it in.
+	back := Step{Edit: "label", Before: []Action{{PowerOn, victim}}, File: f.Clone()}
+	g.toggleLabel(&back.File)
+	if followUp == MarkOffline {
+		back.Edit = "label+online"
+		back.File.Node(victim.Name).Offline = false
+	}
+	g.succeed(back)
+}
+
+func (g *generator) reinstalledHost() {
+	if g.file.IsCreated() || len(g.file.Nodes) == 1 {
+		return
+	}
+	f, victim := g.loseSpareHost(ReinstalledHost, Reinstall)
+	g.rebuild(f, f.Node(victim.Name))
+	g.succeed(Step{FollowUp: RebuildNode, File: f})
+}
+
+func (g *generator) allServersLost() {
+	if g.file.IsCreated() {
+		return
+	}
+	f := g.file.Clone()
+	g.allowServerLoss(&f)
+	g.prepare(f.Clone())
+	g.rebuildFromSnapshot(&f)
+	step := Step{Edit: "rebuild-from-snapshot", Mishap: AllServersLost, Before: []Action{{Verb: TakeSnapshot}}, File: f}
+	for _, server := range g.file.Servers() {
+		step.Before = append(step.Before, Action{Reinstall, server})
+	}
+	g.succeed(step)
+}

@@ -1,0 +1,208 @@
+//go:build lab
+
+package test
+
+import (
+	"crypto/rand"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	model "github.com/keelson/keelson/lab/internal/edits"
+	"github.com/keelson/keelson/lab/internal/stackfile"
+)
+
+// editedCluster is a lab whose every update is checked from outside. It remembers what the test has put into the
+// cluster, and done to it.
+type editedCluster struct {
+	*lab
+	// overrides are set in each file, by their path, for keys that the model lacks.
+	overrides map[string]any
+	// bootsNoHost leaves the addresses that a file adds without a host.
+	bootsNoHost bool
+	// healthy is the last file that the cluster was seen to equal.
+	healthy model.File
+	history []string
+
+	// objects are the names of ConfigMaps that must never go.
+	objects []string
+	// ledgers are the files on data disks, by diskOwner.
+	ledgers map[string]diskLedger
+	// startedWith has the settings of each K3s process, by systemd's ID for it.
+	startedWith map[string]model.Settings
+
+	// lost has, for the address of each host that is off or wiped, the generation that its node had.
+	lost map[string]int
+	// mayKeepK3s has the addresses of hosts that Keelson may have been unable to uninstall.
+	mayKeepK3s map[string]bool
+}
+
+type diskLedger struct{ address, text string }
+
+func newEditedCluster(t *testing.T) *editedCluster {
+	return &editedCluster{
+		lab:       newLab(t, "lab/test/testdata/existing.yaml"),
+		overrides: map[string]any{}, ledgers: map[string]diskLedger{}, startedWith: map[string]model.Settings{},
+		lost: map[string]int{}, mayKeepK3s: map[string]bool{},
+	}
+}
+
+// use makes a file the lab's next, which l.boot and its like hand over.
+func (c *editedCluster) use(f model.File) {
+	c.t.Helper()
+	text, err := f.YAML()
+	require.NoError(c.t, err)
+	name := filepath.Join(c.dir, "model.yaml")
+	require.NoError(c.t, os.WriteFile(name, text, 0o600))
+	c.file, err = stackfile.Read(name)
+	require.NoError(c.t, err)
+	for key, value := range c.overrides {
+		c.file.Set(key, value)
+	}
+}
+
+func (c *editedCluster) isDown(f model.File, n model.Node) bool {
+	generation, isLost := c.lost[f.Address(n)]
+	return isLost && generation == n.Generation
+}
+
+// livingServers returns addresses.
+func (c *editedCluster) livingServers(f model.File) (addresses []string) {
+	for _, n := range f.Servers() {
+		if !c.isDown(f, n) {
+			addresses = append(addresses, f.Address(n))
+		}
+	}
+	require.NotEmpty(c.t, addresses, "the file has no living server")
+	return addresses
+}
+
+// diskOwner names what a data disk stays with: an existing host, or else a node.
+func diskOwner(f model.File, n model.Node) string {
+	if f.IsCreated() {
+		return n.Name
+	}
+	return f.Address(n)
+}
+
+// installation changes with each edit that must install a node anew.
+func installation(n model.Node) string { return fmt.Sprintf("%s/%d", n.Name, n.Generation) }
+
+// newerThan names a ConfigMap that a snapshot lacks.
+func newerThan(snapshot string) string { return "newer-than-" + path.Base(snapshot) }
+
+// recordHealthy leaves, in a cluster that equals a file, what later checks look for.
+func (c *editedCluster) recordHealthy(f model.File, hosts map[string]hostState) {
+	c.t.Helper()
+	c.healthy = f.Clone()
+	scripts := []string{"on"}
+	for _, n := range f.Nodes {
+		if c.isDown(f, n) {
+			continue
+		}
+		address := f.Address(n)
+		delete(c.lost, address)
+		delete(c.mayKeepK3s, address)
+		c.startedWith[trimmed(hosts[address].Invocation)] = f.SettingsOf(n)
+		if len(hosts[address].InstalledAs) == 0 {
+			scripts = append(scripts, address, "mkdir -p /var/lib/rancher/k3s; echo "+installation(n)+" >/var/lib/rancher/k3s/installed-as")
+		}
+		if !n.HasDisk {
+			continue
+		}
+		ledger, isWritten := c.ledgers[diskOwner(f, n)]
+		if !isWritten {
+			ledger.text = rand.Text()
+			scripts = append(scripts, address, "cd "+model.Mount+"; echo "+ledger.text+" >ledger; sync -f .")
+		}
+		c.ledgers[diskOwner(f, n)] = diskLedger{address, ledger.text}
+	}
+	c.hosts(scripts...)
+	object := fmt.Sprint("written-", len(c.history))
+	c.kubectlOnServer("create configmap " + object)
+	c.objects = append(c.objects, object)
+}
+
+// forgetDeletedDisks allows for the disks that a file tells a provider to delete.
+func (c *editedCluster) forgetDeletedDisks(f model.File) {
+	for owner := range c.ledgers {
+		if n := f.Node(owner); f.IsCreated() && !f.Protect && (n == nil || !n.HasDisk) {
+			delete(c.ledgers, owner)
+		}
+	}
+}
+
+// kubectlOnServer runs commands of kubectl on whichever server still has a quorum.
+func (c *editedCluster) kubectlOnServer(commands ...string) {
+	c.t.Helper()
+	for _, command := range commands {
+		require.NoError(c.t, retryFor(answerWithin, func() (err error) {
+			for _, address := range c.livingServers(c.healthy) {
+				_, err = c.tryHosts("on", address, serverKubectl+command)
+				// A request that has timed out may have been carried out.
+				if err == nil || strings.Contains(err.Error(), "already exists") {
+					return nil
+				}
+			}
+			return err
+		}), command)
+	}
+}
+
+// act does what comes before the update to a file. The lab must not have booted that file yet.
+func (c *editedCluster) act(action model.Action, next model.File) {
+	c.t.Helper()
+	address := next.Address(action.Node)
+	switch action.Verb {
+	case model.PowerOff:
+		c.must("host", "off", address)
+		c.lost[address], c.mayKeepK3s[address] = action.Node.Generation, true
+	case model.Reinstall:
+		c.must("host", "wipe", address)
+		c.lost[address] = action.Node.Generation
+	case model.PowerOn:
+		c.must("host", "on", address)
+		delete(c.lost, address)
+		c.awaitReturn(address, next)
+	case model.BlockDrain:
+		c.kubectlOnServer(
+			`run guarded --image=app --overrides='{"spec":{"nodeName":"`+action.Node.Name+`"}}'`,
+			"wait --for=condition=Ready pod/guarded",
+			"create poddisruptionbudget guarded --selector=run=guarded --min-available=1")
+	case model.UnblockDrain:
+		c.kubectlOnServer("delete --force --wait=false poddisruptionbudget/guarded pod/guarded")
+	case model.TakeSnapshot:
+		c.takeSnapshot(next.Restore)
+	case model.WithholdRelease:
+		// The boot publishes the release, so this comes after it.
+	}
+}
+
+// awaitReturn waits as an operator would for a node that is back. A host that has left gets time to try to rejoin.
+func (c *editedCluster) awaitReturn(address string, next model.File) {
+	c.t.Helper()
+	i := slices.IndexFunc(next.Nodes, func(n model.Node) bool { return next.Address(n) == address })
+	if i < 0 {
+		time.Sleep(20 * time.Second)
+		return
+	}
+	name := next.Nodes[i].Name
+	require.NoError(c.t, retryFor(2*answerWithin, func() error {
+		_, err := c.tryHosts("on", address, "systemctl -q is-active k3s k3s-agent")
+		return err
+	}), "K3s does not start after a power cut on %s", name)
+	c.kubectlOnServer("wait --for=condition=Ready node/" + name)
+}
+
+func (c *editedCluster) takeSnapshot(file string) {
+	c.t.Helper()
+	c.hosts(append([]string{"snapshot", file}, c.livingServers(c.healthy)...)...)
+	c.kubectlOnServer("create configmap " + newerThan(file))
+}

@@ -1,0 +1,213 @@
+//go:build lab
+
+package test
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/keelson/keelson/internal/sorted"
+	model "github.com/keelson/keelson/lab/internal/edits"
+)
+
+// answerWithin allows for an etcd election, and for a K3s that an interrupted step has left starting.
+const answerWithin = 75 * time.Second
+
+// retryFor returns nil as soon as a check does, and else its last error.
+func retryFor(patience time.Duration, check func() error) error {
+	deadline := time.Now().Add(patience)
+	for {
+		err := check()
+		if err == nil || time.Now().After(deadline) {
+			return err
+		}
+		time.Sleep(3 * time.Second)
+	}
+}
+
+// brokenRules collects findings.
+type brokenRules []error
+
+func (b *brokenRules) require(holds bool, format string, args ...any) {
+	if !holds {
+		*b = append(*b, fmt.Errorf(format, args...))
+	}
+}
+
+func (b *brokenRules) equal(what string, wanted, got any) {
+	b.require(reflect.DeepEqual(wanted, got), "%s: %v, where the file has %v", what, got, wanted)
+}
+
+// checkSurvival holds after any update, however it has ended.
+func (c *editedCluster) checkSurvival(mayLoseQuorum bool) error {
+	var hosts map[string]hostState
+	err := retryFor(answerWithin, func() error {
+		hosts = c.observeHosts()
+		for _, host := range hosts {
+			if host.hasQuorum() {
+				return nil
+			}
+		}
+		if mayLoseQuorum {
+			return nil
+		}
+		return errors.New("etcd has lost its quorum")
+	})
+	return errors.Join(err, c.checkData(hosts))
+}
+
+// checkData looks for the objects in every etcd that answers, so a second cluster does not pass.
+func (c *editedCluster) checkData(hosts map[string]hostState) error {
+	var broken brokenRules
+	for address, host := range hosts {
+		for _, name := range c.objects {
+			broken.require(!host.hasQuorum() || host.hasConfigMap(name), "etcd at %s has lost the ConfigMap %s", address, name)
+		}
+	}
+	var unmounted []string
+	for _, disk := range sorted.Keys(c.ledgers) {
+		ledger := c.ledgers[disk]
+		if host := hosts[ledger.address]; len(host.Mount) > 0 {
+			broken.require(trimmed(host.Ledger) == ledger.text, "the data disk at %s has lost its file", ledger.address)
+		} else {
+			unmounted = append(unmounted, disk)
+		}
+	}
+	if len(unmounted) > 0 {
+		onImages := strings.Fields(c.hosts("ledgers"))
+		for _, disk := range unmounted {
+			broken.require(slices.Contains(onImages, c.ledgers[disk].text), "the data disk of %s has lost its file, or is gone", disk)
+		}
+	}
+	return errors.Join(broken...)
+}
+
+// checkEquals compares the cluster with a file. It waits only for etcd and the API to answer, and for nothing that they say.
+func (c *editedCluster) checkEquals(f model.File) (hosts map[string]hostState, err error) {
+	var nodes map[string]nodeState
+	servers := c.livingServers(f)
+	err = retryFor(answerWithin, func() (err error) {
+		hosts = c.observeHosts()
+		for _, address := range servers {
+			if !hosts[address].hasQuorum() || len(hosts[address].Members) == 0 {
+				return fmt.Errorf("etcd at %s has no quorum", address)
+			}
+		}
+		nodes, err = c.observeNodes(servers[0])
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return hosts, errors.Join(c.checkData(hosts), c.checkEtcd(f, hosts), c.checkNodes(f, nodes), c.checkHosts(f, hosts))
+}
+
+func (c *editedCluster) checkEtcd(f model.File, hosts map[string]hostState) error {
+	var broken brokenRules
+	var voters []string
+	for _, server := range f.Servers() {
+		voters = append(voters, f.Address(server))
+	}
+	slices.Sort(voters)
+	for _, address := range c.livingServers(f) {
+		broken.equal("etcd's members at "+address, voters, hosts[address].members())
+		broken.require(f.Restore == "" || !hosts[address].hasConfigMap(newerThan(f.Restore)), "%s has not been restored at %s", f.Restore, address)
+	}
+	return errors.Join(broken...)
+}
+
+func (c *editedCluster) checkNodes(f model.File, nodes map[string]nodeState) error {
+	var broken brokenRules
+	for name := range nodes {
+		broken.require(f.Node(name) != nil, "the Node %s is not in the file", name)
+	}
+	for _, n := range f.Nodes {
+		node, isThere := nodes[n.Name]
+		broken.require(isThere, "%s has no Node", n.Name)
+		if !isThere || c.isDown(f, n) {
+			continue
+		}
+		broken.require(node.isReady(), "%s is not Ready", n.Name)
+		broken.require(!node.Spec.Unschedulable, "%s is cordoned", n.Name)
+		broken.require(slices.Contains(node.Status.Addresses, nodeAddress{"InternalIP", f.Address(n)}), "%s is at %v", n.Name, node.Status.Addresses)
+		broken.equal("the version of "+n.Name, f.Version.String(), node.Status.NodeInfo.KubeletVersion)
+		broken.equal("the label tier of "+n.Name, n.Tier, node.Metadata.Labels["tier"])
+	}
+	return errors.Join(broken...)
+}
+
+func (c *editedCluster) checkHosts(f model.File, hosts map[string]hostState) error {
+	var broken brokenRules
+	for address, host := range hosts {
+		isListed := slices.ContainsFunc(f.Nodes, func(n model.Node) bool { return f.Address(n) == address })
+		broken.require(isListed || c.mayKeepK3s[address] || len(host.Binary) == 0, "%s is not in the file, and has K3s", address)
+	}
+	for _, n := range f.Nodes {
+		if c.isDown(f, n) {
+			continue
+		}
+		host := hosts[f.Address(n)]
+		broken = append(broken, c.checkSettings(f, n, host))
+		broken.equal("the data disk of "+n.Name+" is mounted", n.HasDisk, len(host.Mount) > 0)
+		if ledger, isWritten := c.ledgers[diskOwner(f, n)]; isWritten && n.HasDisk {
+			broken.require(trimmed(host.Ledger) == ledger.text, "%s does not have its own data disk", n.Name)
+		}
+		for _, key := range model.PublicKeys {
+			broken.equal(n.Name+" authorises "+key, slices.Contains(f.PublicKeys, key), strings.Contains(string(host.AuthorizedKeys), key))
+		}
+		was := trimmed(host.InstalledAs)
+		broken.require(was == "" || was == installation(n), "%s is still the installation of %s", installation(n), was)
+	}
+	return errors.Join(broken...)
+}
+
+// editedFlags are the K3s settings that tests put into a file and take out again.
+var editedFlags = []string{
+	"debug", "misspelt", "kubelet-arg", "kube-apiserver-arg", "kube-scheduler-arg", "kube-controller-manager-arg", "secrets-encryption",
+}
+
+func (c *editedCluster) checkSettings(f model.File, n model.Node, host hostState) error {
+	var broken brokenRules
+	var written map[string]any
+	if err := yaml.Unmarshal(host.Config, &written); err != nil {
+		return fmt.Errorf("config.yaml of %s: %w", n.Name, err)
+	}
+	wanted := f.SettingsOf(n)
+	broken.equal("node-name on the host of "+n.Name, n.Name, written["node-name"])
+	for _, flag := range editedFlags {
+		broken.equal(flag+" of "+n.Name, wanted[flag], written[flag])
+	}
+	invocation := trimmed(host.Invocation)
+	broken.require(invocation != "", "K3s has not been started on %s", n.Name)
+	if startedWith, isKnown := c.startedWith[invocation]; isKnown {
+		broken.equal("the settings that "+n.Name+" was started with", wanted, startedWith)
+	}
+	return errors.Join(broken...)
+}
+
+// checkStack compares what Pulumi has stored with a file that it has applied.
+func (c *editedCluster) checkStack(f model.File) error {
+	var broken brokenRules
+	out := c.outputs()
+	wanted, got := map[string]string{}, map[string]string{}
+	for _, n := range f.Nodes {
+		wanted[n.Name] = fmt.Sprintf("%s %s %d", n.Role, f.Address(n), n.Generation)
+	}
+	for name, n := range out.Nodes {
+		got[name] = fmt.Sprintf("%s %s %d", n.Role, n.PrivateIP, n.Generation)
+	}
+	broken.equal("the output nodes", wanted, got)
+	broken.equal("the output k3sVersion", f.Version.String(), out.K3sVersion)
+	lead := f.Node(out.LeadServer)
+	broken.require(lead != nil && !lead.Offline && slices.ContainsFunc(f.Servers(), func(n model.Node) bool { return n.Name == lead.Name }),
+		"the output leadServer is %q, which is no online server", out.LeadServer)
+	_, err := c.tryExec("pulumi", "preview", "--expect-no-changes")
+	broken.require(err == nil, "the next preview is not empty: %v", err)
+	return errors.Join(broken...)
+}

@@ -1,0 +1,18 @@
+//go:build lab && slow
+
+package test
+
+import (
+	"testing"
+
+	model "github.com/keelson/keelson/lab/internal/edits"
+)
+
+// TestSlowGeneratedEdits runs the seeds that between them meet every kind of edit, mishap and follow-up.
+func TestSlowGeneratedEdits(t *testing.T) {
+	var seeds []int
+	for seed := 1; seed <= model.SlowSeeds; seed++ {
+		seeds = append(seeds, seed)
+	}
+	runSeeds(t, seeds, model.SlowLength)
+}

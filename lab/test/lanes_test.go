@@ -1,0 +1,54 @@
+//go:build lab
+
+package test
+
+import (
+	"flag"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+// Containers mostly wait, so it takes several labs to keep two cores busy.
+var laneCount = flag.Int("lanes", 5, "how many tests run side by side")
+
+var lanes = sync.OnceValue(func() chan struct{} { return make(chan struct{}, max(*laneCount, 1)) })
+
+// startOrder has the tests with the most updates first, so that the run does not end with one of them alone.
+// A test that is not listed starts before them all.
+var startOrder = []string{
+	"TestServersComeAndGo",
+	"TestWorkersComeAndGo",
+	"TestOracleCloud",
+	"TestExistingHosts",
+	"TestFaults",
+	"TestProxmoxVMs",
+	"TestCLIOnTheProductionStack",
+	"TestInstallation",
+	"TestUpdateFromTheLastRelease",
+	"TestProxmoxMixed",
+	"TestProxmoxImageAndDiscovery",
+	"TestProxmoxContainers",
+	"TestLibvirtPluginOnALocalHypervisor",
+	"TestLibvirtPluginOnARemoteHypervisor",
+	"TestLibvirtGuestBootsToSSH", // An emulated guest needs a core, which it finds beside the short tests.
+	"TestThreeServersFoundOneCluster",
+	"TestReleasedStates",
+	"TestCLIBehindABastion",
+	"TestBastion",
+	"TestReportKnowsEachHypervisor",
+	"TestWorkflowKeepsOneComment",
+}
+
+// takeLane lets a test run beside others. One that emulates a control plane must not call it: it needs both
+// cores to answer in time.
+func takeLane(t *testing.T) {
+	t.Parallel()
+	// Go resumes parallel tests all at once and in no order, and a channel serves those who wait as they came.
+	name, _, _ := strings.Cut(t.Name(), "/")
+	time.Sleep(time.Duration(slices.Index(startOrder, name)+1) * 50 * time.Millisecond)
+	lanes() <- struct{}{}
+	t.Cleanup(func() { <-lanes() })
+}

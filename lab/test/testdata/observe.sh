@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# Prints a host's state as one line of JSON, with each value in base64. What is missing or does not answer is empty.
+
+fields=()
+
+# field NAME COMMAND...
+field() {
+  fields+=("\"$1\": \"$("${@:2}" 2>/dev/null | base64 -w 0)\"")
+}
+
+# A created machine's login is keelson, and an existing host's is root.
+home=/home/keelson
+[[ -d $home ]] || home=/root
+
+field addresses hostname -I
+field binary ls /usr/local/bin/k3s
+field invocation systemctl show -P InvocationID k3s.service k3s-agent.service
+field config cat /etc/rancher/k3s/config.yaml
+field installedAs cat /var/lib/rancher/k3s/installed-as
+field authorizedKeys cat "$home/.ssh/authorized_keys"
+field mount findmnt -no TARGET /mnt/data
+field ledger cat /mnt/data/ledger
+if [[ -d /var/lib/rancher/k3s/server/db ]]; then
+  # A read is linearizable, so it takes a quorum. The range is never empty: each namespace has kube-root-ca.crt.
+  field configMaps etcdctl --dial-timeout=2s --command-timeout=4s get --prefix --keys-only /registry/configmaps/
+  field members etcdctl --dial-timeout=2s --command-timeout=2s member list
+fi
+(IFS=, && echo "{${fields[*]}}")
