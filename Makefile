@@ -8,7 +8,7 @@ STACK_FILE = $(if $(wildcard Pulumi.$(STACK).yaml),Pulumi.$(STACK).yaml,$(STACK)
 
 # Flags for `go test`, such as -run TestName.
 TESTFLAGS ?=
-TAGS = lab
+SUITE = -tags lab -timeout 2h
 
 # A checkout of k3s-io/k3s-ansible for `make bench` to compare with, and flags such as -rounds 5.
 K3S_ANSIBLE ?=
@@ -36,15 +36,14 @@ test:
 lab: build
 	bin/keelson-lab up $(STACK_FILE)
 
-# Tests of emulated clusters run alone, and the others three at a time.
-test-lab: build
+# The tests limit themselves to five at a time; TESTFLAGS='-lanes 3' changes that.
+test-lab test-slow: build
 	bin/keelson-lab install
 	.ci/tools/cli
-	go test -C lab -vet=off -tags $(TAGS) -count 1 -timeout 2h -parallel 64 -v ./test $(TESTFLAGS)
+	go test -C lab -vet=off -count 1 -parallel 64 -v ./test $(SUITE) $(TESTFLAGS)
 
-# Twenty interrupted updates, where test-lab has three, and the edits that boot more emulated machines.
-test-slow:
-	$(MAKE) test-lab TAGS=lab,slow TESTFLAGS='-run "TestFaults|TestLibvirtLifeOfANode" -faults 20'
+# Each test behind the slow tag is named TestSlow..., and TestFaults interrupts twenty updates in place of three.
+test-slow: SUITE = -tags lab,slow -timeout 12h -run '^TestSlow|^TestFaults$$' -faults 20
 
 bench: build
 	bin/keelson-lab install
