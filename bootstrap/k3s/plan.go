@@ -144,8 +144,11 @@ func (n *nodePlan) edit(from, to machineKey) (edit machine.Edit) {
 // Undoing a rebuild is none: what that has not destroyed stays.
 func (n *nodePlan) isRebuilt() bool {
 	installed, wanted := n.stored.installedKey(), n.machineKey()
-	if n.edit(installed, wanted).Replaces || n.stored.drain == nil {
-		return n.edit(installed, wanted).Replaces
+	if n.edit(installed, wanted).Replaces {
+		return true
+	}
+	if n.stored.drain == nil {
+		return false
 	}
 	drained := n.stored.drainedKey().machineKey
 	return n.edit(drained, wanted).Replaces && !n.edit(installed, drained).Replaces
