@@ -34,6 +34,8 @@ func clusterArgs(t transition, record outputs.Record, machines []machine.Machine
 		ServiceCIDR:    cfg.K3s.ServiceCIDR,
 		ReleasesURL:    cfg.K3s.ReleasesURL,
 		SourceURL:      cfg.K3s.SourceURL,
+		AirgapImages:   cfg.K3s.AirgapImages,
+		Networks:       cfg.Networks(),
 		MaxUnavailable: *cfg.K3s.MaxUnavailable,
 		Timeout:        time.Duration(cfg.K3s.Timeout),
 		Protect:        cfg.Protect,
@@ -78,13 +80,21 @@ func k3sSettings(cfg *config.Config, node config.Node) map[string]any {
 }
 
 func clusterNode(cfg *config.Config, node config.Node, m machine.Machine) k3s.Node {
+	section := cfg.HostOf(node)
 	n := k3s.Node{
-		Machine:    m,
-		Server:     node.Role == config.Server,
-		Offline:    node.Offline,
-		Generation: node.Generation,
-		Labels:     node.Labels,
-		Settings:   k3sSettings(cfg, node),
+		Machine:     m,
+		Server:      node.Role == config.Server,
+		Offline:     node.Offline,
+		Generation:  node.Generation,
+		Labels:      node.Labels,
+		Settings:    k3sSettings(cfg, node),
+		DataDir:     node.DataDir,
+		Host:        hostSettings(cfg, section),
+		Proxy:       hostProxy(section.Proxy),
+		Annotations: map[string]string{},
+	}
+	for key, value := range node.Annotations {
+		n.Annotations[key] = string(value)
 	}
 	for _, taint := range node.Taints {
 		n.Taints = append(n.Taints, string(taint))

@@ -30,8 +30,8 @@ import (
 func TestEachKeyOfAMachineHasAnEdit(t *testing.T) {
 	keys := keyPatterns(`nodes\.\w+`, reflect.TypeFor[config.NodeSpec]())
 	for field := range reflect.TypeFor[config.Config]().Fields() {
-		// Pools add only counting to a node's keys, and the other two sections reach no machine.
-		if name := field.Tag.Get("json"); !slices.Contains([]string{"-", "nodes", "k3s", "argocd"}, name) {
+		// Pools add only counting to a node's keys, and the other sections reach no machine.
+		if name := field.Tag.Get("json"); !slices.Contains([]string{"", "-", "nodes", "host", "k3s", "argocd"}, name) {
 			keys = append(keys, keyPatterns(name, field.Type)...)
 		}
 	}
@@ -47,6 +47,9 @@ func TestEachKeyOfAMachineHasAnEdit(t *testing.T) {
 // keyPatterns returns a regular expression for the path of each key in a config type.
 func keyPatterns(at string, of reflect.Type) (patterns []string) {
 	switch {
+	// No provider is handed a node's host section, so one edit stands for all of it.
+	case of == reflect.TypeFor[config.Host]():
+		return []string{at}
 	case of.Kind() == reflect.Pointer:
 		return keyPatterns(at, of.Elem())
 	case of.Kind() == reflect.Map && of.Elem().Kind() == reflect.Struct:

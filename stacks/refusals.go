@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/keelson/keelson/bootstrap/k3s"
+	"github.com/keelson/keelson/components/machine"
 	"github.com/keelson/keelson/stacks/config"
 	"github.com/keelson/keelson/stacks/outputs"
 )
@@ -33,7 +34,8 @@ func (t transition) checkCluster(record outputs.Record) error {
 		return err
 	}
 	for _, server := range t.cfg.Servers() {
-		if snapshot := k3s.SnapshotPath(k3sSettings(t.cfg, server), t.cfg.K3s.Restore); !outlivesRebuild(server, snapshot) {
+		snapshot := clusterNode(t.cfg, server, machine.Machine{}).SnapshotPath(t.cfg.K3s.Restore)
+		if !outlivesRebuild(server, snapshot) {
 			return refusal("k3s.restore", "%s would go with the old server; copy it to a data disk of %s and name that path, or use k3s.snapshots.s3",
 				snapshot, server.Name)
 		}

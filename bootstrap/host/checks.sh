@@ -76,9 +76,7 @@ check_host() {
   check_capacity
   check_kernel
   check_address
-  if declare -F check_container >/dev/null; then
-    check_container
-  fi
+  hooks check
   for disk in "${!DISK_NAMES[@]}"; do
     check_disk "$disk" problem
   done

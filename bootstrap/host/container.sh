@@ -14,14 +14,14 @@ can_mount_overlay() {
   return "$status"
 }
 
-check_container() {
+on_check_container() {
   [[ $OWN_SNAPSHOTTER == true ]] || can_mount_overlay ||
     problem "It cannot mount an overlay filesystem, as on ZFS before 2.2 or without nesting." \
       "Put it on other storage, or set 'snapshotter: native' in its k3sConfig."
 }
 
 # A container's /dev and its mounts are made anew at each start, so a unit does this at every boot.
-prepare_container() {
+on_prepare_container() {
   put "/etc/systemd/system/$CONTAINER_UNIT" 644 \
     '[Unit]' 'Description=What a kubelet needs in a container' 'Before=k3s.service k3s-agent.service' \
     '[Service]' 'Type=oneshot' 'RemainAfterExit=yes' \

@@ -15,7 +15,7 @@ func TestContainerWithoutOverlayIsToldOfASnapshotter(t *testing.T) {
 			mktemp() { command mktemp -d "$SCRATCH/XXXXXX"; }
 			unshare() { ` + mount + `; }
 		`
-		command := exec.CommandContext(t.Context(), "bash", "-euc", containerSource+stubs+`check_container; ls -A "$SCRATCH"`)
+		command := exec.CommandContext(t.Context(), "bash", "-euc", containerSource+stubs+`on_check_container; ls -A "$SCRATCH"`)
 		command.Env = append(command.Environ(), "SCRATCH="+t.TempDir(), "OWN_SNAPSHOTTER="+ownSnapshotter)
 		output, err := command.CombinedOutput()
 		require.NoError(t, err, "%s", output)

@@ -20,13 +20,19 @@ apt_get() {
   ((APT_STATUS == 0)) || [[ $APT_LOG != *'Could not get lock'* ]]
 }
 
-install_packages() {
-  local package states missing=() wanted=(ca-certificates curl e2fsprogs iptables open-iscsi)
-  states=$(dpkg-query -W -f ' ${Package}=${db:Status-Status}')
+install_needed_packages() {
+  local wanted=(ca-certificates curl e2fsprogs iptables open-iscsi)
   # Ubuntu would remove ufw to make room for it.
-  [[ $states == *' ufw=installed'* ]] || wanted+=(netfilter-persistent)
-  for package in "${wanted[@]}"; do
-    [[ $states == *" $package=installed"* ]] || missing+=("$package")
+  [[ -x /usr/sbin/ufw ]] || wanted+=(netfilter-persistent)
+  install_packages "${wanted[@]}"
+}
+
+# install_packages NAME[=VERSION]... keeps a configuration file that is there already, where dpkg would ask.
+install_packages() {
+  local package states missing=()
+  states=$(dpkg-query -W -f ' ${Package} ${db:Status-Status} ${Package}=${Version} ${db:Status-Status}')
+  for package; do
+    [[ $states == *" $package installed"* ]] || missing+=("$package")
   done
   ((${#missing[@]} > 0)) || return 0
   # One broken source fails the update, and need not stop the install.
@@ -34,8 +40,8 @@ install_packages() {
   if [[ $(dpkg --audit) ]]; then
     DEBIAN_FRONTEND=noninteractive dpkg --configure -a >&2 || true
   fi
-  if ! retry "$TIMEOUT" apt_get install --no-install-recommends --no-remove "${missing[@]}" || ((APT_STATUS != 0)); then
-    fail "cannot install ${missing[*]}. Check the host's apt sources and its route to them: $(tail -n 8 <<<"$APT_LOG")"
+  if ! retry "$TIMEOUT" apt_get install --no-install-recommends --no-remove -o DPkg::Options::=--force-confold "${missing[@]}" || ((APT_STATUS != 0)); then
+    fail "cannot install ${missing[*]}. Check the names, the host's apt sources and its route to them: $(tail -n 8 <<<"$APT_LOG")"
   fi
 }
 
@@ -105,10 +111,8 @@ prepare_host() {
   done
   keep_host_keys
   authorize_keys
-  install_packages
-  if declare -F prepare_container >/dev/null; then
-    prepare_container
-  fi
+  hooks prepare
+  install_needed_packages
   configure_kernel
   install_firewall_hook
   release_disks

@@ -4,14 +4,18 @@
 # Values: LIFE, CHANGE, REVISION, RENEWALS, CONFIG, REGISTRIES, TOKEN, NODE_PASSWORD, PICK_INTERFACE. Lists: JOIN, TAINTS.
 
 install_release() {
+  local environment=$UNITS/$UNIT.service.env
   ! is_installed || return 0
   grep -qsxF "$VERSION" "$DOWNLOADS/version" || download_release
   rm -f "$STATE/installed"
   install -m 755 "$DOWNLOADS/k3s" "$BIN/k3s.new"
   mv "$BIN/k3s.new" "$BIN/k3s"
+  # The installer empties the unit's environment file, which K3s's manual tells people to edit.
+  [[ ! -s $environment || -e $environment.kept ]] || cp -p "$environment" "$environment.kept"
   # It is not left to start K3s: the unit has no timeout, so a failed join would block for ever.
   INSTALL_K3S_SKIP_DOWNLOAD=true INSTALL_K3S_SKIP_START=true sh "$DOWNLOADS/install.sh" "$ROLE" >&2 9>&- ||
     fail "K3s's install.sh failed; its output is above."
+  [[ ! -e $environment.kept ]] || mv "$environment.kept" "$environment"
   put "$STATE/installed" 644 "$VERSION"
 }
 
@@ -69,16 +73,20 @@ claim_host() {
     remove_k3s
   fi
   put "$STATE/owner" 644 "$CLUSTER $NODE $LIFE"
+  hooks claim
+  write_start_condition
 }
 
 restart_k3s() {
   before_stop
+  hooks stop
   rm -f "$STATE/applied"
   stop_k3s
   before_start
   claim_host
   install_release
   write_settings
+  hooks start
   renew_certificates
   put "$STATE/started" 644 "$LIFE $VERSION"
   start_k3s

@@ -64,6 +64,10 @@ type Args struct {
 
 	// ReleasesURL and SourceURL default to GitHub.
 	ReleasesURL, SourceURL string
+	// AirgapImages installs the release's bundle of K3s's own images from ReleasesURL.
+	AirgapImages bool
+	// Networks are those in which providers allocate the nodes' addresses. No node's Proxy is used for them.
+	Networks []netip.Prefix
 	// MaxUnavailable is how many agents may change at a time. Default: 1.
 	MaxUnavailable int
 	// Timeout bounds each wait on a node. Default: ten minutes.

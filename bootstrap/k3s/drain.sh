@@ -15,6 +15,7 @@ drain() {
   if [[ $CHECK_RELEASE == true ]]; then
     name_release
     download "$CHECKSUMS_URL" /dev/null
+    hooks release
   fi
   [[ $UNINSTALL == false ]] || check_removable
   drain_role

@@ -17,9 +17,10 @@ import (
 //	A change of           made of                                                        does
 //	preflightTriggers     machine ID, generation, role                                   reinstalls the node
 //	drainKey              version, generation, shape, restart key, replace key           drains it
-//	revision              life, version, config.yaml, registries, restoration, renewals  restarts K3s
-//	hostFingerprint       all that the file says of the node, but its labels             runs prepare and apply
-//	clusterFingerprint    every node's epoch and labels                                  runs reconcile
+//	revision              life, version, config.yaml, registries, restoration, renewals, restarts K3s
+//	                      and the proxy, the image bundle and the files that K3s reads
+//	hostFingerprint       all that the file says of the node, but labels and annotations runs prepare and apply
+//	clusterFingerprint    every node's epoch, labels and annotations                     runs reconcile
 
 func preflightTriggers(n Node, machineID pulumi.StringInput) pulumi.Array {
 	return pulumi.Array{machineID, pulumi.Int(n.Generation), pulumi.String(n.role())}
@@ -80,8 +81,8 @@ func (b *builder) revision(n *nodePlan, lifeID, config pulumi.StringOutput) pulu
 	if !n.Server {
 		clusterID = b.cluster.ID
 	}
-	return fingerprintOf(pulumi.Sprintf("%q %q %q %q %q %q %q %d", b.agentPassword, clusterID, lifeID,
-		b.args.Version, config, b.args.Registries, b.plan.restoration, b.args.Renewals))
+	return fingerprintOf(pulumi.Sprintf("%q %q %q %q %q %q %q %d%s", b.agentPassword, clusterID, lifeID,
+		b.args.Version, config, b.args.Registries, b.plan.restoration, b.args.Renewals, b.plan.startInputs(n)))
 }
 
 // nodePassword is derived: K3s would make one up, and refuse a rebuilt node for not knowing the old one.
@@ -97,13 +98,13 @@ func (p *plan) hostFingerprint(n *nodePlan) string {
 		p.facts.salt, p.facts.authorizedKeys, args.Version, args.Registries, args.Renewals, p.restoration, args.PodCIDR, args.ServiceCIDR,
 		n.Generation, n.shape(), n.Keys, n.Offline, n.Settings, n.Taints, n.DataDisks, literal(n.PrivateIP),
 	})
-	return fingerprint(string(text))
+	return fingerprint(string(text) + p.hostInputs(n))
 }
 
 func (p *plan) clusterFingerprint() string {
 	entries := map[string]string{}
 	for _, n := range p.nodes() {
-		entries[n.Name] = n.mark.Epoch + " " + n.labelList()
+		entries[n.Name] = n.mark.Epoch + " " + n.labelList() + n.annotationList()
 	}
 	return fingerprint(fmt.Sprint(entries))
 }

@@ -1,5 +1,7 @@
 package k3s
 
+import "slices"
+
 // marker is what an update sets out to do. It is stored before any host is changed.
 //
 // Pulumi keeps a failed step's old inputs, whatever the step has done, so an edit that fails and is then undone would
@@ -25,6 +27,8 @@ type nodeMark struct {
 	Stale bool `json:"stale,omitempty"`
 	// Founds lets a server start a new cluster, if its host has never started one.
 	Founds bool `json:"founds,omitempty"`
+	// HadDataDir says that its host has a dataDir or has had one, and so needs the code that clears it.
+	HadDataDir bool `json:"hadDataDir,omitempty"`
 }
 
 // mark gives a new epoch to each node whose part of the file has changed, or whose last change is unfinished.
@@ -42,6 +46,7 @@ func (p *plan) mark() {
 				Formerly:    n.formerNames(),
 				Stale:       n.Server && (p.restoring || !p.state.holdsData(n.stored)),
 				Founds:      n == p.lead && !p.state.isFounded(),
+				HadDataDir:  n.DataDir != "" || n.mark.HadDataDir || slices.ContainsFunc(n.formerly, (*storedNode).hasDataDir),
 			}
 		}
 		p.marker.Nodes[n.Name] = n.mark

@@ -1,10 +1,13 @@
 package k3s
 
 import (
+	"encoding/json"
+	"maps"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
+	"github.com/keelson/keelson/bootstrap/host"
 	"github.com/keelson/keelson/components/machine"
 	"github.com/keelson/keelson/internal/sorted"
 )
@@ -22,10 +25,25 @@ type Node struct {
 	// Generation reinstalls the node whenever it changes.
 	Generation int
 	Labels     map[string]string
+	// Annotations are stored unencrypted.
+	Annotations map[string]string
 	// Taints are spelt key=value:Effect or key:Effect.
 	Taints []string
 	// Settings pass through to K3s's config.yaml.
 	Settings map[string]any
+	// DataDir is K3s's folder, in place of /var/lib/rancher/k3s. It changes only when the node is installed anew.
+	DataDir string
+	// Host is what its system gets before K3s starts.
+	Host host.Settings
+	// Proxy is nil for a node with a direct way out. The cluster's own addresses are added to its Bypass.
+	Proxy *host.Proxy
+}
+
+func (n Node) unit() string {
+	if n.Server {
+		return "k3s"
+	}
+	return "k3s-agent"
 }
 
 func (n Node) role() string {
@@ -49,6 +67,17 @@ func (n Node) labelList() string {
 		labels = append(labels, key+"="+n.Labels[key])
 	}
 	return strings.Join(labels, " ")
+}
+
+// annotationList returns the annotations as the members of a JSON object, with one more that lists their keys.
+func (n Node) annotationList() string {
+	if len(n.Annotations) == 0 {
+		return ""
+	}
+	annotations := maps.Clone(n.Annotations)
+	annotations["keelson/annotations"] = strings.Join(sorted.Keys(n.Annotations), " ")
+	object, _ := json.Marshal(annotations) // A map of text cannot fail.
+	return string(object[1 : len(object)-1])
 }
 
 func (n Node) taintList() string { return strings.Join(n.Taints, " ") }

@@ -4,6 +4,8 @@
 # shellcheck disable=SC2034
 STATE=/var/lib/keelson DATA=/var/lib/rancher/k3s ETC=/etc/rancher/k3s UNITS=/etc/systemd/system BIN=/usr/local/bin
 JOIN_FILE=$ETC/config.yaml.d/20-keelson-join.yaml
+# An installation with a dataDir has left a note of it.
+[[ ! -f $STATE/data-dir ]] || DATA=$(<"$STATE/data-dir")
 UNIT=k3s
 [[ $ROLE == server ]] || UNIT=k3s-agent
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Stops containers and releases their mounts. K3s's own k3s-killall.sh is no safe way: it deletes through a mount that is busy.
 
-SHIMS='/k3s/data/[^/]*/bin/containerd-shim'
+SHIMS=${DATA##*/}'/data/[^/]*/bin/containerd-shim'
 
 has_no_containers() {
   ! pgrep -P "$1" >/dev/null

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # First contact: finds out whether a host can join this cluster. Changes nothing and holds no secret.
-# Values: FORMER_LIFE, FORMER_LIFE_ID, ONLY_SERVER, PATIENCE, POD_CIDR, SERVICE_CIDR. Lists: SERVERS, each as ADDRESS/SSH_PORT.
+# Values: FORMER_LIFE, FORMER_LIFE_ID, ONLY_SERVER, PATIENCE, SKIP_DOWNLOADS, POD_CIDR, SERVICE_CIDR. Lists: SERVERS, each as ADDRESS/SSH_PORT.
 
 check_unused() {
   local port ports=(10250) range
@@ -16,11 +16,11 @@ check_unused() {
 
 check_downloads() {
   # A host without curl gets it later, and finds out then.
-  command -v curl >/dev/null || return 0
+  command -v curl >/dev/null && [[ -z ${SKIP_DOWNLOADS:-} ]] || return 0
   local url headers date skew
   name_release
   for url in "$CHECKSUMS_URL" "$INSTALLER_URL"; do
-    if ! headers=$(curl -fsSL --retry 2 --max-time 30 -D - -o /dev/null "$url" 2>&1); then
+    if ! headers=$(fetch --retry 2 --max-time 30 -D - -o /dev/null "$url" 2>&1); then
       problem "It cannot download $url (${headers##*curl: }). Check k3s.version and its outbound access, or set k3s.releasesUrl and k3s.sourceUrl."
       return
     fi

@@ -2,10 +2,10 @@
 # All that a node needs before K3s starts, and that needs no other node. It stops nothing. Values: LIFE.
 # The role's own script defines prepare_role and may_start.
 
-DOWNLOADS=$STATE/download
+DOWNLOADS=$STATE/download START_CONDITION=/usr/local/lib/keelson/may-start
 
 download() {
-  curl -fsSL --retry 3 --connect-timeout 15 --max-time "$TIMEOUT" --retry-max-time "$TIMEOUT" -o "$2" "$1" ||
+  fetch --retry 3 --connect-timeout 15 --max-time "$TIMEOUT" --retry-max-time "$TIMEOUT" -o "$2" "$1" ||
     fail "cannot download $1. Check k3s.version and its outbound access, or set k3s.releasesUrl and k3s.sourceUrl."
 }
 
@@ -13,30 +13,50 @@ is_installed() {
   [[ -f $UNITS/$UNIT.service && -x $BIN/k3s ]] && grep -qsxF "$VERSION" "$STATE/installed"
 }
 
+# download_asset NAME FILE holds a file of the release against the release's checksums.
+download_asset() {
+  local wanted url=${CHECKSUMS_URL%/*}/$1
+  download "$url" "$2"
+  wanted=$(awk -v name="$1" '$2 == name { print $1 }' "$DOWNLOADS/checksums")
+  [[ $(sha256sum <"$2") == "${wanted:-none} "* ]] ||
+    fail "$url does not match its checksum. Run pulumi up again, or check the mirror."
+}
+
 # The installer would download by itself, but how to point it at a mirror differs between releases.
 download_release() {
-  local wanted
   name_release
   mkdir -p "$DOWNLOADS"
   rm -f "$DOWNLOADS/version"
   download "$CHECKSUMS_URL" "$DOWNLOADS/checksums"
   download "$INSTALLER_URL" "$DOWNLOADS/install.sh"
-  download "$BINARY_URL" "$DOWNLOADS/k3s"
-  wanted=$(awk -v name="$ASSET" '$2 == name { print $1 }' "$DOWNLOADS/checksums")
-  [[ $(sha256sum <"$DOWNLOADS/k3s") == "${wanted:-none} "* ]] ||
-    fail "$BINARY_URL does not match its checksum. Run pulumi up again, or check the mirror."
+  download_asset "$ASSET" "$DOWNLOADS/k3s"
   put "$DOWNLOADS/version" 644 "$VERSION"
 }
 
 # K3s exits when its node is removed, and systemd starts it again. The condition keeps it from joining again.
-extend_unit() {
-  local condition=${FIREWALL_HOOK%/*}/may-start
-  put "$condition" 755 '#!/bin/bash' "$(declare -p NODE STATE DATA JOIN_FILE)" "$(declare -f may_start)" \
+write_start_condition() {
+  put "$START_CONDITION" 755 '#!/bin/bash' "$(declare -p NODE STATE DATA JOIN_FILE)" "$(declare -f may_start)" \
     'may_start || ! echo "This host was removed from its cluster."'
+}
+
+extend_unit() {
+  write_start_condition
   put "$UNITS/$UNIT.service.d/keelson.conf" 644 '[Unit]' 'After=netfilter-persistent.service nftables.service ufw.service' \
-    "RequiresMountsFor=${DISK_MOUNTS[*]}" '[Service]' "ExecCondition=$condition" "ExecStartPre=$FIREWALL_HOOK"
+    "RequiresMountsFor=${DISK_MOUNTS[*]}" '[Service]' "ExecCondition=$START_CONDITION" "ExecStartPre=$FIREWALL_HOOK"
   # On a new host the installer reloads systemd.
   [[ ! -f $UNITS/$UNIT.service ]] || systemctl daemon-reload
+}
+
+# remove_parts [all] takes off the host each optional part that today's code no longer has, or all of them.
+# The library of the last run is still there, and a part's function on_removal_* in it undoes that part.
+remove_parts() {
+  local library removal
+  for library in "$STATE"/library-*[0-9a-f]; do
+    # shellcheck disable=SC2013,SC1090
+    for removal in $(grep -so '^on_removal_\w*' "$library"); do
+      [[ -z ${1:-} && $(type -t "$removal") ]] || (. "$library"; "$removal")
+    done
+  done
 }
 
 prepare() {
@@ -50,8 +70,10 @@ prepare() {
   if [[ $ITS_LIFE != "$LIFE" ]] && declare -F check_removable >/dev/null; then
     check_removable
   fi
+  remove_parts
   keep_library
   prepare_host
+  hooks mounted
   prepare_role
   if [[ $ITS_LIFE != "$LIFE" ]] || ! is_installed; then
     download_release

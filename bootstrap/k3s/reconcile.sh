@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The last step. It runs on the lead, checks that the cluster is what the stack file says, and removes the nodes that it no longer lists.
-# Values: VERSION, NEEDS_READY. Lists: NAMES, and for each of those LIVES, LABELS, TAINTS, ADDRESSES (empty for an agent) and OFFLINE.
+# Values: VERSION, NEEDS_READY. Lists: NAMES, and for each of those LIVES, LABELS, TAINTS, ANNOTATIONS, ADDRESSES (empty for an agent) and OFFLINE.
 
 declare -A FIRST_RENEWAL=()
 
@@ -9,13 +9,14 @@ load_nodes() {
   local mark name rest renewed fields='{range .items[*]}node|{.metadata.name}|{.status.nodeInfo.kubeletVersion}|{.metadata.labels.keelson/life}|'
   fields+='{.metadata.labels.node-role\.kubernetes\.io/etcd}|{.status.addresses[?(@.type=="InternalIP")].address}|'
   fields+='{.metadata.annotations.keelson/drained}|{.metadata.annotations.keelson/labels}|{.metadata.annotations.keelson/taints}|'
+  fields+='{.metadata.annotations.keelson/annotations}|'
   fields+='{.status.conditions[?(@.type=="Ready")].status}|{.status.conditions[?(@.type=="Ready")].message}{"\n"}{end}'
-  declare -gA VERSION_OF=() LIFE_OF=() IS_SERVER=() ADDRESS_OF=() IS_DRAINED=() LABELS_OF=() TAINTS_OF=() READY_OF=() MESSAGE_OF=() RENEWAL=()
+  declare -gA VERSION_OF=() LIFE_OF=() IS_SERVER=() ADDRESS_OF=() IS_DRAINED=() LABELS_OF=() TAINTS_OF=() ANNOTATIONS_OF=() READY_OF=() MESSAGE_OF=() RENEWAL=()
   try_kube get nodes -o "jsonpath=$fields" || return 1
   while IFS='|' read -r mark name rest; do
     [[ $mark == node ]] || continue
     IFS='|' read -r "VERSION_OF[$name]" "LIFE_OF[$name]" "IS_SERVER[$name]" "ADDRESS_OF[$name]" "IS_DRAINED[$name]" \
-      "LABELS_OF[$name]" "TAINTS_OF[$name]" "READY_OF[$name]" "MESSAGE_OF[$name]" <<<"$rest"
+      "LABELS_OF[$name]" "TAINTS_OF[$name]" "ANNOTATIONS_OF[$name]" "READY_OF[$name]" "MESSAGE_OF[$name]" <<<"$rest"
   done <<<"$ANSWER"
   try_kube get leases -n kube-node-lease -o 'jsonpath={range .items[*]}lease {.metadata.name} {.spec.renewTime}{"\n"}{end}' || return 1
   while read -r mark name renewed; do
@@ -98,6 +99,18 @@ mark_node() {
   kubectl_retry annotate --overwrite node "$name" "keelson/labels=$2" "keelson/taints=$3"
 }
 
+# annotate_node NAME ANNOTATIONS takes the members of a JSON object. One of them, keelson/annotations, lists the keys of the others.
+annotate_node() {
+  local old patch=$STATE/annotations.json members=$2
+  [[ ${ANNOTATIONS_OF[$1]}$2 ]] || return 0
+  for old in keelson/annotations ${ANNOTATIONS_OF[$1]}; do
+    [[ $2 == *"\"$old\":"* ]] || members+="${members:+,}\"$old\":null"
+  done
+  echo "{\"metadata\":{\"annotations\":{$members}}}" >"$patch"
+  kubectl_retry patch node "$1" --type merge --patch-file "$patch"
+  rm "$patch"
+}
+
 # unlisted [true] lists the agents, or the servers, that this stack made and no longer has. Nodes that joined by hand have no life.
 unlisted() {
   local name
@@ -158,6 +171,7 @@ reconcile() {
     name=${NAMES[i]}
     [[ ${VERSION_OF[$name]:-} ]] || continue
     mark_node "$name" "${LABELS[i]}" "${TAINTS[i]}"
+    annotate_node "$name" "${ANNOTATIONS[i]}"
     [[ -z ${IS_DRAINED[$name]} || ${OFFLINE[i]} == true ]] || set_cordon "$name" null
   done
   if has_unlisted; then

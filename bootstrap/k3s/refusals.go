@@ -1,6 +1,7 @@
 package k3s
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -38,7 +39,7 @@ func (p *plan) check() error {
 		}
 	}
 	for _, n := range p.nodes() {
-		faults = append(faults, p.checkNode(n))
+		faults = append(faults, p.checkNode(n), p.checkDataDir(n))
 		address := literal(n.PrivateIP)
 		if owner := owners[address]; owner != nil && owner != n.stored && !slices.Contains(n.formerly, owner) {
 			faults = append(faults, refusal("nodes", "%s gets the address %s, which the machine of %s still has; "+
@@ -158,6 +159,24 @@ func (p *plan) checkNode(n *nodePlan) error {
 	return nil
 }
 
+func (p *plan) checkDataDir(n *nodePlan) error {
+	if !n.stored.hasJoined() || n.Offline {
+		return nil
+	}
+	was := cmp.Or(n.stored.installed().Values["DATA_DIR"], defaultDataDir)
+	staysOnHost := n.Borrowed && n.shape() == n.stored.address()
+	switch {
+	case was == n.dataDir():
+	case !n.rebuilt:
+		return refusal("nodes", "%s gets the dataDir %s, and K3s cannot move its data from %s; raise its generation too, "+
+			"which installs it anew and moves no local-path volume, or set that back", n.Name, n.dataDir(), was)
+	case staysOnHost && p.restoring && n == p.lead:
+		return refusal("nodes", "%s gets the dataDir %s in the update that restores a snapshot there, which needs its data in %s; "+
+			"restore on another host, or add two servers and then move each in turn", n.Name, n.dataDir(), was)
+	}
+	return nil
+}
+
 // checkLeaving refuses to remove a server that nothing would keep from joining etcd again: its prepare step sees to that.
 func (p *plan) checkLeaving(stored *storedNode) error {
 	if stored.isServer() && stored.prepare == nil && stored.drain != nil && stored.onHost() != nil && !p.restoring {
@@ -185,12 +204,11 @@ func (p *plan) checkHostKeys() error {
 
 // warnings name what the update deletes, or leaves behind.
 func (p *plan) warnings() (warnings []string) {
-	const volumes = "which deletes its local-path volumes in /var/lib/rancher/k3s/storage; data disks stay"
 	for _, n := range p.nodes() {
 		if !n.rebuilt || !n.stored.isBorrowed() {
 			continue
 		}
-		warnings = append(warnings, fmt.Sprintf("K3s is uninstalled on the host of %s, %s", n.Name, volumes))
+		warnings = append(warnings, uninstalled(n.stored))
 		if n.drain.uninstall && !p.answers(n.stored) {
 			warnings[len(warnings)-1] = abandoned(n.stored)
 		}
@@ -201,10 +219,17 @@ func (p *plan) warnings() (warnings []string) {
 		case p.abandons(stored):
 			warnings = append(warnings, abandoned(stored))
 		default:
-			warnings = append(warnings, fmt.Sprintf("K3s is uninstalled on the host of %s, %s", stored.name, volumes))
+			warnings = append(warnings, uninstalled(stored))
 		}
 	}
 	return warnings
+}
+
+func uninstalled(stored *storedNode) string {
+	if stored.hasJoined() && stored.installed().Values["DATA_DIR"] != "" {
+		return fmt.Sprintf("K3s is uninstalled on the host of %s; its local-path volumes and snapshots stay in %s", stored.name, stored.installed().Values["DATA_DIR"])
+	}
+	return fmt.Sprintf("K3s is uninstalled on the host of %s, which deletes its local-path volumes in %s/storage; data disks stay", stored.name, defaultDataDir)
 }
 
 func abandoned(stored *storedNode) string {

@@ -7,6 +7,7 @@ snapshot_status() {
     [[ -s $SNAPSHOT ]] && echo 200 || echo 404
     return
   fi
+  hooks outbound
   curl -sI -K - --max-time 30 -o /dev/null -w '%{http_code}' --aws-sigv4 "aws:amz:$S3_REGION:s3" "${S3_FLAGS[@]}" \
     -H "x-amz-content-sha256: $(sha256sum </dev/null | cut -d ' ' -f 1)" "$S3_URL/$SNAPSHOT" <<<"$S3_LOGIN" || true
 }
@@ -50,7 +51,7 @@ reset_cluster() {
   fi
   # K3s refuses a second reset before a start, as after a run that was cut short.
   rm -f "$DB/reset-flag"
-  log=$(timeout "$TIMEOUT" k3s server "${flags[@]}" "--cluster-reset-restore-path=$file" 2>&1 9>&-) && return
+  log=$(hooks outbound && timeout "$TIMEOUT" k3s server "${flags[@]}" "--cluster-reset-restore-path=$file" 2>&1 9>&-) && return
   rm -rf "$DB/etcd"
   [[ ! -d $before ]] || mv "$before" "$DB/etcd"
   tail -n 15 <<<"$log" >&2

@@ -61,6 +61,13 @@ func (b *builder) preflightScript(n *nodePlan) remote.Script {
 		},
 		Lists: pulumi.StringArrayMap{"SERVERS": b.serversToReach(n)},
 	})
+	switch proxy := b.plan.proxy(n); {
+	case proxy.HasLogin():
+		// The host's key is not pinned yet, so it gets no password. The prepare step finds out instead.
+		script.Values["SKIP_DOWNLOADS"] = boolean(true)
+	case proxy != nil:
+		script = script.With(remote.Script{Sources: proxy.Sources()}).With(proxy.Values())
+	}
 	if id := n.formerLife(); id != "" {
 		script = script.With(values(pulumi.StringMap{"FORMER_LIFE": pulumi.String(fingerprint(id)), "FORMER_LIFE_ID": pulumi.String(id)}))
 	}
@@ -94,6 +101,7 @@ func (b *builder) library(n *nodePlan, more ...string) remote.Library {
 	} else {
 		sources = append(sources, agentSource)
 	}
+	sources = append(sources, b.optionalSources(n)...)
 	if n.Borrowed {
 		return remote.Library{Sources: append(sources, uninstallSource)}
 	}
@@ -114,7 +122,7 @@ func (b *builder) libraryOn(n *nodePlan, stored *remote.Stored) remote.Script {
 
 // lifeValues are what the prepare and the apply step both need.
 func (b *builder) lifeValues(n *nodePlan) remote.Script {
-	script := b.ownerValues(n).With(b.releaseValues()).With(values(pulumi.StringMap{
+	script := b.ownerValues(n).With(b.releaseValues()).With(b.plan.proxy(n).Values()).With(values(pulumi.StringMap{
 		"LIFE":       b.steps[n.Name].lifeLabel(),
 		"PRIVATE_IP": n.PrivateIP,
 		// No script reads this, nor HOST_ID. The next plan does.
@@ -122,6 +130,9 @@ func (b *builder) lifeValues(n *nodePlan) remote.Script {
 	}))
 	if n.Borrowed {
 		script.Values["HOST_ID"] = n.ID
+	}
+	if n.mark.HadDataDir {
+		script.Values["DATA_DIR"] = pulumi.String(n.DataDir)
 	}
 	if n.Server {
 		script.Values["RESTORATION"] = pulumi.String(b.plan.restoration)
@@ -140,6 +151,21 @@ func (b *builder) prepareScript(n *nodePlan) remote.Script {
 	return script
 }
 
+func (b *builder) configureScript(n *nodePlan) remote.Script {
+	script := b.library(n).Kept().With(b.lifeValues(n)).With(n.Host.Values())
+	// No script reads it. With it, this step runs whenever the prepare step has, as after an edit that failed and was undone.
+	script.Values["PREPARED"] = b.steps[n.Name].prepare.Result("run")
+	return script
+}
+
+// outboundValues lead a step that has no lifeValues through the node's proxy. The node's address may not be known yet.
+func (b *builder) outboundValues(n *nodePlan) remote.Script {
+	if n.Proxy == nil {
+		return remote.Script{}
+	}
+	return b.plan.proxy(n).Values().With(values(pulumi.StringMap{"PRIVATE_IP": pulumi.String(n.origin().address())}))
+}
+
 func (b *builder) drainValues(n *nodePlan, onNode bool) remote.Script {
 	// Where the prepare step comes later, nothing has tried the release yet.
 	checkRelease := n.drain.stop && n.stored.drain.Triggers[0] != b.args.Version
@@ -153,7 +179,7 @@ func (b *builder) drainValues(n *nodePlan, onNode bool) remote.Script {
 		Lists: pulumi.StringArrayMap{"APIS": b.apis()},
 	})
 	if checkRelease || n.Server {
-		script = script.With(b.releaseValues())
+		script = script.With(b.releaseValues()).With(b.outboundValues(n))
 	}
 	if !n.Server {
 		return script
@@ -169,7 +195,7 @@ func (b *builder) drainValues(n *nodePlan, onNode bool) remote.Script {
 		Lists: pulumi.StringArrayMap{"STAYING": b.staying(n)},
 	})
 	if b.plan.restoring && n == b.plan.lead && n.rebuilt && !n.Borrowed && n.drain.stop {
-		script = script.With(snapshotValues(n.Settings, b.args.Snapshot))
+		script = script.With(snapshotValues(n, b.args.Snapshot))
 	}
 	return script
 }
@@ -180,7 +206,8 @@ func (b *builder) haltScript(n *nodePlan) remote.Script {
 		Values:  pulumi.StringMap{"SNAPSHOT": pulumi.String("")},
 	})
 	if n == b.plan.lead {
-		script = script.With(snapshotValues(n.Settings, b.args.Snapshot))
+		script = script.With(snapshotValues(n, b.args.Snapshot)).With(remote.Script{Sources: n.Proxy.Sources()}).With(b.plan.proxy(n).Values())
+		script.Values["PRIVATE_IP"] = n.PrivateIP
 	}
 	return script
 }
@@ -226,7 +253,7 @@ func (b *builder) installScript(n *nodePlan) remote.Script {
 			"PREPARED":   steps.prepare.Result("run"),
 		},
 		Lists:   pulumi.StringArrayMap{"TAINTS": pulumi.ToStringArray(n.Taints)},
-		Secrets: slices.Concat(pulumi.StringArray{b.agentPassword}, pulumi.ToStringArray(b.args.Secrets), secretSettings(n.Settings)),
+		Secrets: slices.Concat(pulumi.StringArray{b.agentPassword}, pulumi.ToStringArray(b.args.Secrets), secretSettings(n.Settings), n.Host.Masks()),
 	})
 	if !n.Borrowed {
 		script.Values["KEYS"] = pulumi.String(n.machineKey().keysText())
@@ -279,7 +306,7 @@ func (b *builder) applyScript(n *nodePlan) remote.Script {
 }
 
 func (b *builder) reconcileScript() remote.Script {
-	var names, lives, labels, taints, addresses, offline pulumi.StringArray
+	var names, lives, labels, taints, annotations, addresses, offline pulumi.StringArray
 	for _, n := range b.plan.nodes() {
 		var address, life pulumi.StringInput = pulumi.String(""), pulumi.String("")
 		if n.Server {
@@ -292,11 +319,14 @@ func (b *builder) reconcileScript() remote.Script {
 		lives = append(lives, life)
 		labels = append(labels, pulumi.String(n.labelList()))
 		taints = append(taints, pulumi.String(n.taintList()))
+		annotations = append(annotations, pulumi.String(n.annotationList()))
 		addresses = append(addresses, address)
 		offline = append(offline, boolean(n.Offline))
 	}
 	return b.onServer(kubeSource, serviceSource, etcdSource, reconcileSource).With(remote.Script{
 		Values: pulumi.StringMap{"VERSION": pulumi.String(b.args.Version), "NEEDS_READY": b.needsReady()},
-		Lists:  pulumi.StringArrayMap{"NAMES": names, "LIVES": lives, "LABELS": labels, "TAINTS": taints, "ADDRESSES": addresses, "OFFLINE": offline},
+		Lists: pulumi.StringArrayMap{
+			"NAMES": names, "LIVES": lives, "LABELS": labels, "TAINTS": taints, "ANNOTATIONS": annotations, "ADDRESSES": addresses, "OFFLINE": offline,
+		},
 	})
 }

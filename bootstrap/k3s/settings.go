@@ -41,6 +41,9 @@ func (b *builder) configFile(n Node) pulumi.StringOutput {
 func (n Node) settings() map[string]any {
 	settings := map[string]any{}
 	maps.Copy(settings, n.Settings)
+	if n.DataDir != "" {
+		settings["data-dir"] = n.DataDir
+	}
 	for flag, needed := range n.K3sSettings {
 		var values []any
 		for _, value := range needed {

@@ -48,7 +48,7 @@ func TestTheNotesOnAHostStayAsTheyAre(t *testing.T) {
 	const stubs = `VERSION=v1.36.5+k3s1 REVISION=revision RENEWALS=2 RESTORATION=restoration ITS_LIFE=life MUST_JOIN='' KUBELET_KUBECONFIG=''
 		DOWNLOADS=$ROOT/downloads
 		mkdir "$DOWNLOADS"; touch "$DOWNLOADS"/{k3s,install.sh}; echo "$VERSION" >"$DOWNLOADS/version"
-		for stub in lock_own_host choose_join_mode before_stop stop_k3s write_settings start_k3s await_start; do eval "$stub() { :; }"; done
+		for stub in lock_own_host choose_join_mode before_stop stop_k3s write_start_condition write_settings start_k3s await_start; do eval "$stub() { :; }"; done
 		is_installed() { false; }
 		apply; cd "$STATE"; grep '' *`
 	assert.Equal(t, `applied:revision
@@ -192,7 +192,7 @@ func TestANodeOnAFormerHostIsNotReady(t *testing.T) {
 	const stubs = `NAMES=(a1) LIVES=(life) OFFLINE=(false) VERSION=v NEEDS_READY=true
 		has_stayed_up() { :; }
 		has_heartbeat() { :; }
-		try_kube() { ANSWER="node|a1|v|$LABEL||10.0.0.4||||True|"; }`
+		try_kube() { ANSWER="node|a1|v|$LABEL||10.0.0.4|||||True|"; }`
 	const ask = `all_ready && echo ready || echo "$TROUBLE"`
 	assert.Equal(t, "ready", shelltest.Run(t, reconcileSource, stubs, "LABEL=life", ask))
 	assert.Contains(t, shelltest.Run(t, reconcileSource, stubs, "LABEL=earlier", ask), "a1 has been taken over by a former host, last at 10.0.0.4")

@@ -2,6 +2,7 @@ package k3s
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
 	"path"
 	"strconv"
@@ -21,11 +22,16 @@ func SnapshotPath(settings map[string]any, snapshot string) string {
 	if path.IsAbs(snapshot) || isOn(settings, "etcd-s3") {
 		return snapshot
 	}
-	return path.Join(settingText(settings["etcd-snapshot-dir"], "/var/lib/rancher/k3s/server/db/snapshots"), snapshot)
+	dataDir := settingText(settings["data-dir"], defaultDataDir)
+	return path.Join(settingText(settings["etcd-snapshot-dir"], dataDir+"/server/db/snapshots"), snapshot)
 }
 
+// SnapshotPath is the function of that name for a server, whose DataDir it takes into account.
+func (n Node) SnapshotPath(snapshot string) string { return SnapshotPath(n.settings(), snapshot) }
+
 // snapshotValues tell restore.sh where to look for the snapshot.
-func snapshotValues(settings map[string]any, snapshot string) remote.Script {
+func snapshotValues(n *nodePlan, snapshot string) remote.Script {
+	settings := n.Settings
 	setting := func(name, fallback string) string { return settingText(settings["etcd-s3-"+name], fallback) }
 	region := setting("region", "us-east-1")
 	bucket := url.URL{
@@ -43,13 +49,17 @@ func snapshotValues(settings map[string]any, snapshot string) remote.Script {
 	if ca := setting("endpoint-ca", ""); ca != "" {
 		flags = append(flags, "--cacert", ca)
 	}
+	// Lines of curl's own configuration, as both are credentials. An empty proxy would turn the node's own off.
+	login := fmt.Sprintf("user = %q", setting("access-key", "")+":"+setting("secret-key", ""))
+	if proxy := setting("proxy", ""); proxy != "" || n.Proxy == nil {
+		login += fmt.Sprintf("\nproxy = %q", proxy)
+	}
 	return remote.Script{
 		Values: pulumi.StringMap{
-			"SNAPSHOT":  pulumi.String(SnapshotPath(settings, snapshot)),
+			"SNAPSHOT":  pulumi.String(n.SnapshotPath(snapshot)),
 			"S3_URL":    pulumi.String(bucket.String()),
 			"S3_REGION": pulumi.String(region),
-			// Lines of curl's own configuration, as these two are credentials.
-			"S3_LOGIN": pulumi.Sprintf("user = %q\nproxy = %q", setting("access-key", "")+":"+setting("secret-key", ""), setting("proxy", "")),
+			"S3_LOGIN":  pulumi.String(login),
 		},
 		Lists:   pulumi.StringArrayMap{"S3_FLAGS": pulumi.ToStringArray(flags)},
 		Secrets: secretSettings(settings),

@@ -5,10 +5,14 @@ import _ "embed"
 var (
 	//go:embed agent.sh
 	agentSource string
+	//go:embed airgap.sh
+	airgapSource string
 	//go:embed apply.sh
 	applySource string
 	//go:embed credentials.sh
 	credentialsSource string
+	//go:embed datadir.sh
+	dataDirSource string
 	//go:embed drain.sh
 	drainSource string
 	//go:embed etcd.sh

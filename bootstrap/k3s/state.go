@@ -31,8 +31,8 @@ type PreviousState struct {
 
 // storedNode is a node that has passed its preflight. A step that is not in the state is nil.
 type storedNode struct {
-	name                             string
-	preflight, prepare, drain, apply *remote.Stored
+	name                                        string
+	preflight, prepare, configure, drain, apply *remote.Stored
 	// restore is set for the server that has restored a snapshot, until its apply step has followed.
 	restore *remote.Stored
 }
@@ -62,7 +62,8 @@ func parseState(cluster string, children remote.Children) (*PreviousState, error
 	for name, stored := range children.Steps {
 		if node := stored.Values["NODE"]; name == cluster+"-"+node+"-preflight" {
 			s.nodes[node] = &storedNode{
-				name: node, preflight: &stored, prepare: step(node + "-prepare"), drain: step(node + "-drain"), apply: step(node + "-apply"),
+				name: node, preflight: &stored, prepare: step(node + "-prepare"), configure: step(node + "-configure"),
+				drain: step(node + "-drain"), apply: step(node + "-apply"),
 			}
 		}
 	}
@@ -131,6 +132,10 @@ func (n *storedNode) installed() *remote.Stored { return cmp.Or(n.restore, n.app
 func (n *storedNode) hasJoined() bool { return n != nil && n.installed() != nil }
 
 func (n *storedNode) isServer() bool { return n.preflight.Values["ROLE"] == "server" }
+
+func (n *storedNode) hasDataDir() bool {
+	return n.prepare != nil && n.prepare.Values["DATA_DIR"] != "" || n.hasJoined() && n.installed().Values["DATA_DIR"] != ""
+}
 
 // isBorrowed goes by the machine's ID, which for an existing host is its address.
 func (n *storedNode) isBorrowed() bool {

@@ -52,6 +52,9 @@ func (b *builder) addNode(n *nodePlan, previous barrier) (barrier, error) {
 	if next, err = b.addPrepare(n, allOf(next, steps.preflight.Barrier(b.ctx))); err != nil {
 		return next, err
 	}
+	if next, err = b.addConfigure(n, next); err != nil {
+		return next, err
+	}
 	if isLead {
 		if next, err = b.addRestore(n, next); err != nil {
 			return next, err
@@ -76,7 +79,8 @@ func (b *builder) addNode(n *nodePlan, previous barrier) (barrier, error) {
 // pauseNode keeps an offline node's steps as they are stored, so that it takes up from there when it is back.
 func (b *builder) pauseNode(n *nodePlan, previous barrier) error {
 	b.args.Rollout.release(n.Name, previous)
-	for name, stored := range map[string]*remote.Stored{"prepare": n.stored.prepare, "drain": n.stored.drain, "apply": n.stored.apply} {
+	steps := map[string]*remote.Stored{"prepare": n.stored.prepare, "configure": n.stored.configure, "drain": n.stored.drain, "apply": n.stored.apply}
+	for name, stored := range steps {
 		if stored == nil {
 			continue
 		}
@@ -144,7 +148,7 @@ func (n *nodePlan) checkMachine(id string) (string, error) {
 func (b *builder) addPrepare(n *nodePlan, after barrier) (_ barrier, err error) {
 	steps := b.steps[n.Name]
 	steps.config = b.configFile(n.Node)
-	args := remote.StepArgs{Host: steps.host, Script: b.prepareScript(n), Subject: n.Name, Create: "prepare", Public: true}
+	args := remote.StepArgs{Host: steps.host, Script: b.prepareScript(n), Subject: n.Name, Create: "prepare", Public: !n.Proxy.HasLogin()}
 	if n.Borrowed {
 		args.Delete = "uninstall"
 	}
@@ -153,6 +157,20 @@ func (b *builder) addPrepare(n *nodePlan, after barrier) (_ barrier, err error) 
 		return after, err
 	}
 	return steps.prepare.Barrier(b.ctx), nil
+}
+
+// addConfigure is a step of its own, as its files may be secret and the prepare step is stored unencrypted.
+// A node without host settings has none: its prepare step takes back whatever earlier ones have left.
+func (b *builder) addConfigure(n *nodePlan, after barrier) (barrier, error) {
+	if n.Host.IsEmpty() {
+		return after, nil
+	}
+	args := remote.StepArgs{Host: b.steps[n.Name].host, Script: b.configureScript(n), Subject: n.Name, Create: "configure"}
+	step, err := b.addStep(b.stepName(n.Name, "configure"), after, args)
+	if err != nil {
+		return after, err
+	}
+	return step.Barrier(b.ctx), nil
 }
 
 // addDrain runs on the node itself, which spreads the logins of an upgrade and lets it unmount its disks.
@@ -173,7 +191,7 @@ func (b *builder) addDrain(n *nodePlan, after barrier) (barrier, error) {
 	}
 	if args.Script.Values != nil {
 		args.Create = "drain"
-		args.Public = !b.plan.restoring
+		args.Public = !b.plan.restoring && !n.Proxy.HasLogin()
 	}
 	step, err := b.addStep(b.stepName(n.Name, "drain"), after, args)
 	if err != nil {
@@ -205,7 +223,7 @@ func (b *builder) addRestore(lead *nodePlan, after barrier) (barrier, error) {
 	args := remote.StepArgs{Subject: lead.Name, Triggers: pulumi.Array{pulumi.String(p.restoreRequest), restoration}, Once: true}
 	if p.restoring {
 		args.Create, args.Host = "restore", b.steps[lead.Name].host
-		args.Script = b.installScript(lead).With(snapshotValues(lead.Settings, b.args.Snapshot))
+		args.Script = b.installScript(lead).With(snapshotValues(lead, b.args.Snapshot))
 	}
 	restore, err := b.addStep(b.name+"-restore", after, args)
 	if err != nil {

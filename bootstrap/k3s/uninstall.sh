@@ -2,7 +2,8 @@
 # Takes K3s off a host that outlives the stack. Its data disks stay, mounted.
 
 # K3s's uninstaller deletes these, and whatever is mounted in them.
-K3S_FOLDERS=(/var/lib/kubelet /var/lib/cni /run/k3s /run/flannel "$ETC" "$DATA")
+DEFAULT_DATA=/var/lib/rancher/k3s
+K3S_FOLDERS=(/var/lib/kubelet /var/lib/cni /run/k3s /run/flannel "$ETC" "$DEFAULT_DATA")
 
 check_removable() {
   local folder
@@ -20,7 +21,7 @@ remove_k3s() {
   # What the host's owner has mounted in K3s's folder, such as a disk for local-path volumes, is put back afterwards.
   while read -r target; do
     targets+=("$(printf %b "$target")")
-  done < <(mounts_below "$DATA" | sort -u)
+  done < <(mounts_below "$DEFAULT_DATA" | sort -u)
   for i in "${!targets[@]}"; do
     mkdir -p "$aside/$i"
     mount --bind --make-private "${targets[i]}" "$aside/$i"
@@ -30,7 +31,7 @@ remove_k3s() {
     [[ ! -x $uninstaller ]] || log=$("$uninstaller" 2>&1 9>&-) || fail "$uninstaller failed: $(tail -n 15 <<<"$log")"
   done
   # The uninstaller leaves the node's password. It also deletes itself, so one that was cut short cannot run again.
-  rm -rf --one-file-system "$ETC" "$DATA" "$BIN/k3s" /etc/rancher/node "$STATE"/{installed,applied,started,renewals}
+  rm -rf --one-file-system "$ETC" "$DEFAULT_DATA" "$BIN/k3s" /etc/rancher/node "$STATE"/{installed,applied,started,renewals}
   for i in "${!targets[@]}"; do
     mkdir -p "${targets[i]}"
     mount --bind "$aside/$i" "${targets[i]}"
@@ -40,7 +41,8 @@ remove_k3s() {
 
 leave_host() {
   remove_k3s
-  rm -rf "${FIREWALL_HOOK%/*}" "$STATE" "$UNITS"/k3s{,-agent}.service.d/keelson.conf
+  remove_parts all
+  rm -rf "${START_CONDITION%/*}" "$STATE" "$UNITS"/k3s{,-agent}.service.d/keelson.conf
   systemctl daemon-reload
 }
 

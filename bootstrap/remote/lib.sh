@@ -25,6 +25,14 @@ retry() {
   done
 }
 
+# hooks EVENT calls each function on_EVENT_*. Optional parts define them, so a node carries only the code that it uses.
+hooks() {
+  local hook
+  for hook in $(compgen -A function "on_$1_"); do
+    "$hook"
+  done
+}
+
 # A failed step's whole output ends up in Pulumi's error, and it may quote a journal.
 redact() {
   local line secret

@@ -18,6 +18,7 @@ fail() { echo "FAIL: $*"; exit 1; }
 result() { echo "$1=$2"; }
 retry() { "${@:2}" || "${@:2}" || "${@:2}"; }
 sleep() { :; }
+hooks() { local hook; for hook in $(compgen -A function "on_$1_"); do "$hook"; done; }
 `
 
 // Run runs the parts as one script, in a new folder that $ROOT names, and returns all that it printed.

@@ -5,7 +5,8 @@ shopt -s nullglob
 
 # facts UNIT MOUNT...
 facts() {
-  local file mount
+  local file mount data=/var/lib/rancher/k3s
+  [[ ! -f /var/lib/keelson/data-dir ]] || data=$(</var/lib/keelson/data-dir)
   echo "service $(systemctl is-active "$1")"
   # K3s reads its settings in this order, and the last value counts.
   for file in /etc/rancher/k3s/config.yaml /etc/rancher/k3s/config.yaml.d/*.yaml; do
@@ -16,7 +17,7 @@ facts() {
   for mount in "${@:2}"; do
     findmnt -rn -o OPTIONS,SOURCE --mountpoint "$mount" | awk -v mount="$mount" '{ print "mount", mount, substr($1, 1, 2), $2 }'
   done
-  for file in /var/lib/rancher/k3s/{agent,server/tls,server/tls/etcd}/*.crt; do
+  for file in "$data"/{agent,server/tls,server/tls/etcd}/*.crt; do
     echo "certificate $file $(base64 -w 0 "$file")"
   done
 }

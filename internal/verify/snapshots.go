@@ -10,12 +10,8 @@ import (
 	"github.com/keelson/keelson/stacks/config"
 )
 
-const (
-	// serverDir is a server's working directory.
-	serverDir = "/var/lib/rancher/k3s/server"
-	// defaultSnapshotDir is the only folder that K3s makes, with its first snapshot.
-	defaultSnapshotDir = serverDir + "/db/snapshots"
-)
+// defaultSnapshotDir is the only folder that K3s makes, with its first snapshot. It leads from a server's working directory.
+const defaultSnapshotDir = "db/snapshots"
 
 // snapshots is what a server's snapshot folder holds.
 type snapshots struct {
@@ -28,7 +24,7 @@ type snapshots struct {
 func (s *survey) snapshotDir(server config.Node) string {
 	dir := cmp.Or(s.cfg.SnapshotDir(server), defaultSnapshotDir)
 	if !slashpath.IsAbs(dir) {
-		return slashpath.Join(serverDir, dir)
+		return slashpath.Join(cmp.Or(server.DataDir, config.DefaultDataDir), "server", dir)
 	}
 	return dir
 }

@@ -46,5 +46,7 @@ func TestSnapshots(t *testing.T) {
 func TestANewClusterHasNoSnapshotFolderYet(t *testing.T) {
 	s := healthy()
 	s.hosts["a"] = parseHost("no-snapshot-folder\n")
-	require.Equal(t, checklist.List{checklist.Of("snapshot", "a").OK("none in " + defaultSnapshotDir + " yet")}, s.judgeSnapshots())
+	require.Equal(t, checklist.List{checklist.Of("snapshot", "a").OK("none in /var/lib/rancher/k3s/server/db/snapshots yet")}, s.judgeSnapshots())
+	s.cfg.Nodes[0].DataDir = "/mnt/ssd/k3s"
+	require.Equal(t, checklist.List{checklist.Of("snapshot", "a").OK("none in /mnt/ssd/k3s/server/db/snapshots yet")}, s.judgeSnapshots())
 }

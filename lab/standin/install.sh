@@ -91,7 +91,7 @@ SCRIPT
 chmod 755 /usr/local/bin/k3s-killall.sh "/usr/local/bin/$unit-uninstall.sh"
 
 # Whatever an earlier run saved here is lost.
-(umask 077 && env | sed -n '/^\(K3S\|CONTAINERD\)_/p' >"$service.env")
+(umask 077 && env | sed -n -e '/^\(K3S\|CONTAINERD\)_/p' -e '/^\(NO\|HTTPS\?\)_PROXY/Ip' >"$service.env")
 cat >"$service" <<UNIT
 [Unit]
 Description=K3s stand-in

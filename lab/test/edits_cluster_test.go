@@ -112,7 +112,7 @@ func (c *editedCluster) recordHealthy(f model.File, hosts map[string]hostState) 
 		address := f.Address(n)
 		delete(c.lost, address)
 		delete(c.mayKeepK3s, address)
-		c.startedWith[trimmed(hosts[address].Invocation)] = f.SettingsOf(n)
+		c.startedWith[trimmed(hosts[address].Invocation)] = startedAs(f, n)
 		if len(hosts[address].InstalledAs) == 0 {
 			scripts = append(scripts, address, "mkdir -p /var/lib/rancher/k3s; echo "+installation(n)+" >/var/lib/rancher/k3s/installed-as")
 		}

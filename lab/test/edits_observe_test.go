@@ -35,6 +35,10 @@ func (l *lab) hosts(args ...string) string {
 // hostState is what testdata/observe.sh prints.
 type hostState struct {
 	Addresses, Binary, Invocation, Config, InstalledAs, AuthorizedKeys, Mount, Ledger []byte
+	// These five are what a host section changes. Environment is that of the running K3s.
+	Banner, RestartText, KeepAlive, Word, Environment []byte
+	// Images lists K3s's image folder, and Credentials each kubelet's kubeconfig in any folder that K3s has had.
+	Images, Credentials []byte
 	// ConfigMaps and Members come from the host's own etcd.
 	ConfigMaps, Members []byte
 }
@@ -78,8 +82,8 @@ func (l *lab) observeHosts() map[string]hostState {
 // nodeState is a Node as the API has it.
 type nodeState struct {
 	Metadata struct {
-		Name   string
-		Labels map[string]string
+		Name                string
+		Labels, Annotations map[string]string
 	}
 	Spec   struct{ Unschedulable bool }
 	Status struct {

@@ -3,6 +3,7 @@
 package test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -138,6 +139,7 @@ func (c *editedCluster) checkNodes(f model.File, nodes map[string]nodeState) err
 		broken.require(slices.Contains(node.Status.Addresses, nodeAddress{"InternalIP", f.Address(n)}), "%s is at %v", n.Name, node.Status.Addresses)
 		broken.equal("the version of "+n.Name, f.Version.String(), node.Status.NodeInfo.KubeletVersion)
 		broken.equal("the label tier of "+n.Name, n.Tier, node.Metadata.Labels["tier"])
+		broken.equal("the annotation note of "+n.Name, n.Note, node.Metadata.Annotations["note"])
 	}
 	return errors.Join(broken...)
 }
@@ -147,13 +149,14 @@ func (c *editedCluster) checkHosts(f model.File, hosts map[string]hostState) err
 	for address, host := range hosts {
 		isListed := slices.ContainsFunc(f.Nodes, func(n model.Node) bool { return f.Address(n) == address })
 		broken.require(isListed || c.mayKeepK3s[address] || len(host.Binary) == 0, "%s is not in the file, and has K3s", address)
+		broken.require(isListed || c.mayKeepK3s[address] || hasOwnBanner(host) && len(host.Credentials) == 0, "%s is not in the file, and has files of the stack", address)
 	}
 	for _, n := range f.Nodes {
 		if c.isDown(f, n) {
 			continue
 		}
 		host := hosts[f.Address(n)]
-		broken = append(broken, c.checkSettings(f, n, host))
+		broken = append(broken, c.checkSettings(f, n, host), checkSystem(f, n, host))
 		broken.equal("the data disk of "+n.Name+" is mounted", n.HasDisk, len(host.Mount) > 0)
 		if ledger, isWritten := c.ledgers[diskOwner(f, n)]; isWritten && n.HasDisk {
 			broken.require(trimmed(host.Ledger) == ledger.text, "%s does not have its own data disk", n.Name)
@@ -164,6 +167,24 @@ func (c *editedCluster) checkHosts(f model.File, hosts map[string]hostState) err
 		was := trimmed(host.InstalledAs)
 		broken.require(was == "" || was == installation(n), "%s is still the installation of %s", installation(n), was)
 	}
+	return errors.Join(broken...)
+}
+
+func hasOwnBanner(host hostState) bool {
+	return strings.HasPrefix(string(host.Banner), "Debian GNU/Linux")
+}
+
+// checkSystem holds a host against the host sections, and against what it had before them.
+func checkSystem(f model.File, n model.Node, host hostState) error {
+	var broken brokenRules
+	wanted := f.SystemOf(n)
+	broken.require(wanted.Banner == "" && hasOwnBanner(host) || wanted.Banner == string(host.Banner), "%s of %s holds %q", model.BannerFile, n.Name, host.Banner)
+	broken.equal(model.RestartFile+" of "+n.Name, wanted.RestartText, string(host.RestartText))
+	broken.equal(model.Sysctl+" of "+n.Name, cmp.Or(wanted.KeepAlive, "7200"), trimmed(host.KeepAlive))
+	broken.equal("the last command on "+n.Name, cmp.Or(wanted.Word, trimmed(host.Word)), trimmed(host.Word))
+	broken.equal("K3s on "+n.Name+" has the proxy", f.HasProxy, strings.Contains(string(host.Environment), "HTTPS_PROXY="+model.ProxyURL))
+	broken.equal(n.Name+" has the image bundle", f.AirgapImages, len(host.Images) > 0)
+	broken.equal("K3s's data on "+n.Name, cmp.Or(n.DataDir, "/var/lib/rancher/k3s")+"/agent/kubelet.kubeconfig", trimmed(host.Credentials))
 	return errors.Join(broken...)
 }
 
@@ -186,9 +207,14 @@ func (c *editedCluster) checkSettings(f model.File, n model.Node, host hostState
 	invocation := trimmed(host.Invocation)
 	broken.require(invocation != "", "K3s has not been started on %s", n.Name)
 	if startedWith, isKnown := c.startedWith[invocation]; isKnown {
-		broken.equal("the settings that "+n.Name+" was started with", wanted, startedWith)
+		broken.equal("the settings that "+n.Name+" was started with", startedAs(f, n), startedWith)
 	}
 	return errors.Join(broken...)
+}
+
+// startedAs returns all that K3s reads only when it starts.
+func startedAs(f model.File, n model.Node) model.Settings {
+	return f.SettingsOf(n).With(model.Settings{"files and environment": f.StartInputs(n)})
 }
 
 // checkStack compares what Pulumi has stored with a file that it has applied.

@@ -17,6 +17,7 @@ func (cfg *Config) checkCluster(c *checker) {
 	cfg.checkSharedSettings(c)
 	cfg.checkDuplicates(c)
 	cfg.checkNodeAddresses(c)
+	cfg.checkHosts(c)
 	cfg.checkMix(c)
 	cfg.checkAPIReachable(c)
 	for _, section := range cfg.sortedSections() {

@@ -4,6 +4,8 @@ package config
 import (
 	"cmp"
 	"regexp"
+
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // Namespace prefixes every key of a stack file, whatever the Pulumi project is called.
@@ -19,6 +21,8 @@ type Config struct {
 	Protect bool `json:"protect"`
 	// SSH says how to log in to the nodes.
 	SSH SSH `json:"ssh"`
+	// Host is what every node's system gets before K3s starts.
+	Host Host `json:"host"`
 	// K3s holds the cluster's own settings. Required.
 	K3s K3s `json:"k3s"`
 	// Libvirt describes a hypervisor that nodes are created on.
@@ -34,6 +38,10 @@ type Config struct {
 
 	// Nodes are what the pools expand to, sorted by name.
 	Nodes []Node `json:"-"`
+	// ProjectFiles are the other files that were read, sorted by key.
+	ProjectFiles []ProjectFile `json:"-"`
+
+	encryptedTexts map[Text]bool
 }
 
 // Load decodes and validates a source. The config is nil when the report holds a fault.
@@ -54,6 +62,7 @@ func Load(source Source) (*Config, Report) {
 		c.fault("name", "%q cannot go into machine names; set this key to at most 100 letters, digits, '.', '_' and '-'", cfg.Name)
 	}
 	cfg.SSH.check(c)
+	cfg.Host.check(c, locator(keyPath).below("host"))
 	cfg.K3s.check(c)
 	for _, section := range cfg.sortedSections() {
 		section.check(c, source.Getenv)
@@ -72,6 +81,10 @@ func Load(source Source) (*Config, Report) {
 	report := c.report()
 	if len(report.Faults) > 0 {
 		return nil, report
+	}
+	cfg.encryptedTexts = c.encryptedTexts
+	for _, at := range sorted.Keys(c.projectFiles) {
+		cfg.ProjectFiles = append(cfg.ProjectFiles, ProjectFile{Key: at.String(), Path: c.projectFiles[at]})
 	}
 	return cfg, report
 }

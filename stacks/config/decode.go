@@ -20,6 +20,8 @@ func (c *checker) decodeValue(at path, value any, target reflect.Value) {
 	case value == nil:
 	case target.Type() == reflect.TypeFor[Secret]():
 		c.decodeSecret(at, value, target)
+	case target.Type() == reflect.TypeFor[Text]():
+		c.decodeText(at, value, target)
 	case value == sealed && kind != reflect.Interface:
 		c.unknown[at] = true
 	case kind == reflect.Pointer:

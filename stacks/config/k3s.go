@@ -37,6 +37,8 @@ type K3s struct {
 	ReleasesURL string `json:"releasesUrl"`
 	// SourceURL is where nodes download VERSION/install.sh from. Default: GitHub.
 	SourceURL string `json:"sourceUrl"`
+	// AirgapImages installs the release's bundle of K3s's own images from releasesUrl, so that no registry is needed for them.
+	AirgapImages bool `json:"airgapImages"`
 	// MaxUnavailable is how many agents may restart at a time. Default: 1.
 	MaxUnavailable *int `json:"maxUnavailable"`
 	// Timeout bounds each wait on a node: for cloud-init, a download, K3s to start, Ready. Default: 10m.

@@ -30,7 +30,7 @@ var managedSettings = map[string]string{
 	"node-ip":                    "use the node's address",
 	"node-label":                 "use the node's labels",
 	"node-taint":                 "use the node's taints",
-	"data-dir":                   "to keep volumes on a data disk, set default-local-storage-path",
+	"data-dir":                   "use the node's dataDir",
 	"https-listen-port":          "the API listens on 6443",
 	"write-kubeconfig":           "read the kubeconfig output",
 	"config":                     "write the settings here",

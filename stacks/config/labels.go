@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/keelson/keelson/internal/sorted"
@@ -46,6 +47,32 @@ func (c *checker) checkLabels(labels map[string]string, at func(key string) path
 		} else if !isLabelValue(labels[key]) {
 			c.fault(at(key), "%q cannot be a label's value; use %s", labels[key], alphabet)
 		}
+	}
+}
+
+// maxAnnotationBytes is half of what Kubernetes allows an object, as K3s and others annotate a Node too.
+const maxAnnotationBytes = 128 << 10
+
+// managedAnnotations are the domains under which Keelson and K3s keep their own records.
+var managedAnnotations = []string{"keelson", "k3s.io", "etcd.k3s.cattle.io"}
+
+func (n *Node) checkAnnotations(c *checker) {
+	size := 0
+	for _, key := range sorted.Keys(n.Annotations) {
+		at, value := n.at("annotations", key), n.Annotations[key]
+		size += len(key) + len(value)
+		switch domain, _, hasDomain := strings.Cut(key, "/"); {
+		case !isLabelKey(strings.ToLower(key)):
+			c.fault(at, "%q cannot be an annotation's key; after an optional domain and '/', use at most 63 letters, digits, '.', '_' and '-'", key)
+		case hasDomain && slices.Contains(managedAnnotations, domain):
+			c.fault(at, "%q is in a domain that Keelson or K3s keeps its own records in; use another", key)
+		case c.spots[at].encrypted:
+			// Not c.fault, which has nothing to say of a value that it cannot read.
+			c.add(&c.found.Faults, at, "is a Pulumi secret, but anyone who may read the Node would see it; put it in a Kubernetes Secret")
+		}
+	}
+	if size > maxAnnotationBytes {
+		c.conflict(n.at("annotations"), "hold %d bytes; use at most %d", size, maxAnnotationBytes)
 	}
 }
 

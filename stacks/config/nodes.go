@@ -37,8 +37,15 @@ type NodeSpec struct {
 	Disk *Size `json:"disk"`
 	// DataDisks are mounted before K3s starts, and outlive the machine.
 	DataDisks map[string]DataDisk `json:"dataDisks"`
+	// DataDir is the folder for K3s's images, etcd and local-path volumes, such as one on a data disk.
+	// It changes only together with generation. Default: /var/lib/rancher/k3s.
+	DataDir string `json:"dataDir"`
+	// Host adds to the stack's host section. A file or sysctl of the same name replaces the stack's.
+	Host Host `json:"host"`
 	// Labels are set on the Node object.
 	Labels map[string]string `json:"labels"`
+	// Annotations are set on the Node object. They are stored unencrypted.
+	Annotations map[string]Text `json:"annotations"`
 	// Taints are set on the Node object, each as key=value:Effect or key:Effect.
 	Taints []Taint `json:"taints"`
 	// K3sConfig overrides k3s.serverConfig or k3s.agentConfig for this node.
@@ -78,12 +85,15 @@ func (cfg *Config) checkNode(c *checker, n *Node) {
 	c.checkRange(n.at("generation"), n.Generation, 0, 1_000_000)
 	n.K3sConfig = c.checkK3sSettings(n.at("k3sConfig"), n.K3sConfig)
 	c.checkLabels(n.Labels, func(key string) path { return n.at("labels", key) })
+	n.checkAnnotations(c)
 	n.checkTaints(c)
+	n.Host.check(c, locator(n.at).below("host"))
 	if !cfg.chooseProvider(c, n) {
 		return
 	}
 	n.refuseOtherProviders(c)
 	n.checkDataDisks(c)
+	n.checkDataDir(c)
 
 	sshKey := func(key string) path { return n.at("ssh", key) }
 	if n.Provider == ProviderExisting {

@@ -17,6 +17,18 @@ func (cfg *Config) clusterRanges() []addressRange {
 	}
 }
 
+// Networks returns the ranges that the provider sections name for their machines.
+func (cfg *Config) Networks() (networks []netip.Prefix) {
+	for _, section := range cfg.sortedSections() {
+		for _, r := range section.ranges() {
+			if r.prefix.IsValid() {
+				networks = append(networks, r.prefix)
+			}
+		}
+	}
+	return networks
+}
+
 func (cfg *Config) checkRanges(c *checker) {
 	ranges := cfg.clusterRanges()
 	for _, section := range cfg.sortedSections() {

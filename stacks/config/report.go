@@ -75,8 +75,14 @@ type checker struct {
 	clearSections map[path]bool
 	// trustsNumbers takes numbers as text unseen, for values whose spelling has been checked already.
 	trustsNumbers bool
-	seen          map[Finding]bool
-	found         Report
+	// encryptedTexts holds each Text that is a Pulumi secret, or may be one.
+	encryptedTexts map[Text]bool
+	// projectFiles holds the path that each key names, and contents what was read from each path.
+	projectFiles map[path]string
+	contents     map[string][]byte
+
+	seen  map[Finding]bool
+	found Report
 }
 
 func newChecker(source Source) *checker {
@@ -87,6 +93,10 @@ func newChecker(source Source) *checker {
 		unknown:       map[path]bool{},
 		clearSections: map[path]bool{},
 		seen:          map[Finding]bool{},
+
+		encryptedTexts: map[Text]bool{},
+		projectFiles:   map[path]string{},
+		contents:       map[string][]byte{},
 	}
 }
 

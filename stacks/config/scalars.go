@@ -22,6 +22,14 @@ func (Secret) String() string { return "[secret]" }
 // GoString keeps the value out of %#v too.
 func (s Secret) GoString() string { return s.String() }
 
+// Text is free text, such as a file's content, and is taken exactly as written. It may be a Pulumi secret, so it prints as a placeholder.
+type Text string
+
+func (Text) String() string { return "[text]" }
+
+// GoString keeps the value out of %#v too.
+func (t Text) GoString() string { return t.String() }
+
 // Size is a number of bytes.
 type Size int64
 

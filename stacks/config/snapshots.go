@@ -18,7 +18,7 @@ type Snapshots struct {
 	Schedule string `json:"schedule"`
 	// Retention is how many scheduled snapshots are kept. Default: 5.
 	Retention *int `json:"retention"`
-	// Dir is their folder on each server. On a data disk they outlive the machine. Default: /var/lib/rancher/k3s/server/db/snapshots.
+	// Dir is their folder on each server. On a data disk they outlive the machine. Default: server/db/snapshots in the node's dataDir.
 	Dir string `json:"dir"`
 	// S3 also uploads each snapshot.
 	S3 *SnapshotBucket `json:"s3"`

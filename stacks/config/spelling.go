@@ -57,30 +57,55 @@ func (c *checker) decodeScalar(at path, value any, target reflect.Value) {
 }
 
 func (c *checker) decodeSecret(at path, value any, target reflect.Value) {
-	if value == sealed {
-		c.unknown[at] = true
-		return
-	}
-	text, ok := c.scalarText(at, value)
-	if !ok {
-		return
-	}
-	if _, misread := c.misreading(at, value, text); misread {
-		c.fault(at, "YAML reads this as a number, date or truth value, which can change it; put it in quotes")
-		return
-	}
-	if isBinary(text) {
-		c.fault(at, binaryFault)
-		return
-	}
-	target.SetString(text)
-	if spot, inFile := c.spots[at]; inFile && !spot.encrypted || !inFile && c.clearSections[at.section()] {
+	if c.decodeVerbatim(at, value, target) && c.isInTheClear(at) {
 		c.warn(at, "this credential is typed in the clear; encrypt it with: pulumi config set --secret --path '%s'", at)
 	}
 }
 
+func (c *checker) decodeText(at path, value any, target reflect.Value) {
+	if !c.decodeVerbatim(at, value, target) {
+		return
+	}
+	text := Text(target.String())
+	if strings.ContainsRune(string(text), 0) {
+		c.fault(at, "holds a NUL byte, which is not text; take it out, or name a file as source")
+	}
+	if text != "" && !c.isInTheClear(at) {
+		c.encryptedTexts[text] = true
+	}
+}
+
+// decodeVerbatim neither trims a value nor shows it in a finding. It reports whether there was one to take.
+func (c *checker) decodeVerbatim(at path, value any, target reflect.Value) bool {
+	if value == sealed {
+		c.unknown[at] = true
+		return false
+	}
+	text, ok := c.scalarText(at, value)
+	if !ok {
+		return false
+	}
+	if _, misread := c.misreading(at, value, text); misread {
+		c.fault(at, "YAML reads this as a number, date or truth value, which can change it; put it in quotes")
+		return false
+	}
+	if isBinary(text) {
+		c.fault(at, binaryFault)
+		return false
+	}
+	target.SetString(text)
+	return true
+}
+
+func (c *checker) isInTheClear(at path) bool {
+	if spot, inFile := c.spots[at]; inFile {
+		return !spot.encrypted
+	}
+	return c.clearSections[at.section()]
+}
+
 const binaryFault = "holds bytes that are not UTF-8 text, and Pulumi changes those; " +
-	"give text, or for a Kubernetes secret give the bytes in base64 under binaryData"
+	"give text, a node's file by its source, or a Kubernetes secret's bytes in base64 under binaryData"
 
 // isBinary also finds the replacement character, which Pulumi has put in place of each byte that was not text.
 func isBinary(text string) bool { return strings.ContainsRune(text, utf8.RuneError) }

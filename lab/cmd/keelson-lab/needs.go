@@ -15,7 +15,7 @@ import (
 )
 
 // everything is what `keelson-lab install` needs.
-var everything = tools.Needs{Oracle: true, Proxmox: true, Libvirt: true, Pods: true, Systems: slices.Sorted(maps.Keys(tools.Codenames))}
+var everything = tools.Needs{Oracle: true, Proxmox: true, Libvirt: true, Pods: true, Proxy: true, Systems: slices.Sorted(maps.Keys(tools.Codenames))}
 
 // needsOf adds what a stack file needs to what the running lab has: machines that have left the file must still be destroyed.
 func (l *lab) needsOf(cfg *config.Config) (needs tools.Needs, err error) {
@@ -28,6 +28,11 @@ func (l *lab) needsOf(cfg *config.Config) (needs tools.Needs, err error) {
 	needs.Oracle = needs.Oracle || cfg.OCI != nil
 	needs.Proxmox = needs.Proxmox || cfg.Proxmox != nil
 	needs.Libvirt = needs.Libvirt || cfg.Libvirt != nil
+	for _, node := range cfg.Nodes {
+		host := cfg.HostOf(node)
+		needs.Proxy = needs.Proxy || host.Proxy != nil
+		needs.Packages = slices.Compact(slices.Sorted(slices.Values(slices.Concat(needs.Packages, host.Packages))))
+	}
 	if asked := os.Getenv("KEELSON_LAB_DEBIAN"); asked != "" {
 		needs.Systems, err = parseSystems(asked)
 	} else if needs.Systems == nil {

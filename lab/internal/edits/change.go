@@ -50,7 +50,11 @@ func (c change) drains(n Node) bool {
 // restarts reports whether K3s stops on a node of the old file that is in the new one too.
 func (c change) restarts(n Node) bool {
 	is := c.after.Node(n.Name)
-	return is != nil && (c.drains(n) || c.restores() || !reflect.DeepEqual(c.before.SettingsOf(n), c.after.SettingsOf(*is)))
+	if is == nil {
+		return false
+	}
+	readsOther := !reflect.DeepEqual(c.before.SettingsOf(n), c.after.SettingsOf(*is)) || c.before.StartInputs(n) != c.after.StartInputs(*is)
+	return c.drains(n) || c.restores() || readsOther
 }
 
 func (c change) restartsServer() bool { return slices.ContainsFunc(c.before.Servers(), c.restarts) }
@@ -63,7 +67,7 @@ func (c change) stopsEtcd() bool {
 // needs reports whether the change cannot be made without a node that it keeps.
 func (c change) needs(n Node) bool {
 	return c.before.isOnlyServer(n) || c.restarts(n) || n.HasDisk != c.after.Node(n.Name).HasDisk ||
-		!slices.Equal(c.before.PublicKeys, c.after.PublicKeys)
+		!slices.Equal(c.before.PublicKeys, c.after.PublicKeys) || c.before.SystemOf(n) != c.after.SystemOf(*c.after.Node(n.Name))
 }
 
 func (f File) isOnlyServer(n Node) bool { return n.Role == config.Server && len(f.Servers()) == 1 }

@@ -3,6 +3,7 @@ package edits
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/keelson/keelson/stacks/config"
 )
@@ -38,6 +39,12 @@ var validEdits = []edit{
 	{"role-setting", 3, nil, (*generator).setRoleSetting},
 	{"node-setting", 2, nil, (*generator).toggleNodeSetting},
 	{"label", 2, nil, (*generator).toggleLabel},
+	{"annotation", 1, nil, (*generator).toggleAnnotation},
+	{"host", 5, nil, (*generator).editSystem},
+	{"no-host", 8, nil, (*generator).clearSystems},
+	{"proxy", 2, nil, (*generator).toggleProxy},
+	{"airgap", 1, nil, (*generator).toggleAirgap},
+	{"data-dir", 3, nil, onSpareNode((*generator).moveDataDir)},
 	{"keys", 3, nil, (*generator).toggleKey},
 	{"disk", 3, nil, (*generator).toggleDisk},
 	{"resize", 6, nil, (*generator).resize},
@@ -176,7 +183,7 @@ func (g *generator) toggleKey(f *File) {
 }
 
 func (g *generator) toggleDisk(f *File) {
-	if n := g.anyNode(f); !f.IsCreated() || n.Role == config.Agent {
+	if n := g.anyNode(f); (!f.IsCreated() || n.Role == config.Agent) && !strings.HasPrefix(n.DataDir, Mount) {
 		n.HasDisk = !n.HasDisk
 	}
 }

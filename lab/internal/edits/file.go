@@ -45,6 +45,10 @@ type Node struct {
 	HasDisk  bool
 	// ExtraGiB adds to the memory of a created machine.
 	ExtraGiB int
+	// Note is the value of the annotation "note", or empty.
+	Note    string
+	DataDir string
+	System  System
 }
 
 // File is a stack file whose nodes all come from one provider.
@@ -57,6 +61,9 @@ type File struct {
 	PublicKeys     []string
 	ServerSettings Settings
 	AgentSettings  Settings
+	System         System
+	HasProxy       bool
+	AirgapImages   bool
 	Nodes          []Node
 }
 
@@ -133,11 +140,15 @@ func (f File) YAML() ([]byte, error) {
 	setIf(k3s, f.Restore != "", "restore", f.Restore)
 	setIf(k3s, len(f.ServerSettings) > 0, "serverConfig", f.ServerSettings)
 	setIf(k3s, len(f.AgentSettings) > 0, "agentConfig", f.AgentSettings)
+	setIf(k3s, f.AirgapImages, "airgapImages", true)
+	host := f.System.section()
+	setIf(host, f.HasProxy, "proxy", section{"url": ProxyURL})
 	nodes := section{}
 	for _, n := range f.Nodes {
 		nodes[n.Name] = f.nodeSection(n)
 	}
 	top := section{"keelson:protect": f.Protect, "keelson:k3s": k3s, "keelson:nodes": nodes}
+	setIf(top, len(host) > 0, "keelson:host", host)
 	setIf(top, len(f.PublicKeys) > 0, "keelson:ssh", section{"publicKeys": f.PublicKeys})
 	setIf(top, f.Provider == config.ProviderOCI, "keelson:oci", section{
 		"region": "ap-seoul-1", "adminCidrs": []string{"203.0.113.0/24"},
@@ -160,6 +171,9 @@ func (f File) nodeSection(n Node) section {
 	setIf(node, n.Generation != 0, "generation", n.Generation)
 	setIf(node, n.Offline, "offline", true)
 	setIf(node, n.Tier != "", "labels", section{"tier": n.Tier})
+	setIf(node, n.Note != "", "annotations", section{"note": n.Note})
+	setIf(node, n.DataDir != "", "dataDir", n.DataDir)
+	setIf(node, n.System != System{}, "host", n.System.section())
 	setIf(node, len(n.Settings) > 0, "k3sConfig", n.Settings)
 	setIf(node, n.HasDisk, "dataDisks", section{"data": disk})
 	setIf(node, f.IsCreated(), "cpus", 1)

@@ -17,6 +17,7 @@ type episode struct {
 var episodes = []episode{
 	{NoMishap, 20, (*generator).plainEdit},
 	{BadSetting, 5, (*generator).badSetting},
+	{FailingCommand, 3, (*generator).failingCommand},
 	{BlockedDrain, 6, (*generator).blockedDrain},
 	{MissingRelease, 3, (*generator).missingRelease},
 	{MissingSnapshot, 3, (*generator).missingSnapshot},

@@ -79,6 +79,7 @@ type Mishap string
 const (
 	NoMishap        Mishap = ""
 	BadSetting      Mishap = "bad-setting"
+	FailingCommand  Mishap = "failing-command"
 	BlockedDrain    Mishap = "blocked-drain"
 	MissingRelease  Mishap = "missing-release"
 	MissingSnapshot Mishap = "missing-snapshot"

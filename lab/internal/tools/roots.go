@@ -12,6 +12,10 @@ import (
 var (
 	//go:embed bootstrap.sh
 	bootstrapScript string
+	//go:embed index.sh
+	indexScript string
+	//go:embed packages.sh
+	packagesScript string
 	//go:embed system.sh
 	systemScript string
 	//go:embed hypervisor.sh
@@ -45,7 +49,29 @@ func (in installer) root(name, duration, script string, args ...string) (string,
 }
 
 func (in installer) system(release Debian) (string, error) {
-	return in.root(release.MirrorFolder(), "about 2 minutes", systemScript, Codenames[release], "http://"+MirrorAddress+"/"+release.MirrorFolder())
+	return in.root(release.MirrorFolder(), "about 2 minutes", indexScript+systemScript, Codenames[release], "http://"+MirrorAddress+"/"+release.MirrorFolder())
+}
+
+// packages returns a folder for each of these packages, with all that it needs on a host of that release.
+func (in installer) packages(release Debian, names []string) (folders []string, _ error) {
+	system, err := in.system(release)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		folder, err := in.root(release.MirrorFolder()+"-"+name, "seconds", indexScript+packagesScript, system, Codenames[release], name)
+		if err != nil {
+			return nil, err
+		}
+		folders = append(folders, folder)
+	}
+	return folders, nil
+}
+
+// proxy returns the path of Debian's tinyproxy.
+func (in installer) proxy() (string, error) {
+	root, err := in.root("tinyproxy", "under a minute", `bootstrap bookworm "$1" --variant=extract --include=tinyproxy-bin`)
+	return filepath.Join(root, "usr", "bin", "tinyproxy"), err
 }
 
 func (in installer) hypervisor(kubernetes string) (string, error) {

@@ -6,19 +6,15 @@ set -euo pipefail
 out=$1 release=$2 packages_url=$3
 host=$out/host
 
+# ufw is fetched by itself, as it conflicts with iptables-persistent.
 # shellcheck disable=SC2016
 bootstrap "$release" "$host" --variant=apt \
   --include=systemd,systemd-sysv,udev,dbus,kmod,procps,iproute2,e2fsprogs,fdisk,curl,ca-certificates,openssh-server,sudo,cloud-init,cloud-guest-utils,netplan.io \
-  --customize-hook='chroot "$1" apt-get -qqy install --download-only --no-install-recommends iptables netfilter-persistent iptables-persistent open-iscsi qemu-guest-agent python3-apt linux-image-cloud-amd64' \
+  --customize-hook='chroot "$1" apt-get -qqy install --download-only --no-install-recommends iptables netfilter-persistent iptables-persistent nftables keepalived iputils-ping iputils-arping open-iscsi qemu-guest-agent python3-apt linux-image-cloud-amd64' \
+  --customize-hook='chroot "$1" apt-get -qqy install --download-only --no-install-recommends ufw' \
   --customize-hook="mkdir '$out/packages' && cp \"\$1\"/var/cache/apt/archives/*.deb '$out/packages'"
 
-cd "$out/packages"
-for package in *.deb; do
-  # apt would read an epoch's %3a as an escape.
-  [[ $package != *%* ]] || { mv "$package" "${package//%/_}" && package=${package//%/_}; }
-  dpkg-deb --field "$package"
-  printf 'Filename: ./%s\nSize: %s\nSHA256: %s\n\n' "$package" "$(stat -c %s "$package")" "$(sha256sum <"$package" | cut -d ' ' -f 1)"
-done >Packages
+index_packages "$out/packages"
 
 cd "$host"
 rm -f etc/apt/sources.list.d/*

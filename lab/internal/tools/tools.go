@@ -30,6 +30,10 @@ type Needs struct {
 	Pods bool
 	// Systems are those of the lab's container hosts.
 	Systems []Debian
+	// Packages are those that the stack file lists for its nodes.
+	Packages []string
+	// Proxy is for a stack whose nodes have one.
+	Proxy bool
 }
 
 // Set says where the lab's tools are. The path of one that is not needed is empty.
@@ -44,6 +48,10 @@ type Set struct {
 	Kubernetes string
 	// Systems holds what system.sh makes, for each release.
 	Systems map[Debian]string
+	// Packages holds what packages.sh makes, for each release.
+	Packages map[Debian][]string
+	// Proxy is the program.
+	Proxy string
 	// Images holds what hypervisor.sh makes, and Pods what pods.sh does.
 	Images, Pods string
 	// GoEnv lets the go command in the lab find its caches.
@@ -57,7 +65,7 @@ type installer struct {
 
 // Install brings the cache up to date with a checkout.
 func Install(ctx context.Context, cache, checkout string, needs Needs) (Set, error) {
-	set := Set{Systems: map[Debian]string{}}
+	set := Set{Systems: map[Debian]string{}, Packages: map[Debian][]string{}}
 	if runtime.GOARCH != "amd64" {
 		return set, fmt.Errorf("the lab runs on x86-64 only, not on %s", runtime.GOARCH)
 	}
@@ -114,6 +122,14 @@ func (in installer) hosts(set *Set, needs Needs) (err error) {
 	}
 	for _, release := range systems {
 		if set.Systems[release], err = in.system(release); err != nil {
+			return err
+		}
+		if set.Packages[release], err = in.packages(release, needs.Packages); err != nil {
+			return err
+		}
+	}
+	if needs.Proxy {
+		if set.Proxy, err = in.proxy(); err != nil {
 			return err
 		}
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/keelson/keelson/bootstrap/argocd"
 	"github.com/keelson/keelson/lab/internal/run"
+	"github.com/keelson/keelson/lab/internal/tools"
 	"github.com/keelson/keelson/lab/standin"
 	"github.com/keelson/keelson/stacks/config"
 )
@@ -25,7 +26,7 @@ const imageBundle = "k3s-airgap-images-amd64.tar"
 func (w *World) fillMirror(cfg *config.Config) error {
 	err := w.publishK3s(string(cfg.K3s.Version))
 	for release, system := range w.Tools.Systems {
-		err = errors.Join(err, link(filepath.Join(system, "packages"), w.Path("mirror", release.MirrorFolder())))
+		err = errors.Join(err, w.publishPackages(release, append([]string{filepath.Join(system, "packages")}, w.Tools.Packages[release]...)))
 	}
 	if w.Needs.Libvirt {
 		err = errors.Join(err, link(w.image(), w.Path("mirror", "image.qcow2")), link(w.image(), imageFile))
@@ -34,6 +35,26 @@ func (w *World) fillMirror(cfg *config.Config) error {
 		err = errors.Join(err, w.publishChart(cmp.Or(cfg.ArgoCD.Chart.Version, argocd.DefaultChartVersion)))
 	}
 	return err
+}
+
+// publishPackages makes one source for apt of several folders.
+func (w *World) publishPackages(release tools.Debian, folders []string) error {
+	dir := w.Path("mirror", release.MirrorFolder())
+	var index []byte
+	for _, folder := range folders {
+		entries, readErr := os.ReadFile(filepath.Join(folder, "Packages"))
+		packages, err := filepath.Glob(filepath.Join(folder, "*.deb"))
+		for _, file := range packages {
+			if published := filepath.Join(dir, filepath.Base(file)); !run.Exists(published) {
+				err = errors.Join(err, link(file, published))
+			}
+		}
+		if err := cmp.Or(readErr, err); err != nil {
+			return err
+		}
+		index = append(index, entries...)
+	}
+	return run.WriteFile(filepath.Join(dir, "Packages"), string(index), 0o644)
 }
 
 // publishK3s leaves a release that is there as it is, so that it can be damaged on purpose.
@@ -57,8 +78,9 @@ func (w *World) publishK3s(version string) error {
 			return err
 		}
 	}
-	// As in a real release, the names of other files start with the binary's.
-	checksums := fmt.Sprintf("%x  %s\n%x  k3s\n", sha256.Sum256(bundle), imageBundle, sha256.Sum256(binary))
+	// As in a real release, the names of other files start with the binary's, and the bundle is listed in three forms.
+	// As on many a mirror, only one of them is there.
+	checksums := fmt.Sprintf("%x  %s\n%x  %[2]s.gz\n%[3]x  %[2]s.zst\n%[4]x  k3s\n", sha256.Sum256(bundle), imageBundle, sha256.Sum256(nil), sha256.Sum256(binary))
 	return errors.Join(
 		run.WriteFile(dir+"/k3s", string(binary), 0o644),
 		run.WriteFile(dir+"/"+imageBundle, string(bundle), 0o644),

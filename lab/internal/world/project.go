@@ -180,6 +180,9 @@ func (w *World) redirect(file *stackfile.File, cfg *config.Config) {
 			file.Set("argocd.valuesFile", cfg.ArgoCD.ValuesFile) // Now absolute, as the copy lies in another folder.
 		}
 	}
+	for _, named := range cfg.ProjectFiles {
+		file.Set(named.Key, named.Path)
+	}
 	if len(cfg.SSH.PublicKeys) > 0 {
 		file.Set("ssh.publicKeys", append(cfg.SSH.PublicKeys, w.publicKey(operatorKey)))
 	}

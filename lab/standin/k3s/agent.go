@@ -12,7 +12,7 @@ import (
 	"github.com/keelson/keelson/lab/internal/run"
 )
 
-const (
+var (
 	agentDir = dataDir + "/agent"
 	// serversPath keeps the servers that an agent has learnt of, so that it does not depend on the one it joined through.
 	// The list holds only for as long as that one is its server setting.

@@ -12,7 +12,7 @@ import (
 	"strings"
 )
 
-const bootstrapFile = serverDir + "/cred/bootstrap.json"
+var bootstrapFile = serverDir + "/cred/bootstrap.json"
 
 var errOtherToken = errors.New("bootstrap data already found and encrypted with different token")
 

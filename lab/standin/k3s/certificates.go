@@ -10,9 +10,12 @@ import (
 )
 
 const (
-	adminFile = serverDir + "/tls/client-admin.json"
 	// A start renews a certificate that has less than this left.
 	renewWindow = 90 * 24 * time.Hour
+)
+
+var (
+	adminFile = serverDir + "/tls/client-admin.json"
 )
 
 // leafExpiry honours the variable with which K3s's own tests shorten a certificate's life.

@@ -18,6 +18,9 @@ const (
 	// runtimeDir holds containerd, runc, the CNI plugins and flannel, on a host where pods really run.
 	runtimeDir       = "/opt/containerd"
 	containerdSocket = "/run/k3s/containerd/containerd.sock"
+)
+
+var (
 	containerdConfig = agentDir + "/etc/containerd/config.toml"
 	// shimDir is where K3s unpacks its programs. Its killall script knows a container's shim by that path.
 	shimDir = dataDir + "/data/stand-in/bin"

@@ -13,9 +13,12 @@ const (
 	// The API server publishes the port that it listens on as the cluster's, so it shares the supervisor's, on an address of its own.
 	apiServerAddress = "127.0.0.2"
 	apiServerURL     = "https://" + apiServerAddress + ":6443"
-	tlsDir           = serverDir + "/tls/"
 	// featureGates keeps the programs from waiting for resource.k8s.io, which is not served.
 	featureGates = "feature-gates=DynamicResourceAllocation=false"
+)
+
+var (
+	tlsDir = serverDir + "/tls/"
 )
 
 // controllers are those that nodes, workloads, services, evictions and volume claims need. The rest would only cost processor time.

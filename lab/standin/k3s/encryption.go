@@ -8,7 +8,7 @@ import (
 	"github.com/keelson/keelson/lab/internal/run"
 )
 
-const encryptionFile = serverDir + "/cred/encryption-config.json"
+var encryptionFile = serverDir + "/cred/encryption-config.json"
 
 // newEncryptionConfig makes a key that encrypts Secrets. Those written without a key stay readable.
 func (s settings) newEncryptionConfig() []byte {

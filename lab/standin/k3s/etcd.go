@@ -14,7 +14,7 @@ import (
 	"github.com/keelson/keelson/lab/internal/run"
 )
 
-const (
+var (
 	etcdDir        = serverDir + "/db/etcd"
 	tombstoneFile  = etcdDir + "/tombstone"
 	memberNameFile = etcdDir + "/name"

@@ -13,9 +13,12 @@ import (
 )
 
 const (
+	subnetFile = "/run/flannel/subnet.env"
+)
+
+var (
 	cniDir      = agentDir + "/etc/cni/net.d"
 	flannelFile = agentDir + "/etc/flannel/net-conf.json"
-	subnetFile  = "/run/flannel/subnet.env"
 )
 
 // flannelBackends has flannel's settings for each of K3s's names. Not every kernel has WireGuard, so VXLAN takes its port.
@@ -83,7 +86,7 @@ func writeCNIConfig(clusterCIDR, podCIDR string, mtu int) error {
 		},
 		{"type": "portmap", "capabilities": object{"portMappings": true}},
 	}}))
-	const file = cniDir + "/10-flannel.conflist"
+	file := cniDir + "/10-flannel.conflist"
 	if old, _ := os.ReadFile(file); bytes.Equal(old, text) {
 		return nil
 	}

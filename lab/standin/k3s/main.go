@@ -18,14 +18,25 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"gopkg.in/yaml.v3"
 )
 
 const (
-	dataDir        = "/var/lib/rancher/k3s"
 	kubeconfigPath = "/etc/rancher/k3s/k3s.yaml"
 	// toolsDir holds the Kubernetes programs, which the real K3s carries inside itself.
 	toolsDir = "/opt/kubernetes"
 )
+
+// dataDir is where K3s keeps all but its settings. Each of its commands looks for it in config.yaml before it does anything else.
+var dataDir = func() string {
+	var config struct {
+		DataDir string `yaml:"data-dir"`
+	}
+	text, _ := os.ReadFile("/etc/rancher/k3s/config.yaml")
+	_ = yaml.Unmarshal(text, &config) // loadSettings reports a file that is broken.
+	return cmp.Or(config.DataDir, "/var/lib/rancher/k3s")
+}()
 
 func main() {
 	log.SetFlags(0)

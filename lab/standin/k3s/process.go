@@ -16,12 +16,15 @@ import (
 )
 
 const (
-	// logsDir holds a log for each program.
-	logsDir = dataDir + "/logs"
 	// componentStartTime is how long a component of K3s takes to get as far as failing.
 	componentStartTime = 2 * time.Second
 	// shutdownTime is how long the unit stays active after a shutdown has been requested.
 	shutdownTime = 2 * time.Second
+)
+
+var (
+	// logsDir holds a log for each program.
+	logsDir = dataDir + "/logs"
 )
 
 // process holds the parts that K3s runs in one process. When one fails, all end.

@@ -14,7 +14,7 @@ import (
 	"github.com/keelson/keelson/lab/standin"
 )
 
-const hostsDir = agentDir + "/etc/containerd/certs.d"
+var hostsDir = agentDir + "/etc/containerd/certs.d"
 
 // registries is registries.yaml. Rewrites are read and not applied, as only K3s's own containerd has them.
 type registries struct {

@@ -14,7 +14,7 @@ import (
 )
 
 // resetFlag keeps a reset without a snapshot from being run twice with no start between.
-const resetFlag = serverDir + "/db/reset-flag"
+var resetFlag = serverDir + "/db/reset-flag"
 
 // resetCluster makes this server the only member of a cluster that holds a snapshot's data or its own, and ends.
 func resetCluster(ctx context.Context, config settings) error {

@@ -12,8 +12,11 @@ import (
 )
 
 const (
-	serverDir     = dataDir + "/server"
 	supervisorURL = "https://127.0.0.1:6443"
+)
+
+var (
+	serverDir = dataDir + "/server"
 )
 
 type server struct {

@@ -19,8 +19,11 @@ import (
 )
 
 const (
+	defaultRetention = 5
+)
+
+var (
 	defaultSnapshotDir = serverDir + "/db/snapshots"
-	defaultRetention   = 5
 )
 
 // snapshotDir makes the default folder, and no other.

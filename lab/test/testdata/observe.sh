@@ -20,7 +20,17 @@ field installedAs cat /var/lib/rancher/k3s/installed-as
 field authorizedKeys cat "$home/.ssh/authorized_keys"
 field mount findmnt -no TARGET /mnt/data
 field ledger cat /mnt/data/ledger
-if [[ -d /var/lib/rancher/k3s/server/db ]]; then
+field banner cat /etc/issue.net
+field restartText cat /etc/rancher/k3s/note
+field keepAlive cat /proc/sys/net/ipv4/tcp_keepalive_time
+field word cat /var/tmp/last-command
+field environment cat "/proc/$(pgrep -oxf '/usr/local/bin/k3s (server|agent) *')/environ"
+
+data=$(sed -n 's/^data-dir: "\(.*\)"/\1/p' /etc/rancher/k3s/config.yaml 2>/dev/null)
+data=${data:-/var/lib/rancher/k3s}
+field images ls "$data/agent/images"
+field credentials ls -d {/var/lib/rancher/k3s,/srv/k3s-*,/mnt/data/k3s-*}/agent/kubelet.kubeconfig
+if [[ -d $data/server/db ]]; then
   # A read is linearizable, so it takes a quorum. The range is never empty: each namespace has kube-root-ca.crt.
   field configMaps etcdctl --dial-timeout=2s --command-timeout=4s get --prefix --keys-only /registry/configmaps/
   field members etcdctl --dial-timeout=2s --command-timeout=2s member list
