@@ -139,9 +139,19 @@ restore_sysctls() {
 
 # control_unit WORD... UNIT runs systemctl, which by itself would wait for ever for some units.
 control_unit() {
-  timeout "$TIMEOUT" systemctl -q "$@" 9>&- && return
-  journalctl -q -n 15 -o cat -u "${*: -1}" >&2
+  local unit=${*: -1} earlier_run
+  earlier_run=$(systemctl show -P InvocationID "$unit") || true
+  timeout "$TIMEOUT" systemctl -q "$@" 9>&- && stays_up "$unit" "$earlier_run" && return
+  journalctl -q -n 15 -o cat -u "$unit" >&2
   return 1
+}
+
+# stays_up UNIT EARLIER_RUN is needed as systemctl also succeeds for a unit that it has skipped, or that dies just after its start.
+stays_up() {
+  local run
+  run=$(systemctl show -P InvocationID "$1")
+  [[ $run == "$2" ]] || sleep 2
+  [[ $(systemctl show -P InvocationID "$1") == "$run" && $(systemctl show -P Result "$1") == success && $(systemctl show -P ConditionResult "$1") == yes ]]
 }
 
 # restart_units restarts those that are running, or that have failed, as on the file that has just been corrected.

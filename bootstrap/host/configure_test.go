@@ -112,3 +112,18 @@ func TestCredentialsAreMaskedByLineAndByValue(t *testing.T) {
 	masks := Settings{Credentials: []string{"[login]\r\n  password = \"hunter22\"\n}\n", "pin\n", "\x00\xff"}}.Masks()
 	assert.Equal(t, fmt.Sprint(pulumi.ToStringArray([]string{`password = "hunter22"`, "hunter22", "[login]", "pin"})), fmt.Sprint(masks))
 }
+
+func TestAServiceMustStayUp(t *testing.T) {
+	for name, test := range map[string]struct{ atStart, later, wanted string }{
+		"it runs":                     {"unit[InvocationID]=1", ":", "up"},
+		"it dies":                     {"unit[InvocationID]=1", "unit[Result]=exit-code", "journal"},
+		"it is started over and over": {"unit[InvocationID]=1", "unit[InvocationID]=2", "journal"},
+		"it is skipped":               {"unit[ConditionResult]=no", ":", "journal"},
+	} {
+		assert.Equal(t, test.wanted, shelltest.Run(t, configureSource, `declare -A unit=([InvocationID]='' [Result]=success [ConditionResult]=yes)
+			systemctl() { echo "${unit[$3]}"; }
+			journalctl() { echo journal; }`,
+			"timeout() { "+test.atStart+"; }", "sleep() { "+test.later+"; }",
+			"if control_unit enable --now daemon; then echo up; fi"), name)
+	}
+}

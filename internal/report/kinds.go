@@ -29,10 +29,12 @@ const (
 	drain
 	// halt runs on the servers before a restore.
 	halt
+	// configure holds a node's packages, files, sysctls, services and commands. A node without any has none.
+	configure
 )
 
 // nodeSteps holds the last word of a node's SSH steps, which are named NODE-WORD.
-var nodeSteps = map[string]role{"preflight": preflight, "apply": install, "drain": drain, "halt": halt}
+var nodeSteps = map[string]role{"preflight": preflight, "apply": install, "drain": drain, "halt": halt, "configure": configure}
 
 // kind is a resource type. Where machines and data disks share one, a disk's name is NODE.DISK.
 type kind struct {

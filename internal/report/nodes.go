@@ -18,6 +18,7 @@ func (r reader) tellNodes() {
 		if address := r.last.Nodes[name].PublicIP; steps[machine].ends() && address != "" {
 			add(&r.losses, "the public address %s goes with the machine of %s", code(address), code(name))
 		}
+		r.tellHostSettings(code(name), steps[configure], steps[install])
 		r.tellRestart(code(name), steps)
 	}
 }
@@ -38,6 +39,19 @@ func (r reader) tellMachine(node string, machine, preflight, install step) {
 		add(&r.machines, "%s **leaves** the cluster; the machine stays, without K3s; its local-path volumes are erased", node)
 	case machine.Op != "":
 		add(&r.machines, "%s %s%s", node, machine.verb(), machine.sizes())
+	}
+}
+
+// tellHostSettings cannot name the entries that change, as the step is encrypted. It says nothing of a node that comes, goes or is offline.
+func (r reader) tellHostSettings(node string, configure, install step) {
+	switch {
+	case install.Op == create || install.Op == remove:
+	case configure.Op == create:
+		add(&r.machines, "%s gets host settings", node)
+	case configure.Op == remove:
+		add(&r.machines, "%s loses its host settings; their files and sysctls are taken back", node)
+	case configure.Op == update && configure.NewState.Inputs["create"] != nil:
+		add(&r.others, "The host settings of %s are applied again; new and changed commands run there", node)
 	}
 }
 

@@ -182,3 +182,13 @@ func TestAnUninstallNamesTheLocalPathVolumes(t *testing.T) {
 	require.Contains(t, comment, "`anew` is **reinstalled**; the local-path volumes on it are erased")
 	require.NotContains(t, comment, "Restarts")
 }
+
+func TestHostSettingsAreNamedForNodesThatStay(t *testing.T) {
+	comment := Markdown([]Stack{preview(t, 1,
+		nodeStep("create", "first-configure"), nodeStep("update", "edited-configure"), nodeStep("delete", "bare-configure"),
+		nodeStep("create", "new-configure"), nodeStep("create", "new-apply"), child("update", "k3s", commandType, "-offline-configure"))})
+	require.Contains(t, comment, "`first` gets host settings")
+	require.Contains(t, comment, "The host settings of `edited` are applied again")
+	require.Contains(t, comment, "`bare` loses its host settings")
+	require.Equal(t, 3, strings.Count(comment, "host settings"))
+}

@@ -88,7 +88,7 @@ func (r reader) sort(s step) {
 	}
 	switch is {
 	case plumbing:
-	case machine, preflight, install, drain, halt:
+	case machine, preflight, install, drain, halt, configure:
 		if r.nodes[name] == nil {
 			r.nodes[name] = map[role]step{}
 		}

@@ -55,10 +55,10 @@ func checkHomelabHosts(t *testing.T, l *lab) {
 	}
 }
 
-// runPod waits for a pod on the node storage that prints a line and ends.
-func (l *lab) runPod(name, image string) {
+// runPod waits for a pod that prints a line and ends.
+func (l *lab) runPod(node, name, image string) {
 	l.t.Helper()
-	l.kubectl("run", name, "--image="+image, "--restart=Never", `--overrides={"spec":{"nodeName":"storage"}}`, "--", "echo", "ran")
+	l.kubectl("run", name, "--image="+image, "--restart=Never", `--overrides={"spec":{"nodeName":"`+node+`"}}`, "--", "echo", "ran")
 	l.exec("kubectl", "wait", "--timeout=5m", "--for=jsonpath={.status.phase}=Succeeded", "pod/"+name)
 	assert.Equal(l.t, "ran", l.kubectl("logs", name))
 }
@@ -72,8 +72,8 @@ func (l *lab) proxyRequests() string {
 func pullWithoutRoute(t *testing.T, l *lab) {
 	_, err := l.tryOn(storageSSH, "curl -fsS --noproxy '*' http://198.18.0.1/")
 	require.ErrorContains(t, err, "Failed to connect")
-	l.runPod("bundled", onlyInBundle)
-	l.runPod("pulled", busybox)
+	l.runPod("storage", "bundled", onlyInBundle)
+	l.runPod("storage", "pulled", busybox)
 	requests := l.proxyRequests()
 	for _, download := range []string{"/nfs-common_", "/k3s-airgap-images-amd64.tar ", "/install.sh", "/v2/library/busybox/blobs/"} {
 		assert.Contains(t, requests, download)
@@ -115,7 +115,7 @@ func rebuildOnDataDisk(t *testing.T, l *lab) {
 	l.up()
 	assert.Equal(t, "precious", l.on(storageSSH, `test ! -e /mnt/ssd/k3s/agent/stale; test -s /etc/rancher/k3s/registry.key; test -e /var/tmp/prepared
 		cat /mnt/ssd/k3s/storage/rows`))
-	l.runPod("after-rebuild", onlyInBundle)
+	l.runPod("storage", "after-rebuild", onlyInBundle)
 }
 
 func removeStorage(t *testing.T, l *lab) {

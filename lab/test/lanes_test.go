@@ -21,6 +21,7 @@ var lanes = sync.OnceValue(func() chan struct{} { return make(chan struct{}, max
 var startOrder = []string{
 	"TestWorkersComeAndGo",
 	"TestWorkloads",
+	"TestHomelab",
 	"TestOracleCloud",
 	"TestExistingHosts",
 	"TestServersComeAndGo",

@@ -22,6 +22,8 @@ var (
 	containerScript string
 	//go:embed disk.sh
 	diskScript string
+	//go:embed iscsid.conf
+	iscsidStandIn string
 )
 
 // Container is a Debian host with systemd and sshd, which stands for any machine but a libvirt guest.
@@ -62,9 +64,14 @@ func (c Container) SetOptions(name string, options ...string) error {
 	return run.WriteFile(c.path("options", name), strings.Join(append(options, ""), "\n"), 0o600)
 }
 
+const iscsidDropIn = "systemd/system/iscsid.service.d/stand-in.conf"
+
+// KeepRealISCSID is for a container that stands for a container, in which that daemon cannot run.
+func (c Container) KeepRealISCSID() error { return c.AddFile("/etc/"+iscsidDropIn, "", 0o644) }
+
 // Start boots it in the background.
 func (c Container) Start(ctx context.Context, hostname string) error {
-	if err := cmp.Or(c.chooseImage(), c.addPrograms()); err != nil {
+	if err := cmp.Or(c.chooseImage(), c.addPrograms(), c.AddFile("/usr/lib/"+iscsidDropIn, iscsidStandIn, 0o644)); err != nil {
 		return err
 	}
 	args := append([]string{c.path("image"), c.path(), c.Namespace(), hostname}, c.world.Cgroups()...)

@@ -164,6 +164,7 @@ func (c *cluster) startContainer(ctx context.Context, g guest, in container) err
 	}
 	if err := cmp.Or(err, c.connect(ctx, &g, in.NetworkInterfaces), c.save(g), os.MkdirAll(rancher, 0o755), host.SetOptions("lxc", binds...),
 		addFile(host, "lxc.sh", "/usr/local/lib/lxc.sh"), addFile(host, "lxc.service", "/etc/systemd/system/lxc.service"), want(host, "sysinit", "lxc"),
+		host.KeepRealISCSID(),
 	); err != nil {
 		return err
 	}
