@@ -115,13 +115,13 @@ func TestCredentialsAreMaskedByLineAndByValue(t *testing.T) {
 
 func TestAServiceMustStayUp(t *testing.T) {
 	for name, test := range map[string]struct{ atStart, later, wanted string }{
-		"it runs":                     {"unit[InvocationID]=1", ":", "up"},
-		"it dies":                     {"unit[InvocationID]=1", "unit[Result]=exit-code", "journal"},
-		"it is started over and over": {"unit[InvocationID]=1", "unit[InvocationID]=2", "journal"},
-		"it is skipped":               {"unit[ConditionResult]=no", ":", "journal"},
+		"it runs":                     {"shown[InvocationID]=1", ":", "up"},
+		"it dies":                     {"shown[InvocationID]=1", "shown[Result]=exit-code", "journal"},
+		"it is started over and over": {"shown[InvocationID]=1", "shown[InvocationID]=2", "journal"},
+		"it is skipped":               {"shown[ConditionResult]=no", ":", "journal"},
 	} {
-		assert.Equal(t, test.wanted, shelltest.Run(t, configureSource, `declare -A unit=([InvocationID]='' [Result]=success [ConditionResult]=yes)
-			systemctl() { echo "${unit[$3]}"; }
+		assert.Equal(t, test.wanted, shelltest.Run(t, configureSource, `declare -A shown=([InvocationID]='' [Result]=success [ConditionResult]=yes)
+			systemctl() { echo "${shown[$3]}"; }
 			journalctl() { echo journal; }`,
 			"timeout() { "+test.atStart+"; }", "sleep() { "+test.later+"; }",
 			"if control_unit enable --now daemon; then echo up; fi"), name)
