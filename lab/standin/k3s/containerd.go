@@ -84,10 +84,11 @@ func writeContainerdConfig(config settings) error {
 	}
 	values := struct {
 		Socket, PauseImage, CNIBin, CNIConf, Hosts string
+		Root                                       string
 		SystemdCgroup                              bool
 		Configs                                    map[string]registryConfig
 	}{
-		Socket: containerdSocket, PauseImage: cmp.Or(config.text("pause-image"), "rancher/mirrored-pause:3.6"),
+		Root: agentDir + "/containerd", Socket: containerdSocket, PauseImage: cmp.Or(config.text("pause-image"), "rancher/mirrored-pause:3.6"),
 		CNIBin: runtimeDir, CNIConf: cniDir, Hosts: hostsDir, SystemdCgroup: hasCgroupV2(), Configs: registries.Configs,
 	}
 	if config.text("flannel-backend") == "none" {
