@@ -91,6 +91,7 @@ func clusterNode(cfg *config.Config, node config.Node, m machine.Machine) k3s.No
 		DataDir:     node.DataDir,
 		Host:        hostSettings(cfg, section),
 		Proxy:       hostProxy(section.Proxy),
+		AdminCIDRs:  section.AdminCIDRs,
 		Annotations: map[string]string{},
 	}
 	for key, value := range node.Annotations {

@@ -3,6 +3,7 @@ package k3s
 import (
 	"encoding/json"
 	"maps"
+	"net/netip"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -37,6 +38,8 @@ type Node struct {
 	Host host.Settings
 	// Proxy is nil for a node with a direct way out. The cluster's own addresses are added to its Bypass.
 	Proxy *host.Proxy
+	// AdminCIDRs may reach a server's API through its host's firewall, where that is closed. Default: everyone, with a warning.
+	AdminCIDRs []netip.Prefix
 }
 
 func (n Node) unit() string {

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"maps"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,6 +27,8 @@ type Host struct {
 	Services []string `json:"services"`
 	// Run holds bash commands. Each runs as root, once for each installation of the node, and again when its text changes.
 	Run []Text `json:"run"`
+	// AdminCIDRs may reach the Kubernetes API through a server's closed host firewall, beside the nodes. Default: everyone, with a warning.
+	AdminCIDRs []netip.Prefix `json:"adminCidrs"`
 }
 
 // HostOf returns all that a node's system gets: the stack's host section, and over that the node's own.
@@ -39,6 +42,8 @@ func (cfg *Config) HostOf(n Node) Host {
 		Sysctls:  overlay(all.Sysctls, own.Sysctls),
 		Services: union(all.Services, own.Services),
 		Run:      slices.Concat(all.Run, own.Run),
+
+		AdminCIDRs: union(all.AdminCIDRs, own.AdminCIDRs),
 	}
 }
 
@@ -50,8 +55,8 @@ func overlay[T any](base, over map[string]T) map[string]T {
 }
 
 // union keeps the order, in which modules are loaded and services started.
-func union(lists ...[]string) (all []string) {
-	seen := map[string]bool{}
+func union[T comparable](lists ...[]T) (all []T) {
+	seen := map[T]bool{}
 	for _, item := range slices.Concat(lists...) {
 		if !seen[item] {
 			seen[item] = true
@@ -112,6 +117,7 @@ func (h *Host) check(c *checker, at locator) {
 	for i, command := range h.Run {
 		c.require(at("run").index(i), strings.TrimSpace(string(command)) != "", "write a command, or take the entry out")
 	}
+	c.checkAdminCIDRs(at("adminCidrs"), h.AdminCIDRs)
 }
 
 func (c *checker) checkUnit(at path, unit string) {
