@@ -44,7 +44,7 @@ func refuseUnfitHosts(t *testing.T, l *lab) {
 	l.on(worker1SSH, "cat /root/os-release >/etc/os-release")
 
 	// No signature marks this data, and it is at neither end of the disk.
-	const checksum = "sha256sum " + dataDevice
+	const checksum = "cksum " + dataDevice
 	before := l.on(worker1SSH, "echo ledger | dd of="+dataDevice+" bs=1M seek=100 conv=fsync status=none; "+checksum)
 	assert.Contains(t, l.upFails(), "holds data (of no known kind), so it is not formatted")
 	assert.Equal(t, before, l.on(worker1SSH, checksum))

@@ -75,7 +75,7 @@ func pullWithoutRoute(t *testing.T, l *lab) {
 	l.runPod("storage", "bundled", onlyInBundle)
 	l.runPod("storage", "pulled", busybox)
 	requests := l.proxyRequests()
-	for _, download := range []string{"/nfs-common_", "/k3s-airgap-images-amd64.tar ", "/install.sh", "/v2/library/busybox/blobs/"} {
+	for _, download := range []string{"/nfs-common_", "/k3s-airgap-images-amd64.tar ", "/install.sh", "/v2/library/busybox/manifests/"} {
 		assert.Contains(t, requests, download)
 	}
 	assert.NotContains(t, requests, "mirrored-library-busybox")

@@ -92,13 +92,12 @@ func (*generator) toggleProxy(f *File) { f.HasProxy = !f.HasProxy && f.Provider 
 
 func (*generator) toggleAirgap(f *File) { f.AirgapImages = !f.AirgapImages }
 
-// moveDataDir keeps a server's data off its data disk, which in the lab is too small for etcd.
 func (g *generator) moveDataDir(f File, n *Node) {
 	g.rebuild(f, n)
 	switch {
 	case n.DataDir != "" && g.chance(50):
 		n.DataDir = ""
-	case n.HasDisk && n.Role == config.Agent:
+	case n.HasDisk:
 		n.DataDir = fmt.Sprint(Mount, "/k3s-", g.newNumber())
 	default:
 		n.DataDir = fmt.Sprint("/srv/k3s-", g.newNumber())

@@ -15,8 +15,8 @@ import (
 	"github.com/keelson/keelson/stacks/config"
 )
 
-// blankDiskBytes is the size of an existing host's data disk, which its stack file does not give.
-const blankDiskBytes = 256 << 20
+// blankDiskBytes is the size of an existing host's data disk, which its stack file does not give. It has room for a dataDir.
+const blankDiskBytes = 2 << 30
 
 // host is a machine that was there before the stack. Its address is its identity.
 type host struct {
