@@ -24,7 +24,7 @@ const (
 
 var (
 	// logsDir holds a log for each program.
-	logsDir = dataDir + "/logs"
+	logsDir = agentDir + "/logs"
 )
 
 // process holds the parts that K3s runs in one process. When one fails, all end.
