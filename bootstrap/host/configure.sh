@@ -230,6 +230,8 @@ configure() {
   apply_host_settings
   # On a host that is about to be reinstalled, what they put into K3s's folders would go with the old installation.
   [[ $ITS_LIFE != "$LIFE" ]] || run_commands
+  # A package or a command may just have closed it.
+  find_firewall
 }
 
 # A reinstall has just emptied K3s's folders, and so the apply step does it all again. Otherwise this finds nothing to do.

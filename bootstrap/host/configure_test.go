@@ -20,6 +20,7 @@ func configured(t *testing.T, steps string) string {
 	const stubs = `RECORDS=$ROOT/records MODULES_FILE=$ROOT/modules SYSCTLS_FILE=$ROOT/sysctls KERNEL_SETTINGS=$ROOT/sys LIFE=life ITS_LIFE=life TIMEOUT=5
 		lock_own_host() { :; }
 		install_packages() { :; }
+		find_firewall() { :; }
 		modprobe() { [[ $1 != absent ]]; }
 		systemctl() { [[ $1 != show ]] || { [[ $4 == stopped ]] && echo inactive || echo active; }; }
 		control_unit() { echo "$*"; [[ ! -e broken ]]; }

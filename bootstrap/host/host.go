@@ -18,8 +18,6 @@ var (
 	checksSource string
 	//go:embed prepare.sh
 	prepareSource string
-	//go:embed firewall.sh
-	firewallSource string
 	//go:embed disks.sh
 	disksSource string
 	//go:embed units.sh
@@ -34,32 +32,32 @@ const KeyMark = " keelson"
 // Checks returns a script that defines check_host, which changes nothing.
 func Checks(m machine.Machine, leastMemoryMiB int) remote.Script {
 	return describe(m).With(remote.Script{
-		Sources: []string{checksSource},
+		Sources: []string{checksSource, firewallCheckSource},
 		Values:  pulumi.StringMap{"LEAST_MEMORY_MIB": pulumi.String(strconv.Itoa(leastMemoryMiB))},
 	})
 }
 
 // Preparation is what a host needs to know of its cluster.
 type Preparation struct {
+	// PodCIDR and ServiceCIDR are ignored.
+	//
+	// Deprecated: the firewall has a script of its own; see Firewall.
 	PodCIDR, ServiceCIDR netip.Prefix
 	// AuthorizedKeys each end in KeyMark. Nil leaves authorized_keys alone; an empty list revokes the marked keys.
 	AuthorizedKeys pulumi.StringArrayInput
 }
 
-// Prepare returns a script that defines prepare_host: packages, kernel, firewall, keys and data disks.
+// Prepare returns a script that defines prepare_host: packages, kernel, keys and data disks. It reports whether there is a firewall to open.
 func Prepare(m machine.Machine, p Preparation) remote.Script {
 	manageKeys := p.AuthorizedKeys != nil
 	if !manageKeys {
 		p.AuthorizedKeys = pulumi.StringArray{}
 	}
 	return describe(m).With(remote.Script{
-		Sources: []string{prepareSource, firewallSource},
+		Sources: append([]string{prepareSource}, firewallSearch(m)...),
 		Values: pulumi.StringMap{
-			"LOGIN":          m.SSH.User,
-			"POD_CIDR":       pulumi.String(p.PodCIDR.String()),
-			"SERVICE_CIDR":   pulumi.String(p.ServiceCIDR.String()),
-			"CLOUD_FIREWALL": pulumi.String(strconv.FormatBool(m.CloudFirewall)),
-			"MANAGE_KEYS":    pulumi.String(strconv.FormatBool(manageKeys)),
+			"LOGIN":       m.SSH.User,
+			"MANAGE_KEYS": pulumi.String(strconv.FormatBool(manageKeys)),
 			// No script reads it: it reruns the step when the machine has restarted or a disk has grown.
 			"SHAPE": pulumi.String(m.Shape),
 		},

@@ -114,7 +114,7 @@ prepare_host() {
   hooks prepare
   install_needed_packages
   configure_kernel
-  install_firewall_hook
+  find_firewall
   release_disks
   for disk in "${!DISK_NAMES[@]}"; do
     check_disk "$disk" fail

@@ -37,8 +37,9 @@ type builder struct {
 	// start passes once the marker is stored and the hosts are checked, and serversDone once all servers are Ready.
 	start, serversDone barrier
 	// peers are the servers that hold the cluster's data, the one that was changed last first.
-	peers []peer
-	steps map[string]*nodeSteps
+	peers     []peer
+	steps     map[string]*nodeSteps
+	reconcile *remote.Step
 }
 
 // barrier passes once some steps have succeeded.
@@ -304,7 +305,7 @@ func (b *builder) addReconcile() error {
 			runs = append(runs, pulumi.Sprintf("%s %s", steps.prepare.Result("run"), steps.apply.InstanceID()))
 		}
 	}
-	step, err := b.addStep(b.name+"-reconcile", allOf(done...), remote.StepArgs{
+	step, err := b.addStep(b.name+"-reconcile", b.tryPaths(allOf(done...)), remote.StepArgs{
 		Host:     b.serverHost(b.plan.lead),
 		Script:   b.reconcileScript(),
 		Subject:  "the cluster",
@@ -316,6 +317,7 @@ func (b *builder) addReconcile() error {
 	if err != nil {
 		return err
 	}
+	b.reconcile = step
 	b.cluster.Ready = []pulumi.Resource{step.Command}
 	b.cluster.Version = step.Barrier(b.ctx).ApplyT(func([]pulumi.Resource) string { return b.args.Version }).(pulumi.StringOutput)
 	return nil

@@ -74,6 +74,9 @@ type Args struct {
 	Timeout time.Duration
 	// Protect refuses to destroy a cluster with one server, and any edit that leaves no server with the cluster's data.
 	Protect bool
+
+	// ask stands in for the hosts in tests.
+	ask asker
 }
 
 // Past describes the cluster as its last complete update left it.
@@ -140,7 +143,7 @@ func NewCluster(ctx *pulumi.Context, name string, args Args, opts ...pulumi.Reso
 		// A step that fails as a replacement leaves the old one in the state, and so an undo changes nothing.
 		options: pulumi.Composite(pulumi.Parent(cluster), pulumi.Provider(provider), pulumi.DeleteBeforeReplace(false)),
 	}
-	for _, stage := range []func() error{b.addPasswords, b.makePlan, b.addMarker, b.pinBastion, b.checkHosts, b.addServers, b.addAgents, b.abandonHosts, b.addReconcile} {
+	for _, stage := range []func() error{b.addPasswords, b.makePlan, b.addMarker, b.pinBastion, b.checkHosts, b.addAdmissions, b.addServers, b.addAgents, b.abandonHosts, b.addReconcile, b.addNarrowing} {
 		if err := stage(); err != nil {
 			return nil, err
 		}

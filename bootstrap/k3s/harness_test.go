@@ -103,15 +103,16 @@ func upFailingAt(t *testing.T, last *mocks.World, args Args, step string) *mocks
 	return world
 }
 
+func fixedPasswords(resource pulumi.MockResourceArgs) map[string]any {
+	if resource.TypeToken != "pulumi:index:Stash" || resource.Name != "k3s" {
+		return nil
+	}
+	return map[string]any{"output": map[string]any{"server": "server-password", "agent": agentPassword}}
+}
+
 func founded(t *testing.T, args Args) *mocks.World {
 	t.Helper()
-	passwords := func(resource pulumi.MockResourceArgs) map[string]any {
-		if resource.TypeToken != "pulumi:index:Stash" || resource.Name != "k3s" {
-			return nil
-		}
-		return map[string]any{"output": map[string]any{"server": "server-password", "agent": agentPassword}}
-	}
-	return up(t, &mocks.World{Outputs: passwords}, args)
+	return up(t, &mocks.World{Outputs: fixedPasswords}, args)
 }
 
 func stateOf(t *testing.T, last *mocks.World) (state *PreviousState) {

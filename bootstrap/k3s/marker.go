@@ -13,8 +13,11 @@ type marker struct {
 	Lead        string `json:"lead"`
 	Protect     bool   `json:"protect"`
 	// Servers are in the order in which they change.
-	Servers []string            `json:"servers"`
-	Nodes   map[string]nodeMark `json:"nodes"`
+	Servers  []string            `json:"servers"`
+	Nodes    map[string]nodeMark `json:"nodes"`
+	Openings openingsMark        `json:"openings"`
+	// Untried holds the nodes whose paths to the others are tried before the reconcile step of this epoch.
+	Untried []string `json:"untried,omitempty"`
 }
 
 // nodeMark stays as it is until the node has work to do again, so that a second run finds the same inputs.
@@ -55,4 +58,5 @@ func (p *plan) mark() {
 	if p.marker.Fingerprint != old.Fingerprint {
 		p.marker.Epoch = fingerprint(old.Epoch + p.marker.Fingerprint)
 	}
+	p.marker.Openings, p.marker.Untried = p.markOpenings(), p.markUntried()
 }

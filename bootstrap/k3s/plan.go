@@ -276,7 +276,7 @@ func (p *plan) toProbe() map[string]remote.Login {
 		}
 	}
 	for _, stored := range p.leaving {
-		if stored.uninstaller() != "" || stored.isServer() && needsPeer {
+		if stored.uninstaller() != "" || stored.isServer() && needsPeer || slices.Contains(p.marker.Openings.Leaving, stored.name) {
 			add(stored)
 		}
 	}

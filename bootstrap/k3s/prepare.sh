@@ -39,10 +39,11 @@ write_start_condition() {
     'may_start || ! echo "This host was removed from its cluster."'
 }
 
+# Only a host with a firewall has that hook.
 extend_unit() {
   write_start_condition
   put "$UNITS/$UNIT.service.d/keelson.conf" 644 '[Unit]' 'After=netfilter-persistent.service nftables.service ufw.service' \
-    "RequiresMountsFor=${DISK_MOUNTS[*]}" '[Service]' "ExecCondition=$START_CONDITION" "ExecStartPre=$FIREWALL_HOOK"
+    "RequiresMountsFor=${DISK_MOUNTS[*]}" '[Service]' "ExecCondition=$START_CONDITION" "ExecStartPre=-$FIREWALL_HOOK"
   # On a new host the installer reloads systemd.
   [[ ! -f $UNITS/$UNIT.service ]] || systemctl daemon-reload
 }

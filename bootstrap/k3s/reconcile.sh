@@ -160,6 +160,16 @@ has_unlisted() {
   [[ $(unlisted)$(unlisted true)$(unlisted_members) ]]
 }
 
+# report_hand_joined tells the hosts' firewalls of the nodes that the stack file does not list.
+report_hand_joined() {
+  local name role entries=()
+  for name in "${!LIFE_OF[@]}"; do
+    role=${IS_SERVER[$name]:+server}
+    is_among "$name" "${NAMES[@]}" || entries+=("${role:-agent}=${ADDRESS_OF[$name]// /,}")
+  done
+  result hand-joined "${entries[*]}"
+}
+
 reconcile() {
   local i name
   require_our_k3s
@@ -179,4 +189,5 @@ reconcile() {
     require_whole
     ! has_unlisted || fail "$(unlisted && unlisted true && unlisted_members) has joined again after its removal. Stop K3s there, and run pulumi up."
   fi
+  report_hand_joined
 }

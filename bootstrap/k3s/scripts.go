@@ -89,7 +89,7 @@ func (b *builder) serversToReach(n *nodePlan) (servers pulumi.StringArray) {
 }
 
 func (b *builder) preparation(n *nodePlan) remote.Script {
-	return host.Prepare(n.Machine, host.Preparation{PodCIDR: b.args.PodCIDR, ServiceCIDR: b.args.ServiceCIDR, AuthorizedKeys: b.args.AuthorizedKeys})
+	return host.Prepare(n.Machine, host.Preparation{AuthorizedKeys: b.args.AuthorizedKeys})
 }
 
 // library is the code of all steps that run on a node after its preflight. The prepare step leaves it there.

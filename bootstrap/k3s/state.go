@@ -27,6 +27,7 @@ type PreviousState struct {
 	// restoreRequest is the Args.Restoration that was last carried out, and restoration the data's identity since then.
 	restoreRequest, restoration string
 	nodes                       map[string]*storedNode
+	reconcile                   *remote.Stored
 }
 
 // storedNode is a node that has passed its preflight. A step that is not in the state is nil.
@@ -35,6 +36,8 @@ type storedNode struct {
 	preflight, prepare, configure, drain, apply *remote.Stored
 	// restore is set for the server that has restored a snapshot, until its apply step has followed.
 	restore *remote.Stored
+	// These are set for a host with a firewall.
+	admit, firewall, narrow *remote.Stored
 }
 
 // ReadPreviousState reads the cluster of that name. The stack must have a resource already, such as one with outputs has.
@@ -53,7 +56,7 @@ func parseState(cluster string, children remote.Children) (*PreviousState, error
 		}
 		return nil
 	}
-	s := &PreviousState{nodes: map[string]*storedNode{}}
+	s := &PreviousState{nodes: map[string]*storedNode{}, reconcile: step("reconcile")}
 	if text := children.Stashes[cluster+"-rollout"]; text != "" {
 		if err := json.Unmarshal([]byte(text), &s.marker); err != nil {
 			return nil, fmt.Errorf("reading %s-rollout from the stack's state: %w", cluster, err)
@@ -64,6 +67,7 @@ func parseState(cluster string, children remote.Children) (*PreviousState, error
 			s.nodes[node] = &storedNode{
 				name: node, preflight: &stored, prepare: step(node + "-prepare"), configure: step(node + "-configure"),
 				drain: step(node + "-drain"), apply: step(node + "-apply"),
+				admit: step(node + "-admit"), firewall: step(node + "-firewall"), narrow: step(node + "-narrow"),
 			}
 		}
 	}

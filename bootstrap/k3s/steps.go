@@ -11,7 +11,8 @@ import (
 
 // nodeSteps are a node's steps, and what they have found.
 type nodeSteps struct {
-	preflight, prepare, etcd, apply *remote.Step
+	preflight, prepare, configure, etcd, apply *remote.Step
+	firewall                                   firewallSteps
 	// host has its key pinned.
 	host remote.Host
 	// lifeID changes whenever the node is installed anew.
@@ -49,12 +50,13 @@ func (b *builder) addNode(n *nodePlan, previous barrier) (barrier, error) {
 			return next, err
 		}
 	}
-	if next, err = b.addPrepare(n, allOf(next, steps.preflight.Barrier(b.ctx))); err != nil {
+	if next, err = b.addPrepare(n, allOf(next, b.warnAfterPreflight(n, steps.preflight.Barrier(b.ctx)))); err != nil {
 		return next, err
 	}
 	if next, err = b.addConfigure(n, next); err != nil {
 		return next, err
 	}
+	next = b.addFirewall(n, next)
 	if isLead {
 		if next, err = b.addRestore(n, next); err != nil {
 			return next, err
@@ -80,6 +82,7 @@ func (b *builder) addNode(n *nodePlan, previous barrier) (barrier, error) {
 func (b *builder) pauseNode(n *nodePlan, previous barrier) error {
 	b.args.Rollout.release(n.Name, previous)
 	steps := map[string]*remote.Stored{"prepare": n.stored.prepare, "configure": n.stored.configure, "drain": n.stored.drain, "apply": n.stored.apply}
+	steps["admit"], steps["firewall"], steps["narrow"] = n.stored.admit, n.stored.firewall, n.stored.narrow
 	for name, stored := range steps {
 		if stored == nil {
 			continue
@@ -170,6 +173,7 @@ func (b *builder) addConfigure(n *nodePlan, after barrier) (barrier, error) {
 	if err != nil {
 		return after, err
 	}
+	b.steps[n.Name].configure = step
 	return step.Barrier(b.ctx), nil
 }
 

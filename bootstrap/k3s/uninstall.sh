@@ -42,6 +42,7 @@ remove_k3s() {
 leave_host() {
   remove_k3s
   remove_parts all
+  [[ ! -f $STATE/openings ]] || "$FIREWALL_HOOK" remove
   rm -rf "${START_CONDITION%/*}" "$STATE" "$UNITS"/k3s{,-agent}.service.d/keelson.conf
   systemctl daemon-reload
 }

@@ -34,6 +34,8 @@ type World struct {
 	// Outputs adds to a resource's inputs, and Invoke answers a function. Both are optional.
 	Outputs func(pulumi.MockResourceArgs) map[string]any
 	Invoke  func(pulumi.MockCallArgs) (map[string]any, error)
+	// Reports adds to what an SSH step prints when it runs. It is optional.
+	Reports func(name, host, stdin string) string
 
 	lock sync.Mutex
 	// Resources holds what was registered, by "TYPE NAME".
@@ -130,7 +132,7 @@ func (w *World) NewResource(args pulumi.MockResourceArgs) (string, resource.Prop
 	case args.TypeToken == stashType:
 		outputs["output"] = next.outputs["output"]
 	case dials:
-		outputs["stdout"] = resource.NewProperty(fmt.Sprint(Results(args.Name), "\nkeelson:run=", w.runs))
+		outputs["stdout"] = resource.NewProperty(fmt.Sprint(Results(args.Name), "\nkeelson:run=", w.runs, "\n", w.report(args)))
 		if slices.Contains(args.RegisterRPC.GetAdditionalSecretOutputs(), "stdout") {
 			outputs["stdout"] = resource.MakeSecret(outputs["stdout"])
 		}
@@ -148,6 +150,16 @@ func (w *World) NewResource(args pulumi.MockResourceArgs) (string, resource.Prop
 	}
 	w.after[args.TypeToken+" "+args.Name] = next
 	return next.id, outputs, nil
+}
+
+func (w *World) report(args pulumi.MockResourceArgs) string {
+	if w.Reports == nil {
+		return ""
+	}
+	inputs := Plain(args.Inputs)
+	host, _ := inputs["connection"].(map[string]any)["host"].(string)
+	stdin, _ := inputs["stdin"].(string)
+	return w.Reports(args.Name, host, stdin)
 }
 
 // Call implements pulumi.MockResourceMonitor.

@@ -28,7 +28,7 @@ type stored struct {
 // Next returns a world whose stack has the state that the last run has left.
 // After a failed run, that also holds what the run did not reach.
 func (w *World) Next() *World {
-	next := &World{Config: w.Config, LastOutputs: w.LastOutputs, Outputs: w.Outputs, Invoke: w.Invoke, runs: w.runs + 1, before: map[string]stored{}}
+	next := &World{Config: w.Config, LastOutputs: w.LastOutputs, Outputs: w.Outputs, Invoke: w.Invoke, Reports: w.Reports, runs: w.runs + 1, before: map[string]stored{}}
 	if w.failed {
 		maps.Copy(next.before, w.before)
 	}

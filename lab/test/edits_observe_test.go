@@ -36,7 +36,7 @@ func (l *lab) hosts(args ...string) string {
 type hostState struct {
 	Addresses, Binary, Invocation, Config, InstalledAs, AuthorizedKeys, Mount, Ledger []byte
 	// These five are what a host section changes. Environment is that of the running K3s.
-	Banner, RestartText, KeepAlive, Word, Environment []byte
+	Banner, RestartText, KeepAlive, Word, Environment, Firewall []byte
 	// Images lists K3s's image folder, and Credentials each kubelet's kubeconfig in any folder that K3s has had.
 	Images, Credentials []byte
 	// ConfigMaps and Members come from the host's own etcd.

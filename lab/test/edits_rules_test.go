@@ -150,13 +150,14 @@ func (c *editedCluster) checkHosts(f model.File, hosts map[string]hostState) err
 		isListed := slices.ContainsFunc(f.Nodes, func(n model.Node) bool { return f.Address(n) == address })
 		broken.require(isListed || c.mayKeepK3s[address] || len(host.Binary) == 0, "%s is not in the file, and has K3s", address)
 		broken.require(isListed || c.mayKeepK3s[address] || hasOwnBanner(host) && len(host.Credentials) == 0, "%s is not in the file, and has files of the stack", address)
+		broken.require(isListed || c.mayKeepK3s[address] || !inboundOpening.Match(host.Firewall), "%s is not in the file, and has openings in its firewall", address)
 	}
 	for _, n := range f.Nodes {
 		if c.isDown(f, n) {
 			continue
 		}
 		host := hosts[f.Address(n)]
-		broken = append(broken, c.checkSettings(f, n, host), checkSystem(f, n, host))
+		broken = append(broken, c.checkSettings(f, n, host), checkSystem(f, n, host), checkOpenings(f, n, host))
 		broken.equal("the data disk of "+n.Name+" is mounted", n.HasDisk, len(host.Mount) > 0)
 		if ledger, isWritten := c.ledgers[diskOwner(f, n)]; isWritten && n.HasDisk {
 			broken.require(trimmed(host.Ledger) == ledger.text, "%s does not have its own data disk", n.Name)

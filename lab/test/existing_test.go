@@ -154,9 +154,10 @@ func surviveReboot(t *testing.T, l *lab) {
 	l.on(worker2SSH, "echo written >/mnt/data/ledger")
 	l.reboot(worker2SSH)
 	assert.Equal(t, "written", l.on(worker2SSH, "cat /mnt/data/ledger"))
-	rules := l.on(worker2SSH, "iptables -S INPUT")
+	rules := l.on(worker2SSH, "iptables -S")
 	assert.Contains(t, rules, "-P INPUT DROP")
-	assert.Equal(t, 1, strings.Count(rules, "--dports 8472,51820"))
+	assert.Equal(t, 1, strings.Count(rules, "-A INPUT -j keelson-input"))
+	assert.Equal(t, 2, strings.Count(rules, "--dports 8472 "), "one for each other node")
 }
 
 func refuseOtherHostKey(t *testing.T, l *lab) {

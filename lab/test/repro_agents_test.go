@@ -72,6 +72,11 @@ func keepRejectRule(t *testing.T, c *editedCluster, _ model.File) {
 	_, err := c.tryExec("sh", "-c", connects(firstServerIP, 5432))
 	assert.Error(t, err, "port 5432 is open to others")
 	assert.Contains(t, c.at(firstServerIP, "cat /etc/iptables/rules.v4"), "-A INPUT -j REJECT")
+	c.at(firstAgentIP, connects(firstServerIP, 10250))
+	_, err = c.tryExec("sh", "-c", connects(firstServerIP, 10250))
+	assert.Error(t, err, "the kubelet's port is open to others than nodes")
+	_, err = c.tryHosts("on", firstAgentIP, connects(firstServerIP, 2379))
+	assert.Error(t, err, "etcd's port is open to an agent")
 }
 
 func undoBlockedShrink(t *testing.T, c *editedCluster, f model.File) {

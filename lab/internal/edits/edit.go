@@ -44,6 +44,7 @@ var validEdits = []edit{
 	{"no-host", 8, nil, (*generator).clearSystems},
 	{"proxy", 2, nil, (*generator).toggleProxy},
 	{"airgap", 1, nil, (*generator).toggleAirgap},
+	{"admin-cidrs", 3, nil, (*generator).editAdminCIDRs},
 	{"data-dir", 3, nil, onSpareNode((*generator).moveDataDir)},
 	{"keys", 3, nil, (*generator).toggleKey},
 	{"disk", 3, nil, (*generator).toggleDisk},

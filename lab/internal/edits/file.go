@@ -64,6 +64,7 @@ type File struct {
 	System         System
 	HasProxy       bool
 	AirgapImages   bool
+	AdminCIDR      string
 	Nodes          []Node
 }
 
@@ -143,6 +144,7 @@ func (f File) YAML() ([]byte, error) {
 	setIf(k3s, f.AirgapImages, "airgapImages", true)
 	host := f.System.section()
 	setIf(host, f.HasProxy, "proxy", section{"url": ProxyURL})
+	setIf(host, f.AdminCIDR != "", "adminCidrs", []string{f.AdminCIDR})
 	nodes := section{}
 	for _, n := range f.Nodes {
 		nodes[n.Name] = f.nodeSection(n)

@@ -26,6 +26,8 @@ type System struct {
 	Word string
 	// Fails adds a command that fails.
 	Fails bool
+	// ClosesFirewall adds a command that does so. Only the stack's section has it.
+	ClosesFirewall bool
 }
 
 // SystemOf returns what a node gets of both host sections.
@@ -33,7 +35,7 @@ func (f File) SystemOf(n Node) System {
 	all, own := f.System, n.System
 	return System{
 		Banner: cmp.Or(own.Banner, all.Banner), RestartText: cmp.Or(own.RestartText, all.RestartText), KeepAlive: cmp.Or(own.KeepAlive, all.KeepAlive),
-		Word: own.Word, Fails: own.Fails || all.Fails,
+		Word: own.Word, Fails: own.Fails || all.Fails, ClosesFirewall: all.ClosesFirewall,
 	}
 }
 
@@ -45,6 +47,9 @@ func (f File) StartInputs(n Node) string {
 func (s System) section() section {
 	files, host := section{}, section{}
 	var commands []string
+	if s.ClosesFirewall {
+		commands = append(commands, closeFirewall)
+	}
 	if s.Word != "" {
 		commands = append(commands, "echo "+s.Word+" >"+CommandFile)
 	}

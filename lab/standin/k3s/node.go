@@ -24,6 +24,7 @@ func hasCgroupV2() bool { return run.Exists("/sys/fs/cgroup/cgroup.controllers")
 // runNode runs the parts that every node has, and calls onRegistered once there is a Node. It ends when that is deleted.
 func runNode(p *process, config settings, api *client, onRegistered func()) error {
 	if !hasRuntime() {
+		p.run(serveKubeletPort)
 		return newReportingKubelet(config, api).run(p.ctx, onRegistered)
 	}
 	if err := config.checkLXC("/"); err != nil {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"log"
 	"maps"
 	"net/http"
 	"runtime"
@@ -35,6 +37,17 @@ type reportingKubelet struct {
 
 func newReportingKubelet(config settings, api *client) *reportingKubelet {
 	return &reportingKubelet{name: config.text("node-name"), config: config, api: api}
+}
+
+// serveKubeletPort answers as a kubelet does to a client without credentials.
+func serveKubeletPort() error {
+	server := &http.Server{
+		Addr:              ":10250",
+		Handler:           http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "Unauthorized", http.StatusUnauthorized) }),
+		ReadHeaderTimeout: time.Minute,
+		ErrorLog:          log.New(io.Discard, "", 0),
+	}
+	return fmt.Errorf("kubelet exited: %w", server.ListenAndServeTLS(agentDir+"/serving-kubelet.crt", agentDir+"/serving-kubelet.key"))
 }
 
 func (k *reportingKubelet) nodePath() string { return "/api/v1/nodes/" + k.name }

@@ -23,6 +23,7 @@ field ledger cat /mnt/data/ledger
 field banner cat /etc/issue.net
 field restartText cat /etc/rancher/k3s/note
 field keepAlive cat /proc/sys/net/ipv4/tcp_keepalive_time
+field firewall iptables -w -S
 field word cat /var/tmp/last-command
 field environment cat "/proc/$(pgrep -oxf '/usr/local/bin/k3s (server|agent) *')/environ"
 

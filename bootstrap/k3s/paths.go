@@ -1,0 +1,159 @@
+package k3s
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/keelson/keelson/bootstrap/remote"
+	"github.com/keelson/keelson/internal/sorted"
+)
+
+// The paths of new nodes are tried between their apply steps and the reconcile step, so before any pod is drained onto them.
+// That changes nothing and needs no record of its own: a reconcile step in the state says that they have passed.
+// So the program asks the hosts itself, and no node stores the code.
+
+//go:embed paths.sh
+var pathsSource string
+
+// isReconciled reports whether the update that the marker belongs to has come to its end.
+func (s *PreviousState) isReconciled(m marker) bool {
+	return s.reconcile != nil && len(s.reconcile.Triggers) > 0 && s.reconcile.Triggers[0] == m.Epoch
+}
+
+// markUntried lists the nodes that are installed anew, by this update or by one before it that has failed.
+func (p *plan) markUntried() (names []string) {
+	old := p.state.marker
+	if !p.hasWork() {
+		return old.Untried
+	}
+	for _, n := range p.nodes() {
+		isLeftOver := slices.Contains(old.Untried, n.Name) && !p.state.isReconciled(old)
+		if !n.stored.hasJoined() || n.rebuilt || isLeftOver {
+			names = append(names, n.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// asker runs a script on a host, and returns its results.
+type asker func(remote.Question, context.Context) (map[string]string, error)
+
+// tryPaths passes once the new nodes have been seen to reach the others, and the lead to reach them.
+func (b *builder) tryPaths(after barrier) barrier {
+	ask := b.args.ask
+	if ask == nil && !b.ctx.RunningWithMocks() {
+		ask = remote.Question.Ask
+	}
+	if ask == nil || b.ctx.DryRun() || b.plan.state.isReconciled(b.plan.marker) {
+		return after
+	}
+	return b.later(after, func() (barrier, error) {
+		var nodes []*endpoint
+		for _, n := range b.plan.nodes() {
+			if !n.Offline {
+				nodes = append(nodes, &endpoint{Node: n.Node, address: b.addressOf(n), isNew: slices.Contains(b.plan.marker.Untried, n.Name)})
+			}
+		}
+		trial := pathTrial{builder: b, ask: ask, probes: planProbes(nodes, b.plan.lead.Name, b.plan.traffic())}
+		return after, trial.run()
+	})
+}
+
+// pathTrial runs the probes of one update, and collects what they find.
+type pathTrial struct {
+	*builder
+	ask    asker
+	probes map[string][]probe
+	// subnets are the nodes' pod subnets, as the lead has reported them.
+	subnets []string
+
+	lock             sync.Mutex
+	faults, warnings []string
+}
+
+// run starts with the lead, which can ask the API where each node is in the pod network.
+func (t *pathTrial) run() error {
+	// A bastion's sshd sheds connections when more than ten are logging in.
+	const atOnce = 8
+	lead := t.plan.lead.Name
+	if len(t.probes) == 0 {
+		return nil
+	}
+	t.subnets = strings.Fields(t.tryFrom(lead)["subnets"])
+	others := slices.DeleteFunc(sorted.Keys(t.probes), func(name string) bool { return name == lead })
+	for names := range slices.Chunk(others, atOnce) {
+		var asked sync.WaitGroup
+		for _, name := range names {
+			asked.Go(func() { t.tryFrom(name) })
+		}
+		asked.Wait()
+		// Each failure takes its time, and further nodes would most likely meet the same.
+		if len(t.faults) > 0 {
+			break
+		}
+	}
+	if len(t.warnings) > 0 {
+		if err := t.ctx.Log.Warn(listFindings(t.warnings), nil); err != nil {
+			return err
+		}
+	}
+	if len(t.faults) == 0 {
+		return nil
+	}
+	return errors.New("the new nodes have joined, but not all paths between the nodes work. Fix these and run pulumi up again; see docs/firewalls.md:" + listFindings(t.faults))
+}
+
+func (t *pathTrial) tryFrom(name string) map[string]string {
+	answers, err := t.ask(t.question(name), t.ctx.Context())
+	t.lock.Lock()
+	defer t.lock.Unlock()
+	if err != nil {
+		t.faults = append(t.faults, err.Error())
+		return nil
+	}
+	for i, p := range t.probes[name] {
+		switch answer := answers[fmt.Sprint("probe-", i)]; {
+		case answer == "passed":
+		case p.isTolerated(answer):
+			t.warnings = append(t.warnings, p.fault(answer, t.plan.traffic()))
+		default:
+			t.faults = append(t.faults, p.fault(answer, t.plan.traffic()))
+		}
+	}
+	return answers
+}
+
+func (t *pathTrial) question(name string) remote.Question {
+	// Seconds in which a failing probe is repeated.
+	const patience = 20
+	var lines []string
+	for _, p := range t.probes[name] {
+		lines = append(lines, p.line())
+	}
+	host := t.steps[name].host
+	script := t.onServer(kubeSource, pathsSource).With(remote.Script{
+		Values: pulumi.StringMap{
+			"PATIENCE":     number(min(patience, int(t.args.Timeout.Seconds()))),
+			"FIND_SUBNETS": boolean(name == t.plan.lead.Name && t.plan.traffic().hasOverlay()),
+		},
+		Lists: pulumi.StringArrayMap{"PROBES": pulumi.ToStringArray(lines), "SUBNETS": pulumi.ToStringArray(t.subnets)},
+	})
+	return remote.Question{Host: host, Script: script, Subject: name, Function: "try_paths", Timeout: t.args.Timeout}
+}
+
+func listFindings(findings []string) string {
+	const mostShown = 10
+	slices.Sort(findings)
+	if hidden := len(findings) - mostShown; hidden > 0 {
+		findings = append(findings[:mostShown], fmt.Sprintf("and %d more.", hidden))
+	}
+	return "\n  - " + strings.Join(findings, "\n  - ")
+}

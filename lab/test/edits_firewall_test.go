@@ -1,0 +1,40 @@
+//go:build lab
+
+package test
+
+import (
+	"cmp"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	model "github.com/keelson/keelson/lab/internal/edits"
+	"github.com/keelson/keelson/stacks/config"
+)
+
+var inboundOpening = regexp.MustCompile(`(?m)^-A keelson-input (?:-s (\S+) )?`)
+
+// checkOpenings wants a closed firewall to admit the other nodes, the pods and a server's operators, and nobody else.
+func checkOpenings(f model.File, n model.Node, host hostState) error {
+	var broken brokenRules
+	var wanted, admitted []string
+	rules := string(host.Firewall)
+	if strings.Contains(rules, model.ClosingRule) {
+		wanted = []string{"10.42.0.0/16", "10.43.0.0/16"}
+		for _, other := range f.Without(n.Name).Nodes {
+			wanted = append(wanted, f.Address(other)+"/32")
+		}
+		if n.Role == config.Server {
+			wanted = append(wanted, cmp.Or(f.AdminCIDR, "everyone"))
+		}
+		broken.require(strings.Contains(rules, "-A INPUT -j keelson-input\n"+model.ClosingRule), "the openings of %s are not just before its closing rule", n.Name)
+	}
+	for _, match := range inboundOpening.FindAllStringSubmatch(rules, -1) {
+		admitted = append(admitted, cmp.Or(match[1], "everyone"))
+	}
+	slices.Sort(wanted)
+	slices.Sort(admitted)
+	broken.equal("the addresses that the firewall of "+n.Name+" admits", wanted, slices.Compact(admitted))
+	return errors.Join(broken...)
+}
