@@ -1,6 +1,7 @@
 package stacks
 
 import (
+	"strings"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -31,6 +32,7 @@ func newArgoCD(ctx *pulumi.Context, cfg *config.Config, record outputs.Record, c
 		Namespaces:   section.Namespaces,
 		Repositories: map[string]argocd.Repository{},
 		Apps:         map[string]argocd.App{},
+		Manifests:    map[string]argocd.Manifest{},
 	}
 	for _, entry := range sorted.Keys(section.Secrets) {
 		s, data := section.Secrets[entry], pulumi.StringMap{}
@@ -45,10 +47,27 @@ func newArgoCD(ctx *pulumi.Context, cfg *config.Config, record outputs.Record, c
 		}
 	}
 	for name, a := range section.Apps {
-		args.Apps[name] = argocd.App{
-			Repo: a.Repo, Revision: a.Revision, Path: a.Path, File: a.File, Recurse: a.Recurse, AutoSync: *a.AutoSync, Prune: a.Prune,
+		if a.Objects != nil {
+			args.Manifests[name] = argocd.Manifest{Objects: a.Objects, IsSecret: cfg.IsSecret(a.Manifest)}
+		} else {
+			args.Apps[name] = rootApp(a)
 		}
 	}
 	_, err := argocd.NewInstallation(ctx, installationName, args)
 	return err
+}
+
+func rootApp(a config.App) argocd.App {
+	app := argocd.App{
+		Repo: a.Repo, Revision: a.Revision, Path: a.Path, File: a.File, Recurse: a.Recurse, Exclude: strings.Join(a.Exclude, ","),
+		AutoSync: *a.AutoSync, Prune: a.Prune, NoSelfHeal: a.SelfHeal != nil && !*a.SelfHeal, Namespace: a.Namespace, Project: a.Project,
+	}
+	// Argo CD takes one pattern, in which braces hold alternatives.
+	if len(a.Exclude) > 1 {
+		app.Exclude = "{" + app.Exclude + "}"
+	}
+	if a.Helm != nil {
+		app.Helm = &argocd.Helm{ValueFiles: a.Helm.ValueFiles, Values: a.Helm.Values}
+	}
+	return app
 }

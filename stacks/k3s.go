@@ -6,6 +6,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
+	"github.com/keelson/keelson/bootstrap/addons"
 	"github.com/keelson/keelson/bootstrap/k3s"
 	"github.com/keelson/keelson/components/machine"
 	"github.com/keelson/keelson/internal/sorted"
@@ -63,6 +64,11 @@ func newCluster(ctx *pulumi.Context, t transition, record outputs.Record, l *log
 		}
 		args.Registries, args.Secrets = text, registrySecrets(registries)
 	}
+	described, err := addons.Describe(addonsOf(t.cfg))
+	if err != nil {
+		return nil, err
+	}
+	args.Addons = described
 	return k3s.NewCluster(ctx, clusterName, args)
 }
 

@@ -31,7 +31,7 @@ func TestEachKeyOfAMachineHasAnEdit(t *testing.T) {
 	keys := keyPatterns(`nodes\.\w+`, reflect.TypeFor[config.NodeSpec]())
 	for field := range reflect.TypeFor[config.Config]().Fields() {
 		// Pools add only counting to a node's keys, and the other sections reach no machine.
-		if name := field.Tag.Get("json"); !slices.Contains([]string{"", "-", "nodes", "host", "k3s", "argocd"}, name) {
+		if name := field.Tag.Get("json"); !slices.Contains([]string{"", "-", "nodes", "host", "k3s", "addons", "argocd"}, name) {
 			keys = append(keys, keyPatterns(name, field.Type)...)
 		}
 	}

@@ -22,7 +22,7 @@ func readLastOutputs(ctx *pulumi.Context) (outputs.Outputs, error) {
 	}
 	values := map[string]any{}
 	for _, name := range []string{
-		"schemaVersion", "nodes", "argocd", "kubeconfigExpires", "record", "sshPrivateKey",
+		"schemaVersion", "nodes", "addons", "argocd", "kubeconfigExpires", "record", "sshPrivateKey",
 	} {
 		details, err := reference.GetOutputDetails(name)
 		if err != nil {

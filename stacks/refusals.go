@@ -17,7 +17,7 @@ func (t transition) check(record outputs.Record) error {
 	if t.last.SchemaVersion > outputs.SchemaVersion {
 		return fmt.Errorf("a newer Keelson (output schema %d) has run this stack; use that one", t.last.SchemaVersion)
 	}
-	return errors.Join(t.checkCluster(record), t.checkHandOver(), t.checkMACs())
+	return errors.Join(t.checkCluster(record), t.checkHandOver(), t.checkAddonHandOvers(), t.checkMACs())
 }
 
 func refusal(key, format string, args ...any) error {

@@ -9,7 +9,7 @@ import (
 	"github.com/keelson/keelson/bootstrap/k3s"
 )
 
-// Run loads and validates the stack file, then registers machines, K3s and Argo CD, and exports the outputs.
+// Run loads and validates the stack file, then registers machines, K3s, add-ons and Argo CD, and exports the outputs.
 func Run(ctx *pulumi.Context) error {
 	cfg, err := loadConfig(ctx)
 	if err != nil {
@@ -38,9 +38,13 @@ func Run(ctx *pulumi.Context) error {
 		return err
 	}
 	cluster.Ready = append(cluster.Ready, site.apiReady...)
+	if err := newAddons(ctx, change, cluster); err != nil {
+		return err
+	}
 	if err := newArgoCD(ctx, cfg, record, cluster); err != nil {
 		return err
 	}
 	export(ctx, cfg, record, login, site, cluster)
+	exportAddons(ctx, change)
 	return nil
 }

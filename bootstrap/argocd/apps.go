@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes"
@@ -11,6 +12,7 @@ import (
 	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
+	"github.com/keelson/keelson/internal/manifest"
 	"github.com/keelson/keelson/internal/sorted"
 )
 
@@ -25,6 +27,24 @@ type App struct {
 	Recurse bool
 	// AutoSync applies what Git holds without being asked, and Prune then deletes what has left it.
 	AutoSync, Prune bool
+	// NoSelfHeal has AutoSync leave an edit in the cluster alone until Git changes.
+	NoSelfHeal bool
+	// Exclude is a pattern of the files below Path that are not read.
+	Exclude string
+	// Namespace is where objects that name none go, and Argo CD creates it. Default: Argo CD's own.
+	Namespace string
+	// Project defaults to default.
+	Project string
+	// Helm is optional, for a Path that holds a chart.
+	Helm *Helm
+}
+
+// Helm holds the values for a root application's chart.
+type Helm struct {
+	// ValueFiles are in the repository, by their paths from the chart.
+	ValueFiles []string
+	// Values override those. They are stored as a secret.
+	Values map[string]any
 }
 
 func (in *installer) addApps() error {
@@ -37,7 +57,7 @@ func (in *installer) addApps() error {
 			Kind:        pulumi.String("Application"),
 			Metadata:    metav1.ObjectMetaArgs{Name: pulumi.String(name), Namespace: pulumi.String(Namespace), Annotations: annotations},
 			OtherFields: kubernetes.UntypedArgs{"spec": spec},
-		}, in.options, pulumi.DependsOn(in.prerequisites), in.unlessAllGoes())
+		}, in.target.Options, pulumi.DependsOn(in.prerequisites), in.unlessAllGoes())
 		if err != nil {
 			return fmt.Errorf("registering the root app %s: %w", name, err)
 		}
@@ -53,14 +73,21 @@ type applicationSpec struct {
 }
 
 type source struct {
-	RepoURL        string     `pulumi:"repoURL"`
-	TargetRevision string     `pulumi:"targetRevision"`
-	Path           string     `pulumi:"path"`
-	Directory      *directory `pulumi:"directory"`
+	RepoURL        string      `pulumi:"repoURL"`
+	TargetRevision string      `pulumi:"targetRevision"`
+	Path           string      `pulumi:"path"`
+	Directory      *directory  `pulumi:"directory"`
+	Helm           *helmSource `pulumi:"helm"`
+}
+
+type helmSource struct {
+	ValueFiles   []string `pulumi:"valueFiles"`
+	ValuesObject any      `pulumi:"valuesObject"`
 }
 
 type directory struct {
 	Include *string `pulumi:"include"`
+	Exclude *string `pulumi:"exclude"`
 	Recurse *bool   `pulumi:"recurse"`
 }
 
@@ -70,12 +97,13 @@ type destination struct {
 }
 
 type syncPolicy struct {
-	Automated automated `pulumi:"automated"`
+	Automated   *automated `pulumi:"automated"`
+	SyncOptions []string   `pulumi:"syncOptions"`
 }
 
 // Argo CD drops false and empty fields when it writes an Application, so they are left out here too.
 type automated struct {
-	SelfHeal bool  `pulumi:"selfHeal"`
+	SelfHeal *bool `pulumi:"selfHeal"`
 	Prune    *bool `pulumi:"prune"`
 }
 
@@ -89,19 +117,38 @@ func unlessZero[T comparable](value T) *T {
 
 func (a App) spec() applicationSpec {
 	spec := applicationSpec{
-		Project:     "default",
+		Project:     cmp.Or(a.Project, "default"),
 		Source:      source{RepoURL: a.Repo, TargetRevision: cmp.Or(a.Revision, "HEAD"), Path: a.Path},
-		Destination: destination{Server: "https://kubernetes.default.svc", Namespace: Namespace},
+		Destination: destination{Server: "https://kubernetes.default.svc", Namespace: cmp.Or(a.Namespace, Namespace)},
 	}
 	// Any directory section turns off Argo CD's detection of Helm and Kustomize.
-	if a.File != "" || a.Recurse {
+	if a.File != "" || a.Exclude != "" || a.Recurse {
 		spec.Source.Directory = &directory{
 			Include: unlessZero(a.File),
+			Exclude: unlessZero(a.Exclude),
 			Recurse: unlessZero(a.Recurse || strings.Contains(a.File, "/")),
 		}
 	}
-	if a.AutoSync {
-		spec.SyncPolicy = &syncPolicy{automated{SelfHeal: true, Prune: unlessZero(a.Prune)}}
+	if helm := a.Helm; helm != nil && len(helm.ValueFiles)+len(helm.Values) > 0 {
+		spec.Source.Helm = &helmSource{ValueFiles: helm.ValueFiles}
+		if len(helm.Values) > 0 {
+			spec.Source.Helm.ValuesObject = pulumi.ToSecret(pulumi.ToMap(helm.Values))
+		}
 	}
+	spec.SyncPolicy = a.syncPolicy()
 	return spec
+}
+
+func (a App) syncPolicy() *syncPolicy {
+	var policy syncPolicy
+	if a.AutoSync {
+		policy.Automated = &automated{SelfHeal: unlessZero(!a.NoSelfHeal), Prune: unlessZero(a.Prune)}
+	}
+	if namespace := cmp.Or(a.Namespace, Namespace); namespace != Namespace && !slices.Contains(manifest.SystemNamespaces, namespace) {
+		policy.SyncOptions = []string{"CreateNamespace=true"}
+	}
+	if policy.Automated == nil && policy.SyncOptions == nil {
+		return nil
+	}
+	return &policy
 }

@@ -6,9 +6,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes"
 	corev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/keelson/keelson/bootstrap/internal/deploy"
 )
 
 // Namespace is where Argo CD runs.
@@ -50,6 +51,8 @@ type Args struct {
 	Secrets      []Secret
 	Repositories map[string]Repository
 	Apps         map[string]App
+	// Manifests are roots of any other kind, such as an ApplicationSet, by a name of your choice.
+	Manifests map[string]Manifest
 }
 
 // Installation is Argo CD in a cluster.
@@ -63,7 +66,8 @@ type installer struct {
 	name         string
 	args         Args
 	installation *Installation
-	options      pulumi.ResourceOption
+	target       *deploy.Target
+	handOver     *deploy.HandOver
 	namespaces   map[string]*corev1.Namespace
 	// namespaceIsNew is set as this update creates Argo CD's namespace.
 	namespaceIsNew atomic.Bool
@@ -78,23 +82,12 @@ func NewInstallation(ctx *pulumi.Context, name string, args Args, opts ...pulumi
 	if err := ctx.RegisterComponentResource(installationType, name, installation, opts...); err != nil {
 		return nil, fmt.Errorf("registering %s: %w", name, err)
 	}
-	provider, err := kubernetes.NewProvider(ctx, name, &kubernetes.ProviderArgs{
-		Kubeconfig: args.Cluster.Kubeconfig.ToStringOutput(),
-		// Without it, a new address or certificate would be taken for a new cluster.
-		ClusterIdentifier: args.Cluster.ID.ToStringOutput(),
-		// What was left in the cluster when it left the stack file is taken up again when it returns.
-		UpsertExistingObjects: pulumi.Bool(true),
-		EnableSecretMutable:   pulumi.Bool(true),
-	}, pulumi.Parent(installation), pulumi.DependsOn(args.Cluster.Ready))
+	target, err := deploy.NewTarget(ctx, name, installation, deploy.Cluster(args.Cluster))
 	if err != nil {
-		return nil, fmt.Errorf("registering the Kubernetes provider: %w", err)
+		return nil, err
 	}
-	in := &installer{
-		ctx: ctx, name: name, args: args, installation: installation,
-		options:    pulumi.Composite(pulumi.Parent(installation), pulumi.Provider(provider)),
-		namespaces: map[string]*corev1.Namespace{},
-	}
-	for _, stage := range []func() error{in.addNamespaces, in.readState, in.checkHandOver, in.addSecrets, in.addRelease, in.addMarker, in.addApps} {
+	in := &installer{ctx: ctx, name: name, args: args, installation: installation, target: target, namespaces: map[string]*corev1.Namespace{}}
+	for _, stage := range []func() error{in.addNamespaces, in.readState, in.checkHandOver, in.addSecrets, in.addRelease, in.addApps, in.addManifests} {
 		if err := stage(); err != nil {
 			return nil, err
 		}

@@ -2,15 +2,11 @@ package argocd
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
-	"reflect"
-	"strings"
-	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
-	"github.com/keelson/keelson/providers/helm"
+	"github.com/keelson/keelson/bootstrap/internal/deploy"
 )
 
 // DefaultChartVersion is the argo-cd chart that is installed unless another is named.
@@ -18,85 +14,54 @@ const DefaultChartVersion = "10.1.1"
 
 const defaultChartRepository = "https://argoproj.github.io/argo-helm"
 
+func (in *installer) release() deploy.Release {
+	return deploy.Release{
+		Resource:  in.name,
+		Retained:  in.name + "-git",
+		Name:      "argocd",
+		Namespace: Namespace,
+		Source:    cmp.Or(in.args.ChartSource, defaultChartRepository),
+		Chart:     "argo-cd",
+		Version:   cmp.Or(in.args.ChartVersion, DefaultChartVersion),
+		Values:    in.values(),
+		Timeout:   in.args.Timeout,
+	}
+}
+
+func (in *installer) checkHandOver() (err error) {
+	in.handOver, err = in.target.NewHandOver(deploy.HandOverArgs{
+		Name:         in.name,
+		Subject:      "the Argo CD release",
+		ManagedByGit: in.args.ManagedByGit,
+		IsInstalled:  in.args.IsInstalled,
+		// Root apps are created only once the release is ready.
+		WasReady: len(in.previous.apps) > 0,
+		// Another cluster, or a namespace that was made anew, has no Argo CD.
+		Anchor: in.namespaces[Namespace].Metadata.Uid().Elem(),
+	})
+	if err != nil {
+		return err
+	}
+	return in.handOver.Check(in.target.Previous.Release(in.release()) != nil)
+}
+
 func (in *installer) addRelease() error {
-	if in.leavesReleaseOut() {
-		return nil
-	}
-	name, opts, err := in.handOverOptions()
+	explainFailure, err := in.target.FailureHook(func(*pulumi.ErrorHookArgs) (subject, namespace string) { return "Argo CD's pods", Namespace })
 	if err != nil {
-		return fmt.Errorf("registering a hook: %w", err)
-	}
-	explainFailure, err := in.failureHook()
-	if err != nil {
-		return fmt.Errorf("registering a hook: %w", err)
+		return err
 	}
 	// The chart's pods may need a secret, such as a registry's login.
-	opts = append(opts, in.options, explainFailure, pulumi.DependsOn(in.prerequisites))
-	if lifetime := in.args.Cluster.Lifetime; lifetime != nil {
-		opts = append(opts, pulumi.DeletedWith(lifetime))
-	}
-	release, err := helm.NewRelease(in.ctx, name, in.releaseArgs(), opts...)
+	release, err := in.target.AddRelease(in.release(), in.handOver, explainFailure, pulumi.DependsOn(in.prerequisites))
 	if err != nil {
-		return fmt.Errorf("registering the Argo CD release: %w", err)
+		return err
 	}
-	in.prerequisites = append(in.prerequisites, release)
-	return nil
+	in.prerequisites = append(in.prerequisites, release...)
+	return in.handOver.AddMarker(in.prerequisites)
 }
 
-func (in *installer) releaseArgs() helm.ReleaseArgs {
-	values := in.values()
-	args := helm.ReleaseArgs{
-		Name:      pulumi.String("argocd"),
-		Namespace: pulumi.String(Namespace),
-		Chart:     pulumi.String(in.args.ChartSource),
-		Version:   pulumi.String(cmp.Or(in.args.ChartVersion, DefaultChartVersion)),
-		// Any of them may be a password.
-		Values:  pulumi.ToSecret(pulumi.ToMap(values)).(pulumi.MapOutput),
-		Timeout: pulumi.Int(int(cmp.Or(in.args.Timeout, 10*time.Minute).Seconds())),
-	}
-	if source := cmp.Or(in.args.ChartSource, defaultChartRepository); isRepository(source) {
-		args.Chart, args.RepositoryOpts = pulumi.String("argo-cd"), &helm.RepositoryOptsArgs{Repo: pulumi.String(source)}
-	}
-
-	// These two are set only where they matter, as any new input upgrades the release.
-	// Providers before 4.30 drop an empty list along with nulls.
-	if holdsEmptyList(values) {
-		args.AllowNullValues = pulumi.Bool(true)
-	}
-	// Helm takes an upgrade without values for one that keeps the last values.
-	if stored := in.storedRelease(); isEmpty(values) && stored != nil && (stored.ResetValues || !isEmpty(stored.Values)) {
-		args.ResetValues = pulumi.Bool(true)
-	}
-	return args
-}
-
-// isEmpty does not count nulls, which the SDK drops.
-func isEmpty(values map[string]any) bool {
-	for _, value := range values {
-		if value != nil {
-			return false
-		}
-	}
-	return true
-}
-
-// holdsEmptyList takes any of Go's slice and map types, as a program of one's own may pass them.
-func holdsEmptyList(value any) bool {
-	collection := reflect.ValueOf(value)
-	if collection.Kind() != reflect.Slice && collection.Kind() != reflect.Map {
-		return false
-	}
-	for _, item := range collection.Seq2() {
-		if holdsEmptyList(item.Interface()) {
-			return true
-		}
-	}
-	return collection.Kind() == reflect.Slice && collection.Len() == 0
-}
-
-func isRepository(source string) bool {
-	return strings.HasPrefix(source, "http") && strings.Contains(source, "://") && !strings.HasSuffix(source, ".tgz")
-}
+// NoInstallation is for a program that no longer has the installation of that name. The state still names the release's
+// error hook, and if the uninstall failed, the engine would report that the hook is missing in place of the cause.
+func NoInstallation(ctx *pulumi.Context, name string) error { return deploy.NoFailureHook(ctx, name) }
 
 func (in *installer) values() map[string]any {
 	if !in.args.Anonymous {

@@ -11,6 +11,7 @@ import (
 	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
+	"github.com/keelson/keelson/bootstrap/internal/deploy"
 	"github.com/keelson/keelson/internal/sorted"
 )
 
@@ -59,7 +60,7 @@ func (in *installer) addNamespaces() error {
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(append([]string{Namespace}, in.args.Namespaces...)))) {
 		// Deleting a namespace would delete every workload and volume claim in it.
-		opts := []pulumi.ResourceOption{in.options, pulumi.RetainOnDelete(true)}
+		opts := []pulumi.ResourceOption{in.target.Options, pulumi.RetainOnDelete(true)}
 		if name == Namespace {
 			opts = append(opts, pulumi.ResourceHooks(&pulumi.ResourceHookBinding{BeforeCreate: []*pulumi.ResourceHook{noteCreation}}))
 		}
@@ -94,7 +95,7 @@ func (in *installer) addSecrets() error {
 		data := secret.Data.ToStringMapOutput().ApplyT(encodeValues).(pulumi.StringMapOutput)
 		stored := in.previous.secrets[name]
 		isAsWanted := func() bool {
-			wanted, _ := await[map[string]string](in.ctx, data)
+			wanted, _ := deploy.Await[map[string]string](in.ctx, data)
 			return maps.Equal(stored.Data, wanted) && maps.Equal(stored.Metadata.Labels, secret.Labels)
 		}
 		object, err := corev1.NewSecret(in.ctx, name, &corev1.SecretArgs{
@@ -106,7 +107,7 @@ func (in *installer) addSecrets() error {
 			},
 			Type: pulumi.String(cmp.Or(secret.Type, "Opaque")),
 			Data: data,
-		}, in.options, in.inNamespace(secret.Namespace), in.unlessAllGoes())
+		}, in.target.Options, in.inNamespace(secret.Namespace), in.unlessAllGoes())
 		if err != nil {
 			return fmt.Errorf("registering the secret %s: %w", secret.Name, err)
 		}

@@ -68,6 +68,8 @@ type Args struct {
 	AirgapImages bool
 	// Networks are those in which providers allocate the nodes' addresses. No node's Proxy is used for them.
 	Networks []netip.Prefix
+	// Addons describes what the program deploys before it calls AwaitNetwork, if anything. Only a salted hash of it is stored.
+	Addons string
 	// MaxUnavailable is how many agents may change at a time. Default: 1.
 	MaxUnavailable int
 	// Timeout bounds each wait on a node. Default: ten minutes.
@@ -112,7 +114,7 @@ type Cluster struct {
 	Restoration string
 	// Lifetime is deleted with the cluster and never replaced: a target for pulumi.DeletedWith.
 	Lifetime pulumi.Resource
-	// Ready holds the steps after which every node is Ready.
+	// Ready holds the steps after which every node is Ready. Without flannel, that holds only after AwaitNetwork.
 	Ready []pulumi.Resource
 	// Hosts holds each node's SSH endpoint, with its key pinned.
 	Hosts map[string]remote.Host
@@ -122,6 +124,8 @@ type Cluster struct {
 	KubeconfigExpires pulumi.StringOutput
 	// These four are secrets.
 	Kubeconfig, PrivateKubeconfig, ServerToken, AgentToken pulumi.StringOutput
+
+	builder *builder
 }
 
 // NewCluster registers a cluster. During an update it first logs in to the hosts that are about to change or leave.
@@ -143,6 +147,7 @@ func NewCluster(ctx *pulumi.Context, name string, args Args, opts ...pulumi.Reso
 		// A step that fails as a replacement leaves the old one in the state, and so an undo changes nothing.
 		options: pulumi.Composite(pulumi.Parent(cluster), pulumi.Provider(provider), pulumi.DeleteBeforeReplace(false)),
 	}
+	cluster.builder = b
 	for _, stage := range []func() error{b.addPasswords, b.makePlan, b.addMarker, b.pinBastion, b.checkHosts, b.addAdmissions, b.addServers, b.addAgents, b.abandonHosts, b.addReconcile, b.addNarrowing} {
 		if err := stage(); err != nil {
 			return nil, err

@@ -22,6 +22,9 @@ func (b *builder) optionalSources(n *nodePlan) []string {
 	if b.args.AirgapImages {
 		sources = append(sources, airgapSource)
 	}
+	if !b.plan.hasFlannel() {
+		sources = append(sources, noFlannelSource)
+	}
 	if n.mark.HadDataDir {
 		sources = append(sources, dataDirSource)
 	}

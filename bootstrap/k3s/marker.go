@@ -17,7 +17,8 @@ type marker struct {
 	Nodes    map[string]nodeMark `json:"nodes"`
 	Openings openingsMark        `json:"openings"`
 	// Untried holds the nodes whose paths to the others are tried before the reconcile step of this epoch.
-	Untried []string `json:"untried,omitempty"`
+	Untried []string   `json:"untried,omitempty"`
+	Addons  addonsMark `json:"addons,omitzero"`
 }
 
 // nodeMark stays as it is until the node has work to do again, so that a second run finds the same inputs.
@@ -32,24 +33,28 @@ type nodeMark struct {
 	Founds bool `json:"founds,omitempty"`
 	// HadDataDir says that its host has a dataDir or has had one, and so needs the code that clears it.
 	HadDataDir bool `json:"hadDataDir,omitempty"`
+	// AwaitsNetwork says that it must become Ready although flannel is off.
+	AwaitsNetwork bool `json:"awaitsNetwork,omitempty"`
 }
 
 // mark gives a new epoch to each node whose part of the file has changed, or whose last change is unfinished.
 func (p *plan) mark() {
 	old := p.state.marker
 	p.marker = marker{Epoch: old.Epoch, Lead: p.lead.Name, Protect: p.args.Protect, Nodes: map[string]nodeMark{}}
+	p.marker.Addons = p.markAddons()
 	for _, n := range p.nodes() {
 		n.mark = old.Nodes[n.Name]
 		wanted := p.hostFingerprint(n)
 		n.changes = n.mark.Fingerprint != wanted || n.unfinished
 		if n.changes {
 			n.mark = nodeMark{
-				Fingerprint: wanted,
-				Epoch:       fingerprint(old.Epoch + n.mark.Epoch + wanted),
-				Formerly:    n.formerNames(),
-				Stale:       n.Server && (p.restoring || !p.state.holdsData(n.stored)),
-				Founds:      n == p.lead && !p.state.isFounded(),
-				HadDataDir:  n.DataDir != "" || n.mark.HadDataDir || slices.ContainsFunc(n.formerly, (*storedNode).hasDataDir),
+				Fingerprint:   wanted,
+				Epoch:         fingerprint(old.Epoch + n.mark.Epoch + wanted),
+				Formerly:      n.formerNames(),
+				Stale:         n.Server && (p.restoring || !p.state.holdsData(n.stored)),
+				Founds:        n == p.lead && !p.state.isFounded(),
+				HadDataDir:    n.DataDir != "" || n.mark.HadDataDir || slices.ContainsFunc(n.formerly, (*storedNode).hasDataDir),
+				AwaitsNetwork: p.awaitsNetwork(n),
 			}
 		}
 		p.marker.Nodes[n.Name] = n.mark

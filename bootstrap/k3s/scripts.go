@@ -34,11 +34,6 @@ func (b *builder) releaseValues() remote.Script {
 	})
 }
 
-// Without flannel no node is Ready until the user's own network plugin arrives.
-func (b *builder) needsReady() pulumi.String {
-	return boolean(b.plan.lead.Settings["flannel-backend"] != "none")
-}
-
 func (b *builder) preflightScript(n *nodePlan) remote.Script {
 	// What the kernel leaves of 512 MiB and of 1 GiB.
 	leastMemoryMiB := 400
@@ -278,7 +273,7 @@ func (b *builder) applyScript(n *nodePlan) remote.Script {
 	steps := b.steps[n.Name]
 	script := b.installScript(n)
 	script.Values["REVISION"] = b.revision(n, steps.lifeID, steps.config)
-	script.Values["NEEDS_READY"] = b.needsReady()
+	script.Values["NEEDS_READY"] = boolean(b.plan.needsReady(n))
 	if !n.Server {
 		join := pulumi.StringArray{b.plan.lead.PrivateIP}
 		if b.args.APIHost != nil {
@@ -324,7 +319,7 @@ func (b *builder) reconcileScript() remote.Script {
 		offline = append(offline, boolean(n.Offline))
 	}
 	return b.onServer(kubeSource, serviceSource, etcdSource, reconcileSource).With(remote.Script{
-		Values: pulumi.StringMap{"VERSION": pulumi.String(b.args.Version), "NEEDS_READY": b.needsReady()},
+		Values: pulumi.StringMap{"VERSION": pulumi.String(b.args.Version), "NEEDS_READY": boolean(b.plan.reconcileNeedsReady())},
 		Lists: pulumi.StringArrayMap{
 			"NAMES": names, "LIVES": lives, "LABELS": labels, "TAINTS": taints, "ANNOTATIONS": annotations, "ADDRESSES": addresses, "OFFLINE": offline,
 		},

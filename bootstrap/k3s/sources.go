@@ -23,6 +23,10 @@ var (
 	kubeSource string
 	//go:embed membership.sh
 	membershipSource string
+	//go:embed network.sh
+	networkSource string
+	//go:embed noflannel.sh
+	noFlannelSource string
 	//go:embed owner.sh
 	ownerSource string
 	//go:embed pods.sh

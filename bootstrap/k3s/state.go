@@ -28,6 +28,8 @@ type PreviousState struct {
 	restoreRequest, restoration string
 	nodes                       map[string]*storedNode
 	reconcile                   *remote.Stored
+	// network is the step that waits for Ready where flannel is off.
+	network *remote.Stored
 }
 
 // storedNode is a node that has passed its preflight. A step that is not in the state is nil.
@@ -56,7 +58,7 @@ func parseState(cluster string, children remote.Children) (*PreviousState, error
 		}
 		return nil
 	}
-	s := &PreviousState{nodes: map[string]*storedNode{}, reconcile: step("reconcile")}
+	s := &PreviousState{nodes: map[string]*storedNode{}, reconcile: step("reconcile"), network: step("network")}
 	if text := children.Stashes[cluster+"-rollout"]; text != "" {
 		if err := json.Unmarshal([]byte(text), &s.marker); err != nil {
 			return nil, fmt.Errorf("reading %s-rollout from the stack's state: %w", cluster, err)

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
+	"path/filepath"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -18,6 +20,7 @@ func newCheckCommand() *cobra.Command {
 		Use:   "check FILE",
 		Short: "Validate a stack file offline, as `pulumi preview` would",
 		Long: `Validates a stack file without credentials or network, and lists its nodes. Encrypted values are not read.
+A file on whose cluster Argo CD could get no pod is refused, unless its stack's outputs show that Argo CD runs there.
 
 With --live it also decrypts them, and tries what can be known before anything is created: that credentials are
 present, that the SSH key is usable, and that each root app's path is in its repository at its revision.
@@ -28,6 +31,9 @@ Exits with 1 on a fault.`,
 		ValidArgsFunction: completeFiles("yaml", "yml"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cfg, report := checkFile(args[0])
+			if strict := report.ForNewCluster(); len(strict.Faults) > len(report.Faults) && !hasArgoCD(cmd.Context(), args[0]) {
+				report = strict
+			}
 			for _, warning := range report.Warnings {
 				cmd.PrintErrln("warning:", warning)
 			}
@@ -54,6 +60,12 @@ func checkFile(name string) (*config.Config, config.Report) {
 		return nil, report
 	}
 	return config.Load(source)
+}
+
+// hasArgoCD reports whether an update of the file's stack has installed Argo CD. A stack that cannot be read counts as new.
+func hasArgoCD(ctx context.Context, file string) bool {
+	out, err := pulumicli.Stack{Dir: filepath.Dir(file), Name: config.StackName(file)}.Outputs(ctx)
+	return err == nil && out.ArgoCD != nil
 }
 
 func checkLive(cmd *cobra.Command, file string) error {

@@ -84,3 +84,16 @@ func TestSettingsThatPulumiCannotPassOnAreRefused(t *testing.T) {
 	require.Equal(t, 1, status)
 	require.Contains(t, stderr, "argocd.valuesFile")
 }
+
+func TestCheckRefusesNoPodsUnlessArgoCDRuns(t *testing.T) {
+	for _, name := range []string{"no-cni.yaml", "all-tainted.yaml"} {
+		for outputs, wanted := range map[string]int{"exit 1": 1, `echo '{"schemaVersion": 1}'`: 1, `echo '{"schemaVersion": 1, "argocd": {}}'`: 0} {
+			dir := t.TempDir()
+			require.NoError(t, os.WriteFile(filepath.Join(dir, "pulumi"), []byte("#!/bin/sh\n"+outputs), 0o700))
+			t.Setenv("PATH", dir)
+			status, _, stderr := keelson(t, "", "check", "../../stacks/config/testdata/"+name)
+			require.Equal(t, wanted, status, stderr)
+			require.Contains(t, stderr, "would get no pod")
+		}
+	}
+}

@@ -39,6 +39,10 @@ func checkApps(ctx context.Context, cfg *config.Config, scratch string) (results
 	trees := map[[2]string]tree{}
 	for _, name := range sorted.Keys(cfg.ArgoCD.Apps) {
 		app := cfg.ArgoCD.Apps[name]
+		if app.Objects != nil {
+			results = append(results, checklist.Of("app", name).OK("is a manifest, and has no path to look for"))
+			continue
+		}
 		source := [2]string{app.Repo, app.Revision}
 		if _, read := trees[source]; !read {
 			trees[source] = readTree(ctx, app, loginFor(cfg.ArgoCD, app.Repo), scratch)
@@ -54,6 +58,7 @@ func judgeApp(result checklist.Result, app config.App, t tree) checklist.Result 
 	isBelow := func(name string) bool { return app.Path == "." || strings.HasPrefix(name, app.Path+"/") }
 	// To Argo CD the file is a pattern, which may match in ways that are not tried here.
 	isPlainFile := app.File != "" && !strings.ContainsAny(app.File, "*?[{")
+	missingValues := missingValueFile(app, t)
 	switch {
 	case t.err != nil:
 		return result.Fail(fmt.Sprintf("cannot read %s: %v", where, t.err),
@@ -62,11 +67,26 @@ func judgeApp(result checklist.Result, app config.App, t tree) checklist.Result 
 		return result.Fail(fmt.Sprintf("there is no folder %s in %s", app.Path, where), correct)
 	case isPlainFile && !slices.Contains(t.files, file):
 		return result.Fail(fmt.Sprintf("there is no file %s in %s", file, where), correct)
+	case missingValues != "":
+		return result.Fail(fmt.Sprintf("there is no file %s of Helm values in %s", missingValues, where), correct)
 	case t.borrowed:
 		return result.Warn(fmt.Sprintf("%s is in %s, but only your own login could read it", file, where),
 			"Give Argo CD a login in argocd.repositories.")
 	}
 	return result.OK(fmt.Sprintf("%s is in %s", file, where))
+}
+
+// missingValueFile passes over URLs, and names that Argo CD expands.
+func missingValueFile(app config.App, t tree) string {
+	if app.Helm == nil {
+		return ""
+	}
+	for _, file := range app.Helm.ValueFiles {
+		if path := app.ValueFilePath(file); !strings.ContainsAny(file, ":$*?[") && !slices.Contains(t.files, path) {
+			return path
+		}
+	}
+	return ""
 }
 
 // loginFor matches URLs about as loosely as Argo CD does.

@@ -73,3 +73,12 @@ func TestAPrivateRepositoryIsReadAsArgoCDWouldReadIt(t *testing.T) {
 	requireResult(t, wrong, checklist.Fault, "cannot read")
 	require.NotContains(t, wrong.Detail, "canary")
 }
+
+func TestValueFilesAreLookedUp(t *testing.T) {
+	repo, _ := repository(t, "")
+	withFiles := func(files ...string) checklist.Result {
+		return checkApp(t, config.App{Repo: repo.URL, Revision: "HEAD", Path: "apps", Helm: &config.AppHelm{ValueFiles: files}}, nil)
+	}
+	requireResult(t, withFiles("web.yaml", "../bootstrap/root.yaml", "/bootstrap/root.yaml"), checklist.OK, "apps is in")
+	requireResult(t, withFiles("home.yaml"), checklist.Fault, "there is no file apps/home.yaml of Helm values")
+}

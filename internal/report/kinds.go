@@ -20,6 +20,9 @@ const (
 	argoCD
 	rootApp
 	secret
+	// addon is a release or an object of an add-on, and rootManifest an object of a root that is no Application.
+	addon
+	rootManifest
 
 	// preflight is replaced as a node is reinstalled.
 	preflight
@@ -51,6 +54,9 @@ type size struct {
 
 const mib, gib = 1 << 20, 1 << 30
 
+// handedOver ends the name of an add-on's resource that Git has.
+const handedOver = "@git"
+
 const commandType = "command:remote:Command"
 
 var kinds = withProviderKinds(map[string]kind{
@@ -64,8 +70,17 @@ var kinds = withProviderKinds(map[string]kind{
 func identify(s step) (role, string) {
 	token, name := s.URN.Type().String(), s.name()
 	k, known := kinds[token]
+	parent := ""
+	if s.parent().IsValid() {
+		parent = s.parent().Type().String()
+	}
+	isInCluster := strings.HasPrefix(token, "kubernetes:")
 	switch {
-	case token == commandType && s.parent().IsValid() && kinds[s.parent().Type().String()].plain == cluster:
+	case isInCluster && parent == "keelson:addons:Set":
+		return addon, strings.TrimSuffix(name, handedOver)
+	case isInCluster && parent == "keelson:argocd:Installation" && !known && token != "kubernetes:core/v1:Namespace":
+		return rootManifest, name
+	case token == commandType && kinds[parent].plain == cluster:
 		at := strings.LastIndex(name, "-")
 		return nodeSteps[name[at+1:]], name[:max(at, 0)]
 	case !known && (strings.HasPrefix(token, "pulumi:") || strings.HasPrefix(token, "keelson:")):

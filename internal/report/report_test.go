@@ -18,7 +18,7 @@ const (
 
 // child returns a step as the engine prints it, for a resource of the component of that name.
 func child(op, component, token, name string, states ...object) object {
-	parent := fmt.Sprintf("keelson:%s:%s", component, map[string]string{"k3s": "Cluster", "argocd": "Installation"}[component])
+	parent := fmt.Sprintf("keelson:%s:%s", component, map[string]string{"k3s": "Cluster", "addons": "Set", "argocd": "Installation"}[component])
 	if strings.HasSuffix(parent, ":") {
 		parent += "Fleet"
 	}
@@ -191,4 +191,16 @@ func TestHostSettingsAreNamedForNodesThatStay(t *testing.T) {
 	require.Contains(t, comment, "The host settings of `edited` are applied again")
 	require.Contains(t, comment, "`bare` loses its host settings")
 	require.Equal(t, 3, strings.Count(comment, "host settings"))
+}
+
+func TestAddonsAreNotTakenForArgoCD(t *testing.T) {
+	stack := preview(t, 1,
+		child("update", "addons", "kubernetes:helm.sh/v3:Release", "-kube-system/cilium"),
+		child("delete", "addons", "kubernetes:core/v1:Secret", "-web/token@git", object{"retainOnDelete": true}),
+		child("create", "argocd", "kubernetes:argoproj.io/v1alpha1:ApplicationSet", "-argocd/all"))
+	require.Equal(t, []string{
+		"Among the add-ons, the `Release` `kube-system/cilium` changes",
+		"Among the add-ons, the `Secret` `web/token` stays, but is no longer managed",
+		"The root `ApplicationSet` `argocd/all` is created",
+	}, stack.cluster)
 }

@@ -103,6 +103,10 @@ func (r reader) sort(s step) {
 		add(&r.cluster, "Argo CD %s", s.verb())
 	case rootApp:
 		add(&r.cluster, "The root app %s %s", code(name), s.verb())
+	case addon:
+		add(&r.cluster, "Among the add-ons, the %s %s %s", code(s.URN.Type().Name().String()), code(name), s.verb())
+	case rootManifest:
+		add(&r.cluster, "The root %s %s %s", code(s.URN.Type().Name().String()), code(name), s.verb())
 	case secret:
 		add(&r.cluster, "The secret %s %s", code(name), s.verb())
 	default:

@@ -27,8 +27,28 @@ func Mermaid(cfg *config.Config) string {
 	for _, provider := range slices.Backward(config.Providers()) {
 		providers[provider](d, cfg.NodesOn(provider))
 	}
+	d.addons()
 	d.line("classDef server stroke-width:3px")
 	return d.text.String()
+}
+
+// addons draws them in their order.
+func (d *drawing) addons() {
+	if len(d.cfg.Addons) == 0 {
+		return
+	}
+	d.group("addons", "Add-ons", func() {
+		for _, name := range sorted.Keys(d.cfg.Addons) {
+			addon, kind := d.cfg.Addons[name], "manifest"
+			if addon.Chart != nil {
+				kind = strings.TrimSpace("chart " + addon.Chart.Version)
+			}
+			d.line("%s[%s]", d.id("addon", name), label(name, kind))
+			for _, earlier := range addon.After {
+				d.line("%s --> %s", d.id("addon", earlier), d.id("addon", name))
+			}
+		}
+	})
 }
 
 func (d *drawing) existing(nodes []config.Node) {

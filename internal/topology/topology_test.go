@@ -38,3 +38,12 @@ func TestABridgeWithItsNodes(t *testing.T) {
 func TestTextStaysText(t *testing.T) {
 	require.Equal(t, `"a#34;#93; #60;b#62;#10;#96;#35;<br>end"`, label("a\"] <b>\n`#", "end"))
 }
+
+func TestAddonsAreDrawnInTheirOrder(t *testing.T) {
+	cfg := &config.Config{Addons: map[string]config.Addon{"cni": {Chart: &config.AddonChart{Version: "1.2.3"}}, "dns": {After: []string{"cni"}}}}
+	require.Contains(t, Mermaid(cfg), `
+    addon1["cni<br>chart 1.2.3"]
+    addon2["dns<br>manifest"]
+    addon1 --> addon2
+`)
+}

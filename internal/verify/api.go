@@ -27,8 +27,9 @@ type apiView struct {
 
 	nodes map[string]kubeNode
 	// secrets is by NAMESPACE/NAME.
-	secrets map[string]fetched[kubeSecret]
-	apps    map[string]fetched[application]
+	secrets  map[string]fetched[kubeSecret]
+	apps     map[string]fetched[application]
+	deployed deployedView
 }
 
 // fetched is one object: nil if there is none, or if it could not be read.
@@ -122,6 +123,7 @@ func (s *survey) readObjects(get getter) error {
 			s.api.apps[name] = fetch[application](get, "/apis/argoproj.io/v1alpha1/namespaces/"+argo.Namespace+"/applications", name)
 		}
 	}
+	s.readDeployed(get)
 	return nil
 }
 

@@ -97,6 +97,8 @@ func (s *survey) judgeApps() (results checklist.List) {
 		switch found, asked := s.api.apps[name]; {
 		case !asked:
 			result = result.Skip(apiIsDown)
+		case s.rootObjects(name) != nil:
+			result = s.judgeObjects(result, s.rootObjects(name))
 		case found.err != nil:
 			result = result.Fail("cannot be read, as when Argo CD's Application type is gone: "+found.err.Error(), restore)
 		case found.object == nil:

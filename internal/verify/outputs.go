@@ -53,6 +53,7 @@ func (s *survey) judgeOutputs() (results checklist.List) {
 	}
 	sameNames("node", nodes, sorted.Keys(s.out.Nodes))
 	sameNames("balancer", balancers, sorted.Keys(s.out.LoadBalancers))
+	sameNames("add-on", sorted.Keys(s.cfg.Addons), sorted.Keys(s.out.Addons))
 	sameNames("root app", apps, exportedApps)
 	if results == nil {
 		return checklist.List{checklist.Of("outputs", s.cfg.Name).OK("match the stack file")}

@@ -47,7 +47,7 @@ type survey struct {
 func (s *survey) judge() checklist.List {
 	return slices.Concat(
 		s.judgeOutputs(), s.judgeLogins(), s.judgeAPI(), s.judgeNodes(), s.judgeJoins(), s.judgePaths(), s.judgeMTUs(),
-		s.judgeDisks(), s.judgeSnapshots(), s.judgeBalancers(), s.judgeSecrets(), s.judgeApps(), s.judgeCertificates())
+		s.judgeDisks(), s.judgeSnapshots(), s.judgeBalancers(), s.judgeAddons(), s.judgeSecrets(), s.judgeApps(), s.judgeCertificates())
 }
 
 func (s *survey) isServer(name string) bool { return s.out.Nodes[name].Role == string(config.Server) }

@@ -24,6 +24,9 @@ type ReleaseArgs struct {
 	Timeout         pulumi.IntInput     `pulumi:"timeout"`
 	AllowNullValues pulumi.BoolInput    `pulumi:"allowNullValues"`
 	ResetValues     pulumi.BoolInput    `pulumi:"resetValues"`
+	CreateNamespace pulumi.BoolInput    `pulumi:"createNamespace"`
+	SkipAwait       pulumi.BoolInput    `pulumi:"skipAwait"`
+	Description     pulumi.StringInput  `pulumi:"description"`
 	Compat          pulumi.StringInput  `pulumi:"compat"`
 }
 

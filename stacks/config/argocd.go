@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"encoding/base64"
 	slashpath "path"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/keelson/keelson/internal/manifest"
 	"github.com/keelson/keelson/internal/sorted"
 )
 
@@ -37,9 +39,9 @@ type ArgoCD struct {
 	ManagedByGit bool `json:"managedByGit"`
 }
 
-// App is a root application.
+// App is a root application: a folder of the repository, or a manifest.
 type App struct {
-	// Path is a folder of the repository; "." is its top. Required.
+	// Path is a folder of the repository; "." is its top. Required, unless the root is a manifest.
 	Path string `json:"path"`
 	// File limits the app to one manifest below its path.
 	File string `json:"file"`
@@ -53,6 +55,31 @@ type App struct {
 	AutoSync *bool `json:"autoSync"`
 	// Prune lets automatic syncs delete what has left Git.
 	Prune bool `json:"prune"`
+	// SelfHeal lets automatic syncs undo edits in the cluster. Default: true.
+	SelfHeal *bool `json:"selfHeal"`
+	// Exclude lists patterns of the files below its path that are not read, such as "*.md".
+	Exclude []string `json:"exclude"`
+	// Namespace is where objects that name none go. Argo CD creates it. Default: argocd.
+	Namespace string `json:"namespace"`
+	// Project is the Argo CD project, which must exist before the app can sync. Default: default.
+	Project string `json:"project"`
+	// Helm holds the values for a path that is a chart.
+	Helm *AppHelm `json:"helm"`
+	// Manifest is the text of an ApplicationSet or of any other objects, in place of all other keys. It may be a Pulumi secret.
+	Manifest Text `json:"manifest"`
+	// ManifestFile names such a manifest in the project, by its path from the folder of Pulumi.yaml.
+	ManifestFile string `json:"manifestFile"`
+
+	// Objects are those of Manifest or of ManifestFile.
+	Objects []map[string]any `json:"-"`
+}
+
+// AppHelm holds the values for a root application's chart.
+type AppHelm struct {
+	// ValueFiles are files of the repository, by their paths from the app's own. Later ones win.
+	ValueFiles []string `json:"valueFiles"`
+	// Values win over those files. Anyone who may read the Application sees them.
+	Values map[string]any `json:"values"`
 }
 
 // Repository is the login for a private Git repository: a password over HTTPS, or a key over SSH.
@@ -91,12 +118,17 @@ type Chart struct {
 	Version string `json:"version"`
 }
 
+const (
+	argoCDNamespace = "argocd"
+	argoCDChart     = "argo-cd"
+)
+
 var (
 	scpStyleRepo = regexp.MustCompile(`^[\w.-]+@[\w.-]+:[^\s@]+$`)
 	chartVersion = regexp.MustCompile(`^\d+\.\d+\.\d+([-+][\w.+-]+)?$`)
 	secretKey    = regexp.MustCompile(`^[\w.-]{1,253}$`)
 	// These exist without being listed.
-	givenNamespaces = []string{"argocd", "default", "kube-node-lease", "kube-public", "kube-system"}
+	givenNamespaces = append([]string{argoCDNamespace}, manifest.SystemNamespaces...)
 )
 
 func (a *ArgoCD) check(c *checker) {
@@ -126,19 +158,7 @@ func (a *ArgoCD) check(c *checker) {
 	a.Namespaces = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(a.Namespaces))),
 		func(namespace string) bool { return slices.Contains(givenNamespaces, namespace) })
 	a.checkSecrets(c, at.key("secrets"))
-	c.warnOfNulls(at.key("values"), a.Values)
-	a.checkValuesFile(c, at.key("valuesFile"))
-}
-
-// warnOfNulls speaks up because to Helm itself a null would delete the chart's default.
-func (c *checker) warnOfNulls(at path, values map[string]any) {
-	for _, key := range sorted.Keys(values) {
-		if section, ok := values[key].(map[string]any); ok {
-			c.warnOfNulls(at.key(key), section)
-		} else if values[key] == nil && !c.isUnknown(at.key(key)) {
-			c.warn(at.key(key), `is null, which Pulumi does not pass on to Helm, so the chart's default stays; write a value, such as false or ""`)
-		}
-	}
+	a.Values = c.checkValues(at, a.Values, &a.ValuesFile, argoCDChart)
 }
 
 func isSSHRepo(repo string) bool {
@@ -163,6 +183,10 @@ func (a *ArgoCD) inheritRepo(c *checker, at path, repo *string) {
 func (a *ArgoCD) checkApp(c *checker, at path, name string) App {
 	app := a.Apps[name]
 	c.checkName(at, name, maxLabelLength)
+	if c.given(at.key("manifest"), app.Manifest != "") || c.given(at.key("manifestFile"), app.ManifestFile != "") {
+		app.checkManifest(c, at)
+		return app
+	}
 	a.inheritRepo(c, at.key("repo"), &app.Repo)
 	app.Revision = cmp.Or(app.Revision, a.Revision)
 	app.AutoSync = cmp.Or(app.AutoSync, new(true))
@@ -176,7 +200,47 @@ func (a *ArgoCD) checkApp(c *checker, at path, name string) App {
 	if app.File != "" {
 		c.checkRepoPath(at.key("file"), &app.File)
 	}
+	c.refuse(at.key("selfHeal"), app.SelfHeal != nil && *app.SelfHeal && !*app.AutoSync, "has no effect without autoSync")
+	if app.Namespace != "" {
+		c.checkName(at.key("namespace"), app.Namespace, maxLabelLength)
+	}
+	if app.Project != "" {
+		c.checkObjectName(at.key("project"), app.Project)
+	}
+	if app.Helm != nil {
+		app.checkHelm(c, at)
+	}
 	return app
+}
+
+func (a *App) checkManifest(c *checker, at path) {
+	for key, index := range fieldsByKey(reflect.TypeFor[App]()) {
+		if isSet := !reflect.ValueOf(*a).FieldByIndex(index).IsZero(); isSet && !strings.HasPrefix(key, "manifest") {
+			c.conflict(at, "has a manifest beside other keys, which have no effect on one; write their like into the manifest, and take them out")
+		}
+	}
+	a.Objects = c.checkManifest(at.key("manifest"), a.Manifest, at.key("manifestFile"), a.ManifestFile)
+	a.AutoSync = new(false)
+}
+
+func (a *App) checkHelm(c *checker, at path) {
+	if a.File != "" || a.Recurse || len(a.Exclude) > 0 {
+		c.conflict(at.key("helm"), "is given beside file, recurse or exclude, and Argo CD reads a path either as a chart or as plain manifests; keep one kind")
+	}
+	for i, file := range a.Helm.ValueFiles {
+		if !strings.Contains(file, "://") && (strings.Contains(file, `\`) || within(a.ValueFilePath(file), "..")) {
+			c.fault(at.key("helm", "valueFiles").index(i), "%q is not inside the repository; write a path from the app's own, with '/' between folders", file)
+		}
+	}
+	c.warnOfNulls(at.key("helm", "values"), a.Helm.Values)
+}
+
+// ValueFilePath returns the path of a file of Helm values from the top of the repository, which to Argo CD is also "/".
+func (a App) ValueFilePath(file string) string {
+	if fromTop, isAbsolute := strings.CutPrefix(file, "/"); isAbsolute {
+		return slashpath.Clean(fromTop)
+	}
+	return slashpath.Join(a.Path, file)
 }
 
 func (c *checker) checkRepoPath(at path, location *string) {

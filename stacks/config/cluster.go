@@ -151,19 +151,19 @@ func (cfg *Config) checkExistingInMix(c *checker) {
 	}
 }
 
-// checkAPIReachable refuses Argo CD where Pulumi's Kubernetes provider, which cannot use SSH, has no way to the API.
+// checkAPIReachable refuses add-ons and Argo CD where Pulumi's Kubernetes provider, which cannot use SSH, has no way to the API.
 func (cfg *Config) checkAPIReachable(c *checker) {
 	hasRoute := c.given(keyPath("k3s", "proxyUrl"), cfg.K3s.ProxyURL != "") || c.given(keyPath("k3s", "apiHost"), cfg.K3s.APIHost != "")
-	if cfg.ArgoCD == nil || hasRoute {
+	if cfg.apiUser() == "" || hasRoute {
 		return
 	}
 	const remedy = "set k3s.proxyUrl (such as socks5://127.0.0.1:1080, with `ssh -D 1080`), or k3s.apiHost to an address that you reach"
 	for _, n := range cfg.Servers() {
 		switch {
 		case n.Provider == ProviderLibvirt && cfg.Libvirt != nil && cfg.Libvirt.IsRemote() && cfg.Libvirt.Network.IsOwn():
-			c.conflict("argocd", "needs the Kubernetes API, which is behind the NAT of a remote hypervisor; %s", remedy)
+			c.conflict(cfg.apiUser(), "needs the Kubernetes API, which is behind the NAT of a remote hypervisor; %s", remedy)
 		case cfg.SSH.Bastion != nil && n.Provider != ProviderOCI && !n.PublicAddress.IsValid():
-			c.conflict("argocd", "needs the Kubernetes API, which cannot be reached through ssh.bastion; %s", remedy)
+			c.conflict(cfg.apiUser(), "needs the Kubernetes API, which cannot be reached through ssh.bastion; %s", remedy)
 		}
 	}
 }

@@ -33,6 +33,8 @@ type Config struct {
 	Proxmox *Proxmox `json:"proxmox"`
 	// Pools are the cluster's machines by name, each entry one node or a pool of them. Required.
 	Pools map[string]Pool `json:"nodes"`
+	// Addons are deployed after K3s and before Argo CD, by name. A network plugin goes here.
+	Addons map[string]Addon `json:"addons"`
 	// ArgoCD hands the cluster to Git. Without it the job ends at K3s.
 	ArgoCD *ArgoCD `json:"argocd"`
 
@@ -70,12 +72,14 @@ func Load(source Source) (*Config, Report) {
 	if cfg.ArgoCD != nil {
 		cfg.ArgoCD.check(c)
 	}
+	cfg.checkAddons(c)
 	cfg.checkRanges(c)
 	if cfg.expandPools(c, tree["nodes"]) {
 		for i := range cfg.Nodes {
 			cfg.checkNode(c, &cfg.Nodes[i])
 		}
 		cfg.checkCluster(c)
+		cfg.checkPods(c)
 	}
 
 	report := c.report()

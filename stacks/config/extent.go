@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -26,22 +27,33 @@ const (
 type extent struct {
 	values           int
 	bytes, pathBytes Size
+	// limits default to those of a stack file.
+	limits extentLimits
 }
+
+type extentLimits struct {
+	bytes, pathBytes Size
+	depth            int
+}
+
+// manifestLimits leave room for the schemas of custom resource definitions, which are long and deep.
+var manifestLimits = extentLimits{bytes: maxManifestSize, pathBytes: 4 * maxPathBytes, depth: 2 * maxDepth}
 
 // add counts one value, and reports the first limit that is passed.
 func (e *extent) add(text string, depth, pathLength int) error {
 	e.values++
 	e.bytes += Size(len(text))
 	e.pathBytes += Size(pathLength)
+	limits := cmp.Or(e.limits, extentLimits{MaxFileSize, maxPathBytes, maxDepth})
 	switch {
 	case e.values > maxValues:
 		return fmt.Errorf("with its aliases the file holds over %d values; use pools (count) for nodes that are alike", maxValues)
-	case e.bytes > MaxFileSize:
-		return fmt.Errorf("with its aliases the file holds over %s of text; repeat large values less often", MaxFileSize)
-	case e.pathBytes > maxPathBytes:
+	case e.bytes > limits.bytes:
+		return fmt.Errorf("with its aliases the file holds over %s of text; repeat large values less often", limits.bytes)
+	case e.pathBytes > limits.pathBytes:
 		return errors.New("too many values lie under keys that are too long; shorten the keys")
-	case depth > maxDepth:
-		return fmt.Errorf("this is nested over %d deep; check that no alias stands inside its own anchor", maxDepth)
+	case depth > limits.depth:
+		return fmt.Errorf("this is nested over %d deep; check that no alias stands inside its own anchor", limits.depth)
 	}
 	return nil
 }
@@ -54,8 +66,10 @@ func checkEntries(entries int) error {
 }
 
 // checkExtent runs before any decoder, whose time grows with the square of a section's entries, and with every alias.
-func checkExtent(document *yaml.Node) error {
-	var total extent
+func checkExtent(document *yaml.Node) error { return checkExtentWithin(document, extentLimits{}) }
+
+func checkExtentWithin(document *yaml.Node, limits extentLimits) error {
+	total := extent{limits: limits}
 	duplicates := 0
 	var walk func(node *yaml.Node, depth, pathLength int) error
 	walk = func(node *yaml.Node, depth, pathLength int) error {

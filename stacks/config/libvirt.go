@@ -161,11 +161,11 @@ func (l *Libvirt) checkFleet(c *checker, cfg *Config) {
 
 // checkAPI only warns: most libvirt networks are NAT, but the stack file does not show whether this one is.
 func (l *Libvirt) checkAPI(c *checker, cfg *Config) {
-	if cfg.ArgoCD == nil || !l.IsRemote() || l.Network.Name == "" || cfg.K3s.ProxyURL != "" || cfg.K3s.APIHost != "" {
+	if cfg.apiUser() == "" || !l.IsRemote() || l.Network.Name == "" || cfg.K3s.ProxyURL != "" || cfg.K3s.APIHost != "" {
 		return
 	}
 	if slices.ContainsFunc(cfg.Servers(), func(n Node) bool { return n.Provider == ProviderLibvirt }) {
-		c.warn("argocd", "needs a route from here into the remote hypervisor's network %q; if that is behind NAT, set k3s.proxyUrl", l.Network.Name)
+		c.warn(cfg.apiUser(), "needs a route from here into the remote hypervisor's network %q; if that is behind NAT, set k3s.proxyUrl", l.Network.Name)
 	}
 }
 

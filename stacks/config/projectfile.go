@@ -13,14 +13,18 @@ type ProjectFile struct {
 	Path string
 }
 
+// projectFile records a path from the folder of Pulumi.yaml, and returns it as an absolute one.
+func (c *checker) projectFile(at path, given string) string {
+	if c.projectFiles[at] = given; !filepath.IsAbs(given) {
+		c.projectFiles[at] = filepath.Join(c.projectDir(), given)
+	}
+	return c.projectFiles[at]
+}
+
 // readProjectFile reads a file by its path from the folder of Pulumi.yaml. It reports whether that has worked.
 // The nodes of a pool all name the same file, so each is read once.
 func (c *checker) readProjectFile(at path, given string, limit Size) ([]byte, bool) {
-	name := given
-	if !filepath.IsAbs(name) {
-		name = filepath.Join(c.projectDir(), given)
-	}
-	c.projectFiles[at] = name
+	name := c.projectFile(at, given)
 	// Reading a pipe or a device might never end.
 	info, err := os.Stat(name)
 	switch {

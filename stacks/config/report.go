@@ -17,6 +17,8 @@ type Finding struct {
 	// File and Line are set where the stack file could be read.
 	File string
 	Line int
+	// StopsNewCluster marks a warning that Argo CD would get no pod, unless the cluster has more than the file shows.
+	StopsNewCluster bool
 }
 
 func (f Finding) String() string {
@@ -37,6 +39,19 @@ func (f Finding) String() string {
 type Report struct {
 	Faults   []Finding
 	Warnings []Finding
+}
+
+// ForNewCluster returns the verdict for a cluster that has only what the file gives it, where some warnings are faults.
+func (r Report) ForNewCluster() Report {
+	strict := Report{Faults: slices.Clone(r.Faults)}
+	for _, warning := range r.Warnings {
+		if warning.StopsNewCluster {
+			strict.Faults = append(strict.Faults, warning)
+		} else {
+			strict.Warnings = append(strict.Warnings, warning)
+		}
+	}
+	return strict
 }
 
 // maxListed keeps an error readable when one slip repeats over a whole fleet.

@@ -17,6 +17,8 @@ type Outputs struct {
 	APIURL        string                  `json:"apiUrl"`
 	PrivateAPIURL string                  `json:"privateApiUrl"`
 	LoadBalancers map[string]LoadBalancer `json:"loadBalancers"`
+	// Addons is nil for a stack that has never had one.
+	Addons map[string]Addon `json:"addons,omitzero"`
 	// ArgoCD is nil for a stack that ends at K3s.
 	ArgoCD *ArgoCD `json:"argocd,omitempty"`
 	// KubeconfigExpires is when the kubeconfigs' client certificate ends, in RFC 3339.
@@ -74,6 +76,11 @@ type LoadBalancer struct {
 type Listener struct {
 	Port       int `json:"port"`
 	TargetPort int `json:"targetPort"`
+}
+
+// Addon describes one of the cluster's add-ons.
+type Addon struct {
+	ManagedByGit bool `json:"managedByGit"`
 }
 
 // ArgoCD describes the cluster's Argo CD.

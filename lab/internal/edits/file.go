@@ -64,8 +64,10 @@ type File struct {
 	System         System
 	HasProxy       bool
 	AirgapImages   bool
-	AdminCIDR      string
-	Nodes          []Node
+	// Addon ends the name of the one object of its add-on, or is empty.
+	Addon     string
+	AdminCIDR string
+	Nodes     []Node
 }
 
 // NewFile returns a file with the nodes server-1, server-2, … from host 11 on, and agent-1, agent-2, … from host 21 on.
@@ -150,6 +152,7 @@ func (f File) YAML() ([]byte, error) {
 		nodes[n.Name] = f.nodeSection(n)
 	}
 	top := section{"keelson:protect": f.Protect, "keelson:k3s": k3s, "keelson:nodes": nodes}
+	setIf(top, f.Addon != "", "keelson:addons", f.addonsSection())
 	setIf(top, len(host) > 0, "keelson:host", host)
 	setIf(top, len(f.PublicKeys) > 0, "keelson:ssh", section{"publicKeys": f.PublicKeys})
 	setIf(top, f.Provider == config.ProviderOCI, "keelson:oci", section{

@@ -176,9 +176,6 @@ func (w *World) redirect(file *stackfile.File, cfg *config.Config) {
 	}
 	if cfg.ArgoCD != nil {
 		file.Set("argocd.chart.source", mirrorURL+"/charts")
-		if cfg.ArgoCD.ValuesFile != "" {
-			file.Set("argocd.valuesFile", cfg.ArgoCD.ValuesFile) // Now absolute, as the copy lies in another folder.
-		}
 	}
 	for _, named := range cfg.ProjectFiles {
 		file.Set(named.Key, named.Path)

@@ -21,11 +21,11 @@ func hasRuntime() bool { return run.Exists(runtimeDir) }
 
 func hasCgroupV2() bool { return run.Exists("/sys/fs/cgroup/cgroup.controllers") }
 
-// runNode runs the parts that every node has, and calls onRegistered once there is a Node. It ends when that is deleted.
-func runNode(p *process, config settings, api *client, onRegistered func()) error {
+// runNode runs the parts that every node has, and calls onStarted once they have. It ends when the Node is deleted.
+func runNode(p *process, config settings, api *client, onStarted func()) error {
 	if !hasRuntime() {
 		p.run(serveKubeletPort)
-		return newReportingKubelet(config, api).run(p.ctx, onRegistered)
+		return newReportingKubelet(config, api).run(p.ctx, onStarted)
 	}
 	if err := config.checkLXC("/"); err != nil {
 		pause(p.ctx, componentStartTime)
@@ -46,9 +46,15 @@ func runNode(p *process, config settings, api *client, onRegistered func()) erro
 	if err := until(p.ctx, "label the node", func() error { return api.call(http.MethodPatch, own, labels, nil) }); err != nil {
 		return err
 	}
-	onRegistered()
 
 	p.run(func() error { return runFlannel(p, config, api) })
+	p.run(func() error {
+		if err := awaitNetworkPolicy(p.ctx, config, api); err != nil {
+			return err
+		}
+		onStarted()
+		return nil
+	})
 	if config.isOn("disable-kube-proxy") {
 		return nil
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // clusterFlags are the server's settings that every node goes by.
-var clusterFlags = []string{"cluster-cidr", "service-cidr", "cluster-dns", "cluster-domain", "flannel-backend", "disable-kube-proxy"}
+var clusterFlags = []string{"cluster-cidr", "service-cidr", "cluster-dns", "cluster-domain", "flannel-backend", "disable-kube-proxy", "disable-network-policy"}
 
 // nodeSetup is what a server gives a node that has logged in.
 type nodeSetup struct {

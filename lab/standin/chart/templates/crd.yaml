@@ -38,6 +38,11 @@ spec:
                     repoURL: {type: string}
                     path: {type: string}
                     targetRevision: {type: string}
+                    helm:
+                      type: object
+                      properties:
+                        valueFiles: {type: array, items: {type: string}}
+                        valuesObject: {type: object, x-kubernetes-preserve-unknown-fields: true}
                     directory:
                       type: object
                       properties: {include: {type: string}, exclude: {type: string}, recurse: {type: boolean}}
@@ -48,3 +53,22 @@ spec:
                     automated:
                       type: object
                       properties: {prune: {type: boolean}, selfHeal: {type: boolean}, allowEmpty: {type: boolean}}
+{{- range $kind, $plural := dict "ApplicationSet" "applicationsets" "AppProject" "appprojects" }}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: {{ $plural }}.argoproj.io
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: argoproj.io
+  scope: Namespaced
+  names: {kind: {{ $kind }}, plural: {{ $plural }}}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema: {type: object, required: [spec], x-kubernetes-preserve-unknown-fields: true}
+{{- end }}

@@ -1,4 +1,4 @@
-package argocd
+package deploy
 
 import (
 	"cmp"
@@ -12,7 +12,7 @@ import (
 // This file finds why pods do not run. It quotes the scheduler, the kubelet and the controllers, and never a container's
 // output, termination message, command or probe: any of those may show a secret.
 
-// observations are the pods and warnings in Argo CD's namespace, and the cluster's nodes.
+// observations are the pods and warnings in one namespace, and the cluster's nodes.
 type observations struct {
 	pods   []pod
 	events []event

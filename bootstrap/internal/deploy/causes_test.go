@@ -1,4 +1,4 @@
-package argocd
+package deploy
 
 import (
 	"encoding/json"
@@ -71,7 +71,7 @@ func TestManyCausesAreCutAndNodesFollow(t *testing.T) {
 }
 
 func TestAKubeconfigThatCannotBeReadIsNotQuoted(t *testing.T) {
-	_, err := observe(t.Context(), "token: [canary")
+	_, err := observe(t.Context(), "token: [canary", "argocd")
 	require.Error(t, err)
 	assert.NotContains(t, err.Error(), "canary")
 }

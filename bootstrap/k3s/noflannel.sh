@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# The optional part of a node whose network comes from a plugin, and that may therefore start without being Ready.
+
+# A node that is Ready now has its plugin, however that came, and must be Ready again.
+on_stop_noflannel() {
+  if [[ -f $STATE/applied ]] && load_node "$NODE" && [[ $READY == True ]]; then
+    # shellcheck disable=SC2034
+    NEEDS_READY=true
+  fi
+}
+
+# This replaces that of service.sh. An agent tells systemd that it has started only once its network policy controller has,
+# which waits for the node to be Ready. Until then the age of its process counts.
+has_stayed_up() {
+  local since=ActiveEnterTimestamp
+  if [[ $ROLE == agent && $(unit_property SubState) == start ]]; then
+    since=ExecMainStartTimestamp
+  elif ! systemctl -q is-active "$UNIT"; then
+    return 1
+  fi
+  ((EPOCHSECONDS - $(date -d "$(unit_property $since)" +%s) >= $1))
+}

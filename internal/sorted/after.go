@@ -1,0 +1,35 @@
+package sorted
+
+import "slices"
+
+// After orders the keys of a graph so that each follows those that it lists, and otherwise by name. Names that are no key are skipped.
+// Where there is no such order, it returns a cycle instead, which starts and ends with the same key.
+func After(graph map[string][]string) (order, cycle []string) {
+	var path []string
+	isDone := map[string]bool{}
+	var visit func(key string) bool
+	visit = func(key string) bool {
+		if _, isKey := graph[key]; !isKey || isDone[key] {
+			return true
+		}
+		if at := slices.Index(path, key); at >= 0 {
+			cycle = append(slices.Clone(path[at:]), key)
+			return false
+		}
+		path = append(path, key)
+		for _, earlier := range graph[key] {
+			if !visit(earlier) {
+				return false
+			}
+		}
+		path, isDone[key] = path[:len(path)-1], true
+		order = append(order, key)
+		return true
+	}
+	for _, key := range Keys(graph) {
+		if !visit(key) {
+			return nil, cycle
+		}
+	}
+	return order, nil
+}

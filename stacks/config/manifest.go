@@ -1,0 +1,198 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/keelson/keelson/internal/manifest"
+	"github.com/keelson/keelson/internal/sorted"
+)
+
+// These bound one manifest. The state holds each object several times, and is written at every step.
+const (
+	maxManifestSize    = 8 * MiB
+	maxManifestObjects = 500
+)
+
+// checkManifest returns the objects of a text or of a file. No finding shows more of them than kinds and names.
+func (c *checker) checkManifest(textAt path, text Text, fileAt path, file string) []map[string]any {
+	at, content, subject := textAt, []byte(text), ""
+	switch {
+	case file != "" && text != "":
+		c.fault(fileAt, "%q is given beside manifest; keep one of the two", file)
+		return nil
+	case strings.Contains(file, "://"):
+		c.fault(fileAt, "%q is a URL, whose content could change between two updates; download it into the project", hideUserinfo(file))
+		return nil
+	case file != "":
+		at, subject = fileAt, fmt.Sprintf("%q ", file)
+		content, _ = c.readProjectFile(at, file, maxManifestSize)
+	}
+	if c.isUnknown(textAt) || c.isUnknown(fileAt) {
+		return nil
+	}
+	objects, err := parseManifest(content)
+	switch {
+	case err != nil:
+		c.fault(at, "%s%v", subject, explainYAML(content, err, "is not a manifest%s; write Kubernetes objects in YAML, each key once, with --- between them"))
+		return nil
+	case len(objects) == 0:
+		c.fault(at, "%sholds no object; add one, or take the entry out", subject)
+	}
+	for _, object := range objects {
+		if manifest.Object(object).GroupKind() == "Secret" && file == "" && c.isInTheClear(at) && (object["data"] != nil || object["stringData"] != nil) {
+			c.warn(at, "holds a Secret that is typed in the clear; encrypt it with: pulumi config set --secret --path '%s' <FILE", at)
+		}
+	}
+	return objects
+}
+
+func parseManifest(content []byte) (objects []map[string]any, _ error) {
+	// The limits hold for all documents together.
+	all := &yaml.Node{Kind: yaml.SequenceNode}
+	for decoder := yaml.NewDecoder(bytes.NewReader(content)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		all.Content = append(all.Content, document.Content...)
+	}
+	if err := checkExtentWithin(all, manifestLimits); err != nil {
+		return nil, err
+	}
+	for _, document := range all.Content {
+		if document.ShortTag() == "!!null" {
+			continue
+		}
+		if document.Kind != yaml.MappingNode {
+			return nil, &lineError{document.Line, "this is not a Kubernetes object; write its apiVersion, kind and metadata, or name a file under the key for one"}
+		}
+		// kubectl reads YAML as Helm does.
+		if err := retagAsHelm(document, false); err != nil {
+			return nil, err
+		}
+		var object map[string]any
+		if err := document.Decode(&object); err != nil {
+			return nil, err
+		}
+		if _, err := json.Marshal(object); err != nil {
+			return nil, err
+		}
+		for _, item := range itemsOf(object) {
+			if problem := objectProblem(item); problem != "" {
+				return nil, &lineError{document.Line, problem}
+			}
+			objects = append(objects, item)
+		}
+		if len(objects) > maxManifestObjects {
+			return nil, &lineError{document.Line, fmt.Sprintf("there are over %d objects; use a chart, or have Argo CD deploy them", maxManifestObjects)}
+		}
+	}
+	return objects, nil
+}
+
+// itemsOf opens a List, which `kubectl get -o yaml` prints.
+func itemsOf(object manifest.Object) (items []manifest.Object) {
+	list, hasItems := object["items"].([]any)
+	if !hasItems || !strings.HasSuffix(object.Kind(), "List") {
+		return []manifest.Object{object}
+	}
+	for _, item := range list {
+		fields, _ := item.(map[string]any)
+		items = append(items, fields)
+	}
+	return items
+}
+
+var (
+	apiVersion = regexp.MustCompile(`^([a-z0-9.-]+/)?[a-z][a-z0-9]*$`)
+	objectKind = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
+	objectName = regexp.MustCompile(`^[^\s/%\pC]{1,253}$`)
+)
+
+func objectProblem(object manifest.Object) string {
+	metadata := object.Section("metadata")
+	_, isText := metadata["namespace"].(string)
+	switch {
+	case object["sops"] != nil:
+		return "this object is encrypted by SOPS, which Keelson cannot read; give the manifest as a Pulumi secret"
+	case object.Group() == "kustomize.config.k8s.io":
+		return "this is a Kustomize file; give the output of `kubectl kustomize`"
+	case !apiVersion.MatchString(object.APIVersion()):
+		return "this object lacks a valid apiVersion; write one such as v1 or apps/v1"
+	case !objectKind.MatchString(object.Kind()):
+		return "this object lacks a valid kind; write one such as ConfigMap"
+	case !objectName.MatchString(object.Name()):
+		return "this " + object.Kind() + " lacks a valid metadata.name; give it one, in quotes if it is a number"
+	case metadata["namespace"] != nil && (!isText || object.Namespace() != "" && !dnsLabel.MatchString(object.Namespace())):
+		return "the namespace of this " + object.Kind() + " is not valid; use lower-case letters, digits and '-'"
+	}
+	for _, key := range []string{"annotations", "labels"} {
+		if metadata[key] != nil && metadata.Section(key) == nil {
+			return fmt.Sprintf("the %s of the %s are not a section; write \"key: value\" lines", key, object.Title())
+		}
+		for _, name := range sorted.Keys(metadata.Section(key)) {
+			if _, isText := metadata.Section(key)[name].(string); !isText {
+				return fmt.Sprintf("%q among the %s of the %s is not text; put its value in quotes", name, key, object.Title())
+			}
+		}
+	}
+	return ""
+}
+
+// checkObjectOwners refuses two entries for one object: each would undo the other's edits, and delete the object when it goes.
+func (cfg *Config) checkObjectOwners(c *checker) {
+	owners := map[string]path{}
+	claim := func(at path, identity, title string) {
+		if owner, isTaken := owners[identity]; isTaken && owner == at {
+			c.conflict(at, "makes the %s twice; keep one", title)
+		} else if isTaken {
+			c.conflict(at, "makes the %s, and so does %s; keep one", title, owner)
+		}
+		owners[identity] = at
+	}
+	claimAll := func(at path, objects []map[string]any, namespace string) {
+		for _, given := range objects {
+			object := manifest.Object(given).In(namespace)
+			if identity := object.Identity(); object.GroupKind() == manifest.Namespace {
+				claim(at, identity+string(at), object.Title()) // None deletes a namespace, so several may have it.
+			} else {
+				claim(at, identity, object.Title())
+			}
+		}
+	}
+	if argo := cfg.ArgoCD; argo != nil {
+		owners["release argocd/argocd"] = "argocd"
+		for name, secret := range argo.Secrets {
+			owners["Secret "+secret.Namespace+"/"+secret.Name] = keyPath("argocd", "secrets", name)
+		}
+		for name := range argo.Repositories {
+			owners["Secret argocd/repository-"+name] = keyPath("argocd", "repositories", name)
+		}
+		for _, name := range sorted.Keys(argo.Apps) {
+			if at, app := keyPath("argocd", "apps", name), argo.Apps[name]; app.Path == "" {
+				claimAll(at, app.Objects, argoCDNamespace)
+			} else {
+				claim(at, manifest.Application+" argocd/"+name, "Application argocd/"+name)
+			}
+		}
+	}
+	for _, name := range sorted.Keys(cfg.Addons) {
+		at, addon := keyPath("addons", name), cfg.Addons[name]
+		claimAll(at, addon.Objects, addon.Namespace)
+		if addon.Chart != nil && addon.Release != "" {
+			release := "release " + cmp.Or(addon.Namespace, "default") + "/" + addon.Release
+			claim(at, release, release)
+		}
+	}
+}
