@@ -37,6 +37,9 @@ func export(ctx *pulumi.Context, cfg *config.Config, record outputs.Record, l *l
 	ctx.Export("leadServer", pulumi.String(cluster.Lead))
 	ctx.Export("apiUrl", cluster.APIURL)
 	ctx.Export("privateApiUrl", cluster.PrivateAPIURL)
+	if vip := cfg.K3s.VIP; vip.IsValid() {
+		ctx.Export("vip", pulumi.String(vip.String()))
+	}
 	ctx.Export("loadBalancers", balancersOutput(s.balancers))
 	ctx.Export("kubeconfig", pulumi.ToSecret(cluster.Kubeconfig))
 	ctx.Export("privateKubeconfig", pulumi.ToSecret(cluster.PrivateKubeconfig))

@@ -30,6 +30,7 @@ func clusterArgs(t transition, record outputs.Record, machines []machine.Machine
 		Snapshot:       cfg.K3s.Restore,
 		Bastion:        bastion(cfg.SSH),
 		TLSSans:        pulumi.ToStringArray(cfg.K3s.TLSSans),
+		VIP:            cfg.K3s.VIP,
 		ProxyURL:       cfg.K3s.ProxyURL,
 		PodCIDR:        cfg.K3s.PodCIDR,
 		ServiceCIDR:    cfg.K3s.ServiceCIDR,
@@ -47,9 +48,10 @@ func clusterArgs(t transition, record outputs.Record, machines []machine.Machine
 	return args
 }
 
-func newCluster(ctx *pulumi.Context, t transition, record outputs.Record, l *login, s site, rollout *k3s.Rollout) (*k3s.Cluster, error) {
+func newCluster(ctx *pulumi.Context, t transition, record outputs.Record, l *login, s site, rollout *k3s.Rollout, clients *apiClients) (*k3s.Cluster, error) {
 	args := clusterArgs(t, record, s.machines)
 	args.Rollout = rollout
+	args.APIClients = clients.all
 	args.AuthorizedKeys = l.authorizedKeys
 	if s.apiHost != nil {
 		args.APIHost, args.TLSSans = s.apiHost, append(args.TLSSans, s.apiHost)

@@ -67,7 +67,11 @@ func proxmoxArgs(cfg *config.Config, nodes []config.Node) proxmox.Args {
 		}
 	}
 	for _, node := range nodes {
-		args.Guests = append(args.Guests, proxmoxGuest(node))
+		guest := proxmoxGuest(node)
+		if node.Role == config.Server {
+			guest.VIP = cfg.K3s.VIP
+		}
+		args.Guests = append(args.Guests, guest)
 	}
 	return args
 }
@@ -130,6 +134,9 @@ func proxmoxNetwork(cfg *config.Config) proxmox.Network {
 		if peer.IsValid() && !slices.ContainsFunc(peers, func(p netip.Prefix) bool { return p.Bits() <= peer.Bits() && p.Contains(peer.Addr()) }) {
 			peers = append(peers, peer)
 		}
+	}
+	if vip := cfg.K3s.VIP; vip.IsValid() && !slices.ContainsFunc(peers, func(p netip.Prefix) bool { return p.Contains(vip) }) {
+		peers = append(peers, netip.PrefixFrom(vip, vip.BitLen()))
 	}
 	network.Firewall = &proxmox.Firewall{Group: given.FirewallGroup, Peers: peers, Admins: given.AdminCIDRs}
 	return network

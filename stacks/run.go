@@ -10,7 +10,7 @@ import (
 )
 
 // Run loads and validates the stack file, then registers machines, K3s, add-ons and Argo CD, and exports the outputs.
-func Run(ctx *pulumi.Context) error {
+func Run(ctx *pulumi.Context) (err error) {
 	cfg, err := loadConfig(ctx)
 	if err != nil {
 		return err
@@ -33,7 +33,12 @@ func Run(ctx *pulumi.Context) error {
 	if err != nil {
 		return err
 	}
-	cluster, err := newCluster(ctx, change, record, login, site, rollout)
+	clients, err := watchAPIClients(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { clients.close(err) }()
+	cluster, err := newCluster(ctx, change, record, login, site, rollout, clients)
 	if err != nil {
 		return err
 	}

@@ -42,7 +42,11 @@ type Args struct {
 	// AuthorizedKeys are kept authorised on every node; each ends in host.KeyMark.
 	AuthorizedKeys pulumi.StringArrayInput
 
-	// APIHost goes into the kubeconfig, and agents join through it. Default: the lead.
+	// VIP is a free IPv4 address in the servers' subnet, for a healthy one to hold. Agents join through it.
+	VIP netip.Addr
+	// APIClients is optional. A former VIP is held until these resources, which use the kubeconfig, are up to date.
+	APIClients pulumi.ResourceArrayInput
+	// APIHost goes into the kubeconfig, and without a VIP agents join through it. Default: the VIP, or else the lead.
 	APIHost pulumi.StringInput
 	// TLSSans are further names for the API's certificate.
 	TLSSans pulumi.StringArray
@@ -148,7 +152,11 @@ func NewCluster(ctx *pulumi.Context, name string, args Args, opts ...pulumi.Reso
 		options: pulumi.Composite(pulumi.Parent(cluster), pulumi.Provider(provider), pulumi.DeleteBeforeReplace(false)),
 	}
 	cluster.builder = b
-	for _, stage := range []func() error{b.addPasswords, b.makePlan, b.addMarker, b.pinBastion, b.checkHosts, b.addAdmissions, b.addServers, b.addAgents, b.abandonHosts, b.addReconcile, b.addNarrowing} {
+	stages := []func() error{
+		b.addPasswords, b.makePlan, b.addMarker, b.pinBastion, b.checkHosts, b.checkVIP, b.addAdmissions,
+		b.addServers, b.addAgents, b.abandonHosts, b.addReconcile, b.addNarrowing, b.releaseFormerVIPs,
+	}
+	for _, stage := range stages {
 		if err := stage(); err != nil {
 			return nil, err
 		}

@@ -36,12 +36,16 @@ func (b *builder) addCredentials(after barrier) (barrier, error) {
 		return expires.UTC().Format(time.RFC3339), err
 	})).(pulumi.StringOutput)
 
-	apiHost := b.args.APIHost
-	if apiHost == nil {
-		apiHost = lead.operatorHost()
+	apiHost, privateHost := lead.operatorHost(), lead.PrivateIP
+	if b.args.VIP.IsValid() {
+		privateHost = pulumi.String(b.plan.vip())
+		apiHost = privateHost
+	}
+	if b.args.APIHost != nil {
+		apiHost = b.args.APIHost
 	}
 	c.APIURL = pulumi.Sprintf("https://%s:6443", apiHost)
-	c.PrivateAPIURL = pulumi.Sprintf("https://%s:6443", lead.PrivateIP)
+	c.PrivateAPIURL = pulumi.Sprintf("https://%s:6443", privateHost)
 	kubeconfigFor := func(url pulumi.StringOutput, proxyURL string) pulumi.StringOutput {
 		return pulumi.All(step.Result("kubeconfig"), url).ApplyT(func(all []any) (string, error) {
 			admin, _, err := readKubeconfig(all[0].(string))

@@ -28,6 +28,9 @@ func (b *builder) optionalSources(n *nodePlan) []string {
 	if n.mark.HadDataDir {
 		sources = append(sources, dataDirSource)
 	}
+	if b.plan.hasVIPPart(n) {
+		sources = append(sources, vipSource)
+	}
 	return sources
 }
 
@@ -42,6 +45,7 @@ func (p *plan) proxy(n *nodePlan) *host.Proxy {
 		bypass = append(bypass, apiHost)
 	}
 	bypass = append(bypass, p.nodeNetworks()...)
+	bypass = append(bypass, p.vipBypass()...)
 	return &host.Proxy{URL: n.Proxy.URL, Bypass: append(bypass, n.Proxy.Bypass...)}
 }
 
@@ -101,7 +105,7 @@ func (p *plan) startInputs(n *nodePlan) string {
 
 // hostInputs holds what the optional parts bring to a node, for its fingerprint. It too is empty for a node that has none.
 func (p *plan) hostInputs(n *nodePlan) string {
-	text := p.startInputs(n) + n.DataDir
+	text := p.startInputs(n) + n.DataDir + p.vip()
 	// The prepare step then looks again whether the firewall is closed.
 	if n.Server && len(n.AdminCIDRs) > 0 {
 		text += fmt.Sprint(n.AdminCIDRs)

@@ -137,6 +137,7 @@ remove_unlisted() {
     is_among "$address" "${HEALTHY[@]}" || remove_member "$address"
   done
   mapfile -t leaving < <(unlisted && unlisted true)
+  [[ -z $(unlisted true)$(unlisted_members) ]] || hooks leave
   # No pod should move to a node that goes next.
   for name in "${leaving[@]}"; do
     retry 40 load_node "$name" || fail "the Kubernetes API does not answer: $API_ERROR"
@@ -189,5 +190,6 @@ reconcile() {
     require_whole
     ! has_unlisted || fail "$(unlisted && unlisted true && unlisted_members) has joined again after its removal. Stop K3s there, and run pulumi up."
   fi
+  hooks whole
   report_hand_joined
 }

@@ -133,7 +133,7 @@ func (b *builder) lifeValues(n *nodePlan) remote.Script {
 		script.Values["RESTORATION"] = pulumi.String(b.plan.restoration)
 		script.Values["STALE"] = boolean(n.mark.Stale)
 	}
-	return script
+	return script.With(b.vipValues(n))
 }
 
 func (b *builder) prepareScript(n *nodePlan) remote.Script {
@@ -279,6 +279,9 @@ func (b *builder) applyScript(n *nodePlan) remote.Script {
 		if b.args.APIHost != nil {
 			join = append(pulumi.StringArray{b.args.APIHost}, join...)
 		}
+		if b.args.VIP.IsValid() {
+			join = pulumi.StringArray{pulumi.String(b.plan.vip())}
+		}
 		script.Lists["JOIN"] = join
 		return script
 	}
@@ -318,7 +321,7 @@ func (b *builder) reconcileScript() remote.Script {
 		addresses = append(addresses, address)
 		offline = append(offline, boolean(n.Offline))
 	}
-	return b.onServer(kubeSource, serviceSource, etcdSource, reconcileSource).With(remote.Script{
+	return b.onServer(kubeSource, serviceSource, etcdSource, reconcileSource).With(b.vipOnLead()).With(remote.Script{
 		Values: pulumi.StringMap{"VERSION": pulumi.String(b.args.Version), "NEEDS_READY": boolean(b.plan.reconcileNeedsReady())},
 		Lists: pulumi.StringArrayMap{
 			"NAMES": names, "LIVES": lives, "LABELS": labels, "TAINTS": taints, "ANNOTATIONS": annotations, "ADDRESSES": addresses, "OFFLINE": offline,

@@ -56,6 +56,7 @@ drain_role() {
     retry 10 load_members || return 0
     require_quorum_to_stop "$ADDRESS"
   fi
+  hooks drain
   if has_room_elsewhere "$TARGET" && retry 40 load_node "$TARGET" && [[ $RUNS ]]; then
     cordon "$TARGET"
     drain_node "$TARGET"
@@ -113,7 +114,11 @@ before_start() {
 }
 
 await_start() {
-  [[ $WAIT == true ]] || return 0
+  [[ $WAIT != true ]] || await_server
+  hooks ready
+}
+
+await_server() {
   watch_start
   if [[ $TROUBLE && $MUST_JOIN && $FALLBACK_CONFIG ]]; then
     (report_trouble) || true

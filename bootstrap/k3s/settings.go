@@ -24,6 +24,7 @@ func (b *builder) configFile(n Node) pulumi.StringOutput {
 			names = append(names, b.args.APIHost)
 		}
 		names = append(names, b.args.TLSSans...)
+		names = append(names, pulumi.ToStringArray(b.plan.vipsOf(n.Name))...)
 	}
 	return pulumi.All(n.PrivateIP, names, b.agentPassword).ApplyT(func(all []any) (string, error) {
 		settings := n.settings()

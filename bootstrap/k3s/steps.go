@@ -13,6 +13,8 @@ import (
 type nodeSteps struct {
 	preflight, prepare, configure, etcd, apply *remote.Step
 	firewall                                   firewallSteps
+	// vipCheck is nil without a virtual IP.
+	vipCheck *remote.Step
 	// host has its key pinned.
 	host remote.Host
 	// lifeID changes whenever the node is installed anew.
@@ -50,7 +52,10 @@ func (b *builder) addNode(n *nodePlan, previous barrier) (barrier, error) {
 			return next, err
 		}
 	}
-	if next, err = b.addPrepare(n, allOf(next, b.warnAfterPreflight(n, steps.preflight.Barrier(b.ctx)))); err != nil {
+	if next, err = b.addVIPCheck(n, steps.host, n.PrivateIP, allOf(next, b.warnAfterPreflight(n, steps.preflight.Barrier(b.ctx)))); err != nil {
+		return next, err
+	}
+	if next, err = b.addPrepare(n, next); err != nil {
 		return next, err
 	}
 	if next, err = b.addConfigure(n, next); err != nil {

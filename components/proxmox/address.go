@@ -80,7 +80,7 @@ func (b *builder) addressOf(guest Guest, vm *proxmoxve.VmLegacy, serial string) 
 		return pulumi.String(guest.Address.String())
 	}
 	reported := pulumi.All(vm.MacAddresses, vm.Ipv4Addresses).ApplyT(func(all []any) string {
-		return pickAddress(guest.MAC, all[0].([]string), all[1].([][]string))
+		return pickAddress(guest, all[0].([]string), all[1].([][]string))
 	}).(pulumi.StringOutput)
 
 	// A preview knows the notes of every VM but a new one. It does not know the addresses of one that is to be updated.
@@ -101,13 +101,14 @@ func (b *builder) addressOf(guest Guest, vm *proxmoxve.VmLegacy, serial string) 
 }
 
 // pickAddress goes by the MAC, as the agent also reports the loopback and whatever K3s has added.
-func pickAddress(mac string, macs []string, addresses [][]string) string {
+// While a lease has run out, the virtual IP is the card's only address.
+func pickAddress(guest Guest, macs []string, addresses [][]string) string {
 	for i := range min(len(macs), len(addresses)) {
-		if !strings.EqualFold(macs[i], mac) {
+		if !strings.EqualFold(macs[i], guest.MAC) {
 			continue
 		}
 		for _, text := range addresses[i] {
-			if address, err := netip.ParseAddr(text); err == nil && address.IsGlobalUnicast() {
+			if address, err := netip.ParseAddr(text); err == nil && address.IsGlobalUnicast() && address != guest.VIP {
 				return text
 			}
 		}

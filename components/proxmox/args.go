@@ -132,6 +132,8 @@ type Guest struct {
 	MAC string
 	// Address is discovered unless given, which only a VM's can be.
 	Address netip.Addr
+	// VIP is optional: an address that the guest shares with others by VRRP.
+	VIP netip.Addr
 	// LastAddress is optional. It stands for a discovered address while the guest agent does not report.
 	LastAddress string
 

@@ -28,10 +28,15 @@ func (b *builder) addFirewall(guest Guest, id pulumi.IntOutput, notes pulumi.Str
 	serialOrNone := notes.ApplyT(func(notes *string) string { return *cmp.Or(serialOf(notes), new("none")) })
 	rules, err := firewall.NewRulesLegacy(b.ctx, b.childName(guest), &firewall.RulesLegacyArgs{
 		NodeName: pulumi.String(guest.Node), VmId: vmID, ContainerId: containerID,
-		Rules: wall.rules(),
+		Rules: wall.rules(guest),
 	}, withGuest, pulumi.ReplacementTrigger(serial))
 	if err != nil {
 		return nil, err
+	}
+	// The IP filter would drop what a guest sends from its virtual IP. Only an option that is set is kept as it is.
+	var ipFilter pulumi.BoolInput
+	if guest.VIP.IsValid() {
+		ipFilter = pulumi.Bool(false)
 	}
 	options, err := firewall.NewOptionsLegacy(b.ctx, b.childName(guest), &firewall.OptionsLegacyArgs{
 		NodeName: pulumi.String(guest.Node), VmId: vmID, ContainerId: containerID,
@@ -39,6 +44,7 @@ func (b *builder) addFirewall(guest Guest, id pulumi.IntOutput, notes pulumi.Str
 		Dhcp:         pulumi.Bool(b.args.Network.usesDHCP(guest)),
 		Ndp:          pulumi.Bool(true),
 		Radv:         pulumi.Bool(false),
+		Ipfilter:     ipFilter,
 		InputPolicy:  pulumi.String("DROP"),
 		OutputPolicy: pulumi.String("ACCEPT"),
 	}, withGuest, pulumi.ReplacementTrigger(serialOrNone), pulumi.DependsOn([]pulumi.Resource{rules}))
@@ -46,7 +52,7 @@ func (b *builder) addFirewall(guest Guest, id pulumi.IntOutput, notes pulumi.Str
 }
 
 // rules come before the group, which may well drop what guests send each other.
-func (f *Firewall) rules() (rules []firewall.RulesLegacyRuleArgs) {
+func (f *Firewall) rules(guest Guest) (rules []firewall.RulesLegacyRuleArgs) {
 	accept := func(direction, protocol, ports, purpose string) firewall.RulesLegacyRuleArgs {
 		return firewall.RulesLegacyRuleArgs{
 			Type: pulumi.String(direction), Action: pulumi.String("ACCEPT"), Proto: pulumi.String(protocol),
@@ -68,7 +74,24 @@ func (f *Firewall) rules() (rules []firewall.RulesLegacyRuleArgs) {
 			rules = append(rules, in, out)
 		}
 	}
+	if guest.VIP.IsValid() {
+		rules = append(rules, f.vrrpRules()...)
+	}
 	return append(rules, firewall.RulesLegacyRuleArgs{SecurityGroup: pulumi.String(f.Group)})
+}
+
+// vrrpRules admit the adverts, which go to a link-local multicast group and so match none of the rules for peers.
+func (f *Firewall) vrrpRules() (rules []firewall.RulesLegacyRuleArgs) {
+	accept := func(direction string, source pulumi.StringInput) firewall.RulesLegacyRuleArgs {
+		return firewall.RulesLegacyRuleArgs{
+			Type: pulumi.String(direction), Action: pulumi.String("ACCEPT"), Proto: pulumi.String("vrrp"),
+			Source: source, Dest: pulumi.String("224.0.0.0/24"), Comment: pulumi.String("Keelson: the API's virtual IP"),
+		}
+	}
+	for _, peers := range addressLists(f.Peers) {
+		rules = append(rules, accept("in", peers))
+	}
+	return append(rules, accept("out", nil))
 }
 
 // addressLists joins ranges into lists that each fit into a rule. One nil stands for any address, as Proxmox VE refuses a range of /0.

@@ -158,7 +158,7 @@ func TestLongListsOfAddressesAreSplit(t *testing.T) {
 		ranges = append(ranges, netip.MustParsePrefix(texts[i]))
 	}
 	sources := map[pulumi.StringInput][]string{}
-	for _, rule := range (&Firewall{Peers: ranges, Admins: ranges}).rules() {
+	for _, rule := range (&Firewall{Peers: ranges, Admins: ranges}).rules(Guest{}) {
 		if source, isIncoming := rule.Source.(pulumi.String); isIncoming {
 			assert.LessOrEqual(t, len(source), 512)
 			sources[rule.Dport] = append(sources[rule.Dport], strings.Split(string(source), ",")...)

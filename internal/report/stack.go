@@ -53,6 +53,7 @@ func Read(name string, text []byte) Stack {
 		r.sort(s)
 	}
 	r.tellVersion(d.Config)
+	r.tellVIP(d.Config)
 	r.tellNodes()
 	return stack
 }

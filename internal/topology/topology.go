@@ -27,6 +27,7 @@ func Mermaid(cfg *config.Config) string {
 	for _, provider := range slices.Backward(config.Providers()) {
 		providers[provider](d, cfg.NodesOn(provider))
 	}
+	d.vip()
 	d.addons()
 	d.line("classDef server stroke-width:3px")
 	return d.text.String()
@@ -49,6 +50,17 @@ func (d *drawing) addons() {
 			}
 		}
 	})
+}
+
+// vip draws the virtual IP, with a dotted line to each server that may hold it.
+func (d *drawing) vip() {
+	if !d.cfg.K3s.VIP.IsValid() {
+		return
+	}
+	d.line("vip([%s])", label("Kubernetes API", "virtual IP · "+d.cfg.K3s.VIP.String()))
+	for _, server := range d.cfg.Servers() {
+		d.line("vip -.- %s", d.id("node", server.Name))
+	}
 }
 
 func (d *drawing) existing(nodes []config.Node) {

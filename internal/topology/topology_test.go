@@ -35,6 +35,15 @@ func TestABridgeWithItsNodes(t *testing.T) {
 `, draw(t, "examples/libvirt-bridge.yaml"))
 }
 
+func TestAVirtualIPLeadsToEachServer(t *testing.T) {
+	require.Contains(t, draw(t, "examples/virtual-ip.yaml"), `
+  vip(["Kubernetes API<br>virtual IP · 192.168.50.9"])
+  vip -.- node2
+  vip -.- node3
+  vip -.- node4
+`)
+}
+
 func TestTextStaysText(t *testing.T) {
 	require.Equal(t, `"a#34;#93; #60;b#62;#10;#96;#35;<br>end"`, label("a\"] <b>\n`#", "end"))
 }

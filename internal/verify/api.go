@@ -87,7 +87,7 @@ func fetch[T any](get getter, collection, name string) fetched[T] {
 // askAPI falls back on a server's own kubectl, so that a closed port or an expired kubeconfig hides no other fault.
 func (s *survey) askAPI(ctx context.Context, run runner) {
 	get, err := directly(ctx, s.out.Kubeconfig)
-	if lead := s.out.Nodes[s.out.LeadServer]; lead.Bastion != nil && lead.PublicIP == "" && s.cfg.K3s.ProxyURL+s.cfg.K3s.APIHost == "" {
+	if lead := s.out.Nodes[s.out.LeadServer]; lead.Bastion != nil && (lead.PublicIP == "" || s.out.VIP != "") && s.cfg.K3s.ProxyURL+s.cfg.K3s.APIHost == "" {
 		err = errBehindBastion
 	}
 	if err == nil {

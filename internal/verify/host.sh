@@ -22,6 +22,12 @@ facts() {
   done
 }
 
+# vip ADDRESS
+vip() {
+  echo "vip-service $(systemctl is-active "keelson-vip-$1.service")"
+  ip -o -4 address show | awk '{ sub("/.*", "", $4); print "address", $4 }'
+}
+
 # snapshots FOLDER
 snapshots() {
   local file newest=

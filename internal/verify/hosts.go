@@ -23,6 +23,9 @@ type host struct {
 	service string
 	// joinURL is the server that an agent is set to join, and joinFile where that is written.
 	joinURL, joinFile string
+	// addresses and vipService, the state of keepalived's unit, are asked for only in a stack with a virtual IP.
+	addresses  []string
+	vipService string
 	// overlayIP is its address in the pod network, where flannel has given it one.
 	overlayIP  string
 	overlayMTU int
@@ -68,6 +71,9 @@ func (s *survey) visitHosts(run runner) {
 		if s.isServer(name) {
 			script += call("snapshots", s.snapshotDir(wanted))
 		}
+		if s.out.VIP != "" {
+			script += call("vip", s.out.VIP)
+		}
 		printed, err := run(name, script)
 		if err != nil {
 			return host{err: err}
@@ -90,6 +96,10 @@ func parseHost(printed string) host {
 			h.service = words[1]
 		case "joins":
 			h.joinURL, h.joinFile = words[1], words[2]
+		case "address":
+			h.addresses = append(h.addresses, words[1])
+		case "vip-service":
+			h.vipService = words[1]
 		case "overlay":
 			h.overlayIP = words[1]
 		case "overlay-mtu":

@@ -9,8 +9,8 @@ import (
 
 // judgeJoins leaves servers out: once they are etcd members they no longer use the address.
 func (s *survey) judgeJoins() (results checklist.List) {
-	// The API's own URL is that of a balancer or of k3s.apiHost, where the stack has one.
-	ways := []string{s.out.APIURL}
+	// The API's own URL is that of a balancer or of k3s.apiHost, where the stack has one, and the private URL that of k3s.vip.
+	ways := []string{s.out.APIURL, s.out.PrivateAPIURL}
 	for name, node := range s.out.Nodes {
 		if s.isServer(name) {
 			ways = append(ways, "https://"+address(node.PrivateIP, apiPort))

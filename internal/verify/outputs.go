@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -42,6 +43,11 @@ func (s *survey) judgeOutputs() (results checklist.List) {
 	if s.out.K3sVersion != "" {
 		differ("k3s", "version", string(s.cfg.K3s.Version), s.out.K3sVersion)
 	}
+	wantedVIP := "none"
+	if s.cfg.K3s.VIP.IsValid() {
+		wantedVIP = s.cfg.K3s.VIP.String()
+	}
+	differ("k3s", "vip", wantedVIP, cmp.Or(s.out.VIP, "none"))
 	if s.cfg.OCI != nil {
 		balancers = sorted.Keys(s.cfg.OCI.LoadBalancers)
 	}

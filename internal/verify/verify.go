@@ -46,7 +46,7 @@ type survey struct {
 
 func (s *survey) judge() checklist.List {
 	return slices.Concat(
-		s.judgeOutputs(), s.judgeLogins(), s.judgeAPI(), s.judgeNodes(), s.judgeJoins(), s.judgePaths(), s.judgeMTUs(),
+		s.judgeOutputs(), s.judgeLogins(), s.judgeAPI(), s.judgeVIP(), s.judgeNodes(), s.judgeJoins(), s.judgePaths(), s.judgeMTUs(),
 		s.judgeDisks(), s.judgeSnapshots(), s.judgeBalancers(), s.judgeAddons(), s.judgeSecrets(), s.judgeApps(), s.judgeCertificates())
 }
 

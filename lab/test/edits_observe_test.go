@@ -39,6 +39,8 @@ type hostState struct {
 	Banner, RestartText, KeepAlive, Word, Environment, Firewall []byte
 	// Images lists K3s's image folder, and Credentials each kubelet's kubeconfig in any folder that K3s has had.
 	Images, Credentials []byte
+	// Joins is the server in its K3s settings.
+	Joins []byte
 	// ConfigMaps and Members come from the host's own etcd.
 	ConfigMaps, Members []byte
 }

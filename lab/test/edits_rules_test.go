@@ -60,6 +60,9 @@ func (c *editedCluster) checkSurvival(mayLoseQuorum bool) error {
 		}
 		return errors.New("etcd has lost its quorum")
 	})
+	if err == nil && !mayLoseQuorum {
+		err = c.checkExportedVIP()
+	}
 	return errors.Join(err, c.checkData(hosts))
 }
 
@@ -106,7 +109,7 @@ func (c *editedCluster) checkEquals(f model.File) (hosts map[string]hostState, e
 	if err != nil {
 		return nil, err
 	}
-	return hosts, errors.Join(c.checkData(hosts), c.checkEtcd(f, hosts), c.checkNodes(f, nodes), checkAddons(f, hosts[servers[0]]), c.checkHosts(f, hosts))
+	return hosts, errors.Join(c.checkData(hosts), c.checkEtcd(f, hosts), c.checkNodes(f, nodes), checkAddons(f, hosts[servers[0]]), c.checkHosts(f, hosts), c.checkVIP(f, hosts))
 }
 
 func (c *editedCluster) checkEtcd(f model.File, hosts map[string]hostState) error {
@@ -231,6 +234,7 @@ func (c *editedCluster) checkStack(f model.File) error {
 	}
 	broken.equal("the output nodes", wanted, got)
 	broken.equal("the output k3sVersion", f.Version.String(), out.K3sVersion)
+	broken.equal("the output vip", f.VIP, out.VIP)
 	lead := f.Node(out.LeadServer)
 	broken.require(lead != nil && !lead.Offline && slices.ContainsFunc(f.Servers(), func(n model.Node) bool { return n.Name == lead.Name }),
 		"the output leadServer is %q, which is no online server", out.LeadServer)

@@ -20,6 +20,7 @@ func (cfg *Config) checkCluster(c *checker) {
 	cfg.checkHosts(c)
 	cfg.checkMix(c)
 	cfg.checkAPIReachable(c)
+	cfg.checkVIP(c)
 	for _, section := range cfg.sortedSections() {
 		section.checkFleet(c, cfg)
 	}
@@ -162,7 +163,7 @@ func (cfg *Config) checkAPIReachable(c *checker) {
 		switch {
 		case n.Provider == ProviderLibvirt && cfg.Libvirt != nil && cfg.Libvirt.IsRemote() && cfg.Libvirt.Network.IsOwn():
 			c.conflict(cfg.apiUser(), "needs the Kubernetes API, which is behind the NAT of a remote hypervisor; %s", remedy)
-		case cfg.SSH.Bastion != nil && n.Provider != ProviderOCI && !n.PublicAddress.IsValid():
+		case cfg.SSH.Bastion != nil && n.Provider != ProviderOCI && (!n.PublicAddress.IsValid() || cfg.K3s.VIP.IsValid()):
 			c.conflict(cfg.apiUser(), "needs the Kubernetes API, which cannot be reached through ssh.bastion; %s", remedy)
 		}
 	}

@@ -13,7 +13,9 @@ import (
 type K3s struct {
 	// Version is the release that every node runs. Required, so that only an edit upgrades a cluster.
 	Version Version `json:"version"`
-	// APIHost is the name or address that the exported kubeconfig uses. Default: a server's own.
+	// VIP is a free address in the servers' subnet. A healthy server holds it, and agents and the kubeconfig use it.
+	VIP netip.Addr `json:"vip"`
+	// APIHost is the name or address that the exported kubeconfig uses. Default: the vip, or else a server's own.
 	APIHost string `json:"apiHost"`
 	// TLSSans are further names for the API's certificate.
 	TLSSans []string `json:"tlsSans"`

@@ -17,6 +17,8 @@ type Outputs struct {
 	APIURL        string                  `json:"apiUrl"`
 	PrivateAPIURL string                  `json:"privateApiUrl"`
 	LoadBalancers map[string]LoadBalancer `json:"loadBalancers"`
+	// VIP is the virtual IP that a healthy server holds, if the stack has one.
+	VIP string `json:"vip,omitempty"`
 	// Addons is nil for a stack that has never had one.
 	Addons map[string]Addon `json:"addons,omitzero"`
 	// ArgoCD is nil for a stack that ends at K3s.

@@ -54,7 +54,7 @@ func (c change) restarts(n Node) bool {
 		return false
 	}
 	readsOther := !reflect.DeepEqual(c.before.SettingsOf(n), c.after.SettingsOf(*is)) || c.before.StartInputs(n) != c.after.StartInputs(*is)
-	return c.drains(n) || c.restores() || readsOther
+	return c.drains(n) || c.restores() || readsOther || n.Role == config.Server && c.bringsVIP()
 }
 
 func (c change) restartsServer() bool { return slices.ContainsFunc(c.before.Servers(), c.restarts) }
@@ -66,7 +66,7 @@ func (c change) stopsEtcd() bool {
 
 // needs reports whether the change cannot be made without a node that it keeps.
 func (c change) needs(n Node) bool {
-	return c.before.isOnlyServer(n) || c.restarts(n) || n.HasDisk != c.after.Node(n.Name).HasDisk ||
+	return c.before.isOnlyServer(n) || c.restarts(n) || n.HasDisk != c.after.Node(n.Name).HasDisk || c.before.VIP != c.after.VIP ||
 		!slices.Equal(c.before.PublicKeys, c.after.PublicKeys) || c.before.SystemOf(n) != c.after.SystemOf(*c.after.Node(n.Name))
 }
 

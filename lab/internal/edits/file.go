@@ -67,6 +67,7 @@ type File struct {
 	// Addon ends the name of the one object of its add-on, or is empty.
 	Addon     string
 	AdminCIDR string
+	VIP       string
 	Nodes     []Node
 }
 
@@ -144,6 +145,7 @@ func (f File) YAML() ([]byte, error) {
 	setIf(k3s, len(f.ServerSettings) > 0, "serverConfig", f.ServerSettings)
 	setIf(k3s, len(f.AgentSettings) > 0, "agentConfig", f.AgentSettings)
 	setIf(k3s, f.AirgapImages, "airgapImages", true)
+	setIf(k3s, f.VIP != "", "vip", f.VIP)
 	host := f.System.section()
 	setIf(host, f.HasProxy, "proxy", section{"url": ProxyURL})
 	setIf(host, f.AdminCIDR != "", "adminCidrs", []string{f.AdminCIDR})

@@ -108,8 +108,9 @@ func lanOf(cfg *config.Config, address netip.Addr) lan {
 	return found
 }
 
+// isNodeAddress counts the virtual IP too.
 func isNodeAddress(cfg *config.Config, address netip.Addr) bool {
-	return slices.ContainsFunc(cfg.Nodes, func(n config.Node) bool { return n.Address.IP == address })
+	return address == cfg.K3s.VIP || slices.ContainsFunc(cfg.Nodes, func(n config.Node) bool { return n.Address.IP == address })
 }
 
 // resolve returns the address of a host that a stack file names, and gives a mere name the fallback.
@@ -172,7 +173,8 @@ func (w *World) balanceAPI(ctx context.Context, cfg *config.Config) error {
 	if cfg.K3s.APIHost == "" || servers == nil {
 		return nil
 	}
-	address, err := w.resolve(cfg.K3s.APIHost, apiAddress)
+	// Beside a virtual IP, a name is taken to stand for that.
+	address, err := w.resolve(cfg.K3s.APIHost, cmp.Or(cfg.K3s.VIP, apiAddress))
 	if err != nil || isNodeAddress(cfg, address) {
 		return err
 	}

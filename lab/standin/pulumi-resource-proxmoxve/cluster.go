@@ -45,6 +45,8 @@ type guest struct {
 	// Filtered is the firewall flag of its network card.
 	Filtered bool
 	Rules    []rule
+	// StaticAddress is a container's, which its IP filter admits.
+	StaticAddress string
 	// Options is nil until they are set.
 	Options *options
 }

@@ -162,6 +162,9 @@ func (c *cluster) startContainer(ctx context.Context, g guest, in container) err
 	for _, mount := range in.MountPoints {
 		binds = append(binds, "--bind="+c.volume(mount.Volume)+":"+mount.Path)
 	}
+	if configs := in.Initialization.IPConfigs; len(configs) > 0 && configs[0].IPv4.Address != "dhcp" {
+		g.StaticAddress, _, _ = strings.Cut(configs[0].IPv4.Address, "/")
+	}
 	if err := cmp.Or(err, c.connect(ctx, &g, in.NetworkInterfaces), c.save(g), os.MkdirAll(rancher, 0o755), host.SetOptions("lxc", binds...),
 		addFile(host, "lxc.sh", "/usr/local/lib/lxc.sh"), addFile(host, "lxc.service", "/etc/systemd/system/lxc.service"), want(host, "sysinit", "lxc"),
 		host.KeepRealISCSID(),

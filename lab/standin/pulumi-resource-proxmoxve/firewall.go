@@ -34,6 +34,7 @@ type options struct {
 	DHCP         bool   `json:"dhcp,omitempty"`
 	NDP          bool   `json:"ndp,omitempty"`
 	RAdv         *bool  `json:"radv,omitempty"`
+	IPFilter     *bool  `json:"ipfilter,omitempty"`
 	InputPolicy  string `json:"inputPolicy,omitempty"`
 	OutputPolicy string `json:"outputPolicy,omitempty"`
 }
@@ -102,11 +103,22 @@ func optionsResource(s settings) pluginkit.Type {
 		},
 		read: func(c *cluster, _ context.Context, old optionsState) (optionsState, error) {
 			g, _ := c.guest(old.id())
-			return optionsState{old.selector, *cmp.Or(g.Options, &old.options)}, nil
+			read := *cmp.Or(g.Options, &old.options)
+			if old.IPFilter == nil {
+				read.IPFilter = nil
+			}
+			return optionsState{old.selector, read}, nil
 		},
 		update: set,
 		delete: func(*cluster, context.Context, optionsState) error { return nil },
 	}.on(s, pluginkit.Resource[optionsState, optionsState]{Defaults: (*optionsState).fillDefaults})
+}
+
+// filterAddresses switches a guest's IP filter on.
+func (c *cluster) filterAddresses(ctx context.Context, g guest) error {
+	g.Options = cmp.Or(g.Options, &options{})
+	g.Options.IPFilter = new(true)
+	return cmp.Or(c.enforce(ctx, g), c.save(g))
 }
 
 // enforce filters only where both the card and the options ask for it.
@@ -131,11 +143,15 @@ func (c *cluster) chain(g guest, direction, device, dhcpPort, policy string) ([]
 	lines := []string{
 		fmt.Sprintf("chain %sput { type filter hook %[1]sput priority -10;", direction),
 		device + " != eth0 accept",
-		"ct state established,related accept",
 	}
 	if g.Options.DHCP {
 		lines = append(lines, "udp dport "+dhcpPort+" accept")
 	}
+	// A filtered container may send only from its static address, also in its answers to ARP. A VM has no such address.
+	if direction == "out" && *cmp.Or(g.Options.IPFilter, new(false)) {
+		lines = append(lines, "ip saddr != "+cmp.Or(g.StaticAddress, "0.0.0.0")+" drop")
+	}
+	lines = append(lines, "ct state established,related accept")
 	for _, r := range g.Rules {
 		if r.SecurityGroup != "" {
 			if !slices.Contains(c.SecurityGroups, r.SecurityGroup) {
@@ -147,7 +163,7 @@ func (c *cluster) chain(g guest, direction, device, dhcpPort, policy string) ([]
 			return nil, fmt.Errorf("HTTP 400: parameter verification failed for the rule %q", r.Comment)
 		}
 		if r.Type == direction {
-			lines = append(lines, match("ip saddr", r.Source)+match("ip daddr", r.Dest)+match("meta l4proto", r.Proto)+
+			lines = append(lines, match("ip saddr", r.Source)+match("ip daddr", r.Dest)+match("meta l4proto", strings.Replace(r.Proto, "vrrp", "112", 1))+
 				match("th dport", strings.ReplaceAll(r.Dport, ":", "-"))+strings.ToLower(r.Action))
 		}
 	}

@@ -16,6 +16,7 @@ field addresses hostname -I
 field binary ls /usr/local/bin/k3s
 field invocation systemctl show -P InvocationID k3s.service k3s-agent.service
 field config cat /etc/rancher/k3s/config.yaml
+field joins sed -n 's/^server: //p' /etc/rancher/k3s/config.yaml.d/20-keelson-join.yaml
 field installedAs cat /var/lib/rancher/k3s/installed-as
 field authorizedKeys cat "$home/.ssh/authorized_keys"
 field mount findmnt -no TARGET /mnt/data

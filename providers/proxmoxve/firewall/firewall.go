@@ -57,6 +57,7 @@ type OptionsLegacyArgs struct {
 	Dhcp         pulumi.BoolInput   `pulumi:"dhcp"`
 	Ndp          pulumi.BoolInput   `pulumi:"ndp"`
 	Radv         pulumi.BoolInput   `pulumi:"radv"`
+	Ipfilter     pulumi.BoolInput   `pulumi:"ipfilter"`
 	InputPolicy  pulumi.StringInput `pulumi:"inputPolicy"`
 	OutputPolicy pulumi.StringInput `pulumi:"outputPolicy"`
 }

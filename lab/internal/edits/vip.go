@@ -1,0 +1,34 @@
+package edits
+
+import (
+	"fmt"
+
+	"github.com/keelson/keelson/stacks/config"
+)
+
+// VIPPrefix starts each virtual IP of a generated file, and no node's address.
+const VIPPrefix = "192.168.50.24"
+
+// setVIP sets the key, or changes it. Oracle Cloud has none.
+func (g *generator) setVIP(f *File) {
+	if f.Provider != config.ProviderOCI {
+		f.VIP = fmt.Sprint(VIPPrefix, g.newNumber()%10)
+	}
+}
+
+func (g *generator) needVIP(f *File) {
+	if f.VIP == "" {
+		g.setVIP(f)
+	}
+}
+
+func (g *generator) changeVIP(f *File) {
+	if f.VIP != "" {
+		g.setVIP(f)
+	}
+}
+
+func (*generator) removeVIP(f *File) { f.VIP = "" }
+
+// bringsVIP reports whether the servers' certificates need a further address, for which they restart.
+func (c change) bringsVIP() bool { return c.after.VIP != "" && c.after.VIP != c.before.VIP }
