@@ -2,7 +2,9 @@
 # For a machine that its cloud's own firewall guards. Its image ends both chains with a rule that rejects all but SSH.
 
 CLOUD_HOOK=/usr/local/lib/keelson/open-cloud-image SAVED_RULES=/etc/iptables/rules.v4
-OTHERS_CHAINS+='|InstanceServices'
+# For find_firewall.
+# shellcheck disable=SC2034
+IGNORED='|InstanceServices'
 
 open_cloud_image() {
   local chain
@@ -18,7 +20,7 @@ on_prepare_cloud_image() {
     sed -Ei '/^-A (INPUT|FORWARD) -j REJECT --reject-with icmp-host-prohibited *$/d' "$SAVED_RULES"
   fi
   put "$CLOUD_HOOK" 755 '#!/bin/bash -e' "$(declare -f guard_instance_services open_cloud_image)" open_cloud_image
-  put "$UNITS/$UNIT.service.d/keelson-cloud.conf" 644 '[Service]' "ExecStartPre=$CLOUD_HOOK"
+  put "$UNITS/$UNIT.service.d/keelson-cloud.conf" 644 '[Unit]' After=netfilter-persistent.service '[Service]' "ExecStartPre=$CLOUD_HOOK"
   open_cloud_image
 }
 

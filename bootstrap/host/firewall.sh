@@ -122,7 +122,7 @@ set_openings() {
 # The file goes last, so that an uninstall that has failed halfway comes here again.
 remove_openings() {
   systemctl -q disable --now "${FIREWALL_UNIT##*/}.timer" || true
-  rm -f "$FIREWALL_UNIT".{service,timer} "$NFTABLES_DROP_IN" "$NETFILTER_PLUGIN"
+  rm -f "$FIREWALL_UNIT".{service,timer} "$NFTABLES_DROP_IN" "$NETFILTER_PLUGIN" "$UNITS"/k3s{,-agent}.service.d/keelson-firewall.conf
   set_openings </dev/null
   unguard_instance_services
   rm "$OPENINGS_FILE"
@@ -152,6 +152,7 @@ write_file() {
 # The owner's files are not edited, so the hook runs after whatever loads them: K3s's unit has it already.
 # The timer is for a reload by hand, such as nft -f.
 install_hook_units() {
+  write_file "$UNITS/$UNIT.service.d/keelson-firewall.conf" 644 '[Unit]' 'After=netfilter-persistent.service nftables.service ufw.service'
   write_file "$NFTABLES_DROP_IN" 644 '[Service]' "ExecStartPost=-+$FIREWALL_HOOK" "ExecReload=-+$FIREWALL_HOOK"
   # shellcheck disable=SC2016
   [[ ! -d ${NETFILTER_PLUGIN%/*} ]] || write_file "$NETFILTER_PLUGIN" 755 '#!/bin/sh' '[ "$1" != start ] || '"$FIREWALL_HOOK || true"

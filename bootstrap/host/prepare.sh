@@ -20,13 +20,6 @@ apt_get() {
   ((APT_STATUS == 0)) || [[ $APT_LOG != *'Could not get lock'* ]]
 }
 
-install_needed_packages() {
-  local wanted=(ca-certificates curl e2fsprogs iptables open-iscsi)
-  # Ubuntu would remove ufw to make room for it.
-  [[ -x /usr/sbin/ufw ]] || wanted+=(netfilter-persistent)
-  install_packages "${wanted[@]}"
-}
-
 # install_packages NAME[=VERSION]... keeps a configuration file that is there already, where dpkg would ask.
 install_packages() {
   local package states missing=()
@@ -112,7 +105,7 @@ prepare_host() {
   keep_host_keys
   authorize_keys
   hooks prepare
-  install_needed_packages
+  install_packages ca-certificates curl e2fsprogs iptables open-iscsi
   configure_kernel
   find_firewall
   release_disks

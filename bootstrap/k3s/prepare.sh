@@ -42,8 +42,8 @@ write_start_condition() {
 # Only a host with a firewall has that hook.
 extend_unit() {
   write_start_condition
-  put "$UNITS/$UNIT.service.d/keelson.conf" 644 '[Unit]' 'After=netfilter-persistent.service nftables.service ufw.service' \
-    "RequiresMountsFor=${DISK_MOUNTS[*]}" '[Service]' "ExecCondition=$START_CONDITION" "ExecStartPre=-$FIREWALL_HOOK"
+  put "$UNITS/$UNIT.service.d/keelson.conf" 644 '[Unit]' "RequiresMountsFor=${DISK_MOUNTS[*]}" \
+    '[Service]' "ExecCondition=$START_CONDITION" "ExecStartPre=-$FIREWALL_HOOK"
   # On a new host the installer reloads systemd.
   [[ ! -f $UNITS/$UNIT.service ]] || systemctl daemon-reload
 }

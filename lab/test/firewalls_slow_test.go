@@ -8,6 +8,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	model "github.com/keelson/keelson/lab/internal/edits"
+	"github.com/keelson/keelson/stacks/config"
 )
 
 const (
@@ -151,6 +154,24 @@ systemd-run -q --unit watch bash /root/watch`)
 		assert.NotContains(t, l.on(host, "iptables -S"), "--comment keelson -j ACCEPT")
 	}
 	l.on(worker2SSH, "test ! -e /usr/local/lib/keelson/open-firewall; systemctl restart k3s-agent")
+}
+
+// Each update gets the checks of a generated one, which hold every host's openings against the file.
+func TestSlowServersBehindClosedFirewalls(t *testing.T) {
+	takeLane(t)
+	c := newEditedCluster(t)
+	f := model.NewFile(config.ProviderExisting, 1, 1)
+	f.System.ClosesFirewall, f.AdminCIDR, f.TimeoutSeconds = true, "203.0.113.7/32", 300
+	c.succeeds(f)
+	require.Contains(t, c.at(firstServerIP, "iptables -S INPUT"), model.ClosingRule)
+
+	c.scenario("two servers join", func(_ *testing.T, c *editedCluster, f model.File) { c.succeeds(withServers(f, 3)) })
+	c.scenario("a server is replaced while an agent moves", func(_ *testing.T, c *editedCluster, f model.File) {
+		f = f.Without("server-1")
+		f.Nodes = append(f.Nodes, model.Node{Name: "server-4", Role: config.Server, Host: 14})
+		f.Node("agent-1").Host = 29
+		c.succeeds(f)
+	})
 }
 
 func TestSlowPathsOfNewNodes(t *testing.T) {
