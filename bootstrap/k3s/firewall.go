@@ -66,6 +66,17 @@ func (b *builder) firewallScript(code remote.Script, openings host.Openings) rem
 	}.With(code)
 }
 
+// mayShutOutNewHosts reports whether a server has a closed firewall. That may drop a new host's packets until it is opened,
+// which is only after the preflights. The host's way to the servers is then tried when it joins.
+func (b *builder) mayShutOutNewHosts() bool {
+	for _, stored := range b.plan.state.nodes {
+		if stored.isServer() && stored.hasClosedFirewall() {
+			return true
+		}
+	}
+	return false
+}
+
 // addAdmissions holds all other work back until the closed firewalls let in the nodes that are about to join or move.
 func (b *builder) addAdmissions() error {
 	admitted := []barrier{b.start}

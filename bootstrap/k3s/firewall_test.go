@@ -108,6 +108,27 @@ func TestTheOpeningsFollowTheSettings(t *testing.T) {
 	assert.NotEmpty(t, f.to("10.0.0.21", "203.0.113.7"))
 }
 
+func TestServersAdmitEachOthersVRRPUntilNoneCanHoldAVirtualIP(t *testing.T) {
+	args := newArgs(2, 1)
+	living, f := foundedBehindFirewalls(t, args, "10.0.0.11", "10.0.0.21")
+	held := up(t, living, args.edited(func(a *Args) { a.VIP = netip.MustParseAddr("10.0.0.9") }))
+	assert.Contains(t, f.to("10.0.0.11", "10.0.0.12"), "vrrp")
+	assert.NotContains(t, append(f.to("10.0.0.11", "10.0.0.21"), f.to("10.0.0.21", "10.0.0.11")...), "vrrp")
+
+	released := up(t, held, args)
+	assert.Contains(t, f.to("10.0.0.11", "10.0.0.12"), "vrrp")
+	assert.Empty(t, up(t, released, args).Changed)
+}
+
+func TestANewHostNeedNotReachAServerThatHasYetToAdmitIt(t *testing.T) {
+	args := newArgs(1, 0)
+	for closed, want := range map[string]string{"10.0.0.11": "SERVERS=()", "10.0.0.21": "SERVERS=(10.0.0.11/"} {
+		living, _ := foundedBehindFirewalls(t, args, closed)
+		grown := up(t, living, args.edited(add("a1", 21, false)))
+		assert.Contains(t, grown.Input("command:remote:Command k3s-a1-preflight", "stdin"), want)
+	}
+}
+
 func TestANewNodeDialsOnlyTheClosedFirewallsAndThoseFirst(t *testing.T) {
 	args := newArgs(3, 2)
 	living, f := foundedBehindFirewalls(t, args, "10.0.0.22")

@@ -36,6 +36,8 @@ func (p *plan) traffic() traffic {
 		registry: slices.ContainsFunc(p.servers, func(n *nodePlan) bool {
 			return settingText(n.Settings["embedded-registry"], "false") == "true"
 		}),
+		// A former address is held until after the firewalls are narrowed, and must not get several holders meanwhile.
+		vrrp: slices.ContainsFunc(p.servers, p.hasVIPPart),
 	}
 }
 

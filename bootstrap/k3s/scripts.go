@@ -71,6 +71,9 @@ func (b *builder) preflightScript(n *nodePlan) remote.Script {
 
 // serversToReach returns those of which a new host must reach one, each as ADDRESS/SSH_PORT.
 func (b *builder) serversToReach(n *nodePlan) (servers pulumi.StringArray) {
+	if b.mayShutOutNewHosts() {
+		return nil
+	}
 	lead := b.plan.lead
 	if !b.plan.state.isFounded() && n != lead {
 		return pulumi.StringArray{pulumi.Sprintf("%s/%d", lead.PrivateIP, lead.SSH.Port)}

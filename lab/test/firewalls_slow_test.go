@@ -165,7 +165,10 @@ func TestSlowServersBehindClosedFirewalls(t *testing.T) {
 	c.succeeds(f)
 	require.Contains(t, c.at(firstServerIP, "iptables -S INPUT"), model.ClosingRule)
 
-	c.scenario("two servers join", func(_ *testing.T, c *editedCluster, f model.File) { c.succeeds(withServers(f, 3)) })
+	c.scenario("two servers join, and elect one holder of a virtual IP", func(_ *testing.T, c *editedCluster, f model.File) {
+		f.VIP = "192.168.50.9"
+		c.succeeds(withServers(f, 3))
+	})
 	c.scenario("a server is replaced while an agent moves", func(_ *testing.T, c *editedCluster, f model.File) {
 		f = f.Without("server-1")
 		f.Nodes = append(f.Nodes, model.Node{Name: "server-4", Role: config.Server, Host: 14})
