@@ -13,6 +13,9 @@ func existingSite(_ *pulumi.Context, o order) (s site, _ error) {
 	for _, node := range o.nodes {
 		host := existingHost(node)
 		host.PrivateKey = o.login.given
+		if node.SSH.PrivateKey != "" {
+			host.PrivateKey = secret(node.SSH.PrivateKey)
+		}
 		s.machines = append(s.machines, host.Machine())
 	}
 	return s, nil

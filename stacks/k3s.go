@@ -102,6 +102,7 @@ func clusterNode(cfg *config.Config, node config.Node, m machine.Machine) k3s.No
 		AdminCIDRs:  section.AdminCIDRs,
 		Annotations: map[string]string{},
 	}
+	n.AuthorizedKeys = ownAuthorizedKeys(node)
 	for key, value := range node.Annotations {
 		n.Annotations[key] = string(value)
 	}

@@ -82,6 +82,15 @@ func authorizedKey(privateKey string) (string, error) {
 	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(signer.PublicKey()))) + host.KeyMark, nil
 }
 
+// ownAuthorizedKeys keeps a node's own key authorised, so that it can leave ssh.publicKeys once it is in use.
+func ownAuthorizedKeys(node config.Node) []string {
+	line, err := authorizedKey(string(node.SSH.PrivateKey))
+	if err != nil {
+		return nil // It has none: config has refused any that does not parse.
+	}
+	return []string{line}
+}
+
 // secret returns a credential as a Pulumi secret, however it was typed, or nil for none.
 func secret(value config.Secret) pulumi.StringInput {
 	if value == "" {

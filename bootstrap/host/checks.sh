@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Finds out whether a host can be a node. Changes nothing.
-# Values: PRIVATE_IP, LEAST_MEMORY_MIB.
+# Looks at a host, and changes nothing. The state holds this for each node, so most findings go back as facts, for facts.go to read.
+# Values: MODULES, and DATA_DIR where K3s's folder is not its default.
 
 PROBLEMS=()
 CLOUD_INIT_RUN=/run/cloud-init
@@ -43,39 +43,40 @@ await_cloud_init() {
   esac
 }
 
-check_capacity() {
-  local memory free
-  memory=$(awk '/^MemTotal:/ { print int($2 / 1024) }' /proc/meminfo)
-  ((memory >= LEAST_MEMORY_MIB)) || problem "It has $memory MiB of memory. Its role needs $LEAST_MEMORY_MIB MiB."
-  free=$(df -Pm /var/lib | awk 'END { print $4 }')
-  ((free >= 1024)) || problem "/var/lib has $free MiB free. K3s needs 1024 MiB."
+# report_mount NAME PATH describes the filesystem that holds the path, or would hold it.
+report_mount() {
+  local path=$2
+  until [[ -e $path ]]; do
+    path=$(dirname "$path")
+  done
+  result "$1" "$(findmnt -rnbo TARGET,FSTYPE,VFS-OPTIONS,AVAIL -T "$path" | tail -n 1)"
 }
 
-check_kernel() {
-  if ! grep -qsw memory /sys/fs/cgroup/cgroup.controllers && [[ ! -d /sys/fs/cgroup/memory ]]; then
-    problem "The memory cgroup is off. Add 'cgroup_memory=1 cgroup_enable=memory' to the kernel's command line."
-  fi
+# report_traits names what is unusual about the host.
+report_traits() {
+  local module
+  [[ -f /sys/fs/cgroup/cgroup.controllers ]] || echo cgroup-v1
+  grep -qsw memory /sys/fs/cgroup/cgroup.controllers || [[ -d /sys/fs/cgroup/memory ]] || echo no-memory-cgroup
   # In a container modprobe fails even for what the kernel has.
-  grep -qw overlay /proc/filesystems || modprobe -qn overlay ||
-    problem "The kernel has no overlay module. For a container, load it on its host."
-  [[ -d /proc/sys/net/bridge ]] || modprobe -qn br_netfilter ||
-    problem "The kernel has no br_netfilter module. For a container, load it on its host."
-}
-
-check_address() {
-  local addresses
-  addresses=$(ip -4 -o address show scope global | awk '{ sub("/.*", "", $4); printf " %s", $4 }')
-  [[ "$addresses " == *" $PRIVATE_IP "* ]] ||
-    problem "It does not have the address $PRIVATE_IP, only:$addresses. Correct its address in the stack file."
+  grep -qw overlay /proc/filesystems || modprobe -qn overlay || echo no-overlay
+  [[ -d /proc/sys/net/bridge ]] || modprobe -qn br_netfilter || echo no-br_netfilter
+  for module in $MODULES; do
+    [[ -d /sys/module/$module ]] || modprobe -qn "$module" || systemd-detect-virt -cq || echo "no-$module"
+  done
+  [[ $(ip route show default) ]] || echo no-default-route
+  ! grep -qsiE '^[^#]*https?_proxy=.?\w' /etc/environment || echo proxy
 }
 
 check_host() {
   check_os
   stop_on_problems
   await_cloud_init
-  check_capacity
-  check_kernel
-  check_address
+  report_identity
+  result size "$(nproc) $(awk '/^MemTotal:/ { print $2 }' /proc/meminfo)"
+  result traits "$(report_traits | xargs)"
+  report_mount data-fs "${DATA_DIR:-/var/lib/rancher/k3s}"
+  report_mount bin-fs /usr/local/bin
+  report_mount state-fs /var/lib/keelson
   hooks check
   for disk in "${!DISK_NAMES[@]}"; do
     check_disk "$disk" problem

@@ -16,6 +16,10 @@ import (
 var (
 	//go:embed checks.sh
 	checksSource string
+	//go:embed identity.sh
+	identitySource string
+	//go:embed limits.sh
+	limitsSource string
 	//go:embed prepare.sh
 	prepareSource string
 	//go:embed disks.sh
@@ -29,13 +33,25 @@ var (
 // KeyMark ends the lines of authorized_keys that the stack manages, and so may take out again.
 const KeyMark = " keelson"
 
-// Checks returns a script that defines check_host, which changes nothing.
-func Checks(m machine.Machine, leastMemoryMiB int) remote.Script {
+// Inspection returns a script that defines check_host, which changes nothing and reports the Facts.
+// Module names one more kernel module to look for, or is empty.
+func Inspection(m machine.Machine, module string) remote.Script {
 	return describe(m).With(remote.Script{
-		Sources: []string{checksSource, firewallCheckSource},
+		Sources: []string{checksSource, identitySource, firewallCheckSource},
+		Values:  pulumi.StringMap{"MODULES": pulumi.String(module)},
+	})
+}
+
+// Checks is an Inspection whose script also notes as problems too little room, an unfit kernel and a wrong address.
+func Checks(m machine.Machine, leastMemoryMiB int) remote.Script {
+	return Inspection(m, "").With(remote.Script{
+		Sources: []string{limitsSource},
 		Values:  pulumi.StringMap{"LEAST_MEMORY_MIB": pulumi.String(strconv.Itoa(leastMemoryMiB))},
 	})
 }
+
+// IdentitySource has a remote.Visit report the host's Identity. It reads the value PRIVATE_IP.
+func IdentitySource() string { return identitySource + "on_visit_identity() { report_identity; }\n" }
 
 // Preparation is what a host needs to know of its cluster.
 type Preparation struct {

@@ -4,8 +4,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
-	"sync"
-	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
@@ -33,6 +31,8 @@ type builder struct {
 	existedBefore bool
 	plan          *plan
 	bastion       *machine.Endpoint
+	gate          remote.Gate
+	seen          sightings
 
 	// start passes once the marker is stored and the hosts are checked, and serversDone once all servers are Ready.
 	start, serversDone barrier
@@ -56,8 +56,8 @@ func allOf(barriers ...barrier) barrier {
 func (b *builder) stepName(node, step string) string { return b.name + "-" + node + "-" + step }
 
 func (b *builder) addStep(name string, after barrier, args remote.StepArgs, opts ...pulumi.ResourceOption) (*remote.Step, error) {
-	args.Timeout = b.args.Timeout
-	return remote.NewStep(b.ctx, name, args, append(opts, b.options, pulumi.DependsOnInputs(after))...)
+	args.Timeout, args.After, args.Gate = b.args.Timeout, after, &b.gate
+	return remote.NewStep(b.ctx, name, args, append(opts, b.options)...)
 }
 
 // await returns an output's value, or the zero value where a preview does not know it.
@@ -118,7 +118,7 @@ func (b *builder) makePlan() error {
 		return err
 	}
 	p.mark()
-	p.facts.unreachable = b.probe(p.toProbe())
+	p.facts.unreachable = b.probe(p)
 	if err := p.checkHostKeys(); err != nil {
 		return err
 	}
@@ -138,32 +138,6 @@ func (b *builder) makePlan() error {
 		}
 	}
 	return nil
-}
-
-// probe returns why each login that fails does so. A preview tries none, so that it is the same for every operator.
-func (b *builder) probe(logins map[string]remote.Login) map[string]error {
-	const patience = 8 * time.Second
-	// A bastion's sshd sheds connections when more than ten are logging in.
-	const atOnce = 8
-	failures := map[string]error{}
-	if b.ctx.DryRun() || b.ctx.RunningWithMocks() {
-		return failures
-	}
-	var probes sync.WaitGroup
-	var lock sync.Mutex
-	slots := make(chan struct{}, atOnce)
-	for name, login := range logins {
-		probes.Go(func() {
-			slots <- struct{}{}
-			err := login.Probe(b.ctx.Context(), patience)
-			<-slots
-			lock.Lock()
-			defer lock.Unlock()
-			failures[name] = err
-		})
-	}
-	probes.Wait()
-	return failures
 }
 
 // marked returns a text that is made from the plan's facts. It is unknown in a preview that does not know them yet.
@@ -198,7 +172,7 @@ func (b *builder) pinBastion() (err error) {
 // checkHosts registers the preflights that need not wait for a drain, and holds all other work back for them.
 func (b *builder) checkHosts() error {
 	marked := b.start
-	checks := []barrier{marked}
+	var together []*nodePlan
 	machines := pulumi.StringMap{}
 	for _, n := range b.plan.nodes() {
 		b.steps[n.Name] = &nodeSteps{}
@@ -211,11 +185,11 @@ func (b *builder) checkHosts() error {
 		}
 		// A provider may queue a new machine behind one that is rolling, which must then not wait for it.
 		if preflight := b.steps[n.Name].preflight; n.Borrowed || !b.plan.state.isFounded() {
-			checks = append(checks, preflight.Barrier(b.ctx))
+			together = append(together, n)
 			machines[n.Name] = preflight.Fact(b.ctx, "machine")
 		}
 	}
-	checked := allOf(checks...)
+	checked := allOf(marked, b.judgeHosts(together...))
 	if !b.ctx.DryRun() {
 		checked = allOf(checked, machines.ToStringMapOutput().ApplyT(refuseDuplicates).(barrier))
 	}

@@ -153,7 +153,7 @@ func NewCluster(ctx *pulumi.Context, name string, args Args, opts ...pulumi.Reso
 	}
 	cluster.builder = b
 	stages := []func() error{
-		b.addPasswords, b.makePlan, b.addMarker, b.pinBastion, b.checkHosts, b.checkVIP, b.addAdmissions,
+		b.addPasswords, b.makePlan, b.checkLogins, b.addMarker, b.pinBastion, b.checkHosts, b.checkVIP, b.addAdmissions,
 		b.addServers, b.addAgents, b.abandonHosts, b.addReconcile, b.addNarrowing, b.releaseFormerVIPs,
 	}
 	for _, stage := range stages {

@@ -105,7 +105,7 @@ func (p *plan) startInputs(n *nodePlan) string {
 
 // hostInputs holds what the optional parts bring to a node, for its fingerprint. It too is empty for a node that has none.
 func (p *plan) hostInputs(n *nodePlan) string {
-	text := p.startInputs(n) + n.DataDir + p.vip()
+	text := p.startInputs(n) + n.DataDir + strings.Join(n.AuthorizedKeys, "") + p.vip()
 	// The prepare step then looks again whether the firewall is closed.
 	if n.Server && len(n.AdminCIDRs) > 0 {
 		text += fmt.Sprint(n.AdminCIDRs)

@@ -34,6 +34,8 @@ type Node struct {
 	Settings map[string]any
 	// DataDir is K3s's folder, in place of /var/lib/rancher/k3s. It changes only when the node is installed anew.
 	DataDir string
+	// AuthorizedKeys are kept authorised on this node beside those of the Args; each ends in host.KeyMark.
+	AuthorizedKeys []string
 	// Host is what its system gets before K3s starts.
 	Host host.Settings
 	// Proxy is nil for a node with a direct way out. The cluster's own addresses are added to its Bypass.

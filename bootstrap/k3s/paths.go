@@ -146,7 +146,7 @@ func (t *pathTrial) question(name string) remote.Question {
 		},
 		Lists: pulumi.StringArrayMap{"PROBES": pulumi.ToStringArray(lines), "SUBNETS": pulumi.ToStringArray(t.subnets)},
 	})
-	return remote.Question{Host: host, Script: script, Subject: name, Function: "try_paths", Timeout: t.args.Timeout}
+	return remote.Question{Gate: &t.gate, Host: host, Script: script, Subject: name, Function: "try_paths", Timeout: t.args.Timeout}
 }
 
 func listFindings(findings []string) string {

@@ -1,33 +1,31 @@
 #!/usr/bin/env bash
-# First contact: finds out whether a host can join this cluster. Changes nothing and holds no secret.
-# Values: FORMER_LIFE, FORMER_LIFE_ID, ONLY_SERVER, PATIENCE, SKIP_DOWNLOADS, POD_CIDR, SERVICE_CIDR. Lists: SERVERS, each as ADDRESS/SSH_PORT.
+# First contact: finds out whether a host can join this cluster. Changes nothing and holds no secret. judge.go reads what it reports.
+# Values: HOST_KEY, FORMER_LIFE, FORMER_LIFE_ID, ONLY_SERVER, PATIENCE, SKIP_DOWNLOADS, POD_CIDR, SERVICE_CIDR.
+# Lists: SERVERS, each as ADDRESS/SSH_PORT.
 
-check_unused() {
-  local port ports=(10250) range
-  [[ $ROLE != server ]] || ports+=(6443 2379 2380)
-  for port in "${ports[@]}"; do
-    [[ -z $(ss -Hltn "sport = :$port") ]] || problem "Port $port is in use. Stop what listens there: ss -ltnp"
-  done
-  for range in "$POD_CIDR" "$SERVICE_CIDR"; do
-    [[ -z $(ip -4 route show root "$range" proto kernel)$(ip -4 route show match "$range" proto kernel) ]] ||
-      problem "One of its own networks overlaps $range. Move k3s.podCidr or k3s.serviceCidr."
-  done
+# report_use names what K3s would collide with: listeners as PROTOCOL/PORT/PROGRAM, and routes into the cluster's ranges.
+report_use() {
+  result ports "$(ss -Hlntup | awk -F '"' '{ split($1, word, " "); sub(".*:", "", word[5]) }
+    word[5] ~ /^(80|443|23..|644.|102..|8472|51820)$/ { print word[1] "/" word[5] "/" $2 }' | sort -u | tr '\n' ' ')"
+  result routes "$({ ip -4 route show root "$POD_CIDR"; ip -4 route show root "$SERVICE_CIDR"; } | awk 'NR < 4 && /^[0-9]/ { print $1 }' | xargs)"
 }
 
-check_downloads() {
+report_downloads() {
   # A host without curl gets it later, and finds out then.
   command -v curl >/dev/null && [[ -z ${SKIP_DOWNLOADS:-} ]] || return 0
-  local url headers date skew
+  local url headers date
   name_release
   for url in "$CHECKSUMS_URL" "$INSTALLER_URL"; do
     if ! headers=$(fetch --retry 2 --max-time 30 -D - -o /dev/null "$url" 2>&1); then
-      problem "It cannot download $url (${headers##*curl: }). Check k3s.version and its outbound access, or set k3s.releasesUrl and k3s.sourceUrl."
+      # curl may quote the proxy of /etc/environment with its login.
+      headers=${headers##*curl: }
+      result no-download "$url ${headers##*@}"
       return
     fi
   done
   date=$(sed -n '/^[Dd]ate: /{s///p;q}' <<<"$headers")
-  skew=$(($(date +%s) - $(date -d "${date:-now}" +%s)))
-  ((${skew#-} <= 300)) || problem "Its clock is $skew s off, so certificates would be refused. Turn on time synchronisation."
+  result skew $(($(date +%s) - $(date -d "${date:-now}" +%s)))
+  hooks mirror
 }
 
 # A refusal shows that packets get there; SSH answers even where a firewall still closes the API's port.
@@ -43,24 +41,33 @@ reaches_a_server() {
   ((${#SERVERS[@]} == 0))
 }
 
-# A rebuild that is undone before the host was wiped leaves its installation as it is.
-check_life() {
-  if [[ ${FORMER_LIFE:-} && $ITS_LIFE == "$FORMER_LIFE" ]]; then
-    result life "$FORMER_LIFE_ID"
-  elif [[ $ONLY_SERVER == true ]]; then
-    problem "It is the only server, and a new installation has none of the cluster's data. Name a snapshot in k3s.restore, or run pulumi destroy to start afresh."
+report_fitness() {
+  local i
+  check_host
+  if has_k3s; then
+    result installed true
+  else
+    report_use
   fi
+  result drop-ins "$(compgen -G "$ETC/config.yaml.d/*.y*ml" | grep -v keelson- | tr '\n' ' ')"
+  report_downloads
+  retry "$PATIENCE" reaches_a_server || result no-server "${SERVERS[*]%/*}"
+  for i in "${!PROBLEMS[@]}"; do
+    result "problem-$i" "${PROBLEMS[i]//$'\n'/ }"
+  done
 }
 
+# What guards an installation fails the step itself, which then leaves the node's life as it is.
 preflight() {
-  check_host
   check_owner problem
-  has_k3s || check_unused
-  check_downloads
-  retry "$PATIENCE" reaches_a_server ||
-    problem "It cannot reach the server at ${SERVERS[*]%/*}. Check that address, and the routes and firewalls between them."
-  check_life
-  stop_on_problems
-  report_host_key
+  # A rebuild that is undone before the host was wiped leaves its installation as it is.
+  if [[ ${FORMER_LIFE:-} && $ITS_LIFE == "$FORMER_LIFE" ]]; then
+    stop_on_problems
+    result life "$FORMER_LIFE_ID"
+  else
+    [[ -z ${ONLY_SERVER:-} ]] || problem "$ONLY_SERVER"
+    report_fitness
+  fi
+  result host-key "$HOST_KEY"
   result machine "$(cat /proc/sys/kernel/random/boot_id) $(readlink /proc/1/ns/net)"
 }

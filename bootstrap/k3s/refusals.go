@@ -210,14 +210,14 @@ func (p *plan) warnings() (warnings []string) {
 		}
 		warnings = append(warnings, uninstalled(n.stored))
 		if n.drain.uninstall && !p.answers(n.stored) {
-			warnings[len(warnings)-1] = abandoned(n.stored)
+			warnings[len(warnings)-1] = p.abandoned(n.stored)
 		}
 	}
 	for _, stored := range p.leaving {
 		switch {
 		case stored.uninstaller() == "":
 		case p.abandons(stored):
-			warnings = append(warnings, abandoned(stored))
+			warnings = append(warnings, p.abandoned(stored))
 		default:
 			warnings = append(warnings, uninstalled(stored))
 		}
@@ -232,6 +232,10 @@ func uninstalled(stored *storedNode) string {
 	return fmt.Sprintf("K3s is uninstalled on the host of %s, which deletes its local-path volumes in %s/storage; data disks stay", stored.name, defaultDataDir)
 }
 
-func abandoned(stored *storedNode) string {
-	return fmt.Sprintf("the host of %s at %s does not answer, so any K3s stays there; run K3s's uninstaller if it comes back", stored.name, stored.address())
+func (p *plan) abandoned(stored *storedNode) string {
+	warning := fmt.Sprintf("the host of %s at %s does not answer, so any K3s stays there; run K3s's uninstaller if it comes back", stored.name, stored.address())
+	if err := p.facts.unreachable[stored.name]; err != nil {
+		warning += ". The login failed: " + err.Error()
+	}
+	return warning
 }

@@ -34,41 +34,6 @@ func (b *builder) releaseValues() remote.Script {
 	})
 }
 
-func (b *builder) preflightScript(n *nodePlan) remote.Script {
-	// What the kernel leaves of 512 MiB and of 1 GiB.
-	leastMemoryMiB := 400
-	if n.Server {
-		leastMemoryMiB = 850
-	}
-	// A server's machine may still be starting.
-	patience := 5
-	if slices.ContainsFunc(b.plan.servers, func(server *nodePlan) bool { return !server.Borrowed }) {
-		patience = int(b.args.Timeout.Seconds())
-	}
-	script := host.Checks(n.Machine, leastMemoryMiB).With(b.ownerValues(n)).With(b.releaseValues()).With(remote.Script{
-		Sources: []string{ownerSource, releaseSource, preflightSource},
-		Values: pulumi.StringMap{
-			"OWN_SNAPSHOTTER": boolean(settingText(n.Settings["snapshotter"], "overlayfs") != "overlayfs"),
-			"ONLY_SERVER":     boolean(n == b.plan.onlyCopy && !b.plan.restoring),
-			"PATIENCE":        number(patience),
-			"POD_CIDR":        pulumi.String(b.args.PodCIDR.String()),
-			"SERVICE_CIDR":    pulumi.String(b.args.ServiceCIDR.String()),
-		},
-		Lists: pulumi.StringArrayMap{"SERVERS": b.serversToReach(n)},
-	})
-	switch proxy := b.plan.proxy(n); {
-	case proxy.HasLogin():
-		// The host's key is not pinned yet, so it gets no password. The prepare step finds out instead.
-		script.Values["SKIP_DOWNLOADS"] = boolean(true)
-	case proxy != nil:
-		script = script.With(remote.Script{Sources: proxy.Sources()}).With(proxy.Values())
-	}
-	if id := n.formerLife(); id != "" {
-		script = script.With(values(pulumi.StringMap{"FORMER_LIFE": pulumi.String(fingerprint(id)), "FORMER_LIFE_ID": pulumi.String(id)}))
-	}
-	return script
-}
-
 // serversToReach returns those of which a new host must reach one, each as ADDRESS/SSH_PORT.
 func (b *builder) serversToReach(n *nodePlan) (servers pulumi.StringArray) {
 	if b.mayShutOutNewHosts() {
@@ -87,7 +52,7 @@ func (b *builder) serversToReach(n *nodePlan) (servers pulumi.StringArray) {
 }
 
 func (b *builder) preparation(n *nodePlan) remote.Script {
-	return host.Prepare(n.Machine, host.Preparation{AuthorizedKeys: b.args.AuthorizedKeys})
+	return host.Prepare(n.Machine, host.Preparation{AuthorizedKeys: b.keysOf(n)})
 }
 
 // library is the code of all steps that run on a node after its preflight. The prepare step leaves it there.

@@ -17,6 +17,9 @@ type nodeSteps struct {
 	vipCheck *remote.Step
 	// host has its key pinned.
 	host remote.Host
+	// machineID is the preflight's trigger, and isJudged says that something already waits for the verdict on its facts.
+	machineID pulumi.StringOutput
+	isJudged  bool
 	// lifeID changes whenever the node is installed anew.
 	lifeID pulumi.StringOutput
 	config pulumi.StringOutput
@@ -51,6 +54,9 @@ func (b *builder) addNode(n *nodePlan, previous barrier) (barrier, error) {
 		if err := b.addPreflight(n, next); err != nil {
 			return next, err
 		}
+	}
+	if !steps.isJudged {
+		next = allOf(next, b.judgeHosts(n))
 	}
 	if next, err = b.addVIPCheck(n, steps.host, n.PrivateIP, allOf(next, b.warnAfterPreflight(n, steps.preflight.Barrier(b.ctx)))); err != nil {
 		return next, err
@@ -111,33 +117,6 @@ func (b *builder) hostOf(n *nodePlan) remote.Host {
 		host.Patience = b.args.Timeout
 	}
 	return host
-}
-
-// addPreflight checks the host and pins its key.
-func (b *builder) addPreflight(n *nodePlan, after barrier) (err error) {
-	steps, host := b.steps[n.Name], b.hostOf(n)
-	machineID := n.ID.ToStringOutput().ApplyT(n.checkMachine).(pulumi.StringOutput)
-	opts := []pulumi.ResourceOption{b.options, pulumi.DependsOnInputs(after)}
-	if !n.Borrowed && host.Bastion != nil && !b.ctx.DryRun() {
-		isNew := machineID.ApplyT(func(id string) bool { return n.stored == nil || n.stored.preflight.Triggers[0] != id })
-		opts = append(opts, pulumi.DependsOnInputs(host.AwaitLogin(b.ctx, isNew.(pulumi.BoolOutput))))
-	}
-	steps.preflight, steps.host, err = remote.PinHostKey(b.ctx, b.stepName(n.Name, "preflight"), remote.StepArgs{
-		Host:     host,
-		Script:   b.preflightScript(n),
-		Subject:  n.Name,
-		Create:   "preflight",
-		Triggers: preflightTriggers(n.Node, machineID),
-		Timeout:  b.args.Timeout,
-		Public:   true,
-	}, opts...)
-	if err != nil {
-		return err
-	}
-	b.cluster.Hosts[n.Name] = steps.host
-	steps.lifeID = pulumi.All(steps.preflight.ResultOr("life", ""), steps.preflight.InstanceID()).
-		ApplyT(func(ids []any) string { return cmp.Or(ids[0].(string), ids[1].(string)) }).(pulumi.StringOutput)
-	return nil
 }
 
 // checkMachine stops an update that has left a machine's replacement out: done later, that would find no drain before it.

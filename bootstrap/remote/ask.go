@@ -3,15 +3,11 @@ package remote
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"net"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/pulumi/pulumi-command/sdk/go/command/remote"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
 	"golang.org/x/crypto/ssh"
@@ -26,6 +22,8 @@ type Question struct {
 	Timeout time.Duration
 	// Function names the script's function to run.
 	Function string
+	// Gate is optional, and as in StepArgs.
+	Gate *Gate
 }
 
 // Ask runs the question from the program itself, and returns what the script has reported. It blocks, so a preview must not call it.
@@ -40,16 +38,15 @@ func (q Question) Ask(ctx context.Context) (map[string]string, error) {
 		return nil, fmt.Errorf("the login of %s is not known; run pulumi up again, without --target or --exclude", q.Subject)
 	}
 	all := inputs.Value.([]any)
-	var login Login
-	connection, err := json.Marshal(all[0].(remote.Connection))
-	if err := cmp.Or(err, json.Unmarshal(connection, &login)); err != nil {
+	login, err := loginOf(all[0])
+	if err != nil {
 		return nil, err
 	}
 
 	// The script has a deadline of its own. This one is for a connection that hangs.
 	ctx, cancel := context.WithTimeout(ctx, waitsPerStep*q.Timeout+5*time.Minute)
 	defer cancel()
-	client, err := login.dialPatiently(ctx)
+	client, err := cmp.Or(q.Gate, &Gate{}).dial(ctx, login)
 	if err != nil {
 		return nil, fmt.Errorf("logging in to %s at %s: %w", q.Subject, login.Host, err)
 	}
@@ -65,37 +62,13 @@ func (q Question) Ask(ctx context.Context) (map[string]string, error) {
 	return results(stdout.String()), nil
 }
 
-// dialPatiently returns a connection that ends with the context.
-// Its longest pause outlasts ufw's limit on logins, which each try within 30 s would prolong.
-func (l Login) dialPatiently(ctx context.Context) (client *ssh.Client, err error) {
-	for _, pause := range []time.Duration{0, 2 * time.Second, 31 * time.Second, 10 * time.Second} {
-		select {
-		case <-ctx.Done():
-			return nil, cmp.Or(err, ctx.Err())
-		case <-time.After(pause):
-		}
-		if client, err = l.dialOnce(ctx); err == nil || errors.Is(err, ErrHostKey) {
-			break
-		}
-	}
+// dial returns a connection that ends with the context.
+func (g *Gate) dial(ctx context.Context, l Login) (client *ssh.Client, err error) {
+	const patience = 30 * time.Second
+	g.persist(ctx, patience, false, func() error {
+		defer g.enter(ctx, l)()
+		client, _, _, err = l.logIn(ctx)
+		return err
+	})
 	return client, err
-}
-
-func (l Login) dialOnce(ctx context.Context) (client *ssh.Client, err error) {
-	ctx, hangUp := context.WithCancel(ctx)
-	handshake := time.AfterFunc(3*dialSeconds*time.Second, hangUp)
-	defer func() {
-		if handshake.Stop(); err != nil {
-			hangUp()
-		}
-	}()
-	dial := (&net.Dialer{Timeout: dialSeconds * time.Second}).DialContext
-	if l.Proxy != nil {
-		bastion, err := l.Proxy.connect(ctx, dial)
-		if err != nil {
-			return nil, errors.New("the bastion: " + err.Error())
-		}
-		dial = bastion.DialContext
-	}
-	return l.connect(ctx, dial)
 }

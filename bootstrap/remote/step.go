@@ -9,6 +9,7 @@ import (
 
 	"github.com/pulumi/pulumi-command/sdk/go/command/remote"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
 )
 
 // StepArgs describes a script's life on a host.
@@ -30,6 +31,10 @@ type StepArgs struct {
 	SecretResults bool
 	// Public stores the script unencrypted, which takes a quarter less room. It must hold no secret.
 	Public bool
+	// After is optional. It passes when the step may start.
+	After pulumi.ResourceArrayInput
+	// Gate is optional. It holds the step back while its host would refuse another login.
+	Gate *Gate
 
 	unprivileged, isFirst bool
 }
@@ -71,6 +76,16 @@ func NewStep(ctx *pulumi.Context, name string, args StepArgs, opts ...pulumi.Res
 	} else {
 		step.wantedStdin = command.Stdin
 	}
+	first := []pulumi.Output{step.wantedTriggers}
+	if args.After != nil {
+		opts = append(opts, pulumi.DependsOnInputs(args.After))
+		first = append(first, args.After.ToResourceArrayOutput())
+	}
+	gated := make(chan pulumi.Resource, 1)
+	defer close(gated)
+	if args.Gate != nil && args.Create != "" && !ctx.DryRun() {
+		opts = append(opts, args.Gate.admit(ctx, args.Host, append(first, command.Stdin.ToStringPtrOutput()), gated))
+	}
 	registered := make(chan error)
 	// The state keeps each resource's stack trace, which would be half the size of most steps. A new goroutine has next to none.
 	go func() {
@@ -81,6 +96,7 @@ func NewStep(ctx *pulumi.Context, name string, args StepArgs, opts ...pulumi.Res
 	if err := <-registered; err != nil {
 		return nil, fmt.Errorf("registering %s: %w", name, err)
 	}
+	gated <- step.Command
 	return step, nil
 }
 
@@ -135,6 +151,13 @@ func (s *Step) Result(name string) pulumi.StringOutput {
 // ResultOr is a Result that the script may leave out.
 func (s *Step) ResultOr(name, fallback string) pulumi.StringOutput {
 	return s.Stdout.ApplyT(func(stdout string) string { return cmp.Or(results(stdout)[name], fallback) }).(pulumi.StringOutput)
+}
+
+// AwaitResults waits for the step, and returns all that it has reported. That is nothing where it has failed or is only planned.
+func (s *Step) AwaitResults(ctx *pulumi.Context) map[string]string {
+	result, _ := internals.UnsafeAwaitOutput(ctx.Context(), s.Stdout)
+	stdout, _ := result.Value.(string)
+	return results(stdout)
 }
 
 // InstanceID identifies this step among its replacements.

@@ -1,7 +1,6 @@
 package remote
 
 import (
-	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
@@ -75,11 +74,9 @@ func (o storedOutputs) step() (Stored, error) {
 	if stdin == "" {
 		return step, nil
 	}
-	connection, err := json.Marshal(o.Connection)
-	if err != nil {
-		return step, err
-	}
-	return step, json.Unmarshal(connection, &step.Login)
+	var err error
+	step.Login, err = loginOf(o.Connection)
+	return step, err
 }
 
 func triggerTexts(triggers []any) (texts []string) {

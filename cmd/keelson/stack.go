@@ -41,10 +41,10 @@ func withOutputs[T any](ctx context.Context, stack pulumicli.Stack, read func(co
 }
 
 func readLogins(ctx context.Context, stack pulumicli.Stack) (outputs.Outputs, map[string]nodessh.Login, error) {
-	out, section, err := withOutputs(ctx, stack, stack.SSH)
+	out, keys, err := withOutputs(ctx, stack, stack.Keys)
 	if err != nil {
 		return out, nil, err
 	}
-	logins, err := nodessh.Logins(out, section)
+	logins, err := nodessh.Logins(out, keys)
 	return out, logins, err
 }

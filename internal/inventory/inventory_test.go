@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/keelson/keelson/internal/nodessh"
-	"github.com/keelson/keelson/stacks/config"
 	"github.com/keelson/keelson/stacks/outputs"
 )
 
@@ -18,7 +17,7 @@ func TestListHasTheGroupsAndVariablesButNoKey(t *testing.T) {
 	out := outputs.Outputs{PrivateAPIURL: "https://10.0.0.241:6443", SSHPrivateKey: "canary", Nodes: map[string]outputs.Node{
 		"master": node("server", "0214"), "a": node("agent", "0214"), "b-1": node("agent", "my-second"), "b-2": node("agent", "my-second"), "c": node("agent", ""),
 	}}
-	logins, err := nodessh.Logins(out, config.SSH{})
+	logins, err := nodessh.Logins(out, nodessh.Keys{})
 	require.NoError(t, err)
 	inventory, err := New(out, logins, nodessh.Client{Dir: t.TempDir()})
 	require.NoError(t, err)

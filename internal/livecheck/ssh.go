@@ -33,16 +33,15 @@ func checkSSH(ctx context.Context, cfg *config.Config, scratch string) checklist
 	logins := checklist.Each(cfg.NodesOn(config.ProviderExisting), func(node config.Node) checklist.Result {
 		login := nodessh.Login{
 			Name: node.Name, Host: cmp.Or(node.SSH.Host, cmp.Or(node.PublicAddress, node.Address.IP).String()), Port: *node.SSH.Port,
-			User: node.SSH.User, HostKey: node.SSH.HostKey, PrivateKey: cfg.SSH.PrivateKey, Jump: jump,
+			User: node.SSH.User, HostKey: node.SSH.HostKey, PrivateKey: cmp.Or(node.SSH.PrivateKey, cfg.SSH.PrivateKey), Jump: jump,
 		}
 		result := checklist.Of("ssh", node.Name)
 		switch _, err := client.RunAsRoot(ctx, login, ""); {
 		case errors.Is(err, nodessh.ErrOtherHostKey):
 			return result.Fail(err.Error(), "Correct the node's address, or its ssh.hostKey or the bastion's.")
-		case errors.Is(err, nodessh.ErrNoLogin):
-			return result.Fail(err.Error(), "Check the address and ssh.user. The key must be ssh.privateKey or in your agent: Pulumi reads nothing in ~/.ssh.")
 		case err != nil:
-			return result.Fail(err.Error(), "Let the user run sudo without a password (NOPASSWD:ALL), or set ssh.user.")
+			detail, remedy := nodessh.Describe(err)
+			return result.Fail(detail, cmp.Or(remedy, "Check the address and ssh.user. The key must be ssh.privateKey or in your agent: Pulumi reads nothing in ~/.ssh."))
 		}
 		return result.OK(fmt.Sprintf("%s@%s logs in and may be root", login.User, login.Host))
 	})
@@ -52,6 +51,7 @@ func checkSSH(ctx context.Context, cfg *config.Config, scratch string) checklist
 func checkKey(cfg *config.Config) checklist.Result {
 	result := checklist.Of("ssh", "key")
 	existing := len(cfg.NodesOn(config.ProviderExisting))
+	needsAgent := slices.ContainsFunc(cfg.NodesOn(config.ProviderExisting), func(n config.Node) bool { return n.SSH.PrivateKey == "" })
 	held, err := agentKeys()
 	switch {
 	case err != nil:
@@ -61,6 +61,8 @@ func checkKey(cfg *config.Config) checklist.Result {
 		return result.OK("ssh.privateKey is usable")
 	case existing == 0 && len(cfg.SSH.PublicKeys) == 0:
 		return result.OK("the stack makes a key of its own")
+	case !needsAgent && (existing == len(cfg.Nodes) || len(cfg.SSH.PublicKeys) == 0):
+		return result.OK("each existing machine has a key of its own")
 	case len(held) == 0:
 		return result.Fail("there is no ssh.privateKey, and no agent holds a key", "Load your key with `ssh-add`, or set ssh.privateKey.")
 	case existing < len(cfg.Nodes) && len(cfg.SSH.PublicKeys) > 0 && !holdsAny(held, cfg.SSH.PublicKeys):

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/keelson/keelson/internal/loginfault"
 	"github.com/keelson/keelson/internal/privatefile"
 	"github.com/keelson/keelson/internal/shell"
 	"github.com/keelson/keelson/stacks/config"
@@ -34,14 +35,31 @@ type Login struct {
 	Jump       *Login
 }
 
-// Logins returns each node's login. The section gives the private keys that are not outputs.
-func Logins(out outputs.Outputs, section config.SSH) (map[string]Login, error) {
-	logins := map[string]Login{}
+// Keys are the private keys of a stack file, which are not outputs.
+type Keys struct {
+	Section config.SSH
+	// Nodes holds the nodes' own keys, by name.
+	Nodes map[string]config.Secret
+}
+
+// KeysOf returns those of a valid stack file.
+func KeysOf(cfg *config.Config) Keys {
+	keys := Keys{Section: cfg.SSH, Nodes: map[string]config.Secret{}}
+	for _, node := range cfg.Nodes {
+		keys.Nodes[node.Name] = node.SSH.PrivateKey
+	}
+	return keys
+}
+
+// Logins returns each node's login.
+func Logins(out outputs.Outputs, keys Keys) (map[string]Login, error) {
+	logins, section := map[string]Login{}, keys.Section
 	for name, node := range out.Nodes {
 		if node.SSHHost == "" || node.HostKey == "" || node.Bastion != nil && node.Bastion.HostKey == "" {
 			return nil, fmt.Errorf("the stack's outputs lack the address or the host key of %s; run `pulumi up` to its end", name)
 		}
-		login := Login{Name: name, Host: node.SSHHost, Port: node.SSHPort, User: node.SSHUser, HostKey: node.HostKey, PrivateKey: section.PrivateKey}
+		login := Login{Name: name, Host: node.SSHHost, Port: node.SSHPort, User: node.SSHUser, HostKey: node.HostKey}
+		login.PrivateKey = cmp.Or(keys.Nodes[name], section.PrivateKey)
 		if node.Provider != string(config.ProviderExisting) {
 			login.PrivateKey = cmp.Or(config.Secret(out.SSHPrivateKey), login.PrivateKey)
 		}
@@ -137,9 +155,11 @@ const (
 	scriptTimeout = 2 * time.Minute
 	// sshFailed is ssh's own exit status.
 	sshFailed = 255
+	// outputMark comes before a script's output, and after whatever the login shell prints, which need not end its line.
+	outputMark = "keelson:output"
 )
 
-// RunAsRoot feeds a script to bash, and returns its standard output.
+// RunAsRoot feeds a script to bash, and returns its standard output. A failed login holds a loginfault.Fault.
 func (c Client) RunAsRoot(ctx context.Context, l Login, script string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, scriptTimeout)
 	defer cancel()
@@ -153,17 +173,35 @@ func (c Client) RunAsRoot(ctx context.Context, l Login, script string) (string, 
 		return "", err
 	}
 	var stderr bytes.Buffer
-	command.Stdin, command.Stderr = strings.NewReader(script), &stderr
+	command.Stdin, command.Stderr = strings.NewReader("echo "+outputMark+"\n"+script), &stderr
 	stdout, err := command.Output()
+	greeting, output, hasRun := strings.Cut(string(stdout), outputMark+"\n")
+	attempt, said := loginfault.Attempt{User: l.User, HasKey: l.PrivateKey != ""}, strings.TrimSpace(stderr.String())
 	switch {
-	case err == nil:
-		return string(stdout), nil
+	case err == nil && hasRun:
+		return output, nil
 	case ctx.Err() != nil:
 		return "", fmt.Errorf("timed out after %s", scriptTimeout)
-	case strings.Contains(stderr.String(), "Host key verification failed"):
+	case strings.Contains(said, "Host key verification failed"):
 		return "", fmt.Errorf("%w: %w", ErrNoLogin, ErrOtherHostKey)
 	case command.ProcessState.ExitCode() == sshFailed:
-		return "", fmt.Errorf("%w: %s", ErrNoLogin, strings.TrimSpace(stderr.String()))
+		fault := attempt.Explain(said)
+		if l.Jump != nil && fault.Kind != loginfault.Unknown {
+			// Only ssh's own words tell which of the two it was.
+			fault.Cause += " (the node or its bastion; ssh says: " + said + ")"
+		}
+		return "", fmt.Errorf("%w: %w", ErrNoLogin, fault)
+	case !hasRun:
+		return "", attempt.ExplainSilence(greeting + " " + said)
 	}
-	return "", errors.New(cmp.Or(strings.TrimSpace(stderr.String()), err.Error()))
+	return "", errors.New(cmp.Or(said, err.Error()))
+}
+
+// Describe splits a failure of RunAsRoot into what went wrong and the remedy. That is empty where the cause is not known.
+func Describe(err error) (detail, remedy string) {
+	var fault loginfault.Fault
+	if !errors.As(err, &fault) {
+		return err.Error(), ""
+	}
+	return strings.Replace(err.Error(), fault.Error(), fault.Cause, 1), fault.Remedy
 }

@@ -16,16 +16,19 @@ func TestLoginsUseTheKeysThatTheProgramDoes(t *testing.T) {
 	for name, test := range map[string]struct {
 		generated               string
 		section                 config.SSH
+		own                     map[string]config.Secret
 		created, borrowed, jump config.Secret
 	}{
 		"the agent":                 {},
 		"a key made for the stack":  {generated: "made", created: "made"},
 		"a hypervisor as jump host": {section: config.SSH{PrivateKey: "given"}, created: "given", borrowed: "given"},
 		"a bastion":                 {section: config.SSH{PrivateKey: "given", Bastion: &config.Bastion{}}, created: "given", borrowed: "given", jump: "given"},
-		"a bastion with its key":    {section: config.SSH{Bastion: &config.Bastion{PrivateKey: "own"}}, jump: "own"},
+		"a node with its key": {section: config.SSH{PrivateKey: "given", Bastion: &config.Bastion{}}, own: map[string]config.Secret{"borrowed": "own"},
+			created: "given", borrowed: "own", jump: "given"},
+		"a bastion with its key": {section: config.SSH{Bastion: &config.Bastion{PrivateKey: "own"}}, jump: "own"},
 	} {
 		out := outputs.Outputs{SSHPrivateKey: test.generated, Nodes: map[string]outputs.Node{"created": node("oci"), "borrowed": node("existing")}}
-		logins, err := Logins(out, test.section)
+		logins, err := Logins(out, Keys{Section: test.section, Nodes: test.own})
 		require.NoError(t, err)
 		require.Equal(t, []config.Secret{test.created, test.borrowed, test.jump},
 			[]config.Secret{logins["created"].PrivateKey, logins["borrowed"].PrivateKey, logins["created"].Jump.PrivateKey}, name)
@@ -34,7 +37,7 @@ func TestLoginsUseTheKeysThatTheProgramDoes(t *testing.T) {
 
 func TestLoginsRefuseANodeWithoutAPinnedKey(t *testing.T) {
 	for _, node := range []outputs.Node{{SSHHost: "host"}, {SSHHost: "host", HostKey: "pinned", Bastion: &outputs.Bastion{}}} {
-		_, err := Logins(outputs.Outputs{Nodes: map[string]outputs.Node{"a": node}}, config.SSH{})
+		_, err := Logins(outputs.Outputs{Nodes: map[string]outputs.Node{"a": node}}, Keys{})
 		require.ErrorContains(t, err, "lack the address or the host key of a")
 	}
 }

@@ -83,18 +83,6 @@ func (s Stack) decrypt(ctx context.Context, source *config.Source, flags ...stri
 	return nil
 }
 
-// SSH returns the stack file's ssh section as it is written. The rest of the file may be faulty, as in the middle of an edit.
-func (s Stack) SSH(ctx context.Context) (config.SSH, error) {
-	var source config.Source
-	if err := s.decrypt(ctx, &source); err != nil {
-		return config.SSH{}, err
-	}
-	var section config.SSH
-	// It goes on past a value of another type, such as a port in quotes, and only the keys are needed.
-	_ = json.Unmarshal([]byte(source.Values[config.Namespace+":ssh"]), &section)
-	return section, nil
-}
-
 // Config returns the stack file, decrypted and validated.
 func (s Stack) Config(ctx context.Context) (*config.Config, error) {
 	if s.Name == "" {

@@ -58,8 +58,7 @@ func through(run runner, server string) getter {
 	return func(path string) ([]byte, error) {
 		printed, err := run(server, call("/usr/local/bin/k3s", "kubectl", "--kubeconfig", "/etc/rancher/k3s/k3s.yaml",
 			"--request-timeout", apiTimeout.String(), "get", "--raw", path))
-		// A login script may have printed something first.
-		return []byte(printed[max(strings.Index(printed, "{"), 0):]), err
+		return []byte(printed), err
 	}
 }
 

@@ -14,6 +14,9 @@ facts() {
   done
   ip -o -4 address show | awk '$2 ~ /^flannel/ { sub("/.*", "", $4); print "overlay", $4 }'
   ip -o link show | awk '$2 ~ /^flannel/ && $4 == "mtu" { print "overlay-mtu", $5 }'
+  ip -d -o link show type vxlan | awk '$2 ~ /^flannel/ { for (i = 3; i < NF; i++) if ($i == "local") print "overlay-source", $(i + 1) }'
+  [[ ! -s /etc/machine-id ]] || echo "machine-id $(sha256sum </etc/machine-id)"
+  [[ ,$(findmnt -no VFS-OPTIONS -T "$data" | tail -n 1), != *,noexec,* ]] || echo "noexec $data"
   for mount in "${@:2}"; do
     findmnt -rn -o OPTIONS,SOURCE --mountpoint "$mount" | awk -v mount="$mount" '{ print "mount", mount, substr($1, 1, 2), $2 }'
   done
@@ -26,6 +29,11 @@ facts() {
 vip() {
   echo "vip-service $(systemctl is-active "keelson-vip-$1.service")"
   ip -o -4 address show | awk '{ sub("/.*", "", $4); print "address", $4 }'
+}
+
+# clock comes last, so that its answer is fresh.
+clock() {
+  echo "clock $(date +%s)"
 }
 
 # snapshots FOLDER

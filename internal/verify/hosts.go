@@ -29,8 +29,14 @@ type host struct {
 	// overlayIP is its address in the pod network, where flannel has given it one.
 	overlayIP  string
 	overlayMTU int
-	mounts     map[string]mount
-	snapshots  snapshots
+	// overlaySource is the address that flannel's VXLAN sends from.
+	overlaySource string
+	machineID     string
+	// noexecDataDir is K3s's folder, if no program can run from it.
+	noexecDataDir string
+	clockOffset   time.Duration
+	mounts        map[string]mount
+	snapshots     snapshots
 	// certificates holds when each file's certificate ends.
 	certificates map[string]time.Time
 	// listens holds how connections to its own private address ended, by ADDRESS:PORT.
@@ -74,7 +80,7 @@ func (s *survey) visitHosts(run runner) {
 		if s.out.VIP != "" {
 			script += call("vip", s.out.VIP)
 		}
-		printed, err := run(name, script)
+		printed, err := run(name, script+call("clock"))
 		if err != nil {
 			return host{err: err}
 		}
@@ -86,7 +92,7 @@ func (s *survey) visitHosts(run runner) {
 	}
 }
 
-// parseHost passes over lines that it does not know, such as a login script's.
+// parseHost passes over lines that it does not know.
 func parseHost(printed string) host {
 	h := host{mounts: map[string]mount{}, certificates: map[string]time.Time{}, listens: map[string]answer{}}
 	for line := range strings.Lines(printed) {
@@ -104,6 +110,16 @@ func parseHost(printed string) host {
 			h.overlayIP = words[1]
 		case "overlay-mtu":
 			h.overlayMTU, _ = strconv.Atoi(words[1])
+		case "overlay-source":
+			h.overlaySource = words[1]
+		case "machine-id":
+			h.machineID = words[1]
+		case "noexec":
+			h.noexecDataDir = words[1]
+		case "clock":
+			if seconds, err := strconv.ParseInt(words[1], 10, 64); err == nil {
+				h.clockOffset = time.Until(time.Unix(seconds, 0)).Round(time.Second)
+			}
 		case "mount":
 			h.mounts[words[1]] = mount{readOnly: words[2] == "ro", device: words[3]}
 		case "certificate":

@@ -3,9 +3,9 @@ package verify
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/keelson/keelson/internal/checklist"
+	"github.com/keelson/keelson/internal/loginfault"
 	"github.com/keelson/keelson/internal/nodessh"
 	"github.com/keelson/keelson/internal/sorted"
 )
@@ -13,20 +13,27 @@ import (
 func (s *survey) judgeLogins() (results checklist.List) {
 	for _, name := range sorted.Keys(s.hosts) {
 		result, node, err := checklist.Of("ssh", name), s.out.Nodes[name], s.hosts[name].err
+		var fault loginfault.Fault
+		errors.As(err, &fault)
 		switch {
 		case err == nil:
 			result = result.OK(node.SSHUser + "@" + address(node.SSHHost, node.SSHPort))
 		case errors.Is(err, nodessh.ErrOtherHostKey):
 			result = result.Fail(fmt.Sprintf("another machine answers at %s or at its bastion: the host key is not the pinned one", node.SSHHost),
 				"If the address has moved, `pulumi up --refresh` renews the outputs. If the machine was reinstalled, raise its generation.")
+		case fault.Kind == loginfault.Denied || fault.Kind == loginfault.Local:
+			result = result.Fail(nodessh.Describe(err))
 		case !errors.Is(err, nodessh.ErrNoLogin):
-			result = result.Fail(err.Error(), "Let the SSH user run bash through sudo without a password.")
-		case strings.Contains(err.Error(), "Permission denied"):
-			result = result.Fail(err.Error(), "Load a key of ssh.publicKeys into your agent with `ssh-add`, or set ssh.privateKey.")
+			result = result.Fail(err.Error(), "See with `keelson ssh` whether the host is overloaded, or its shell's start-up files hang.")
+		case fault.Kind == loginfault.TurnedAway:
+			detail, remedy := nodessh.Describe(err)
+			result = result.Fail(detail, remedy+" "+s.accessRemedy())
 		case s.api.nodes[name].isReady():
-			result = result.Fail(fmt.Sprintf("the node is Ready, but port %d is closed to you: %v", node.SSHPort, err), s.accessRemedy())
+			detail, _ := nodessh.Describe(err)
+			result = result.Fail(fmt.Sprintf("the node is Ready, but port %d is closed to you: %s", node.SSHPort, detail), s.accessRemedy())
 		default:
-			result = result.Fail(err.Error(), "Start the machine; if it is gone, `pulumi up --refresh` makes another. "+s.accessRemedy())
+			detail, _ := nodessh.Describe(err)
+			result = result.Fail(detail, "Start the machine; if it is gone, `pulumi up --refresh` makes another. "+s.accessRemedy())
 		}
 		results = append(results, result)
 	}

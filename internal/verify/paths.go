@@ -2,6 +2,7 @@ package verify
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -40,6 +41,8 @@ type path struct {
 	purpose string
 	target  string
 	answer  answer
+	// failure says why a path has no answer.
+	failure error
 }
 
 // pathsFrom leads to every server and to the next node in each account, so that the work grows no faster than the cluster.
@@ -73,10 +76,10 @@ func (s *survey) tryPaths(run runner) {
 		for _, p := range paths {
 			dial = append(dial, p.target)
 		}
-		printed, _ := run(from, hostScript+call(dial...)) // A path that gets no answer is reported as untried.
+		printed, err := run(from, hostScript+call(dial...))
 		answers := parseHost(printed).listens
 		for i := range paths {
-			paths[i].answer = answers[paths[i].target]
+			paths[i].answer, paths[i].failure = answers[paths[i].target], err
 		}
 		return paths
 	})...)
@@ -117,12 +120,18 @@ func judgeLink(l link, there, back []path) checklist.Result {
 	result := checklist.Of("network", l.String())
 	blocked := slices.DeleteFunc(slices.Clone(there), func(p path) bool { return p.answer != silent })
 	narrow := slices.DeleteFunc(slices.Clone(there), func(p path) bool { return p.answer != stalled })
+	untried := slices.IndexFunc(there, func(p path) bool { return p.answer == "" })
 	passes := func(p path) bool { return p.answer == open || p.answer == refused || p.answer == stalled }
 	isBlockedTCP := func(p path) bool { return p.answer == silent && p.purpose != podNetwork }
 	switch {
 	case len(blocked) == 0 && len(narrow) > 0:
 		return result.Fail("the network's MTU is below the nodes': small packets pass, and full-size ones are lost to "+describe(narrow), mtuRemedy)
-	case len(blocked) == 0 && (len(there) == 0 || slices.ContainsFunc(there, func(p path) bool { return p.answer == "" })):
+	case len(blocked) == 0 && untried >= 0:
+		// No other fault explains this, so to skip the check would be to pass it.
+		p := there[untried]
+		return result.Fail(fmt.Sprintf("the paths from %s could not be tried: %v", p.from, cmp.Or(p.failure, errors.New("it gave no answer"))),
+			"Run `keelson verify` again.")
+	case len(blocked) == 0 && len(there) == 0:
 		return result.Skip("its nodes were not all reached")
 	case len(blocked) == 0:
 		return result.OK(fmt.Sprintf("connections tried: %d", len(there)))

@@ -3,10 +3,12 @@ package verify
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/keelson/keelson/internal/checklist"
+	"github.com/keelson/keelson/internal/loginfault"
 	"github.com/keelson/keelson/internal/nodessh"
 	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/config"
@@ -15,13 +17,14 @@ import (
 
 // Run looks at the cluster that the outputs describe, and holds it against them and against the stack file.
 func Run(ctx context.Context, cfg *config.Config, out outputs.Outputs, client nodessh.Client) (checklist.List, error) {
-	logins, err := nodessh.Logins(out, cfg.SSH)
+	logins, err := nodessh.Logins(out, nodessh.KeysOf(cfg))
 	if err != nil {
 		return nil, err
 	}
 	s := &survey{cfg: cfg, out: out, now: time.Now()}
 	run := func(node, script string) (string, error) { return client.RunAsRoot(ctx, logins[node], script) }
 	s.visitHosts(run)
+	run = patiently(ctx, run, loginfault.Quiet)
 	s.tryPaths(run)
 	s.tryBalancers(ctx)
 	s.askAPI(ctx, run)
@@ -30,6 +33,23 @@ func Run(ctx context.Context, cfg *config.Config, out outputs.Outputs, client no
 
 // runner runs a script as root on a node.
 type runner func(node, script string) (string, error)
+
+// patiently is for hosts that have just let the operator in. If one now refuses, it limits the rate of logins.
+func patiently(ctx context.Context, run runner, quiet time.Duration) runner {
+	return func(node, script string) (string, error) {
+		printed, err := run(node, script)
+		var fault loginfault.Fault
+		if !errors.As(err, &fault) || fault.Kind != loginfault.TurnedAway {
+			return printed, err
+		}
+		select {
+		case <-ctx.Done():
+			return "", ctx.Err()
+		case <-time.After(quiet):
+			return run(node, script)
+		}
+	}
+}
 
 // survey is all that was seen. It is gathered first and judged afterwards, as one symptom often explains another.
 type survey struct {
@@ -46,7 +66,7 @@ type survey struct {
 
 func (s *survey) judge() checklist.List {
 	return slices.Concat(
-		s.judgeOutputs(), s.judgeLogins(), s.judgeAPI(), s.judgeVIP(), s.judgeNodes(), s.judgeJoins(), s.judgePaths(), s.judgeMTUs(),
+		s.judgeOutputs(), s.judgeLogins(), s.judgeAPI(), s.judgeVIP(), s.judgeNodes(), s.judgeJoins(), s.judgePaths(), s.judgeMTUs(), s.judgeSystems(),
 		s.judgeDisks(), s.judgeSnapshots(), s.judgeBalancers(), s.judgeAddons(), s.judgeSecrets(), s.judgeApps(), s.judgeCertificates())
 }
 

@@ -34,7 +34,7 @@ func TestCLIBehindABastion(t *testing.T) {
 		require.Regexp(t, `ok +ssh +server +admin@192.168.50.11 logs in and may be root`, l.shell(operator+"keelson check --live Pulumi.test.yaml"))
 		_, err := l.tryShell(operator + `mkdir other && sed 's/user: .\?admin.\?/user: nobody/' Pulumi.test.yaml >other/Pulumi.test.yaml
 			keelson check --live other/Pulumi.test.yaml`)
-		require.Regexp(t, `FAULT +ssh +server +cannot log in: nobody@192.168.50.11: Permission denied`, err)
+		require.Regexp(t, `FAULT +ssh +server +cannot log in: it does not accept ssh.privateKey for the user nobody`, err)
 		_, err = l.tryExec("keelson", "ssh", "server")
 		require.ErrorContains(t, err, "no `pulumi up` has finished there")
 	})

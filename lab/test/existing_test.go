@@ -50,7 +50,13 @@ func refuseUnfitHosts(t *testing.T, l *lab) {
 	assert.Equal(t, before, l.on(worker1SSH, checksum))
 
 	before = l.on(worker1SSH, "echo type=83 | sfdisk -q --no-reread --no-tell-kernel "+dataDevice+"; "+checksum)
-	assert.Contains(t, l.upFails(), "holds data (dos), so it is not formatted")
+	// The hosts that have passed so far are looked at again.
+	l.on(worker2SSH, "mkdir /var/lib/rancher; mount -t tmpfs -o noexec tmpfs /var/lib/rancher; ip link set eth0 mtu 1400")
+	failure := l.upFails()
+	assert.Contains(t, failure, "holds data (dos), so it is not formatted")
+	assert.Contains(t, failure, "/var/lib/rancher is mounted noexec")
+	assert.Contains(t, failure, "1400 on worker-2; 1500 on server, worker-1")
+	l.on(worker2SSH, "umount /var/lib/rancher; ip link set eth0 mtu 1500")
 	assert.Equal(t, before, l.on(worker1SSH, checksum))
 
 	for _, host := range []string{serverSSH, worker1SSH, worker2SSH} {
@@ -60,6 +66,10 @@ func refuseUnfitHosts(t *testing.T, l *lab) {
 
 func firstUp(t *testing.T, l *lab) {
 	l.on(worker1SSH, "mkdir /tmp/old; echo kept >/tmp/old/ledger; wipefs -qa "+dataDevice+"; mkfs.ext4 -qF -d /tmp/old "+dataDevice)
+	// Its sshd shows another key than the usual one, which is still there.
+	hostKeyScript, err := os.ReadFile("testdata/hosts/host-key.sh")
+	require.NoError(t, err)
+	l.on(serverSSH, string(hostKeyScript))
 	l.on(serverSSH, "echo CATTLE_NEW_SIGNED_CERT_EXPIRATION_DAYS=100 >/etc/default/k3s")
 	l.on(worker2SSH, `apt-get -qq update; DEBIAN_FRONTEND=noninteractive apt-get -qqy install iptables iptables-persistent >/dev/null
 iptables -A INPUT -i lo -j ACCEPT; iptables -A INPUT -m state --state ESTABLISHED -j ACCEPT; iptables -A INPUT -p tcp --dport 22 -j ACCEPT
@@ -122,8 +132,8 @@ func failQuietly(t *testing.T, l *lab) {
 	assert.Regexp(t, `agent-token: "?\[secret\]`, failure)
 	assert.Equal(t, out, l.outputs(), "a failed update leaves the last outputs")
 
-	l.file.Set("k3s.serverConfig", map[string]string{"node-lables": "x"})
-	assert.Contains(t, l.upFails(), "has no server setting called: node-lables")
+	l.file.Set("k3s.serverConfig", map[string]string{"of-a-later-release": "x"})
+	assert.Contains(t, l.upFails(), "has no server setting called: of-a-later-release")
 	l.file.Set("k3s.serverConfig", nil)
 	l.up()
 	l.requireReady("server", "worker-1", "worker-2")

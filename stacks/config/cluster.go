@@ -15,6 +15,7 @@ const maxServers = 7
 func (cfg *Config) checkCluster(c *checker) {
 	cfg.checkServers(c)
 	cfg.checkSharedSettings(c)
+	cfg.checkSettingScopes(c)
 	cfg.checkDuplicates(c)
 	cfg.checkNodeAddresses(c)
 	cfg.checkHosts(c)

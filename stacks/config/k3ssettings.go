@@ -55,6 +55,8 @@ func (c *checker) checkK3sSettings(at path, settings map[string]any) map[string]
 			c.fault(at.key(key), "has no value; write true to switch a flag on")
 		case holdsSection(settings[key]):
 			c.fault(at.key(key), "holds a section, but K3s takes a value or a list; write entries such as max-pods=200")
+		default:
+			c.checkFlag(at.key(key), flag, settings[key])
 		}
 		checked[flag] = settings[key]
 	}

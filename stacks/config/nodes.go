@@ -125,6 +125,7 @@ func (n *Node) checkCreated(c *checker, cluster string) {
 	c.refuse(n.at("ssh", "host"), n.SSH.Host != "", reason)
 	c.refuse(n.at("ssh", "port"), n.SSH.Port != nil, reason)
 	c.refuse(n.at("ssh", "hostKey"), n.SSH.HostKey != "", reason)
+	c.refuse(n.at("ssh", "privateKey"), n.SSH.PrivateKey != "", reason)
 
 	leastMemory, defaultDisk := 512*MiB, 20*GiB
 	if n.Role == Server {

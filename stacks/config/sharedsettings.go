@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -34,7 +33,7 @@ var sharedDefaults = map[string]string{
 func (cfg *Config) sharedSettings(server Node) map[string]string {
 	settings := map[string]string{}
 	for flag, fallback := range sharedDefaults {
-		values := cfg.serverSetting(server, flag)
+		values := cfg.nodeSetting(server, flag)
 		value := strings.Join(values, ",")
 		isOn, err := strconv.ParseBool(value)
 		switch {
@@ -52,35 +51,31 @@ func (cfg *Config) sharedSettings(server Node) map[string]string {
 	return settings
 }
 
-// serverSetting returns the items of a setting, which K3s takes as a list or with commas between them.
-func (cfg *Config) serverSetting(server Node, flag string) (values []string) {
-	given, isOwn := server.K3sConfig[flag]
-	if !isOwn {
-		given = cfg.K3s.ServerConfig[flag]
+// nodeSetting returns the items of a setting as a node gets it.
+func (cfg *Config) nodeSetting(n Node, flag string) []string {
+	if given, isOwn := n.K3sConfig[flag]; isOwn {
+		return settingItems(given)
 	}
-	items, isList := given.([]any)
-	if !isList && given != nil {
-		items = []any{given}
+	if n.Role == Server {
+		return settingItems(cfg.K3s.ServerConfig[flag])
 	}
-	for _, item := range items {
-		for value := range strings.SplitSeq(fmt.Sprint(item), ",") {
-			values = append(values, strings.TrimSpace(value))
-		}
-	}
-	return values
+	return settingItems(cfg.K3s.AgentConfig[flag])
 }
 
-// settingPath returns where a server's setting is written.
-func settingPath(server Node, flag string) path {
-	if _, isOwn := server.K3sConfig[flag]; isOwn {
-		return server.at("k3sConfig", flag)
+// settingPath returns where a node's setting is written.
+func settingPath(n Node, flag string) path {
+	if _, isOwn := n.K3sConfig[flag]; isOwn {
+		return n.at("k3sConfig", flag)
 	}
-	return keyPath("k3s", "serverConfig", flag)
+	if n.Role == Server {
+		return keyPath("k3s", "serverConfig", flag)
+	}
+	return keyPath("k3s", "agentConfig", flag)
 }
 
 // isSettingUnknown reports whether a server's setting is faulty or encrypted.
 func (cfg *Config) isSettingUnknown(c *checker, server Node, flag string) bool {
-	return c.isUnknown(settingPath(server, flag)) || slices.Contains(cfg.serverSetting(server, flag), sealed)
+	return c.isUnknown(settingPath(server, flag)) || slices.Contains(cfg.nodeSetting(server, flag), sealed)
 }
 
 func (k *K3s) defaultDNS() netip.Addr {
@@ -118,6 +113,31 @@ func (cfg *Config) checkSharedSettings(c *checker) {
 		c.fault(at, "is %q on %s but %q on %s, and K3s needs it the same on all servers; set it in k3s.serverConfig alone",
 			settings[odd][flag], servers[odd].Name, settings[rest][flag], servers[rest].Name)
 	}
+	cfg.checkClusterWideSettings(c, servers)
+}
+
+// clusterWideSettings act on the whole cluster, and K3s does not compare them: whichever server acts decides.
+var clusterWideSettings = []string{
+	"default-local-storage-path", "disable", "disable-kube-proxy", "helm-job-image", "service-node-port-range", "servicelb-namespace", "system-default-registry",
+}
+
+func (cfg *Config) checkClusterWideSettings(c *checker, servers []Node) {
+	for _, flag := range clusterWideSettings {
+		if slices.ContainsFunc(servers, func(n Node) bool { return cfg.isSettingUnknown(c, n, flag) }) {
+			continue
+		}
+		value := func(n Node) string {
+			return strings.TrimPrefix(strings.Join(slices.Sorted(slices.Values(cfg.nodeSetting(n, flag))), ","), "false")
+		}
+		for _, server := range servers {
+			other := slices.IndexFunc(servers, func(n Node) bool { return value(n) != value(server) })
+			if _, isOwn := server.K3sConfig[flag]; isOwn && other >= 0 {
+				c.warn(settingPath(server, flag), "differs between %s and %s, and acts on the whole cluster, so the servers undo each other's work; "+
+					"set it in k3s.serverConfig alone", server.Name, servers[other].Name)
+				break
+			}
+		}
+	}
 }
 
 // checkClusterDNS lets a cluster without K3s's CoreDNS name any address, such as that of a cache on each node.
@@ -126,10 +146,10 @@ func (cfg *Config) checkClusterDNS(c *checker, server Node) {
 	if cfg.isSettingUnknown(c, server, flag) || cfg.isSettingUnknown(c, server, "disable") || c.isUnknown(keyPath("k3s", "serviceCidr")) {
 		return
 	}
-	if slices.Contains(cfg.serverSetting(server, "disable"), "coredns") {
+	if slices.Contains(cfg.nodeSetting(server, "disable"), "coredns") {
 		return
 	}
-	for _, text := range cfg.serverSetting(server, flag) {
+	for _, text := range cfg.nodeSetting(server, flag) {
 		if address, _ := netip.ParseAddr(text); !cfg.K3s.ServiceCIDR.Contains(address) {
 			c.fault(settingPath(server, flag), "%q is not an address in the service range %s, so CoreDNS cannot have it; use one such as %s, or remove the key",
 				text, cfg.K3s.ServiceCIDR, cfg.K3s.defaultDNS())

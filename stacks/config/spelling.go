@@ -30,7 +30,7 @@ func (c *checker) decodeScalar(at path, value any, target reflect.Value) {
 		return
 	}
 	text = strings.TrimSpace(text)
-	if odd, found := pasteDamage(text); found {
+	if odd, found := pasteDamage(withoutKeyComment(text)); found {
 		c.fault(at, "holds %+q, a typographic, full-width or invisible character; type the value again in plain text", odd)
 		return
 	}

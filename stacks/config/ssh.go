@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"golang.org/x/crypto/ssh"
 )
@@ -36,6 +37,8 @@ type NodeSSH struct {
 	Port *int `json:"port"`
 	// HostKey is the host's public key. Default: the one that it shows at first contact.
 	HostKey string `json:"hostKey"`
+	// PrivateKey overrides ssh.privateKey for an existing machine.
+	PrivateKey Secret `json:"privateKey"`
 }
 
 // Bastion is a jump host.
@@ -82,6 +85,7 @@ func (s *NodeSSH) check(c *checker, at func(key string) path, defaultUser string
 	if s.HostKey != "" {
 		c.checkHostKey(at("hostKey"), &s.HostKey)
 	}
+	c.checkPrivateKey(at("privateKey"), &s.PrivateKey)
 }
 
 var userName = regexp.MustCompile(`^[A-Za-z_][\w.@-]{0,31}$`)
@@ -103,6 +107,17 @@ func (n *Node) checkCreatedUser(c *checker) {
 		c.warn(n.at("ssh", "user"), "%q is a group or a system user in Ubuntu's or Debian's images, where cloud-init then makes no login; "+
 			"use another name, such as %s", n.SSH.User, createdUser)
 	}
+}
+
+// withoutKeyComment leaves out the comment of a public key, which is free text such as a laptop's name. Any other text stays whole.
+func withoutKeyComment(text string) string {
+	if !strings.Contains(text, " AAAA") || strings.ContainsFunc(text, unicode.IsControl) {
+		return text
+	}
+	if _, comment, _, _, err := ssh.ParseAuthorizedKey([]byte(text)); err == nil {
+		return strings.TrimSuffix(text, comment)
+	}
+	return text
 }
 
 // checkHostKey takes a line of a .pub file, of known_hosts or of ssh-keyscan, and leaves type and key.

@@ -89,7 +89,7 @@ func (w *World) authorizedKeys(privateKeys ...config.Secret) []string {
 func (w *World) bootExisting(ctx context.Context, cfg *config.Config) error {
 	var hosts []host
 	for _, node := range cfg.NodesOn(config.ProviderExisting) {
-		h := host{name: node.Name, address: node.Address.IP, lan: lanOf(cfg, node.Address.IP), login: node.SSH, keys: w.authorizedKeys(cfg.SSH.PrivateKey)}
+		h := host{name: node.Name, address: node.Address.IP, lan: lanOf(cfg, node.Address.IP), login: node.SSH, keys: w.authorizedKeys(cmp.Or(node.SSH.PrivateKey, cfg.SSH.PrivateKey))}
 		for _, disk := range node.DataDisks {
 			h.devices = append(h.devices, disk.Device)
 		}

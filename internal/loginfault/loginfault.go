@@ -1,0 +1,143 @@
+// Package loginfault tells why an SSH login has failed, from what Go's client, OpenSSH, the login shell or sudo has said.
+package loginfault
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Kind groups the causes by what a retry can do about them.
+type Kind int
+
+// The kinds.
+const (
+	// Unknown is a failure that no rule knows.
+	Unknown Kind = iota
+	// Unreachable is a host that gives no answer.
+	Unreachable
+	// TurnedAway is a connection that is refused or closed before the login, as by a rate limit. Quick retries can prolong that.
+	TurnedAway
+	// Denied is a login that the host does not accept, or that cannot run commands as root.
+	Denied
+	// Local is a fault on the operator's machine.
+	Local
+)
+
+// Quiet is how long to stay away from a host that turns connections away. `ufw limit` refuses the sixth connection
+// within 30 s, and counts the refused ones too.
+const Quiet = 31 * time.Second
+
+// Attempt is what a login was tried with.
+type Attempt struct {
+	User string
+	// HasKey says that the stack gives the private key, and HasPassword that it gives a password. Else the agent's keys are offered.
+	HasKey, HasPassword bool
+}
+
+// Fault is the cause of a failed login, and what to do about it.
+type Fault struct {
+	Kind          Kind
+	Cause, Remedy string
+}
+
+func (f Fault) Error() string { return strings.TrimSpace(f.Cause + ". " + f.Remedy) }
+
+// NoKey is what a client says that has nothing to log in with.
+const NoKey = "no key to offer"
+
+type rule struct {
+	// signs are in lower case. Any one of them is enough.
+	signs []string
+	Fault
+}
+
+// The first rule that applies counts. USER stands for the login's name.
+var rules = []rule{
+	{[]string{"ssh_auth_sock"}, Fault{Local, "SSH_AUTH_SOCK names no running agent", "Start an agent, or unset SSH_AUTH_SOCK."}},
+	{[]string{NoKey}, Fault{Local, "there is no ssh.privateKey, and no SSH agent holds a key",
+		"Load your key with `ssh-add`, or set ssh.privateKey. Pulumi reads nothing in ~/.ssh."}},
+	{[]string{"agent refused operation", "agent: failed to sign"}, Fault{Local, "your SSH agent refuses to sign with its key",
+		"Unlock the agent or confirm the key's use, or set ssh.privateKey."}},
+	{[]string{"too many authentication failures"}, Fault{Denied, "your SSH agent offers too many keys, and sshd hangs up at its MaxAuthTries before one fits",
+		"Leave only the right key in the agent (`ssh-add -D`, then `ssh-add KEY`), or set ssh.privateKey for the stack or this node."}},
+	{[]string{"no common algorithm for host key", "no matching host key type"}, Fault{Denied, "its sshd offers no ed25519 or ECDSA host key",
+		"Make one with `ssh-keygen -A`, and allow it in HostKeyAlgorithms. Pulumi's SSH client cannot check an RSA key."}},
+	{[]string{"no common algorithm", "unable to negotiate"}, Fault{Denied, "its sshd and the SSH client have no algorithm in common",
+		"Widen KexAlgorithms, Ciphers or MACs in its sshd_config."}},
+	{[]string{"attempted methods [none]", "permission denied (password", "permission denied (keyboard-interactive"}, Fault{Denied,
+		"its sshd takes no key for USER", "Turn on PubkeyAuthentication in its sshd_config, and ask for no other method in AuthenticationMethods."}},
+	{[]string{"administratively prohibited"}, Fault{Denied, "the bastion does not forward connections to it",
+		"Allow that with AllowTcpForwarding and PermitOpen in the bastion's sshd_config."}},
+	{[]string{"no such host", "could not resolve", "name or service not known", "name resolution", "server misbehaving"}, Fault{Unreachable,
+		"its name does not resolve", "Correct ssh.host. Pulumi reads no alias from ~/.ssh/config."}},
+	{[]string{"no route to host", "network is unreachable", "host is down"}, Fault{Unreachable, "there is no route to it",
+		"Check its address, that it is running, and your VPN or ssh.bastion."}},
+	{[]string{"connection refused"}, Fault{TurnedAway, "the connection is refused",
+		"Check ssh.port and that sshd runs. A rate limit or a ban, as by `ufw limit` or fail2ban, looks the same: wait, or exempt your address."}},
+	{[]string{"connection reset", "connection closed", "handshake failed: eof", "not allowed at this time"}, Fault{TurnedAway,
+		"it hangs up before the login", "Check that ssh.port is sshd's, and that MaxStartups, PerSourcePenalties or hosts.deny do not shut you out."}},
+	{[]string{"timed out", "i/o timeout", "deadline exceeded"}, Fault{Unreachable, "it does not answer",
+		"Check its address, that it is running, and that no firewall on the way drops SSH."}},
+
+	{[]string{"please login as the user"}, Fault{Denied, "its image does not let USER log in", "Set ssh.user to the user that the host names."}},
+	{[]string{"password has expired", "password change required", "change your password"}, Fault{Denied, "the password of USER has expired",
+		"Change it once, or run `chage -M -1 -d -1 USER` there."}},
+	{[]string{"account has expired"}, Fault{Denied, "the account USER has expired", "Run `chage -E -1 USER` there, or set ssh.user."}},
+	{[]string{"account is currently not available"}, Fault{Denied, "USER has no login shell", "Give it one with `chsh`, or set ssh.user."}},
+	{[]string{"must have a tty"}, Fault{Denied, "sudo insists on a terminal (requiretty)",
+		"Add `Defaults:USER !requiretty` at the end of its sudoers, or log in as root."}},
+	{[]string{"password is required", "authentication is required"}, Fault{Denied, "sudo wants a password from USER",
+		"Add `USER ALL=(ALL) NOPASSWD:ALL` at the end of its sudoers, or set ssh.user."}},
+	{[]string{"not in the sudoers", "not allowed to execute", "may not run sudo", "not allowed to run sudo"}, Fault{Denied, "USER may not use sudo",
+		"Add `USER ALL=(ALL) NOPASSWD:ALL` at the end of its sudoers, or set ssh.user."}},
+	{[]string{"sudo: command not found", "sudo: not found"}, Fault{Denied, "it has no sudo", "Install sudo there, or log in as root."}},
+	{[]string{"bash: not found", "bash: command not found"}, Fault{Denied, "it has no bash", "Use Debian or Ubuntu."}},
+}
+
+// Explain returns the cause of a failure. One that it does not know is given in the words in which it was said.
+func (a Attempt) Explain(said string) Fault {
+	said = strings.Join(strings.Fields(said), " ")
+	lower := strings.ToLower(said)
+	says := func(sign string) bool { return strings.Contains(lower, sign) }
+	fault := Fault{Cause: strings.TrimSuffix(said, ".")}
+	if i := slices.IndexFunc(rules, func(r rule) bool { return slices.ContainsFunc(r.signs, says) }); i >= 0 {
+		fault = rules[i].Fault
+		named := strings.NewReplacer("USER", a.User)
+		fault.Cause, fault.Remedy = named.Replace(fault.Cause), named.Replace(fault.Remedy)
+	} else if says("unable to authenticate") || says("permission denied (") {
+		fault = a.rejected()
+	}
+	if _, advice, isGiven := strings.Cut(said, "Please login as the user "); isGiven {
+		user, _, _ := strings.Cut(advice, " ")
+		fault.Remedy = "Set ssh.user to " + user + "."
+	}
+	return fault
+}
+
+// ExplainSilence is for a login that was accepted, and has not run its script. Said is all that it printed instead.
+func (a Attempt) ExplainSilence(said string) Fault {
+	if fault := a.Explain(said); fault.Kind == Denied {
+		return fault
+	}
+	return Fault{Denied, fmt.Sprintf("the login of %s runs no commands (it said %.300q)", a.User, strings.Join(strings.Fields(said), " ")),
+		"Remove any ForceCommand or command= for it, and whatever in its shell's start-up files exits, hangs or reads input."}
+}
+
+// rejected names both the key and the user: sshd answers alike for a wrong key and for an account that it does not have.
+func (a Attempt) rejected() Fault {
+	account := "Check ssh.user, and AllowUsers in its sshd_config."
+	if a.User == "root" {
+		account = "Most images do not let root log in: set ssh.user to the image's user, such as debian or ubuntu."
+	}
+	switch {
+	case a.HasKey:
+		return Fault{Denied, "it does not accept ssh.privateKey for the user " + a.User,
+			fmt.Sprintf("Add the public key to that user's authorized_keys, or give the node its own ssh.privateKey. %s", account)}
+	case a.HasPassword:
+		return Fault{Denied, "it does not accept the password for the user " + a.User, account}
+	}
+	return Fault{Denied, "it accepts none of your SSH agent's keys for the user " + a.User,
+		fmt.Sprintf("Load the right key with `ssh-add`, or set ssh.privateKey; Pulumi reads nothing in ~/.ssh. %s", account)}
+}
