@@ -55,6 +55,21 @@ type rule struct {
 
 // The first rule that applies counts. USER stands for the login's name.
 var rules = []rule{
+	// These come first, as sudo also complains of a host name that does not resolve.
+	{[]string{"please login as the user"}, Fault{Denied, "its image does not let USER log in", "Set ssh.user to the user that the host names."}},
+	{[]string{"password has expired", "password change required", "change your password"}, Fault{Denied, "the password of USER has expired",
+		"Change it once, or run `chage -M -1 -d -1 USER` there."}},
+	{[]string{"account has expired"}, Fault{Denied, "the account USER has expired", "Run `chage -E -1 USER` there, or set ssh.user."}},
+	{[]string{"account is currently not available"}, Fault{Denied, "USER has no login shell", "Give it one with `chsh`, or set ssh.user."}},
+	{[]string{"must have a tty"}, Fault{Denied, "sudo insists on a terminal (requiretty)",
+		"Add `Defaults:USER !requiretty` at the end of its sudoers, or log in as root."}},
+	{[]string{"password is required", "authentication is required"}, Fault{Denied, "sudo wants a password from USER",
+		"Add `USER ALL=(ALL) NOPASSWD:ALL` at the end of its sudoers, or set ssh.user."}},
+	{[]string{"not in the sudoers", "not allowed to execute", "may not run sudo", "not allowed to run sudo"}, Fault{Denied, "USER may not use sudo",
+		"Add `USER ALL=(ALL) NOPASSWD:ALL` at the end of its sudoers, or set ssh.user."}},
+	{[]string{"sudo: command not found", "sudo: not found"}, Fault{Denied, "it has no sudo", "Install sudo there, or log in as root."}},
+	{[]string{"bash: not found", "bash: command not found"}, Fault{Denied, "it has no bash", "Use Debian or Ubuntu."}},
+
 	{[]string{"ssh_auth_sock"}, Fault{Local, "SSH_AUTH_SOCK names no running agent", "Start an agent, or unset SSH_AUTH_SOCK."}},
 	{[]string{NoKey}, Fault{Local, "there is no ssh.privateKey, and no SSH agent holds a key",
 		"Load your key with `ssh-add`, or set ssh.privateKey. Pulumi reads nothing in ~/.ssh."}},
@@ -80,20 +95,6 @@ var rules = []rule{
 		"it hangs up before the login", "Check that ssh.port is sshd's, and that MaxStartups, PerSourcePenalties or hosts.deny do not shut you out."}},
 	{[]string{"timed out", "i/o timeout", "deadline exceeded"}, Fault{Unreachable, "it does not answer",
 		"Check its address, that it is running, and that no firewall on the way drops SSH."}},
-
-	{[]string{"please login as the user"}, Fault{Denied, "its image does not let USER log in", "Set ssh.user to the user that the host names."}},
-	{[]string{"password has expired", "password change required", "change your password"}, Fault{Denied, "the password of USER has expired",
-		"Change it once, or run `chage -M -1 -d -1 USER` there."}},
-	{[]string{"account has expired"}, Fault{Denied, "the account USER has expired", "Run `chage -E -1 USER` there, or set ssh.user."}},
-	{[]string{"account is currently not available"}, Fault{Denied, "USER has no login shell", "Give it one with `chsh`, or set ssh.user."}},
-	{[]string{"must have a tty"}, Fault{Denied, "sudo insists on a terminal (requiretty)",
-		"Add `Defaults:USER !requiretty` at the end of its sudoers, or log in as root."}},
-	{[]string{"password is required", "authentication is required"}, Fault{Denied, "sudo wants a password from USER",
-		"Add `USER ALL=(ALL) NOPASSWD:ALL` at the end of its sudoers, or set ssh.user."}},
-	{[]string{"not in the sudoers", "not allowed to execute", "may not run sudo", "not allowed to run sudo"}, Fault{Denied, "USER may not use sudo",
-		"Add `USER ALL=(ALL) NOPASSWD:ALL` at the end of its sudoers, or set ssh.user."}},
-	{[]string{"sudo: command not found", "sudo: not found"}, Fault{Denied, "it has no sudo", "Install sudo there, or log in as root."}},
-	{[]string{"bash: not found", "bash: command not found"}, Fault{Denied, "it has no bash", "Use Debian or Ubuntu."}},
 }
 
 // Explain returns the cause of a failure. One that it does not know is given in the words in which it was said.

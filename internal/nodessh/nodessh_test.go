@@ -1,6 +1,8 @@
 package nodessh
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -40,4 +42,19 @@ func TestLoginsRefuseANodeWithoutAPinnedKey(t *testing.T) {
 		_, err := Logins(outputs.Outputs{Nodes: map[string]outputs.Node{"a": node}}, Keys{})
 		require.ErrorContains(t, err, "lack the address or the host key of a")
 	}
+}
+
+func TestOnlyTheScriptsOwnOutputIsReturned(t *testing.T) {
+	run := func(loginShell string) (string, error) {
+		dir := t.TempDir()
+		require.NoError(t, os.WriteFile(filepath.Join(dir, "ssh"), []byte("#!/bin/sh\n"+loginShell), 0o700))
+		t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
+		return Client{Dir: dir}.RunAsRoot(t.Context(), Login{User: "ops"}, "echo service active")
+	}
+	output, err := run("printf hello; exec bash -s")
+	require.NoError(t, err)
+	require.Equal(t, "service active\n", output)
+
+	_, err = run("echo service active")
+	require.ErrorContains(t, err, "the login of ops runs no commands")
 }

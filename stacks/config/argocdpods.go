@@ -34,7 +34,7 @@ func (c *checker) noPods(at path, format string, args ...any) {
 // onAllServers reports whether every server has a setting with that value, or with that item.
 func (cfg *Config) onAllServers(flag, value string) bool {
 	return !slices.ContainsFunc(cfg.Servers(), func(server Node) bool {
-		return !slices.ContainsFunc(cfg.serverSetting(server, flag), func(item string) bool { return strings.EqualFold(item, value) })
+		return !slices.ContainsFunc(cfg.nodeSetting(server, flag), func(item string) bool { return strings.EqualFold(item, value) })
 	})
 }
 
@@ -44,7 +44,7 @@ func (cfg *Config) HasFlannel() bool { return !cfg.onAllServers("flannel-backend
 func (cfg *Config) checkNetworkPolicy(c *checker) {
 	const flag = "disable-network-policy"
 	server := cfg.Servers()[0]
-	if !cfg.HasFlannel() && cfg.serverSetting(server, flag) == nil {
+	if !cfg.HasFlannel() && cfg.nodeSetting(server, flag) == nil {
 		c.warn(settingPath(server, "flannel-backend"), "is none, but K3s's network policy controller is on, which would enforce policies beside your plugin, "+
 			"and stops K3s on a node that has no network for 15 minutes; before the first up, set %s: true in k3s.serverConfig", flag)
 	}
