@@ -95,8 +95,9 @@ is_vip_up_to_date() {
     systemctl -q is-active "keelson-vip-$VIP.service"
 }
 
+# await_keepalived: it writes that file as it reads its configuration.
 await_keepalived() {
-  retry "$TIMEOUT" test -s "$VIP_RUN-$VIP/vrrp.pid" ||
+  retry "$TIMEOUT" test -s "$VIP_RUN-$VIP/bias" ||
     fail "keepalived does not start. See 'journalctl -u keelson-vip-$VIP' on that host: $(journalctl -q -u "keelson-vip-$VIP" -n 5 -o cat)"
 }
 
@@ -138,7 +139,16 @@ on_ready_vip() {
   [[ $WAIT == true ]] || return 0
   [[ $has_holder == false ]] || require_adverts
   await_keepalived
+  [[ $IS_LEAD == false || $STALE == false || -z $RESTORATION ]] || insist_on_vip
   await_vip
+}
+
+# insist_on_vip is for the lead after a restore. Servers that leave in that update are not halted, and may keep a quorum of
+# their own on the old data. So the lead outranks them until its vip step.
+insist_on_vip() {
+  echo 1 >"$VIP_RUN-$VIP/bias"
+  retry "$TIMEOUT" holds_vip "$VIP" ||
+    fail "has been restored, and does not get k3s.vip $VIP. See 'journalctl -u keelson-vip-$VIP' on that host."
 }
 
 # tip_election ADDRESS BIAS UNTIL changes this server's priority for one election. The new holder takes the address before
@@ -148,7 +158,11 @@ tip_election() {
   [[ -f $file ]] || return 0
   echo "$2" >"$file"
   retry $((2 * VIP_ELECTION)) "$3" "$1" || true
-  [[ ! -f $file ]] || echo 0 >"$file"
+  clear_bias "$1"
+}
+
+clear_bias() {
+  [[ ! -f $VIP_RUN-$1/bias ]] || echo 0 >"$VIP_RUN-$1/bias"
 }
 
 on_drain_vip() {
@@ -178,6 +192,7 @@ release_former_vips() {
   for address in $(configured_vips); do
     [[ $address == "$VIP" ]] || remove_vip "$address"
   done
+  clear_bias "$VIP"
 }
 
 on_removal_vip() {

@@ -182,10 +182,11 @@ func TestAServerRefusesAVIPThatItCannotHold(t *testing.T) {
 
 // vipHost is a server on which systemctl only prints what it is asked. A new keepalived takes the address if $takes says so.
 const vipHost = `VIP_RUN=$ROOT/run PRIVATE_IP=10.0.0.11 VIP_GROUP=224.0.0.160 VIP_ROUTER_ID=10 VIP_PASSWORD=0a000009 WAIT=true
+	IS_LEAD=true STALE=true RESTORATION=''
 	VIP=10.0.0.9 takes=false answers=true
 	put() { mkdir -p "${1%/*}"; printf '%s\n' "${@:3}" >"$1"; }
 	private_link() { echo eth0 10.0.0.11/24; }
-	systemctl() { [[ $1 == -q || $1 == daemon-reload ]] || echo "$1 ${*: -1}"; put "$VIP_RUN-$VIP/vrrp.pid" 644 1; }
+	systemctl() { [[ $1 == -q || $1 == daemon-reload ]] || echo "$1 ${*: -1}"; [[ $1 != restart ]] || put "$VIP_RUN-$VIP/bias" 644 0; }
 	holds_vip() { $takes; }
 	vip_answers() { $answers; }
 	lock_own_host() { :; }`
@@ -216,17 +217,20 @@ func TestOnlyTheVIPStepAndAnUninstallReleaseAnAddress(t *testing.T) {
 }
 
 func TestAnElectionIsTippedOnlyWhereTheAddressHasToMove(t *testing.T) {
-	const running = `on_ready_vip >/dev/null; echo 0 >"$VIP_RUN-$VIP/bias"; ON_NODE=true SERVER_COUNT=3
+	const running = `on_ready_vip >/dev/null; ON_NODE=true SERVER_COUNT=3
 		retry() { echo "$(<"$VIP_RUN-$VIP/bias") until $2"; false; }
 		trap 'cat "$VIP_RUN-$VIP/bias"' EXIT
 		`
 	for script, wanted := range map[string]string{
-		"takes=true; on_drain_vip":                "-1 until has_let_go\n0",
-		"on_drain_vip":                            "0",
-		"takes=true SERVER_COUNT=1; on_drain_vip": "0",
-		"takes=true ON_NODE=false; on_drain_vip":  "0",
-		"on_leave_vip":                            "1 until holds_vip\n0",
-		"takes=true; on_leave_vip":                "0",
+		"takes=true; on_drain_vip":                                                    "-1 until has_let_go\n0",
+		"on_drain_vip":                                                                "0",
+		"takes=true SERVER_COUNT=1; on_drain_vip":                                     "0",
+		"takes=true ON_NODE=false; on_drain_vip":                                      "0",
+		"takes=true RESTORATION=a; retry() { :; }; on_ready_vip":                      "1",
+		"takes=true RESTORATION=a; retry() { :; }; on_ready_vip; release_former_vips": "0",
+		"takes=true RESTORATION=a IS_LEAD=false; retry() { :; }; on_ready_vip":        "0",
+		"on_leave_vip":             "1 until holds_vip\n0",
+		"takes=true; on_leave_vip": "0",
 	} {
 		assert.Equal(t, wanted, runOnVIPHost(t, running+script), script)
 	}

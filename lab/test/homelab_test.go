@@ -17,7 +17,6 @@ func TestHomelab(t *testing.T) {
 	takeLane(t)
 	l := newLab(t, "lab/test/testdata/homelab.yaml")
 	l.env = []string{realKubelet}
-	l.file.Set("k3s.vip", nil)
 	l.file.Set("addons", nil)
 	l.file.Set("host.adminCidrs", nil)
 	l.file.Set("argocd", nil)
@@ -34,6 +33,9 @@ func TestHomelab(t *testing.T) {
 	l.step("an upgrade keeps the proxy and brings its own bundle", long(upgradeBehindProxy))
 	l.step("a rebuilt node has its files again, and keeps its volumes", long(rebuildOnDataDisk))
 	l.step("a node that leaves gets its own settings back", removeStorage)
+	l.step("the API answers through the virtual IP after its holder is powered off", powerOffVIPHolder)
+	l.step("the virtual IP moves before its holder restarts", long(restartVIPHolder))
+	l.step("the virtual IP moves before its holder is removed", long(removeVIPHolder))
 }
 
 func checkHomelabHosts(t *testing.T, l *lab) {
