@@ -5,6 +5,6 @@ visit() {
   local said
   result clock "$(date +%s)"
   # This is where `ufw limit`, and other rules with the match "recent", count connections. So does kube-proxy, for session affinity.
-  [[ -z $(compgen -G '/proc/net/xt_recent/*' | grep -v /KUBE-) ]] || result counts-logins true
+  ! compgen -G '/proc/net/xt_recent/*' | grep -v /KUBE- >/dev/null || result counts-logins true
   ((EUID == 0)) || said=$(sudo -n true 2>&1) || result sudo "${said//$'\n'/ } "
 }
