@@ -123,6 +123,9 @@ func Firewall(m machine.Machine) remote.Script {
 // FirewallUpdate returns a script for a host that has the hook. Its function admit adds openings, and narrow closes all others.
 func FirewallUpdate() remote.Script { return remote.Script{Sources: []string{firewallStepsSource}} }
 
+// FirewallVisit has a remote.Visit report "firewall" for a host that may have one, and "foreign-firewall" for one that Keelson cannot open.
+func FirewallVisit() string { return firewallFindSource + firewallCheckSource }
+
 // firewallSearch is all of the firewall's code that a host without a closed one carries.
 func firewallSearch(m machine.Machine) []string {
 	if m.CloudFirewall {

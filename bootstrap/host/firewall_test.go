@@ -92,9 +92,10 @@ func TestOpeningsStayWhileTheOwnerHasTheFirewallOpen(t *testing.T) {
 	assert.Equal(t, "-D INPUT -j keelson-input\n-F keelson-input\n-X keelson-input", withFirewall(t, rules, ": >openings; open_firewall"))
 }
 
-func TestThePreflightReportsFirewalld(t *testing.T) {
-	assert.Equal(t, "foreign-firewall=firewalld", shelltest.Run(t, firewallCheckSource, "systemctl() { [[ $3 == firewalld ]]; }; hooks check"))
-	assert.Empty(t, shelltest.Run(t, firewallCheckSource, "systemctl() { false; }; hooks check"))
+func TestTheFirstLoginReportsAFirewall(t *testing.T) {
+	const stubs = `sudo() { "${@:2}"; }; iptables() { echo "$RULES"; }; nft() { :; }; export -f iptables nft`
+	assert.Equal(t, "foreign-firewall=firewalld", shelltest.Run(t, FirewallVisit(), stubs, "systemctl() { [[ $3 == firewalld ]]; }; hooks visit"))
+	assert.Equal(t, "firewall=true", shelltest.Run(t, FirewallVisit(), stubs, "export RULES='-P INPUT DROP'; systemctl() { false; }; hooks visit"))
 }
 
 func TestATableThatCannotBeChangedIsReported(t *testing.T) {

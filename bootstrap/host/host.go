@@ -37,7 +37,7 @@ const KeyMark = " keelson"
 // Module names one more kernel module to look for, or is empty.
 func Inspection(m machine.Machine, module string) remote.Script {
 	return describe(m).With(remote.Script{
-		Sources: []string{checksSource, identitySource, firewallCheckSource},
+		Sources: []string{checksSource, identitySource},
 		Values:  pulumi.StringMap{"MODULES": pulumi.String(module)},
 	})
 }

@@ -74,7 +74,7 @@ func (b *builder) mayShutOutNewHosts() bool {
 			return true
 		}
 	}
-	return false
+	return !b.plan.state.isFounded() && b.seen.visitTo(b.plan.lead.Name).Results["firewall"] != ""
 }
 
 // addAdmissions holds all other work back until the closed firewalls let in the nodes that are about to join or move.
@@ -228,24 +228,13 @@ func (b *builder) needsNarrowing(n *nodePlan, wantedID string) bool {
 	return slices.ContainsFunc(reports, func(report string) bool { return report != wantedID })
 }
 
-// warnOfForeignFirewall says what to open where a step has found a firewall that Keelson cannot open.
-func (b *builder) warnOfForeignFirewall(n *nodePlan, step *remote.Step, senders func() []sender) error {
-	tool := b.resultOf(step, "foreign-firewall")
+// warnOfForeignFirewall says what to open where a host has named a firewall that Keelson cannot open.
+func (b *builder) warnOfForeignFirewall(n *nodePlan, tool string, senders []sender) error {
 	if tool == "" {
 		return nil
 	}
 	return b.ctx.Log.Warn(fmt.Sprintf("%s: Keelson cannot open %s. Have it admit: %s. See docs/firewalls.md",
-		n.Name, tool, b.plan.openingsOf(n, senders())), nil)
-}
-
-// warnAfterPreflight comes before anything on a new host has changed.
-func (b *builder) warnAfterPreflight(n *nodePlan, checked barrier) barrier {
-	if n.stored.hasJoined() && !n.rebuilt {
-		return checked
-	}
-	return b.later(checked, func() (barrier, error) {
-		return checked, b.warnOfForeignFirewall(n, b.steps[n.Name].preflight, b.plan.sendersMeanwhile)
-	})
+		n.Name, tool, b.plan.openingsOf(n, senders)), nil)
 }
 
 func (b *builder) warnOfClosedFirewalls(senders []sender) error {
@@ -253,9 +242,9 @@ func (b *builder) warnOfClosedFirewalls(senders []sender) error {
 	hasNewOpenings := b.plan.marker.Openings.Epoch != b.plan.state.marker.Openings.Epoch
 	for _, n := range b.plan.nodes() {
 		steps := b.steps[n.Name]
-		isToldAlready := (!n.stored.hasJoined() || n.rebuilt) && b.resultOf(steps.preflight, "foreign-firewall") != ""
+		isToldAlready := b.seen.visitTo(n.Name).Results["foreign-firewall"] != ""
 		if (hasNewOpenings || n.changes) && !isToldAlready {
-			if err := b.warnOfForeignFirewall(n, steps.firewall.install, func() []sender { return senders }); err != nil {
+			if err := b.warnOfForeignFirewall(n, b.resultOf(steps.firewall.install, "foreign-firewall"), senders); err != nil {
 				return err
 			}
 		}

@@ -138,11 +138,12 @@ func (b *builder) firstContact(n *nodePlan, target remote.Host, machineID string
 		return err
 	}
 	login.HostKey = cmp.Or(login.HostKey, b.plan.standingPin(n, machineID))
-	visit, err := b.visit(n.Name, "", remote.VisitArgs{Login: login, Patience: max(target.Patience, newPatience), IsStarting: !n.Borrowed})
+	args := remote.VisitArgs{Login: login, Patience: max(target.Patience, newPatience), IsStarting: !n.Borrowed, Source: host.FirewallVisit()}
+	visit, err := b.visit(n.Name, "", args)
 	if failure := cmp.Or(err, visit.Fault); failure != nil {
 		return loginFailure(n, login, failure)
 	}
-	return nil
+	return b.warnOfForeignFirewall(n, visit.Results["foreign-firewall"], b.plan.sendersMeanwhile())
 }
 
 // standingPin returns the key that a host must show although its preflight runs again. One that was refused has been sent

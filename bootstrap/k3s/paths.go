@@ -44,13 +44,13 @@ func (p *plan) markUntried() (names []string) {
 }
 
 // asker runs a script on a host, and returns its results.
-type asker func(remote.Question, context.Context) (map[string]string, error)
+type asker func(context.Context, remote.Question) (map[string]string, error)
 
 // tryPaths passes once the new nodes have been seen to reach the others, and the lead to reach them.
 func (b *builder) tryPaths(after barrier) barrier {
 	ask := b.args.ask
 	if ask == nil && !b.ctx.RunningWithMocks() {
-		ask = remote.Question.Ask
+		ask = func(ctx context.Context, question remote.Question) (map[string]string, error) { return question.Ask(ctx) }
 	}
 	if ask == nil || b.ctx.DryRun() || b.plan.state.isReconciled(b.plan.marker) {
 		return after
@@ -112,7 +112,7 @@ func (t *pathTrial) run() error {
 }
 
 func (t *pathTrial) tryFrom(name string) map[string]string {
-	answers, err := t.ask(t.question(name), t.ctx.Context())
+	answers, err := t.ask(t.ctx.Context(), t.question(name))
 	t.lock.Lock()
 	defer t.lock.Unlock()
 	if err != nil {

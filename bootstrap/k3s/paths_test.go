@@ -24,7 +24,7 @@ type network struct {
 	tried  []string
 }
 
-func (n *network) ask(question remote.Question, _ context.Context) (map[string]string, error) {
+func (n *network) ask(_ context.Context, question remote.Question) (map[string]string, error) {
 	n.lock.Lock()
 	defer n.lock.Unlock()
 	answers := map[string]string{}
@@ -89,7 +89,7 @@ func TestAnOldNodesLargePacketsDoNotFailAnUpdate(t *testing.T) {
 func TestAHostThatCannotBeAskedFailsTheUpdate(t *testing.T) {
 	args := newArgs(1, 0)
 	grown := args.edited(add("a1", 21, false))
-	grown.ask = func(remote.Question, context.Context) (map[string]string, error) { return nil, errors.New("no route") }
+	grown.ask = func(context.Context, remote.Question) (map[string]string, error) { return nil, errors.New("no route") }
 	assert.ErrorContains(t, founded(t, args).Next().Run(program(grown)), "no route")
 }
 

@@ -58,7 +58,7 @@ func (b *builder) addNode(n *nodePlan, previous barrier) (barrier, error) {
 	if !steps.isJudged {
 		next = allOf(next, b.judgeHosts(n))
 	}
-	if next, err = b.addVIPCheck(n, steps.host, n.PrivateIP, allOf(next, b.warnAfterPreflight(n, steps.preflight.Barrier(b.ctx)))); err != nil {
+	if next, err = b.addVIPCheck(n, steps.host, n.PrivateIP, allOf(next, steps.preflight.Barrier(b.ctx))); err != nil {
 		return next, err
 	}
 	if next, err = b.addPrepare(n, next); err != nil {

@@ -3,6 +3,7 @@
 package test
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -162,11 +163,16 @@ func TestSlowServersBehindClosedFirewalls(t *testing.T) {
 	c := newEditedCluster(t)
 	f := model.NewFile(config.ProviderExisting, 1, 1)
 	f.System.ClosesFirewall, f.AdminCIDR, f.TimeoutSeconds = true, "203.0.113.7/32", 300
-	c.succeeds(f)
+	c.use(f)
+	c.boot()
+	// The server drops even SSH from the other hosts, and the agent's unit stands in for firewalld.
+	c.at(firstServerIP, "apt-get -qq update; apt-get -qqy install iptables >/dev/null; "+model.CloseFirewall)
+	c.at(firstAgentIP, "systemd-run -q --unit firewalld sleep infinity")
+	assert.Contains(t, c.succeeds(f), "agent-1: Keelson cannot open firewalld. Have it admit: 10250/tcp, 8472/udp from 192.168.50.11; all traffic from 10.42.0.0/16")
 	require.Contains(t, c.at(firstServerIP, "iptables -S INPUT"), model.ClosingRule)
 
 	c.scenario("two servers join, and elect one holder of a virtual IP", func(_ *testing.T, c *editedCluster, f model.File) {
-		f.VIP = "192.168.50.9"
+		f.VIP = model.VIPPrefix + "1"
 		c.succeeds(withServers(f, 3))
 	})
 	c.scenario("a server is replaced while an agent moves", func(_ *testing.T, c *editedCluster, f model.File) {
@@ -180,7 +186,9 @@ func TestSlowServersBehindClosedFirewalls(t *testing.T) {
 func TestSlowPathsOfNewNodes(t *testing.T) {
 	takeLane(t)
 	l := newLabWithSpareHost(t)
-	l.on(worker1SSH, "ip link set eth0 mtu 9000")
+	facts, err := os.ReadFile("testdata/hosts/host-facts.sh")
+	require.NoError(t, err)
+	l.on(worker1SSH, "set -- mtu\n"+string(facts))
 
 	l.step("a host with a larger MTU than the network's fails the update until that is corrected", func(t *testing.T, l *lab) {
 		const lost = `packets of \d{4} bytes from worker-1 \(192.168.50.21\) to server \(192.168.50.11\) are lost`

@@ -48,7 +48,7 @@ func (s System) section() section {
 	files, host := section{}, section{}
 	var commands []string
 	if s.ClosesFirewall {
-		commands = append(commands, closeFirewall)
+		commands = append(commands, CloseFirewall)
 	}
 	if s.Word != "" {
 		commands = append(commands, "echo "+s.Word+" >"+CommandFile)
