@@ -24,11 +24,17 @@ func TestSlowAddons(t *testing.T) {
 
 const secretManifest = `{apiVersion: v1, kind: Secret, metadata: {name: token}, stringData: {key: canary-in-a-secret}}`
 
+func webManifest(image string) string {
+	return `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}},
+  spec: {terminationGracePeriodSeconds: 1, containers: [{name: web, image: "` + image + `", command: [httpd, -f]}]}}}}`
+}
+
 func moveObjects(t *testing.T, l *lab) {
 	widget, settings := l.uid("widget", "first"), l.uid("-n", "widgets", "configmap", "settings")
 	manifest := l.file.Get("addons.widgets.manifest").(string)
 	l.file.Set("addons.widgets", nil)
 	l.file.Set("addons.gadgets", map[string]any{"namespace": "widgets", "manifest": strings.Replace(manifest, "example.com/v1", "example.com/v2", 1)})
+	l.file.Set("addons.web.manifest", webManifest("busybox:1.37"))
 	l.file.Set("addons.token.manifest", secretManifest)
 	l.file.Set("addons.network.values.password", "canary-in-values")
 	l.up()
@@ -49,18 +55,26 @@ func moveObjects(t *testing.T, l *lab) {
 func breakNetwork(t *testing.T, l *lab) {
 	timeout := l.file.Get("k3s.timeout")
 	l.file.Set("k3s.timeout", "45s")
-	l.file.Set("addons.network.values.image", "busybox:none")
-	assert.Regexp(t, `network-plugin-\w+ cannot pull the image`, l.upFails())
+	l.file.Set("addons.network.values.operatorImage", "busybox:none")
+	l.file.Set("addons.web.manifest", webManifest("busybox:none"))
+	failure := l.upFails()
+	assert.Regexp(t, `operator-[\w-]+ cannot pull the image`, failure)
+	assert.Regexp(t, `web-[\w-]+ cannot pull the image`, failure)
 
+	l.file.Set("addons.web.manifest", webManifest("busybox:1.37"))
 	l.file.Set("addons.network.values", map[string]any{"configures": false})
 	assert.Regexp(t, `is not Ready \(.*cni plugin not initialized.*an add-on must bring a network plugin`, l.upFails())
+	assert.Equal(t, "busybox:1.37", l.kubectl("get", "deployment", "web", "-o", "jsonpath={.spec.template.spec.containers[0].image}"))
 
 	// The repair must not wait behind the restart of a node that needs it.
 	l.file.Set("k3s.timeout", timeout)
 	l.file.Set("addons.network.values", map[string]any{"delay": 25})
 	l.file.Set("k3s.agentConfig.kubelet-arg", "max-pods=100")
 	l.file.Set("addons.token", nil)
-	l.up()
+	l.file.Set("k3s.apiHost", "192.168.50.5")
+	printed := l.up()
+	assert.Contains(t, changes(printed), "updated kubernetes addons", "the provider has the new address")
+	assert.NotRegexp(t, `kubernetes\S* \S+ (replaced|created)`, printed)
 	l.requireReady("server", "worker")
 	assert.Empty(t, l.kubectl("get", "secret", "token", "--ignore-not-found"))
 }

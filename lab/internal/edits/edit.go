@@ -48,6 +48,7 @@ var validEdits = []edit{
 	{"set-vip", 4, nil, (*generator).needVIP},
 	{"change-vip", 2, (*generator).needVIP, (*generator).changeVIP},
 	{"remove-vip", 2, (*generator).needVIP, (*generator).removeVIP},
+	{"add-on", 2, nil, (*generator).toggleAddon},
 	{"data-dir", 3, nil, onSpareNode((*generator).moveDataDir)},
 	{"keys", 3, nil, (*generator).toggleKey},
 	{"disk", 3, nil, (*generator).toggleDisk},

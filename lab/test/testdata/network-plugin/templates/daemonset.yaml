@@ -20,7 +20,7 @@ spec:
         - {name: conf, hostPath: {path: /etc/cni/net.d, type: DirectoryOrCreate}}
       containers:
         - name: plugin
-          image: {{ .Values.image }}
+          image: busybox:1.37
           env:
             - {name: ADDRESS, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
           volumeMounts:
