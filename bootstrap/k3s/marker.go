@@ -57,6 +57,8 @@ func (p *plan) mark() {
 				AwaitsNetwork: p.awaitsNetwork(n),
 			}
 		}
+		// Its steps may also run for another reason, such as a new timeout.
+		n.mark.AwaitsNetwork = n.mark.AwaitsNetwork && p.expectsNetwork()
 		p.marker.Nodes[n.Name] = n.mark
 	}
 	p.marker.Fingerprint = p.clusterFingerprint()

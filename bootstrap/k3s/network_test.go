@@ -68,6 +68,12 @@ func TestAnEditOfTheAddonsCanRepairARollout(t *testing.T) {
 	failed := upWithNetwork(t, upWithNetwork(t, &mocks.World{}, args, true, ""), args.edited(upgrade), true, "k3s-s1-apply")
 	assert.Equal(t, []string{"true", "true", "true"}, waitsForReady(t, upWithNetwork(t, failed, args.edited(upgrade), true, "")))
 	assert.Equal(t, []string{"false", "false", "true"}, waitsForReady(t, upWithNetwork(t, failed, args.edited(upgrade, withAddons("newer")), true, "")))
+
+	upgraded := upWithNetwork(t, failed, args.edited(upgrade), true, "")
+	broken := upWithNetwork(t, upgraded, args.edited(upgrade, withAddons("broken")), false, "k3s-network")
+	repaired := upWithNetwork(t, broken, args.edited(upgrade), true, "")
+	assert.Equal(t, []string{"false", "false", "true"}, waitsForReady(t, repaired), "nor may a node that has not changed hold the repair up")
+	assert.Empty(t, upWithNetwork(t, repaired, args.edited(upgrade), true, "").Changed)
 }
 
 func TestAClusterWithoutAddonsNeedsANetworkOnlyOnceItHasHadOne(t *testing.T) {

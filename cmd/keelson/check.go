@@ -33,6 +33,7 @@ Exits with 1 on a fault.`,
 			cfg, report := checkFile(args[0])
 			if strict := report.ForNewCluster(); len(strict.Faults) > len(report.Faults) && !hasArgoCD(cmd.Context(), args[0]) {
 				report = strict
+				cmd.PrintErrln("note: this is judged as a new cluster, as `pulumi stack output` shows no Argo CD for its stack")
 			}
 			for _, warning := range report.Warnings {
 				cmd.PrintErrln("warning:", warning)

@@ -71,7 +71,7 @@ func breakNetwork(t *testing.T, l *lab) {
 	l.file.Set("addons.network.values", map[string]any{"delay": 25})
 	l.file.Set("k3s.agentConfig.kubelet-arg", "max-pods=100")
 	l.file.Set("addons.token", nil)
-	l.file.Set("k3s.apiHost", "192.168.50.5")
+	l.file.Set("k3s.apiHost", "api.example.com")
 	printed := l.up()
 	assert.Contains(t, changes(printed), "updated kubernetes addons", "the provider has the new address")
 	assert.NotRegexp(t, `kubernetes\S* \S+ (replaced|created)`, printed)
