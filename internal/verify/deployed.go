@@ -178,7 +178,8 @@ func (s *survey) judgeObjects(result checklist.Result, objects []manifest.Object
 		}
 		if own.Status == checklist.Fault {
 			return own
-		} else if own.Status == checklist.Warning {
+		}
+		if own.Status == checklist.Warning {
 			verdict = own
 		}
 	}

@@ -173,7 +173,7 @@ func TestAClusterOnWhichArgoCDGetsNoPod(t *testing.T) {
 		noPlugin + "  keelson:addons: {cni: {" + repository + "}}":                                             "",
 		noPlugin + "  keelson:host: {files: {/var/lib/rancher/k3s/server/manifests/cni.yaml: {content: a}}}":   "",
 		noPlugin + "    values: {controller: {hostNetwork: true}}":                                             "",
-		noPlugin[:strings.Index(noPlugin, "  keelson:argocd")]:                                                 "",
+		strings.Split(noPlugin, "  keelson:argocd")[0]:                                                         "",
 		settings("") + "    values: {global: {nodeSelector: {node-role.kubernetes.io/control-plane: 'true'}}}": "",
 		tolerating("{operator: Exists}"):                                                                       "",
 		tolerating("{key: CriticalAddonsOnly, value: 'true'}"):                                                 "",

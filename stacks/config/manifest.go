@@ -34,10 +34,12 @@ func (c *checker) checkManifest(textAt path, text Text, fileAt path, file string
 		return nil
 	case file != "":
 		at, subject = fileAt, fmt.Sprintf("%q ", file)
-		content, _ = c.readProjectFile(at, file, maxManifestSize)
-	}
-	if c.isUnknown(textAt) || c.isUnknown(fileAt) {
-		return nil
+		var isRead bool
+		if content, isRead = c.readProjectFile(at, file, maxManifestSize); !isRead {
+			return nil
+		}
+	case text == "":
+		return nil // It is faulty or encrypted.
 	}
 	objects, err := parseManifest(content)
 	switch {
