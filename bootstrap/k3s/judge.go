@@ -28,7 +28,9 @@ type inspection struct {
 
 func (p *plan) inspect(n *nodePlan, address string, results map[string]string) inspection {
 	parsed, _ := netip.ParseAddr(address) // No host has the zero address, and judgeAddress says so.
-	return inspection{plan: p, node: n, address: parsed, Facts: host.ParseFacts(results), results: results}
+	facts := host.ParseFacts(results)
+	facts.Addresses = slices.DeleteFunc(facts.Addresses, func(a host.Address) bool { return p.isVIP(n, a.Addr()) })
+	return inspection{plan: p, node: n, address: parsed, Facts: facts, results: results}
 }
 
 type verdict struct{ problems, warnings []string }

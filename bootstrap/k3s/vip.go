@@ -49,6 +49,12 @@ func (p *plan) vipsOf(name string) []string {
 
 func (p *plan) hasVIPPart(n *nodePlan) bool { return len(p.vipsOf(n.Name)) > 0 }
 
+// isVIP tells the address that a server may hold at its preflight, as before a rebuild, from the host's own.
+func (p *plan) isVIP(n *nodePlan, address netip.Addr) bool {
+	isFormer := n.stored.hasJoined() && n.stored.installed().Values["VIP"] == address.String()
+	return isFormer || n.Server && address == p.args.VIP
+}
+
 // vrrpIdentity is what sets one address's adverts apart from all others on its network.
 type vrrpIdentity struct {
 	group    netip.Addr

@@ -117,6 +117,20 @@ func TestTheAPIHostWinsInTheKubeconfigAndTheVIPOnTheNodes(t *testing.T) {
 	}
 }
 
+func TestThePreflightDoesNotTakeTheVIPForAHostsOwnAddress(t *testing.T) {
+	plain := newArgs(3, 0)
+	held := plain.edited(withVIP("10.0.0.9"))
+	verdictOn := func(args Args, state *PreviousState) (v verdict) {
+		p, err := newPlan(args, state)
+		require.NoError(t, err)
+		p.inspect(p.servers[0], "10.0.0.11", map[string]string{"addresses": "eth0,10.0.0.11/24,1 eth0,10.0.0.9/32,0"}).judgeAddress(&v)
+		return v
+	}
+	assert.NotZero(t, verdictOn(plain, &PreviousState{}), "flannel would take any other static address")
+	assert.Zero(t, verdictOn(held, &PreviousState{}))
+	assert.Zero(t, verdictOn(plain.edited(rebuild("s1")), stateOf(t, founded(t, held))))
+}
+
 func TestAProxyIsBypassedForTheVIP(t *testing.T) {
 	args := newArgs(3, 1).edited(onEachNode(withProxy(nil)))
 	living := founded(t, args)
