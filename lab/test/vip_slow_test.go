@@ -180,6 +180,7 @@ func rebuildVIPHolder(t *testing.T, l *lab) {
 }
 
 // restoreWithoutVIPHolder keeps only the lead. The other two have a quorum on the old data until they are uninstalled.
+// Their etcd is cut off from the lead's, which in the lab keeps its IDs in a restore and panics at their first heartbeat.
 func restoreWithoutVIPHolder(t *testing.T, l *lab) {
 	out := l.outputs()
 	l.onNode(out.LeadServer, "systemctl restart keelson-vip-"+out.VIP)
@@ -190,6 +191,7 @@ func restoreWithoutVIPHolder(t *testing.T, l *lab) {
 	for name, node := range out.Nodes {
 		if node.Role == "server" && name != out.LeadServer {
 			l.file.Set("nodes.server.members."+name, map[string]any{"absent": true})
+			l.onNode(name, "iptables -I OUTPUT -p tcp --dport 2380 -j REJECT -d "+out.Nodes[out.LeadServer].PrivateIP)
 		}
 	}
 	l.up()
