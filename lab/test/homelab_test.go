@@ -17,9 +17,6 @@ func TestHomelab(t *testing.T) {
 	takeLane(t)
 	l := newLab(t, "lab/test/testdata/homelab.yaml")
 	l.env = []string{realKubelet}
-	l.file.Set("addons", nil)
-	l.file.Set("host.adminCidrs", nil)
-	l.file.Set("argocd", nil)
 	l.file.Set(`host.files["/etc/rancher/k3s/registry.key"].content`, map[string]any{"secure": "v1:registry-key"})
 	l.file.Set("host.proxy.username", "ops")
 	l.file.Set("host.proxy.password", "canary-proxy")
@@ -46,6 +43,9 @@ func checkHomelabHosts(t *testing.T, l *lab) {
 	assert.Equal(t, "75", l.onNode("server-2", "sysctl -n net.ipv4.tcp_keepalive_intvl"))
 	assert.Equal(t, "/mnt/ssd", l.on(storageSSH, "test ! -e /var/lib/rancher/k3s; findmnt -no TARGET -T /mnt/ssd/k3s/agent/kubelet.kubeconfig"))
 	assert.Equal(t, "ssd", l.kubectl("get", "node", "storage", "-o", `jsonpath={.metadata.annotations.storage\.example\.com/tags}`))
+	assert.NotEmpty(t, l.uid("-n", "kube-system", "configmap", "first"))
+	assert.Equal(t, `default false ["home.yaml"]`, l.kubectl("-n", "argocd", "get", "application", "root", "-o",
+		"jsonpath={.spec.destination.namespace} {.spec.syncPolicy.automated.selfHeal} {.spec.source.helm.valueFiles}"))
 	l.requireFaults(nil)
 	l.requireNoChange()
 
