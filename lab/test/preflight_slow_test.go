@@ -145,7 +145,7 @@ func TestSlowLogins(t *testing.T) {
 		require.Error(t, err, "the agent's key gets in")
 		assert.Equal(t, "worker-1", l.exec("keelson", "ssh", "worker-1", "hostname"))
 		assert.Empty(t, l.faults())
-		assert.Equal(t, 1, strings.Count(l.exec("keelson", "inventory"), "IdentityFile"))
+		assert.Equal(t, 1, strings.Count(l.exec("keelson", "inventory", "--list"), "IdentityFile"))
 		assert.NotContains(t, l.exec("pulumi", "stack", "export"), "PRIVATE KEY")
 	})
 	l.step("a wrong key is refused before any node changes", func(t *testing.T, l *lab) {
