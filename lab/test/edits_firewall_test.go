@@ -13,14 +13,17 @@ import (
 	"github.com/keelson/keelson/stacks/config"
 )
 
-var inboundOpening = regexp.MustCompile(`(?m)^-A keelson-input (?:-s (\S+) )?`)
+var (
+	inboundOpening = regexp.MustCompile(`(?m)^-A keelson-input (?:-s (\S+) )?`)
+	closingRule    = regexp.MustCompile(`-A INPUT -j (DROP|REJECT)`)
+)
 
 // checkOpenings wants a closed firewall to admit the other nodes, the pods and a server's operators, and nobody else.
 func checkOpenings(f model.File, n model.Node, host hostState) error {
 	var broken brokenRules
 	var wanted, admitted []string
 	rules := string(host.Firewall)
-	if strings.Contains(rules, model.ClosingRule) {
+	if closing := closingRule.FindString(rules); closing != "" {
 		wanted = []string{"10.42.0.0/16", "10.43.0.0/16"}
 		for _, other := range f.Without(n.Name).Nodes {
 			wanted = append(wanted, f.Address(other)+"/32")
@@ -28,7 +31,7 @@ func checkOpenings(f model.File, n model.Node, host hostState) error {
 		if n.Role == config.Server {
 			wanted = append(wanted, cmp.Or(f.AdminCIDR, "everyone"))
 		}
-		broken.require(strings.Contains(rules, "-A INPUT -j keelson-input\n"+model.ClosingRule), "the openings of %s are not just before its closing rule", n.Name)
+		broken.require(strings.Contains(rules, "-A INPUT -j keelson-input\n"+closing), "the openings of %s are not just before its closing rule", n.Name)
 	}
 	for _, match := range inboundOpening.FindAllStringSubmatch(rules, -1) {
 		admitted = append(admitted, cmp.Or(match[1], "everyone"))

@@ -173,7 +173,8 @@ func TestSlowServersBehindClosedFirewalls(t *testing.T) {
 
 	c.scenario("two servers join, and elect one holder of a virtual IP", func(_ *testing.T, c *editedCluster, f model.File) {
 		f.VIP = model.VIPPrefix + "1"
-		c.succeeds(withServers(f, 3))
+		f.Nodes = model.NewFile(f.Provider, 3, 1).Nodes
+		c.succeeds(f)
 	})
 	c.scenario("a server is replaced while an agent moves", func(_ *testing.T, c *editedCluster, f model.File) {
 		f = f.Without("server-1")
