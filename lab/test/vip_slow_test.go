@@ -36,7 +36,7 @@ func TestSlowVIPOnARunningCluster(t *testing.T) {
 
 	l.step("an address that cannot work is refused before any host changes", refuseVIPs)
 	l.step("a server that hears no adverts stops the update, and the undo leaves no holder", blockAdverts)
-	l.step("the key is set", func(t *testing.T, l *lab) {
+	l.step("the key is set", func(_ *testing.T, l *lab) {
 		l.upWithVIP(firstVIP)
 		l.requireFaults(map[string]string{"app root": "Argo CD has not looked at it"})
 	})
