@@ -35,6 +35,15 @@ halt() {
   stop_k3s
 }
 
+# halt_leaver leaves a host alone that has since become another node, or another stack's.
+halt_leaver() {
+  take_lock
+  read_owner
+  if has_our_k3s && [[ $ITS_NAME == "$NODE" ]]; then
+    stop_k3s
+  fi
+}
+
 # reset_cluster keeps the old data until the snapshot has opened, so that a restore that fails can be undone.
 reset_cluster() {
   local log file=$SNAPSHOT flags=(--cluster-reset) before=$DB/etcd-before-restore

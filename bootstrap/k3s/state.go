@@ -28,6 +28,8 @@ type PreviousState struct {
 	restoreRequest, restoration string
 	nodes                       map[string]*storedNode
 	reconcile                   *remote.Stored
+	// halted names the servers that a restore has stopped, whether or not they are still nodes.
+	halted []string
 	// network is the step that waits for Ready where flannel is off.
 	network *remote.Stored
 }
@@ -65,7 +67,10 @@ func parseState(cluster string, children remote.Children) (*PreviousState, error
 		}
 	}
 	for name, stored := range children.Steps {
-		if node := stored.Values["NODE"]; name == cluster+"-"+node+"-preflight" {
+		switch node := stored.Values["NODE"]; name {
+		case cluster + "-" + node + "-halt":
+			s.halted = append(s.halted, node)
+		case cluster + "-" + node + "-preflight":
 			s.nodes[node] = &storedNode{
 				name: node, preflight: &stored, prepare: step(node + "-prepare"), configure: step(node + "-configure"),
 				drain: step(node + "-drain"), apply: step(node + "-apply"),

@@ -188,38 +188,6 @@ func (b *builder) addDrain(n *nodePlan, after barrier) (barrier, error) {
 	return step.Barrier(b.ctx), nil
 }
 
-// addRestore stops the servers, the lead first as it checks the snapshot, and restores that there.
-// In any other update its steps only keep their records.
-func (b *builder) addRestore(lead *nodePlan, after barrier) (barrier, error) {
-	p := b.plan
-	restoration := pulumi.String(p.restoration)
-	for _, n := range p.servers {
-		args := remote.StepArgs{Subject: n.Name, Triggers: pulumi.Array{restoration}, Once: true}
-		switch {
-		case p.restoring && n == lead:
-			args.Create, args.Host, args.Script = "halt", b.steps[n.Name].host, b.haltScript(n)
-		case p.restoring && p.answers(n.origin()):
-			args.Create, args.Host, args.Script = "halt", n.origin().onHost().Login.AsHost(), b.haltScript(n)
-		}
-		halt, err := b.addStep(b.stepName(n.Name, "halt"), after, args)
-		if err != nil {
-			return after, err
-		}
-		after = halt.Barrier(b.ctx)
-	}
-
-	args := remote.StepArgs{Subject: lead.Name, Triggers: pulumi.Array{pulumi.String(p.restoreRequest), restoration}, Once: true}
-	if p.restoring {
-		args.Create, args.Host = "restore", b.steps[lead.Name].host
-		args.Script = b.installScript(lead).With(snapshotValues(lead, b.args.Snapshot))
-	}
-	restore, err := b.addStep(b.name+"-restore", after, args)
-	if err != nil {
-		return after, err
-	}
-	return restore.Barrier(b.ctx), nil
-}
-
 // addEtcd has another server find out whether this one is a member, and make room for it if not.
 func (b *builder) addEtcd(n *nodePlan, after barrier) (_ barrier, err error) {
 	steps := b.steps[n.Name]

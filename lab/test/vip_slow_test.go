@@ -179,25 +179,23 @@ func rebuildVIPHolder(t *testing.T, l *lab) {
 	l.requireHandedOver(l.outputs().Nodes[holder].SSHCommand, firstVIP)
 }
 
-// restoreWithoutVIPHolder keeps only the lead. The other two have a quorum on the old data until they are uninstalled.
-// Their etcd is cut off from the lead's, which in the lab keeps its IDs in a restore and panics at their first heartbeat.
+// restoreWithoutVIPHolder keeps only the lead. Unless they are halted, the other two keep a quorum on the old data.
 func restoreWithoutVIPHolder(t *testing.T, l *lab) {
 	out := l.outputs()
 	l.onNode(out.LeadServer, "systemctl restart keelson-vip-"+out.VIP)
 	l.eventually("another server holds the address", func() bool { return len(l.vipHolders(out.VIP, out.LeadServer)) == 1 })
-	holder := l.vipHolder()
 	snapshot, uid := l.loseSomething()
 	l.file.Set("k3s.restore", snapshot)
 	for name, node := range out.Nodes {
 		if node.Role == "server" && name != out.LeadServer {
 			l.file.Set("nodes.server.members."+name, map[string]any{"absent": true})
-			l.onNode(name, "iptables -I OUTPUT -p tcp --dport 2380 -j REJECT -d "+out.Nodes[out.LeadServer].PrivateIP)
 		}
 	}
 	l.up()
 	assert.Equal(t, uid, l.uid("configmap", "precious"))
 	l.requireReady("agent", out.LeadServer)
-	l.requireHandedOver(out.Nodes[holder].SSHCommand, out.VIP)
+	assert.Equal(t, out.LeadServer, l.vipHolder())
+	l.requireNoChange()
 }
 
 // TestSlowVIPBehindTheProxmoxFirewall has containers on DHCP with real pods, where flannel would prefer the virtual IP to a server's own address.
