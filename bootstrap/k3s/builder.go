@@ -146,7 +146,7 @@ func (b *builder) marked(text string) pulumi.StringOutput {
 	return pulumi.Unsecret(known).(pulumi.StringOutput)
 }
 
-// addMarker also carries the protection of a cluster with one server, as an update stores it even if a host is dead.
+// addMarker protects a cluster with one server from its first step on, which a preview of a destroy heeds.
 func (b *builder) addMarker() error {
 	text, err := json.MarshalIndent(b.plan.marker, "", "")
 	if err != nil {
@@ -154,7 +154,7 @@ func (b *builder) addMarker() error {
 	}
 	name, wanted := b.name+"-rollout", b.marked(string(text))
 	stash, err := pulumi.NewStash(b.ctx, name, &pulumi.StashArgs{Input: wanted},
-		pulumi.Parent(b.cluster), pulumi.Protect(b.args.Protect && len(b.plan.servers) == 1))
+		pulumi.Parent(b.cluster), pulumi.Protect(b.isProtected()))
 	if err != nil {
 		return fmt.Errorf("registering %s: %w", name, err)
 	}

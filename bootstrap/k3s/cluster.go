@@ -153,8 +153,8 @@ func NewCluster(ctx *pulumi.Context, name string, args Args, opts ...pulumi.Reso
 	}
 	cluster.builder = b
 	stages := []func() error{
-		b.addPasswords, b.makePlan, b.checkLogins, b.addMarker, b.pinBastion, b.checkHosts, b.checkVIP, b.addAdmissions,
-		b.addServers, b.addAgents, b.abandonHosts, b.addReconcile, b.addNarrowing, b.releaseFormerVIPs,
+		b.addPasswords, b.makePlan, b.checkLogins, b.liftProtection, b.addMarker, b.pinBastion, b.checkHosts, b.checkVIP, b.addAdmissions,
+		b.addServers, b.addAgents, b.abandonHosts, b.addReconcile, b.protect, b.addNarrowing, b.releaseFormerVIPs,
 	}
 	for _, stage := range stages {
 		if err := stage(); err != nil {

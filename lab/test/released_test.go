@@ -73,8 +73,8 @@ var harmlessChanges = []harmlessChange{
 		reason: "on a node that is as the file says, they find nothing to do",
 	},
 	{
-		kind: stashType, name: `k3s-rollout`, op: apitype.OpCreate,
-		reason: "it exists only in the state",
+		kind: stashType, name: `k3s-(rollout|protection)`, op: apitype.OpCreate,
+		reason: "they exist only in the state",
 	},
 	{
 		kind: commandType, name: `k3s-.+-(drain|halt)`, op: apitype.OpReplace, runsNothing: true,

@@ -96,6 +96,8 @@ func rebuildOnlyServer(t *testing.T, l *lab) {
 	l.file.Set("nodes.server.generation", nil)
 	_, err := l.tryExec("pulumi", "destroy", "--yes")
 	require.Error(t, err)
+	_, err = l.tryExec("pulumi", "destroy", "--yes", "--skip-preview", "--continue-on-error")
+	require.ErrorContains(t, err, "k3s-protection")
 	l.requireReady("server", "worker-1", "worker-2")
 
 	l.file.Set("protect", false)
