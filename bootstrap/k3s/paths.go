@@ -50,7 +50,9 @@ type asker func(context.Context, remote.Question) (map[string]string, error)
 func (b *builder) tryPaths(after barrier) barrier {
 	ask := b.args.ask
 	if ask == nil && !b.ctx.RunningWithMocks() {
-		ask = func(ctx context.Context, question remote.Question) (map[string]string, error) { return question.Ask(ctx) }
+		ask = func(ctx context.Context, question remote.Question) (map[string]string, error) {
+			return question.Ask(ctx)
+		}
 	}
 	if ask == nil || b.ctx.DryRun() || b.plan.state.isReconciled(b.plan.marker) {
 		return after
