@@ -26,6 +26,8 @@ func TestExistingHosts(t *testing.T) {
 	takeLane(t)
 	l := newLab(t, "lab/test/testdata/existing.yaml")
 	l.boot()
+	// Its sshd shows another key than the usual one, which is still there.
+	l.runScript(serverSSH, "testdata/hosts/host-key.sh")
 	l.step("an unfit host stops the update before any change", refuseUnfitHosts)
 	l.step("the first up delivers everything", firstUp)
 	l.step("a failure names its cause and no secret", failQuietly)
@@ -66,10 +68,6 @@ func refuseUnfitHosts(t *testing.T, l *lab) {
 
 func firstUp(t *testing.T, l *lab) {
 	l.on(worker1SSH, "mkdir /tmp/old; echo kept >/tmp/old/ledger; wipefs -qa "+dataDevice+"; mkfs.ext4 -qF -d /tmp/old "+dataDevice)
-	// Its sshd shows another key than the usual one, which is still there.
-	hostKeyScript, err := os.ReadFile("testdata/hosts/host-key.sh")
-	require.NoError(t, err)
-	l.on(serverSSH, string(hostKeyScript))
 	l.on(serverSSH, "echo CATTLE_NEW_SIGNED_CERT_EXPIRATION_DAYS=100 >/etc/default/k3s")
 	l.on(worker2SSH, `apt-get -qq update; DEBIAN_FRONTEND=noninteractive apt-get -qqy install iptables iptables-persistent >/dev/null
 iptables -A INPUT -i lo -j ACCEPT; iptables -A INPUT -m state --state ESTABLISHED -j ACCEPT; iptables -A INPUT -p tcp --dport 22 -j ACCEPT

@@ -44,9 +44,9 @@ func checkHomelabHosts(t *testing.T, l *lab) {
 	assert.Equal(t, "/mnt/ssd", l.on(storageSSH, "test ! -e /var/lib/rancher/k3s; findmnt -no TARGET -T /mnt/ssd/k3s/agent/kubelet.kubeconfig"))
 	assert.Equal(t, "ssd", l.kubectl("get", "node", "storage", "-o", `jsonpath={.metadata.annotations.storage\.example\.com/tags}`))
 	assert.NotEmpty(t, l.uid("-n", "kube-system", "configmap", "first"))
-	assert.Equal(t, `default false ["home.yaml"]`, l.kubectl("-n", "argocd", "get", "application", "root", "-o",
-		"jsonpath={.spec.destination.namespace} {.spec.syncPolicy.automated.selfHeal} {.spec.source.helm.valueFiles}"))
-	l.requireFaults(nil)
+	assert.Equal(t, `default {} ["home.yaml"]`, l.kubectl("-n", "argocd", "get", "application", "root", "-o",
+		"jsonpath={.spec.destination.namespace} {.spec.syncPolicy.automated} {.spec.source.helm.valueFiles}"))
+	l.requireFaults(map[string]string{"app root": "Argo CD has not looked at it"}) // The lab has no controller.
 	l.requireNoChange()
 
 	key := l.on(storageSSH, "cat /etc/rancher/k3s/registry.key")

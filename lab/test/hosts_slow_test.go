@@ -3,20 +3,10 @@
 package test
 
 import (
-	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 )
-
-// runScript runs a file as root on a host.
-func (l *lab) runScript(sshCommand, path string) {
-	l.t.Helper()
-	script, err := os.ReadFile(path)
-	require.NoError(l.t, err)
-	l.on(sshCommand, string(script))
-}
 
 // The stack file knows nothing of this proxy.
 func TestSlowHostsKeepTheirOwnProxy(t *testing.T) {

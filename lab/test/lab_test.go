@@ -201,6 +201,14 @@ func (l *lab) on(sshCommand, script string) string {
 	return output
 }
 
+// runScript runs a file as root on a host.
+func (l *lab) runScript(sshCommand, path string) {
+	l.t.Helper()
+	script, err := os.ReadFile(path)
+	require.NoError(l.t, err)
+	l.on(sshCommand, string(script))
+}
+
 // reboot returns once the host has started K3s again.
 func (l *lab) reboot(sshCommand string) {
 	l.t.Helper()

@@ -98,8 +98,8 @@ func renameFailedInstall(t *testing.T, c *editedCluster, _ model.File) {
 	c.overrides["argocd"] = map[string]any{"repo": "https://git.example.com/infra.git", "apps": map[string]any{"root": map[string]any{"path": "bootstrap"}}}
 	f := model.NewFile(config.ProviderExisting, 1, 0)
 	f.Protect, f.Nodes[0].HasDisk = false, true
-	f.Nodes[0].Settings = model.Settings{"secret-encryption": true}
-	assert.Contains(t, c.fails(f), "secret-encryption")
+	f.Nodes[0].Settings = model.Settings{"misspelt": true}
+	assert.Contains(t, c.fails(f), "has no server setting called: misspelt")
 	f.Protect, f.Nodes[0].Name, f.Nodes[0].Settings = true, "control", nil
 	c.succeeds(f)
 }

@@ -37,8 +37,8 @@ func destroyFailedInstall(t *testing.T, c *editedCluster, _ model.File) {
 	f.Protect, f.Nodes[0].HasDisk = false, true
 	c.overrides["k3s.snapshots.dir"] = snapshotFolder
 	misspelt := f.Clone()
-	misspelt.Nodes[0].Settings = model.Settings{"secret-encryption": true}
-	assert.Contains(t, c.fails(misspelt), "secret-encryption")
+	misspelt.Nodes[0].Settings = model.Settings{"misspelt": true}
+	assert.Contains(t, c.fails(misspelt), "has no server setting called: misspelt")
 
 	c.exec("pulumi", "destroy", "--yes", "--skip-preview")
 	assert.Empty(t, c.at(firstServerIP, "ls -d /usr/local/bin/k3s /var/lib/rancher/k3s /etc/rancher/k3s 2>/dev/null || true"))
