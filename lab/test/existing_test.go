@@ -27,7 +27,7 @@ func TestExistingHosts(t *testing.T) {
 	l := newLab(t, "lab/test/testdata/existing.yaml")
 	l.boot()
 	// Its sshd shows another key than the usual one, which is still there.
-	l.runScript(serverSSH, "testdata/hosts/host-key.sh")
+	l.runScript(serverSSH, "host-key.sh")
 	l.step("an unfit host stops the update before any change", refuseUnfitHosts)
 	l.step("the first up delivers everything", firstUp)
 	l.step("a failure names its cause and no secret", failQuietly)

@@ -3,7 +3,6 @@
 package test
 
 import (
-	"os"
 	"strings"
 	"testing"
 
@@ -52,14 +51,14 @@ func TestSlowClosedFirewalls(t *testing.T) {
 	takeLane(t)
 	l := newLabWithSpareHost(t)
 	l.install(serverSSH, "ufw")
-	l.runScript(serverSSH, "testdata/hosts/ufw.sh")
+	l.runScript(serverSSH, "ufw.sh")
 	// The test itself logs in too often for the limit.
 	l.on(serverSSH, "ufw default reject; ufw insert 1 allow from 0.0.0.0/0 to any port 22")
 	l.install(worker1SSH, "nftables")
-	l.runScript(worker1SSH, "testdata/hosts/nftables.sh")
+	l.runScript(worker1SSH, "nftables.sh")
 	l.on(worker1SSH, `nft add chain inet filter forward '{ type filter hook forward priority filter; }'; nft add rule inet filter forward counter reject
 		{ echo flush ruleset; nft -s list ruleset; } >/etc/nftables.conf; systemctl -q enable --now nftables`)
-	l.runScript(worker2SSH, "testdata/hosts/reject-rule.sh")
+	l.runScript(worker2SSH, "reject-rule.sh")
 	l.on(worker2SSH, "echo iptables-persistent iptables-persistent/autosave_v4 boolean false | debconf-set-selections")
 	l.install(worker2SSH, "iptables-persistent")
 	ownUFW, ownTable := l.on(serverSSH, "ufw status"), l.on(worker1SSH, "nft -s list table inet filter")
@@ -132,7 +131,7 @@ func TestSlowFirewallsOfTheLastRelease(t *testing.T) {
 	l.on(serverSSH, `iptables -A INPUT -i lo -j ACCEPT; iptables -A INPUT -m state --state ESTABLISHED -j ACCEPT
 		iptables -A INPUT -p tcp --dport 22 -j ACCEPT; iptables -A INPUT -j DROP`)
 	l.install(worker1SSH, "ufw")
-	l.runScript(worker1SSH, "testdata/hosts/ufw.sh")
+	l.runScript(worker1SSH, "ufw.sh")
 	l.on(worker1SSH, "ufw insert 1 allow from 0.0.0.0/0 to any port 22")
 	l.upAtLastRelease()
 	require.True(t, l.canConnect(worker3SSH, firstServerIP, 2379), "the release opens etcd to the subnet")
@@ -187,9 +186,7 @@ func TestSlowServersBehindClosedFirewalls(t *testing.T) {
 func TestSlowPathsOfNewNodes(t *testing.T) {
 	takeLane(t)
 	l := newLabWithSpareHost(t)
-	facts, err := os.ReadFile("testdata/hosts/host-facts.sh")
-	require.NoError(t, err)
-	l.on(worker1SSH, "set -- mtu\n"+string(facts))
+	l.spoil(worker1SSH, "mtu")
 
 	l.step("a host with a larger MTU than the network's fails the update until that is corrected", func(t *testing.T, l *lab) {
 		const lost = `packets of \d{4} bytes from worker-1 \(192.168.50.21\) to server \(192.168.50.11\) are lost`

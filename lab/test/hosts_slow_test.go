@@ -14,10 +14,10 @@ func TestSlowHostsKeepTheirOwnProxy(t *testing.T) {
 	l := newLab(t, "lab/test/testdata/hosts/two-agents.yaml")
 	l.file.Set("k3s.timeout", "4m")
 	l.boot()
-	l.runScript(worker2SSH, "testdata/hosts/proxy-server.sh")
-	l.runScript(serverSSH, "testdata/hosts/proxy-client.sh")
+	l.runScript(worker2SSH, "proxy-server.sh")
+	l.runScript(serverSSH, "proxy-client.sh")
 	l.up()
-	l.runScript(worker1SSH, "testdata/hosts/proxy-upgrade.sh")
+	l.runScript(worker1SSH, "proxy-upgrade.sh")
 
 	l.file.Set("k3s.version", "v1.36.6+k3s1")
 	l.up()

@@ -201,12 +201,17 @@ func (l *lab) on(sshCommand, script string) string {
 	return output
 }
 
-// runScript runs a file as root on a host.
-func (l *lab) runScript(sshCommand, path string) {
+// readScript returns one of the scripts that set a host up as people have it.
+func readScript(t *testing.T, name string) string {
+	t.Helper()
+	script, err := os.ReadFile("testdata/hosts/" + name)
+	require.NoError(t, err)
+	return string(script)
+}
+
+func (l *lab) runScript(sshCommand, name string) {
 	l.t.Helper()
-	script, err := os.ReadFile(path)
-	require.NoError(l.t, err)
-	l.on(sshCommand, string(script))
+	l.on(sshCommand, readScript(l.t, name))
 }
 
 // reboot returns once the host has started K3s again.

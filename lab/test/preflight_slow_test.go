@@ -3,20 +3,12 @@
 package test
 
 import (
-	"os"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
-
-func readScript(t *testing.T, name string) string {
-	t.Helper()
-	script, err := os.ReadFile("testdata/hosts/" + name)
-	require.NoError(t, err)
-	return string(script)
-}
 
 func (l *lab) spoil(sshCommand string, cases ...string) {
 	l.t.Helper()
@@ -30,7 +22,7 @@ func TestSlowHostsAreJudgedByWhatTakesEffect(t *testing.T) {
 	l.spoil(serverSSH, "machine-id", "noexec")
 	l.spoil(worker1SSH, "machine-id", "mtu")
 	l.spoil(worker2SSH, "second-address")
-	l.runScript(worker2SSH, "testdata/hosts/host-key.sh")
+	l.runScript(worker2SSH, "host-key.sh")
 	l.on(worker1SSH, `systemd-run -q --socket-property=ListenStream=80 true; echo https_proxy=http://me:canary@192.168.50.2:3128 >>/etc/environment`)
 
 	l.step("every problem and every difference is named at once", func(t *testing.T, l *lab) {
@@ -54,7 +46,7 @@ func TestSlowHostsAreJudgedByWhatTakesEffect(t *testing.T) {
 		l.file.Set("nodes.server.dataDir", "/srv/k3s")
 		l.on(worker1SSH, "ip link set eth0 mtu 1500; sed -i /proxy/d /etc/environment")
 		l.on(worker2SSH, "ip address del 198.51.100.21/24 dev eth0")
-		l.runScript(worker1SSH, "testdata/hosts/chatty-rc.sh")
+		l.runScript(worker1SSH, "chatty-rc.sh")
 		assert.NotContains(t, l.up(), "unequal MTUs")
 		l.requireReady("server", "worker-1", "worker-2")
 		assert.Contains(t, l.outputs().Nodes["worker-2"].HostKey, "ecdsa-sha2-nistp256 ")
@@ -113,7 +105,7 @@ func TestSlowLogins(t *testing.T) {
 
 	l.step("sudo's faults are told apart", func(t *testing.T, l *lab) {
 		l.on(serverRoot, "echo 'admin ALL=(ALL) ALL' >/etc/sudoers.d/tty")
-		l.runScript(worker1SSH, "testdata/hosts/requiretty.sh")
+		l.runScript(worker1SSH, "requiretty.sh")
 		l.on(worker2Root, "chsh -s /usr/sbin/nologin admin")
 		requireCauses(t, l, "server.* sudo wants a password from admin", `worker-1.* \(requiretty\)`, "worker-2.* admin has no login shell")
 		l.on(serverRoot, "rm /etc/sudoers.d/tty")
@@ -166,7 +158,7 @@ func TestSlowUpgradeUnderALimitOnLogins(t *testing.T) {
 	l.boot()
 	for _, host := range []string{serverSSH, worker1SSH} {
 		l.install(host, "ufw")
-		l.runScript(host, "testdata/hosts/ufw.sh")
+		l.runScript(host, "ufw.sh")
 	}
 	l.up()
 	l.file.Set("k3s.version", "v1.36.6+k3s1")

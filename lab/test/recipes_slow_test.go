@@ -35,7 +35,7 @@ func TestSlowRecipeForAPrivateRegistry(t *testing.T) {
 	l.env = []string{realKubelet}
 	l.file.Set("nodes.server.host.packages", []string{"socat"})
 	l.boot()
-	l.runScript(serverSSH, "testdata/registry-certificates.sh")
+	l.runScript(serverSSH, "registry-certificates.sh")
 	l.file.Set(caFile, l.on(serverSSH, "cat /srv/tls/other-ca.crt"))
 	l.up()
 	l.on(serverSSH, "systemd-run -q socat OPENSSL-LISTEN:5443,cert=/srv/tls/registry.crt,key=/srv/tls/registry.key,verify=0,fork TCP:"+standin.Registry)
