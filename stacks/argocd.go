@@ -47,8 +47,8 @@ func newArgoCD(ctx *pulumi.Context, cfg *config.Config, record outputs.Record, c
 		}
 	}
 	for name, a := range section.Apps {
-		if a.Objects != nil {
-			args.Manifests[name] = argocd.Manifest{Objects: a.Objects, IsSecret: cfg.IsSecret(a.Manifest)}
+		if a.Objects() != nil {
+			args.Manifests[name] = argocd.Manifest{Objects: a.Objects(), IsSecret: cfg.IsSecret(a.Manifest)}
 		} else {
 			args.Apps[name] = rootApp(a)
 		}
@@ -59,11 +59,11 @@ func newArgoCD(ctx *pulumi.Context, cfg *config.Config, record outputs.Record, c
 
 func rootApp(a config.App) argocd.App {
 	app := argocd.App{
-		Repo: a.Repo, Revision: a.Revision, Path: a.Path, File: a.File, Recurse: a.Recurse, Exclude: strings.Join(a.Exclude, ","),
+		Repo: a.Repo, Revision: a.Revision, Path: a.Path, File: a.File, Recurse: a.Recurse, Exclude: strings.Join(a.Excluded(), ","),
 		AutoSync: *a.AutoSync, Prune: a.Prune, NoSelfHeal: a.SelfHeal != nil && !*a.SelfHeal, Namespace: a.Namespace, Project: a.Project,
 	}
 	// Argo CD takes one pattern, in which braces hold alternatives.
-	if len(a.Exclude) > 1 {
+	if len(a.Excluded()) > 1 {
 		app.Exclude = "{" + app.Exclude + "}"
 	}
 	if a.Helm != nil {

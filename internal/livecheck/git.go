@@ -39,7 +39,7 @@ func checkApps(ctx context.Context, cfg *config.Config, scratch string) (results
 	trees := map[[2]string]tree{}
 	for _, name := range sorted.Keys(cfg.ArgoCD.Apps) {
 		app := cfg.ArgoCD.Apps[name]
-		if app.Objects != nil {
+		if app.Objects() != nil {
 			results = append(results, checklist.Of("app", name).OK("is a manifest, and has no path to look for"))
 			continue
 		}

@@ -49,7 +49,7 @@ func (s *survey) rootObjects(name string) []manifest.Object {
 	if s.cfg.ArgoCD == nil || s.out.ArgoCD == nil {
 		return nil
 	}
-	return placed(s.cfg.ArgoCD.Apps[name].Objects, s.out.ArgoCD.Namespace)
+	return placed(s.cfg.ArgoCD.Apps[name].Objects(), s.out.ArgoCD.Namespace)
 }
 
 func (s *survey) readDeployed(get getter) {

@@ -28,7 +28,7 @@ func TestAddonsAndManifestsAreLookedFor(t *testing.T) {
 		}
 		answers[path] = body
 		s := healthy()
-		s.cfg.ArgoCD.Apps["root"] = config.App{Objects: one("argoproj.io/v1alpha1", "ApplicationSet")}
+		s.cfg.ArgoCD.Apps["root"] = config.App{Parsed: new(one("argoproj.io/v1alpha1", "ApplicationSet"))}
 		s.cfg.Addons = map[string]config.Addon{
 			"cni": {Chart: &config.AddonChart{}, Release: "cni"}, "own": {Objects: one("example.com/v1", "Widget")}, "gits": {ManagedByGit: true},
 		}

@@ -58,7 +58,7 @@ type App struct {
 	// SelfHeal lets automatic syncs undo edits in the cluster. Default: true.
 	SelfHeal *bool `json:"selfHeal"`
 	// Exclude lists patterns of the files below its path that are not read, such as "*.md".
-	Exclude []string `json:"exclude"`
+	Exclude *[]string `json:"exclude"`
 	// Namespace is where objects that name none go. Argo CD creates it. Default: argocd.
 	Namespace string `json:"namespace"`
 	// Project is the Argo CD project, which must exist before the app can sync. Default: default.
@@ -70,8 +70,24 @@ type App struct {
 	// ManifestFile names such a manifest in the project, by its path from the folder of Pulumi.yaml.
 	ManifestFile string `json:"manifestFile"`
 
-	// Objects are those of Manifest or of ManifestFile.
-	Objects []map[string]any `json:"-"`
+	// Parsed holds the manifest's objects. It and Exclude are pointers, as programs may compare two Apps with ==.
+	Parsed *[]map[string]any `json:"-"`
+}
+
+// Objects returns those of Manifest or of ManifestFile, and nil for an app with a path.
+func (a App) Objects() []map[string]any {
+	if a.Parsed == nil {
+		return nil
+	}
+	return *a.Parsed
+}
+
+// Excluded returns the patterns of Exclude.
+func (a App) Excluded() []string {
+	if a.Exclude == nil {
+		return nil
+	}
+	return *a.Exclude
 }
 
 // AppHelm holds the values for a root application's chart.
@@ -219,12 +235,12 @@ func (a *App) checkManifest(c *checker, at path) {
 			c.conflict(at, "has a manifest beside other keys, which have no effect on one; write their like into the manifest, and take them out")
 		}
 	}
-	a.Objects = c.checkManifest(at.key("manifest"), a.Manifest, at.key("manifestFile"), a.ManifestFile)
+	a.Parsed = new(c.checkManifest(at.key("manifest"), a.Manifest, at.key("manifestFile"), a.ManifestFile))
 	a.AutoSync = new(false)
 }
 
 func (a *App) checkHelm(c *checker, at path) {
-	if a.File != "" || a.Recurse || len(a.Exclude) > 0 {
+	if a.File != "" || a.Recurse || len(a.Excluded()) > 0 {
 		c.conflict(at.key("helm"), "is given beside file, recurse or exclude, and Argo CD reads a path either as a chart or as plain manifests; keep one kind")
 	}
 	for i, file := range a.Helm.ValueFiles {

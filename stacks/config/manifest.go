@@ -183,7 +183,7 @@ func (cfg *Config) checkObjectOwners(c *checker) {
 		}
 		for _, name := range sorted.Keys(argo.Apps) {
 			if at, app := keyPath("argocd", "apps", name), argo.Apps[name]; app.Path == "" {
-				claimAll(at, app.Objects, argoCDNamespace)
+				claimAll(at, app.Objects(), argoCDNamespace)
 			} else {
 				claim(at, manifest.Application+" argocd/"+name, "Application argocd/"+name)
 			}
