@@ -34,28 +34,28 @@ func (h peerHost) label() string {
 }
 
 // compareHosts says nothing of what is only between the old hosts.
-func (p *plan) compareHosts(newcomers, old []peerHost) []string {
-	all := slices.Concat(newcomers, old)
-	warnings := compareMTUs(newcomers, all)
-	for _, names := range sharing(newcomers, all, func(h peerHost) string { return h.MachineID }) {
+func (p *plan) compareHosts(joining, old []peerHost) []string {
+	all := slices.Concat(joining, old)
+	warnings := compareMTUs(joining, all)
+	for _, names := range sharing(joining, all, func(h peerHost) string { return h.MachineID }) {
 		warnings = append(warnings, names+" have the same /etc/machine-id, as clones do. DHCP may give them one address, and their virtual interfaces one MAC. "+
 			"On all but one, empty that file and /var/lib/dbus/machine-id, and reboot.")
 	}
-	for _, names := range sharing(newcomers, all, func(h peerHost) string { return h.hostKey }) {
+	for _, names := range sharing(joining, all, func(h peerHost) string { return h.hostKey }) {
 		warnings = append(warnings, names+" have the same SSH host key, as clones do, so each could pass for another. "+
 			"On all but one, make new keys and raise the node's generation.")
 	}
-	return append(warnings, p.compareNetworks(newcomers, all)...)
+	return append(warnings, p.compareNetworks(joining, all)...)
 }
 
 // sharing names each group of hosts, with a new one among them, that have the same value.
-func sharing(newcomers, all []peerHost, value func(peerHost) string) (groups []string) {
+func sharing(joining, all []peerHost, value func(peerHost) string) (groups []string) {
 	byValue := map[string][]string{}
 	for _, h := range all {
 		byValue[value(h)] = append(byValue[value(h)], h.label())
 	}
 	delete(byValue, "")
-	for _, h := range newcomers {
+	for _, h := range joining {
 		if names := byValue[value(h)]; len(names) > 1 {
 			groups = append(groups, someNames(names))
 			delete(byValue, value(h))
@@ -64,13 +64,13 @@ func sharing(newcomers, all []peerHost, value func(peerHost) string) (groups []s
 	return groups
 }
 
-func compareMTUs(newcomers, all []peerHost) []string {
+func compareMTUs(joining, all []peerHost) []string {
 	byMTU := map[int][]string{}
 	for _, h := range all {
 		byMTU[h.MTU] = append(byMTU[h.MTU], h.label())
 	}
 	delete(byMTU, 0)
-	if len(byMTU) < 2 || !slices.ContainsFunc(newcomers, func(h peerHost) bool { return h.MTU != 0 }) {
+	if len(byMTU) < 2 || !slices.ContainsFunc(joining, func(h peerHost) bool { return h.MTU != 0 }) {
 		return nil
 	}
 	var groups []string
@@ -81,7 +81,7 @@ func compareMTUs(newcomers, all []peerHost) []string {
 		". Give them one MTU that the network between them carries."}
 }
 
-func (p *plan) compareNetworks(newcomers, all []peerHost) []string {
+func (p *plan) compareNetworks(joining, all []peerHost) []string {
 	var warnings warningList
 	needsOneSubnet := p.flannelBackend() == "host-gw"
 	for index, h := range all {
@@ -90,8 +90,8 @@ func (p *plan) compareNetworks(newcomers, all []peerHost) []string {
 			continue
 		}
 		others := all
-		if index >= len(newcomers) {
-			others = newcomers
+		if index >= len(joining) {
+			others = joining
 		}
 		var outside []string
 		hidden := map[string][]string{}
@@ -110,7 +110,7 @@ func (p *plan) compareNetworks(newcomers, all []peerHost) []string {
 			warnings.add(h.label(), fmt.Sprintf("Its network %s covers the address of %s, so that traffic leaves by that interface and not by %s. "+
 				"Unless it leads there, move that network.", network, someNames(hidden[network]), own.Interface))
 		}
-		if needsOneSubnet && len(outside) > 0 && index < len(newcomers) {
+		if needsOneSubnet && len(outside) > 0 && index < len(joining) {
 			warnings.add(h.name, fmt.Sprintf("Its subnet %s does not hold %s, and flannel's host-gw needs all nodes on one link. Use vxlan.",
 				own.Masked(), someNames(outside)))
 		}

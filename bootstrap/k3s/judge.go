@@ -203,7 +203,7 @@ func (i inspection) judgeAddress(v *verdict) {
 		v.refuse("It does not have the address %s, only: %s. Correct its address in the stack file.", i.address, strings.Join(addresses, " "))
 		return
 	}
-	if i.plan.flannelBackend() == "none" || i.node.Settings["vpn-auth"] != nil || i.node.Settings["vpn-auth-file"] != nil {
+	if !i.plan.hasFlannel() || i.node.Settings["vpn-auth"] != nil || i.node.Settings["vpn-auth-file"] != nil {
 		return
 	}
 	if chosen := settingText(i.node.Settings["flannel-iface"], ""); chosen != "" {

@@ -23,6 +23,9 @@ import (
 // How long to keep trying a host that has answered before, and one that is new to the stack.
 const knownPatience, newPatience = 8 * time.Second, 20 * time.Second
 
+// A bastion's sshd sheds connections when more than ten are logging in.
+const loginsAtOnce = 8
+
 func (b *builder) dials() bool { return !b.ctx.DryRun() && !b.ctx.RunningWithMocks() }
 
 // visit logs in to a node's host, and keeps what it has seen.
@@ -37,12 +40,10 @@ func (b *builder) visit(name, address string, args remote.VisitArgs) (remote.Vis
 
 // forEach returns what an action comes to for each name.
 func forEach[T any](items map[string]T, action func(string, T) error) map[string]error {
-	// A bastion's sshd sheds connections when more than ten are logging in.
-	const atOnce = 8
 	outcomes := map[string]error{}
 	var actions sync.WaitGroup
 	var lock sync.Mutex
-	slots := make(chan struct{}, atOnce)
+	slots := make(chan struct{}, loginsAtOnce)
 	for name, item := range items {
 		actions.Go(func() {
 			slots <- struct{}{}

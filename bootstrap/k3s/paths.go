@@ -83,15 +83,13 @@ type pathTrial struct {
 
 // run starts with the lead, which can ask the API where each node is in the pod network.
 func (t *pathTrial) run() error {
-	// A bastion's sshd sheds connections when more than ten are logging in.
-	const atOnce = 8
 	lead := t.plan.lead.Name
 	if len(t.probes) == 0 {
 		return nil
 	}
 	t.subnets = strings.Fields(t.tryFrom(lead)["subnets"])
 	others := slices.DeleteFunc(sorted.Keys(t.probes), func(name string) bool { return name == lead })
-	for names := range slices.Chunk(others, atOnce) {
+	for names := range slices.Chunk(others, loginsAtOnce) {
 		var asked sync.WaitGroup
 		for _, name := range names {
 			asked.Go(func() { t.tryFrom(name) })

@@ -203,7 +203,7 @@ func (b *builder) passJudgement(fresh []inspection) error {
 	defer b.seen.lock.Unlock()
 	var faults []error
 	var warnings warningList
-	var newcomers []peerHost
+	var joining []peerHost
 	for _, found := range fresh {
 		name := found.node.Name
 		found.clockOffset = b.seen.visits[name].ClockOffset
@@ -214,27 +214,27 @@ func (b *builder) passJudgement(fresh []inspection) error {
 		for _, warning := range verdict.warnings {
 			warnings.add(name, warning)
 		}
-		newcomers = append(newcomers, found.asPeer())
+		joining = append(joining, found.asPeer())
 	}
-	for _, warning := range append(warnings.lines(), b.plan.compareHosts(newcomers, b.knownPeers(newcomers))...) {
+	for _, warning := range append(warnings.lines(), b.plan.compareHosts(joining, b.knownPeers(joining))...) {
 		faults = append(faults, b.ctx.Log.Warn(warning, nil))
 	}
 	if b.seen.judged == nil {
 		b.seen.judged = map[string]peerHost{}
 	}
-	for _, newcomer := range newcomers {
-		b.seen.judged[newcomer.name] = newcomer
+	for _, added := range joining {
+		b.seen.judged[added.name] = added
 	}
 	return errors.Join(faults...)
 }
 
 // knownPeers returns the other listed hosts, each as it was last seen. Of a node that an earlier release installed,
 // and that this update does not log in to, only the address is known.
-func (b *builder) knownPeers(newcomers []peerHost) (peers []peerHost) {
+func (b *builder) knownPeers(joining []peerHost) (peers []peerHost) {
 	for _, n := range b.plan.nodes() {
 		judged, isJudged := b.seen.judged[n.Name]
 		switch {
-		case slices.ContainsFunc(newcomers, func(newcomer peerHost) bool { return newcomer.name == n.Name }):
+		case slices.ContainsFunc(joining, func(added peerHost) bool { return added.name == n.Name }):
 		case isJudged:
 			peers = append(peers, judged)
 		case n.stored.hasJoined() && !n.rebuilt:
