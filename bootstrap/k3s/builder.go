@@ -67,6 +67,45 @@ func await[T any](ctx *pulumi.Context, output pulumi.Output) (T, error) {
 	return value, err
 }
 
+// inBackground returns the output of work that waits for earlier steps, and so must not hold up the registration of others.
+// Unlike an Apply, the work also runs in a preview that does not know those steps' results.
+func inBackground[T any](ctx *pulumi.Context, work func() (T, error)) pulumi.Output {
+	output, resolve, reject := ctx.NewOutput()
+	go func() {
+		if value, err := work(); err != nil {
+			reject(err)
+		} else {
+			resolve(value)
+		}
+	}()
+	return output
+}
+
+// later registers steps once a barrier has passed. Its own barrier passes with theirs.
+func (b *builder) later(after barrier, register func() (barrier, error)) barrier {
+	passed := inBackground(b.ctx, func() (bool, error) {
+		if _, err := await[any](b.ctx, after); err != nil {
+			return false, err
+		}
+		done, err := register()
+		if err != nil {
+			return false, err
+		}
+		_, err = await[any](b.ctx, done)
+		return true, err
+	})
+	return passed.ApplyT(func(any) []pulumi.Resource { return nil }).(barrier)
+}
+
+// resultOf waits for a step that has passed its barrier, and so cannot fail. It is empty where a preview does not know it.
+func (b *builder) resultOf(step *remote.Step, name string) string {
+	if step == nil {
+		return ""
+	}
+	value, _ := await[string](b.ctx, step.ResultOr(name, ""))
+	return value
+}
+
 func (b *builder) addPasswords() (err error) {
 	offered := map[string]string{"server": rand.Text(), "agent": rand.Text()}
 	b.passwords, err = kept.NewSecrets(b.ctx, b.name, offered, pulumi.Parent(b.cluster))

@@ -22,39 +22,6 @@ import (
 // firewallSteps are nil for a host without a firewall. They are set once the barrier of addFirewall has passed.
 type firewallSteps struct{ admit, install *remote.Step }
 
-// later does work that needs the results of earlier steps, and does not hold up the registration of other nodes.
-// Unlike in an Apply, it also runs in a preview that does not know those results.
-func (b *builder) later(after barrier, work func() (barrier, error)) barrier {
-	passed, resolve, reject := b.ctx.NewOutput()
-	run := func() error {
-		if _, err := await[[]pulumi.Resource](b.ctx, after); err != nil {
-			return err
-		}
-		done, err := work()
-		if err == nil {
-			_, err = await[[]pulumi.Resource](b.ctx, done)
-		}
-		return err
-	}
-	go func() {
-		if err := run(); err != nil {
-			reject(err)
-		} else {
-			resolve(true)
-		}
-	}()
-	return passed.ApplyT(func(any) []pulumi.Resource { return nil }).(barrier)
-}
-
-// resultOf waits for a step that has passed its barrier, and so cannot fail. It is empty where a preview does not know it.
-func (b *builder) resultOf(step *remote.Step, name string) string {
-	if step == nil {
-		return ""
-	}
-	value, _ := await[string](b.ctx, step.ResultOr(name, ""))
-	return value
-}
-
 func openingsID(openings host.Openings) string { return fingerprint(fmt.Sprint(openings.Lines())) }
 
 // firewallScript holds no secret.

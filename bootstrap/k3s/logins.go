@@ -204,13 +204,5 @@ func (b *builder) shownHostKey(n *nodePlan, target remote.Host, after barrier) p
 		}
 		return b.seen.visitTo(n.Name).HostKey, nil
 	}
-	shown, resolve, reject := b.ctx.NewOutput()
-	go func() {
-		if key, err := find(); err != nil {
-			reject(err)
-		} else {
-			resolve(key)
-		}
-	}()
-	return shown.ApplyT(asText).(pulumi.StringOutput)
+	return inBackground(b.ctx, find).ApplyT(asText).(pulumi.StringOutput)
 }
