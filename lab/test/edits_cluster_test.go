@@ -86,6 +86,19 @@ func (c *editedCluster) livingServers(f model.File) (addresses []string) {
 	return addresses
 }
 
+// authorizeOwnKeys does what a host's owner must before a file gives its node a key.
+func (c *editedCluster) authorizeOwnKeys(f model.File) {
+	c.t.Helper()
+	key, err := model.OwnPublicKey()
+	require.NoError(c.t, err)
+	script := fmt.Sprintf("cd /root/.ssh; grep -qF '%[1]s' authorized_keys || echo '%[1]s' >>authorized_keys; sync -f .", strings.TrimSpace(key))
+	for _, n := range f.Nodes {
+		if n.HasOwnKey && !c.isDown(f, n) {
+			c.hosts("on", f.Address(n), script)
+		}
+	}
+}
+
 // diskOwner names what a data disk stays with: an existing host, or else a node.
 func diskOwner(f model.File, n model.Node) string {
 	if f.IsCreated() {

@@ -109,7 +109,9 @@ func (c *editedCluster) checkEquals(f model.File) (hosts map[string]hostState, e
 	if err != nil {
 		return nil, err
 	}
-	return hosts, errors.Join(c.checkData(hosts), c.checkEtcd(f, hosts), c.checkNodes(f, nodes), checkAddons(f, hosts[servers[0]]), c.checkHosts(f, hosts), c.checkVIP(f, hosts))
+	return hosts, errors.Join(
+		c.checkData(hosts), c.checkEtcd(f, hosts), c.checkNodes(f, nodes), c.checkHosts(f, hosts), c.checkVIP(f, hosts),
+		checkAddons(f, hosts[servers[0]]), c.checkRootApp(f, servers[0], hosts[servers[0]]))
 }
 
 func (c *editedCluster) checkEtcd(f model.File, hosts map[string]hostState) error {

@@ -40,6 +40,7 @@ func (c *editedCluster) run(step model.Step) updateResult {
 	} else {
 		c.boot()
 	}
+	c.authorizeOwnKeys(step.File)
 	if slices.ContainsFunc(step.Before, func(a model.Action) bool { return a.Verb == model.WithholdRelease }) {
 		c.exec("rm", "-r", c.path("mirror", "k3s", step.File.Version.String()))
 	}

@@ -95,8 +95,8 @@ func TestSlowOnlyServerComesBack(t *testing.T) {
 
 func renameFailedInstall(t *testing.T, c *editedCluster, _ model.File) {
 	c.overrides["k3s.snapshots.dir"] = snapshotFolder
-	c.overrides["argocd"] = map[string]any{"repo": "https://git.example.com/infra.git", "apps": map[string]any{"root": map[string]any{"path": "bootstrap"}}}
 	f := model.NewFile(config.ProviderExisting, 1, 0)
+	f.RootApp = model.RootApp{Shape: model.FolderRoot, Word: "platform"}
 	f.Protect, f.Nodes[0].HasDisk = false, true
 	f.Nodes[0].Settings = model.Settings{"misspelt": true}
 	assert.Contains(t, c.fails(f), "has no server setting called: misspelt")

@@ -49,6 +49,8 @@ type Node struct {
 	Note    string
 	DataDir string
 	System  System
+	// HasOwnKey gives the node an ssh.privateKey.
+	HasOwnKey bool
 }
 
 // File is a stack file whose nodes all come from one provider.
@@ -68,6 +70,7 @@ type File struct {
 	Addon     string
 	AdminCIDR string
 	VIP       string
+	RootApp   RootApp
 	Nodes     []Node
 }
 
@@ -149,12 +152,17 @@ func (f File) YAML() ([]byte, error) {
 	host := f.System.section()
 	setIf(host, f.HasProxy, "proxy", section{"url": ProxyURL})
 	setIf(host, f.AdminCIDR != "", "adminCidrs", []string{f.AdminCIDR})
+	key, err := ownKey()
+	if err != nil {
+		return nil, err
+	}
 	nodes := section{}
 	for _, n := range f.Nodes {
-		nodes[n.Name] = f.nodeSection(n)
+		nodes[n.Name] = f.nodeSection(n, key)
 	}
 	top := section{"keelson:protect": f.Protect, "keelson:k3s": k3s, "keelson:nodes": nodes}
 	setIf(top, f.Addon != "", "keelson:addons", f.addonsSection())
+	setIf(top, f.RootApp != RootApp{}, "keelson:argocd", f.RootApp.argoCDSection())
 	setIf(top, len(host) > 0, "keelson:host", host)
 	setIf(top, len(f.PublicKeys) > 0, "keelson:ssh", section{"publicKeys": f.PublicKeys})
 	setIf(top, f.Provider == config.ProviderOCI, "keelson:oci", section{
@@ -169,13 +177,14 @@ func (f File) YAML() ([]byte, error) {
 	return yaml.Marshal(section{"config": top})
 }
 
-func (f File) nodeSection(n Node) section {
+func (f File) nodeSection(n Node, own keyPair) section {
 	disk := section{"mount": Mount}
 	setIf(disk, f.IsCreated(), "size", "50GiB")
 	setIf(disk, !f.IsCreated(), "device", "/dev/disk/by-id/virtio-data")
 
 	node := section{"role": string(n.Role), "address": f.Address(n)}
 	setIf(node, n.Generation != 0, "generation", n.Generation)
+	setIf(node, n.HasOwnKey, "ssh", section{"privateKey": own.private})
 	setIf(node, n.Offline, "offline", true)
 	setIf(node, n.Tier != "", "labels", section{"tier": n.Tier})
 	setIf(node, n.Note != "", "annotations", section{"note": n.Note})

@@ -59,6 +59,7 @@ func uncovered() []string {
 	for _, e := range validEdits {
 		wanted = append(wanted, e.name)
 	}
+	wanted = append(wanted, string(FolderRoot), string(ChartRoot), string(ManifestRoot))
 	for _, e := range episodes {
 		wanted = append(wanted, string(e.mishap))
 	}
@@ -75,7 +76,7 @@ func uncovered() []string {
 		steps := Generate(seed, SlowLength)
 		for i, step := range steps {
 			seen := slices.Concat(strings.Split(step.Edit, "+"), step.Flags, []string{
-				string(step.Mishap), string(step.FollowUp), string(step.File.Provider),
+				string(step.Mishap), string(step.FollowUp), string(step.File.Provider), string(step.File.RootApp.Shape),
 				fmt.Sprint(len(step.File.Servers()), " servers, agents: ", len(step.File.Agents()) > 0),
 			})
 			if strings.Contains(step.Edit, "+") {
