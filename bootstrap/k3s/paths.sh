@@ -86,12 +86,17 @@ probe_size() {
 
 # try_probe NUMBER allows for a node that has only just started, and of which flannel may not have heard here.
 try_probe() {
-  local kind arguments fault deadline=$((SECONDS + PATIENCE))
+  local kind arguments fault was_refused=false deadline=$((SECONDS + PATIENCE))
   read -ra arguments <<<"${PROBES[$1]}"
   kind=${arguments[0]}
   while fault=$("probe_$kind" "${arguments[@]:1}") && [[ $fault ]] && ((SECONDS < deadline)); do
+    [[ $fault != refused ]] || was_refused=true
     sleep 1
   done
+  # A firewall refuses by ICMP, which the kernel limits to one message a second. So the last attempt alone may get no answer.
+  if [[ $fault == blocked && $was_refused == true ]]; then
+    fault=refused
+  fi
   result "probe-$1" "${fault:-passed}"
 }
 

@@ -144,3 +144,20 @@ func TestALargePacketIsLostOnlyWhereASmallOnePasses(t *testing.T) {
 		assert.Equal(t, want, strings.TrimPrefix(got, "probe-0="), host)
 	}
 }
+
+func TestAPortThatRefusesOnlySomeAttemptsIsRefused(t *testing.T) {
+	// Each pause moves on to the next answer, and to the deadline after the last. Unset, SECONDS no longer follows the clock.
+	const stubs = `unset SECONDS; SECONDS=0 PATIENCE=2 FIND_SUBNETS=false PROBES=('port a1 10.0.0.21 10250')
+		sleep() { SECONDS=$((SECONDS + 1)); }
+		connect() { echo "${ANSWERS[SECONDS]}"; }`
+	for answers, want := range map[string]string{
+		"refused blocked blocked": "refused",
+		"blocked refused blocked": "refused",
+		"blocked blocked refused": "refused",
+		"blocked blocked blocked": "blocked",
+		"refused blocked open":    "passed",
+	} {
+		got := shelltest.Run(t, pathsSource, stubs, "ANSWERS=("+answers+")", "try_paths")
+		assert.Equal(t, "probe-0="+want, got, answers)
+	}
+}
