@@ -3,6 +3,7 @@ package world
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"fmt"
 	"hash/crc32"
 	"net"
@@ -74,6 +75,12 @@ func (l lan) create(ctx context.Context) error {
 		fmt.Sprintf("address add %s/%d dev %s", l.gateway, l.prefix.Bits(), l.bridge()))
 }
 
+// macOf gives a host the same MAC after a wipe, as a reinstalled machine keeps its network card.
+// With a new one it would be silent until its neighbours' ARP entries had expired.
+func macOf(namespace string) net.HardwareAddr {
+	return binary.BigEndian.AppendUint32([]byte{0x02, 0x01}, crc32.ChecksumIEEE([]byte(namespace)))
+}
+
 // plug makes a network namespace whose eth0 is on the LAN.
 func (l lan) plug(ctx context.Context, namespace string, address netip.Addr) error {
 	if err := l.create(ctx); err != nil || run.Exists("/run/netns/"+namespace) {
@@ -83,7 +90,7 @@ func (l lan) plug(ctx context.Context, namespace string, address netip.Addr) err
 		fmt.Sprintf("link add %s master %s up type veth peer eth0 netns %s", interfaceName("to", namespace), l.bridge(), namespace)); err != nil {
 		return err
 	}
-	return ip(ctx, namespace, "link set lo up", "link set eth0 up",
+	return ip(ctx, namespace, "link set lo up", fmt.Sprintf("link set eth0 address %s up", macOf(namespace)),
 		fmt.Sprintf("address add %s/%d dev eth0", address, l.prefix.Bits()), "route add default via "+l.gateway.String())
 }
 
