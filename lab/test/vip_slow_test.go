@@ -198,6 +198,41 @@ func restoreWithoutVIPHolder(t *testing.T, l *lab) {
 	l.requireNoChange()
 }
 
+// TestSlowVIPFollowsARestoreOnAnotherServer replaces the only server. The old one stays healthy until it is uninstalled,
+// so the restored one has to outrank it for the agent to reach the restored data.
+func TestSlowVIPFollowsARestoreOnAnotherServer(t *testing.T) {
+	takeLane(t)
+	const spareSSH, snapshotCopy = "ssh admin@192.168.50.12", "/root/snapshot"
+	l := newLab(t, vipExample)
+	l.env = []string{"KEELSON_LAB_KUBELET=reporting"}
+	l.file.Set("argocd", nil)
+	l.file.Set("protect", false)
+	l.file.Set("nodes.server", map[string]any{"role": "server", "address": "192.168.50.11"})
+	l.up()
+	formerSSH := l.outputs().Nodes["server"].SSHCommand
+	snapshot, uid := l.loseSomething()
+
+	l.file.Set("nodes.server", nil)
+	l.file.Set("nodes.spare", map[string]any{"role": "server", "address": "192.168.50.12"})
+	l.file.Set("k3s.restore", snapshotCopy)
+	l.boot()
+	l.copyBetweenHosts(formerSSH, "/var/lib/rancher/k3s/server/db/snapshots/"+snapshot, spareSSH, snapshotCopy)
+	l.up()
+
+	assert.Equal(t, uid, l.uid("configmap", "precious"))
+	l.requireReady("agent", "spare")
+	assert.Equal(t, "spare", l.vipHolder())
+	l.requireHandedOver(formerSSH, firstVIP)
+	l.requireNoVIPFiles(formerSSH)
+	l.requireNoChange()
+}
+
+func (l *lab) copyBetweenHosts(fromSSH, fromPath, toSSH, toPath string) {
+	l.t.Helper()
+	const options = " -q -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null"
+	l.exec("bash", "-o", "pipefail", "-c", fromSSH+options+" sudo cat "+fromPath+" | "+toSSH+options+" sudo dd status=none of="+toPath)
+}
+
 // TestSlowVIPBehindTheProxmoxFirewall has containers on DHCP with real pods, where flannel would prefer the virtual IP to a server's own address.
 func TestSlowVIPBehindTheProxmoxFirewall(t *testing.T) {
 	takeLane(t)
