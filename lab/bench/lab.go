@@ -27,8 +27,9 @@ func (b *bench) operator(args ...string) (string, error) {
 	return b.keelsonLab(b.ctx, append([]string{"exec", "--"}, args...)...)
 }
 
+// do sends the command's output to stderr, which an error quotes: Pulumi prints the cause of a failure on stdout.
 func (b *bench) do(args ...string) error {
-	_, err := b.operator(args...)
+	_, err := b.operator(append([]string{"sh", "-c", `exec "$@" >&2`, "sh"}, args...)...)
 	return err
 }
 

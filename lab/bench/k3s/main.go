@@ -44,11 +44,17 @@ func main() {
 		startup, _ := time.ParseDuration(os.Getenv("STARTUP"))
 		time.Sleep(startup)
 		name, _ := os.Hostname()
+		go listenAsKubelet()
 		err = map[string]func(string) error{"server": serve, "agent": join}[args[0]](name)
 	}
 	if err != nil {
 		log.Fatal(err)
 	}
+}
+
+// listenAsKubelet is for Keelson's test of the paths between nodes, which connects to this port.
+func listenAsKubelet() {
+	log.Fatal(http.ListenAndServe(":10250", http.NotFoundHandler()))
 }
 
 // get prints what Keelson's templates would make of healthy nodes.
@@ -63,7 +69,7 @@ func get(kind string) {
 		if kind == "leases" {
 			fmt.Println("lease", node.Name(), now)
 		} else {
-			fmt.Printf("node|%s|%s|||||||True|\n", node.Name(), version)
+			fmt.Printf("node|%s|%s||||||||True|\n", node.Name(), version)
 		}
 	}
 }
