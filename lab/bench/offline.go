@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	_ "embed"
 	"errors"
 	"fmt"
 	"os"
@@ -71,12 +72,15 @@ func (b *bench) emptyPreviews() error {
 	return nil
 }
 
+//go:embed pretend.sh
+var pretendScript string
+
 // settledPreviews makes its states with a plugin that dials nobody, and previews them with the lab's usual one.
 func (b *bench) settledPreviews() error {
 	times := map[int]samples{}
 	preview := func() error { return b.do("pulumi", "preview", "--expect-no-changes") }
 	pretend := func() error {
-		return b.do("sh", "-c", `PATH=$0:$PATH PULUMI_SKIP_CHECKPOINTS=true pulumi up --yes --skip-preview`, b.dir+"/bin")
+		return b.do("bash", "-c", pretendScript, "pretend", b.dir+"/bin")
 	}
 	return b.inLab("open", "existing", 2, func() (err error) {
 		for _, nodes := range []int{50, 500} {
