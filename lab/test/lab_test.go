@@ -189,9 +189,13 @@ func (l *lab) outputsText() string {
 // tryOn runs a script as root on a host, given as the sshCommand output or as "ssh USER@ADDRESS".
 // It checks no host key, as tests also visit hosts before and between their lives as nodes.
 func (l *lab) tryOn(sshCommand, script string) (string, error) {
-	args := append([]string{"ssh", "-q", "-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null", "-o", "ConnectTimeout=20"},
-		strings.Fields(sshCommand)[1:]...)
+	args := strings.Fields(withSSHOptions(sshCommand))
 	return l.tryExec(append([]string{"sh", "-c", `printf '%s\n' "$0" | "$@" sudo bash -e`, script}, args...)...)
+}
+
+// withSSHOptions lets a command that starts with "ssh" accept any host key, and give up on a silent host.
+func withSSHOptions(sshCommand string) string {
+	return "ssh -q -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o ConnectTimeout=20 " + strings.Join(strings.Fields(sshCommand)[1:], " ")
 }
 
 func (l *lab) on(sshCommand, script string) string {

@@ -229,8 +229,7 @@ func TestSlowVIPFollowsARestoreOnAnotherServer(t *testing.T) {
 
 func (l *lab) copyBetweenHosts(fromSSH, fromPath, toSSH, toPath string) {
 	l.t.Helper()
-	const options = " -q -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null"
-	l.exec("bash", "-o", "pipefail", "-c", fromSSH+options+" sudo cat "+fromPath+" | "+toSSH+options+" sudo dd status=none of="+toPath)
+	l.exec("bash", "-o", "pipefail", "-c", withSSHOptions(fromSSH)+" sudo cat "+fromPath+" | "+withSSHOptions(toSSH)+" sudo dd status=none of="+toPath)
 }
 
 // TestSlowVIPBehindTheProxmoxFirewall has containers on DHCP with real pods, where flannel would prefer the virtual IP to a server's own address.
