@@ -123,6 +123,10 @@ func (l *lab) open(file string) error {
 			return err
 		}
 	}
+	servers := len(cfg.Servers())
+	if err := l.SetWeight(servers, len(cfg.Nodes)-servers); err != nil {
+		return err
+	}
 	l.RealInstaller = cmp.Or(absolute(os.Getenv("KEELSON_LAB_INSTALL_SH")), l.RealInstaller)
 	l.RealChart = cmp.Or(absolute(os.Getenv("KEELSON_LAB_CHART")), l.RealChart)
 	l.RealImage = cmp.Or(absolute(os.Getenv("KEELSON_LAB_IMAGE")), l.RealImage)

@@ -66,16 +66,28 @@ func CheckCgroups() error {
 	}
 	parents, err := parentCgroups()
 	// In a hierarchy without a cgroup of the lab's, a host's root would be the machine's.
-	const mayWrite = 2
 	for _, parent := range parents {
-		if err := syscall.Access(parent+"/cgroup.procs", mayWrite); err != nil {
+		if err := checkWritable(parent); err != nil {
 			return fmt.Errorf("the cgroup %s cannot be written: %w", parent, err)
 		}
 	}
 	return err
 }
 
-// makeCgroups gives a lab with kubelets a cgroup in every hierarchy, as they would otherwise write to the machine's own. systemd needs only two.
+func checkWritable(cgroup string) error {
+	const mayWrite = 2
+	return syscall.Access(cgroup+"/cgroup.procs", mayWrite)
+}
+
+// isAlwaysWanted picks the hierarchies of a lab without kubelets: systemd's two, and the processor's for SetWeight.
+func isAlwaysWanted(hierarchy, parent string) bool {
+	if slices.Contains(strings.Split(hierarchy, ","), "cpu") {
+		return checkWritable(parent) == nil
+	}
+	return (hierarchy == "systemd" || hierarchy == "unified") && run.Exists(parent)
+}
+
+// makeCgroups gives a lab with kubelets a cgroup in every hierarchy, as they would otherwise write to the machine's own.
 func (s Sandbox) makeCgroups(forKubelets bool) error {
 	parents, err := parentCgroups()
 	if err != nil {
@@ -83,7 +95,7 @@ func (s Sandbox) makeCgroups(forKubelets bool) error {
 	}
 	var cgroups []string
 	for hierarchy, parent := range parents {
-		if forKubelets || (hierarchy == "systemd" || hierarchy == "unified") && run.Exists(parent) {
+		if forKubelets || isAlwaysWanted(hierarchy, parent) {
 			cgroups = append(cgroups, filepath.Join(parent, s.name()))
 		}
 	}
