@@ -56,8 +56,10 @@ func (a *agent) logIn() error {
 	if err != nil {
 		return fatalError{err}
 	}
+	saved, _ := os.ReadFile(serversPath) // A new agent has none.
+	servers := knownServers(a.config.text("server"), string(saved))
 	var ca []byte
-	if a.supervisor, ca, err = trust(a.knownServers(), a.config.text("token"), "node"); err != nil {
+	if a.supervisor, ca, err = trust(servers, a.config.text("token"), "node"); err != nil {
 		return err
 	}
 	a.supervisor.http.Transport = transport(ca, lastKubeletCertificate(ca))
@@ -88,12 +90,17 @@ func lastKubeletCertificate(ca []byte) *keyPair {
 	return &keyPair{Cert: cert, Key: key}
 }
 
-func (a *agent) knownServers() []string {
-	setting := a.config.text("server")
-	if known, _ := os.ReadFile(serversPath); strings.HasPrefix(string(known), setting+"\n") {
-		return strings.Fields(string(known))
+// knownServers puts the saved servers first. The server setting is the last resort, unless it is one of them.
+func knownServers(setting, saved string) []string {
+	list, isForSetting := strings.CutPrefix(saved, setting+"\n")
+	if !isForSetting {
+		return []string{setting}
 	}
-	return []string{setting}
+	servers := strings.Fields(list)
+	if !slices.Contains(servers, setting) {
+		servers = append(servers, setting)
+	}
+	return servers
 }
 
 func (a *agent) trackServers(ctx context.Context) {
