@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/keelson/keelson/internal/mocks"
 )
 
 func TestServersThatLeaveInARestoreAreHaltedBeforeIt(t *testing.T) {
@@ -28,22 +30,24 @@ func TestHaltedLeaversStartAgainWhenTheEditIsUndone(t *testing.T) {
 	assert.Subset(t, up(t, failed, args).Dialled, []string{"k3s-s1-apply", "k3s-s2-apply", "k3s-s3-apply"})
 }
 
+// dialledAmong returns those of the steps that have run, in the order in which they did.
+func dialledAmong(world *mocks.World, steps []string) []string {
+	return slices.DeleteFunc(slices.Clone(world.Dialled), func(step string) bool { return !slices.Contains(steps, step) })
+}
+
 func TestAnOnlyServerServesUntilItsSuccessorIsReady(t *testing.T) {
 	args := newArgs(1, 1)
 	moved := args.edited(restore, remove("s1"), add("s2", 12, true))
 	wanted := []string{"k3s-s2-apply", "k3s-s1-halt", "k3s-a1-apply"}
-	order := func(dialled []string) []string {
-		return slices.DeleteFunc(slices.Clone(dialled), func(step string) bool { return !slices.Contains(wanted, step) })
-	}
 	restored := up(t, founded(t, args), moved)
-	assert.Equal(t, wanted, order(restored.Dialled))
+	assert.Equal(t, wanted, dialledAmong(restored, wanted))
 	second := up(t, restored, moved)
 	assert.Empty(t, second.Changed)
 	assert.Empty(t, second.Deletes())
 
 	for i, step := range wanted {
 		failed := upFailingAt(t, founded(t, args), moved, step)
-		assert.Equal(t, wanted[i:], order(up(t, failed, moved).Dialled), "after a failure of %s", step)
+		assert.Equal(t, wanted[i:], dialledAmong(up(t, failed, moved), wanted), "after a failure of %s", step)
 	}
 }
 
@@ -52,4 +56,29 @@ func TestAReplacedServerStartsAgainWhenItIsListedAgain(t *testing.T) {
 	failed := upFailingAt(t, founded(t, args), args.edited(restore, remove("s1"), add("s2", 12, true)), "k3s-a1-apply")
 	both := args.edited(restore, add("s2", 12, true), add("s3", 13, true))
 	assert.Contains(t, up(t, failed, both).Dialled, "k3s-s1-apply")
+}
+
+func TestAReplacedServerThatHasDiedIsNotWaitedFor(t *testing.T) {
+	args := newArgs(1, 1)
+	moved := args.edited(restore, remove("s1"), add("s2", 12, true))
+	failed := upFailingAt(t, founded(t, args), moved, "k3s-s1-halt")
+	require.Len(t, planAfter(t, failed, moved, nil).leaversToHalt(), 1)
+
+	p := planAfter(t, failed, moved, map[string]error{"s1": errNoRoute})
+	assert.Empty(t, p.leaversToHalt())
+	assert.True(t, p.abandons(p.leaving[0]))
+}
+
+// Once a snapshot is restored, the old server's data is outdated. The way back is another restore.
+func TestGoingBackToAReplacedServerNeedsASnapshot(t *testing.T) {
+	args := newArgs(1, 1)
+	failed := upFailingAt(t, founded(t, args), args.edited(restore, remove("s1"), add("s2", 12, true)), "k3s-a1-apply")
+
+	refused := failed.Next()
+	require.ErrorContains(t, refused.Run(program(args)), "k3s.restore: is missing")
+	assert.Empty(t, refused.Dialled)
+
+	back := up(t, failed, args.edited(func(a *Args) { a.Snapshot, a.Restoration = "/before-the-move", "second" }))
+	wanted := []string{"k3s-s1-halt", "k3s-restore", "k3s-s1-apply", "k3s-s2-halt", "k3s-a1-apply"}
+	assert.Equal(t, wanted, dialledAmong(back, wanted))
 }
