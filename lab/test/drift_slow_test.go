@@ -56,7 +56,7 @@ func findForeignSettings(_ *testing.T, l *lab) {
 		"warning settings worker": "k3s-agent.service.env gives K3s GOGC",
 	})
 	l.onNode("worker", "rm "+workerConfig+".d/own.yaml; cat /run/unit >"+unit+"; : >"+unit+".env; systemctl daemon-reload")
-	l.requireFindings(map[string]string{"fault settings worker": "k3s-agent.service.env changed after K3s started.*systemctl restart k3s-agent"})
+	l.requireFindings(map[string]string{"fault settings worker": `k3s-agent.service.env, \S+/k3s-agent.service changed after K3s started.*systemctl restart k3s-agent`})
 	l.onNode("worker", "systemctl restart k3s-agent")
 	l.awaitNoFault()
 }

@@ -51,14 +51,16 @@ func TestSlowDrillAndRecovery(t *testing.T) {
 	l.step("a recovery on another provider, from a file of the operator's", o.recoverElsewhere)
 }
 
+// inBucket lists the snapshots in S3. Their folder exists only once the first has been uploaded.
 func (l *lab) inBucket() []string {
-	return strings.Fields(l.exec("ls", l.path("buckets", "backups", "prod")))
+	return strings.Fields(l.exec("sh", "-c", `[ ! -e "$0" ] || ls "$0"`, l.path("buckets", "backups", "prod")))
 }
 
 func (o original) holdDrill(t *testing.T, l *lab) {
 	// Nodes and pods with their UIDs and addresses, and each start of a container.
 	const describe = `k3s kubectl get nodes,pods -A -o 'jsonpath={range .items[*]}{.metadata.uid} {.status.addresses} {..containerID}{"\n"}{end}'`
 	before, snapshots := l.on(serverSSH, describe), l.inBucket()
+	require.NotEmpty(t, snapshots)
 	// These rules only count what the drill's hosts send to the original's server.
 	l.on(serverSSH, "iptables -t raw -I PREROUTING -s 192.168.50.22; iptables -t raw -I PREROUTING -s 192.168.50.12")
 
@@ -114,6 +116,7 @@ func (o original) recoverElsewhere(t *testing.T, l *lab) {
 	l.must("host", "off", "192.168.50.11")
 	l.must("host", "off", "192.168.50.21")
 	snapshots := l.inBucket()
+	require.NotEmpty(t, snapshots)
 
 	l.loseState()
 	l.file.Set("ssh", nil)
