@@ -5,7 +5,10 @@
 drain() {
   TARGET=${FORMERLY%% *}
   TARGET=${TARGET:-$NODE}
-  if [[ $ON_NODE == true ]]; then
+  if [[ $UNINSTALL == true ]] && ! has_k3s; then
+    unprepare
+    return
+  elif [[ $ON_NODE == true ]]; then
     lock_own_host
     has_k3s || return 0
     TARGET=$ITS_NAME

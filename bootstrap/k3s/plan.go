@@ -71,7 +71,7 @@ type nodePlan struct {
 	found foundFacts
 }
 
-// drainPlan says how a node is taken out of service. Each of the other fields implies evict.
+// drainPlan says how a node is taken out of service. Each of stop, leave and uninstall implies evict.
 type drainPlan struct {
 	key   drainKey
 	evict bool
@@ -81,6 +81,8 @@ type drainPlan struct {
 	leave bool
 	// uninstall wipes the borrowed machine that the node moves away from.
 	uninstall bool
+	// unprepare cleans the borrowed machine that a new node moves away from, after a failure between its prepare and drain steps.
+	unprepare bool
 }
 
 // newPlan works out which nodes stay, change and leave. Before it is carried out, call check, mark and order.
@@ -201,6 +203,7 @@ func (p *plan) planDrain(n *nodePlan) drainPlan {
 		isRenamed := slices.ContainsFunc(n.formerly, (*storedNode).hasJoined)
 		d.evict = isRenamed && !n.Offline
 		d.leave = d.evict && n.Server && n.formerly[0].isServer()
+		d.unprepare = !isRenamed && !n.Offline && n.stored.isOnlyPrepared() && n.stored.prepare.Values["HOST_ID"] != d.key.host
 		return d
 	}
 

@@ -74,7 +74,7 @@ func (b *builder) library(n *nodePlan, more ...string) remote.Library {
 // libraryOn returns the library for a step on the machine that a node is about to leave, which may have an older one.
 func (b *builder) libraryOn(n *nodePlan, stored *remote.Stored) remote.Script {
 	library := b.library(n)
-	if n.drain.uninstall {
+	if n.drain.uninstall || n.drain.unprepare {
 		library = b.library(n, uninstallSource)
 	}
 	if stored.Values["LIBRARY"] == library.File() {

@@ -43,6 +43,21 @@ func TestAStepChangesOnlyItsOwnHost(t *testing.T) {
 	}
 }
 
+func TestAMoveCleansOnlyAHostThatItHasPrepared(t *testing.T) {
+	const stubs = `ON_NODE=true UNINSTALL=true; remove_preparations() { echo cleaned; }; remove_k3s() { echo wiped; }`
+	for host, want := range map[string]string{
+		`echo ours node life >"$STATE/owner"`:   "cleaned",
+		`echo ours other life >"$STATE/owner"`:  "",
+		`echo theirs node life >"$STATE/owner"`: "",
+		`: reinstalled`:                         "",
+	} {
+		for _, function := range []string{"drain", "unprepare"} {
+			assert.Equal(t, want, shelltest.Run(t, emptyHost, uninstallSource, drainSource, host, stubs, function), "%s; %s", host, function)
+		}
+	}
+	assert.Empty(t, shelltest.Run(t, emptyHost, uninstallSource, installedAs("ours node life"), stubs, "unprepare"), "it drains nothing, so it leaves K3s alone")
+}
+
 // Hosts keep these files across releases, so their names and their content never change.
 func TestTheNotesOnAHostStayAsTheyAre(t *testing.T) {
 	const stubs = `VERSION=v1.36.5+k3s1 REVISION=revision RENEWALS=2 RESTORATION=restoration ITS_LIFE=life MUST_JOIN='' KUBELET_KUBECONFIG=''

@@ -153,6 +153,11 @@ func (n *storedNode) installed() *remote.Stored { return cmp.Or(n.restore, n.app
 
 func (n *storedNode) hasJoined() bool { return n != nil && n.installed() != nil }
 
+// isOnlyPrepared reports whether the node has not joined, and has changed a host that it must leave clean.
+func (n *storedNode) isOnlyPrepared() bool {
+	return n != nil && !n.hasJoined() && n.uninstaller() == "prepare"
+}
+
 func (n *storedNode) isServer() bool { return n.preflight.Values["ROLE"] == "server" }
 
 func (n *storedNode) hasDataDir() bool {

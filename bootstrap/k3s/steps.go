@@ -44,6 +44,7 @@ func (b *builder) addNode(n *nodePlan, previous barrier) (barrier, error) {
 	// A node is drained before its machine changes. On one that stays it is drained last, once the release is downloaded.
 	// A borrowed machine is left only when the snapshot has been restored on the new one.
 	drainsFirst := (n.drain.stop || n.drain.uninstall) && (!isLead || !b.plan.restoring || !n.Borrowed)
+	drainsFirst = drainsFirst || n.drain.unprepare
 	if drainsFirst {
 		if next, err = b.addDrain(n, next); err != nil {
 			return next, err
@@ -180,7 +181,11 @@ func (b *builder) addDrain(n *nodePlan, after barrier) (barrier, error) {
 	origin := n.origin()
 	server, hasServer := b.peerServer(n)
 	leavesMachine := n.drain.stop || n.drain.uninstall
+	function := "drain"
 	switch {
+	case n.drain.unprepare && b.plan.answers(origin):
+		function = "unprepare"
+		args.Host, args.Script = origin.onHost().Login.AsHost(), b.libraryOn(n, origin.onHost()).With(b.ownerValues(n))
 	case !n.drain.evict:
 	case !leavesMachine:
 		args.Host, args.Script = b.steps[n.Name].host, b.library(n).Kept().With(b.drainValues(n, true))
@@ -190,7 +195,7 @@ func (b *builder) addDrain(n *nodePlan, after barrier) (barrier, error) {
 		args.Host, args.Script = *server.host, b.library(n).Carried().With(b.drainValues(n, false))
 	}
 	if args.Script.Values != nil {
-		args.Create = "drain"
+		args.Create = function
 		args.Public = !b.plan.restoring && !n.Proxy.HasLogin()
 	}
 	step, err := b.addStep(b.stepName(n.Name, "drain"), after, args)

@@ -58,6 +58,27 @@ func TestAnEditThatHasFailedIsUndone(t *testing.T) {
 	}
 }
 
+func TestANewNodeCleansTheHostThatItMovesAwayFrom(t *testing.T) {
+	args := newArgs(1, 1)
+	living := founded(t, args)
+	for name, isServer := range map[string]bool{"a2": false, "s2": true} {
+		t.Run(name, func(t *testing.T) {
+			grown := args.edited(add(name, 28, isServer))
+			failed := upFailingAt(t, living, grown, "k3s-"+name+"-drain")
+			assert.NotContains(t, up(t, failed, grown).Dialled, "k3s-"+name+"-drain", "it has stayed")
+
+			moved := grown.edited(move(name, 29))
+			joined := up(t, failed, moved)
+			assert.Contains(t, dialledHosts(joined), "10.0.0.28")
+			assert.Equal(t, "10.0.0.28", stateOf(t, joined).nodes[name].drain.Login.Host)
+			assert.Empty(t, up(t, joined, moved).Changed)
+
+			undone := up(t, upFailingAt(t, failed, moved, "k3s-"+name+"-preflight"), grown)
+			assert.Contains(t, undone.Dialled, "k3s-"+name+"-prepare", "the cleaned host is prepared again")
+		})
+	}
+}
+
 func TestANewAgentDialsItselfAndOneServer(t *testing.T) {
 	args := newArgs(3, 2)
 	grown := up(t, founded(t, args), args.edited(add("a3", 23, false)))

@@ -39,12 +39,25 @@ remove_k3s() {
   done
 }
 
-leave_host() {
-  remove_k3s
+remove_preparations() {
   remove_parts all
   [[ ! -f $STATE/openings ]] || "$FIREWALL_HOOK" remove
   rm -rf "${START_CONDITION%/*}" "$STATE" "$UNITS"/k3s{,-agent}.service.d/keelson.conf
   systemctl daemon-reload
+}
+
+leave_host() {
+  remove_k3s
+  remove_preparations
+}
+
+# unprepare is for a host that a node moves away from before K3s was installed there.
+unprepare() {
+  take_lock
+  read_owner
+  if ! has_k3s && [[ $ITS_CLUSTER == "$CLUSTER" && $ITS_NAME == "$NODE" ]]; then
+    remove_preparations
+  fi
 }
 
 # uninstall leaves a host alone that has since become another node, or another stack's.

@@ -28,6 +28,7 @@ func TestSlowAgentsFindTheirWayBack(t *testing.T) {
 	})
 	c.scenario("a host whose sshd is down can be removed and put back, or marked offline", removeUnreachableAgent)
 	c.scenario("a disk that a host has lost can leave the file", dropMissingDisk)
+	c.scenario("a host that was only prepared is cleaned when its node moves on", leavePreparedHosts)
 	c.scenario("a blocked removal stores no outputs under --continue-on-error", continueAfterBlockedDrain)
 	c.scenario("a targeted upgrade stores no outputs", targetUpgradeAtAgent)
 }
@@ -51,6 +52,23 @@ func dropMissingDisk(t *testing.T, c *editedCluster, f model.File) {
 	c.upkeep["agent-1"].mayBoot[powerCut] = true
 	assert.NotEqual(t, "active", c.at(firstAgentIP, "systemctl show -P ActiveState k3s-agent"), "K3s has started without its disk")
 	f.Node("agent-1").HasDisk = false
+	c.succeeds(f)
+}
+
+// leavePreparedHosts relies on the rule that a host which is not in the file has no files of the stack.
+func leavePreparedHosts(_ *testing.T, c *editedCluster, f model.File) {
+	failOn := func(host int) {
+		broken := f.Clone()
+		agent := broken.Node("agent-2")
+		agent.Host, agent.System.Banner, agent.System.Fails = host, "written before the command fails", true
+		c.fails(broken)
+	}
+	// A move that is undone.
+	failOn(31)
+	c.succeeds(f)
+	// A new node whose address is corrected.
+	c.succeeds(f.Without("agent-2"))
+	failOn(32)
 	c.succeeds(f)
 }
 
