@@ -88,7 +88,9 @@ func proxmoxGuest(node config.Node) proxmox.Guest {
 		MemoryMiB:  int(*node.Memory / config.MiB),
 		DiskGiB:    int(*node.Disk / config.GiB),
 		Generation: node.Generation,
+		Plain:      node.Role == config.None,
 	}
+	guest.AddressPending = node.Address.IsPending()
 	if node.Proxmox.Kind == config.GuestContainer {
 		guest.Container = &proxmox.Container{SwapMiB: int(node.Proxmox.Swap / config.MiB), Privileged: node.Proxmox.Privileged}
 	}

@@ -18,8 +18,19 @@ runcmd:
   - [systemctl, start, qemu-guest-agent]
 `
 
+// hasAddress is false for a guest whose address is discovered.
+func (g Guest) hasAddress() bool { return g.Address.IsValid() || g.AddressPending }
+
+// fromAddress returns a text that follows from the guest's given address.
+func (g Guest) fromAddress(text string) pulumi.StringInput {
+	if g.AddressPending {
+		return unknown()
+	}
+	return pulumi.String(text)
+}
+
 func (a *Args) needsSnippet(guest Guest) bool {
-	return guest.Container == nil && !guest.Address.IsValid() && !a.Template.GuestAgent
+	return guest.Container == nil && !guest.hasAddress() && !a.Template.GuestAgent
 }
 
 // agentSnippet returns the file on a Proxmox host that has cloud-init install the guest agent.
@@ -51,7 +62,7 @@ const (
 
 func (a *Args) agentUse(guest Guest) agentUse {
 	switch {
-	case !guest.Address.IsValid():
+	case !guest.hasAddress():
 		return agentReportsAddress
 	case a.Template.GuestAgent:
 		return agentRuns
@@ -76,8 +87,8 @@ func (b *builder) agentArgs(guest Guest) *proxmoxve.VmLegacyAgentArgs {
 
 // addressOf returns a VM's address. Serial is the one that the VM has if this run created it.
 func (b *builder) addressOf(guest Guest, vm *proxmoxve.VmLegacy, serial string) pulumi.StringInput {
-	if guest.Address.IsValid() {
-		return pulumi.String(guest.Address.String())
+	if guest.hasAddress() {
+		return guest.fromAddress(guest.Address.String())
 	}
 	reported := pulumi.All(vm.MacAddresses, vm.Ipv4Addresses).ApplyT(func(all []any) string {
 		return pickAddress(guest, all[0].([]string), all[1].([][]string))

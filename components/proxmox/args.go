@@ -128,10 +128,14 @@ type Guest struct {
 	Node, Datastore string
 	// Container is nil for a VM.
 	Container *Container
+	// Plain marks a guest that runs no K3s, and so gets neither its firewall rules nor a container's features for it.
+	Plain bool
 
 	MAC string
 	// Address is discovered unless given, which only a VM's can be.
 	Address netip.Addr
+	// AddressPending stands for an Address that the update is still to allocate, as in its preview.
+	AddressPending bool
 	// VIP is optional: an address that the guest shares with others by VRRP.
 	VIP netip.Addr
 	// LastAddress is optional. It stands for a discovered address while the guest agent does not report.

@@ -21,10 +21,10 @@ func (b *builder) registerContainer(name string, args *proxmoxve.ContainerLegacy
 }
 
 func (b *builder) addContainer(guest Guest) (machine.Machine, error) {
-	if !guest.Address.IsValid() {
+	if !guest.hasAddress() {
 		return machine.Machine{}, errors.New("a container needs an address")
 	}
-	host, err := b.containerHost(guest.Node)
+	host, err := b.containerHost(guest)
 	if err != nil {
 		return machine.Machine{}, err
 	}
@@ -52,10 +52,10 @@ func (b *builder) addContainer(guest Guest) (machine.Machine, error) {
 	}
 	m.Container, m.K3sSettings = true, guest.Container.k3sSettings()
 	m.Shape = b.args.containerShape(guest)
-	m.PrivateIP = pulumi.String(guest.Address.String())
+	m.PrivateIP = guest.fromAddress(guest.Address.String())
 	guest.Login.User = "root"
 	m.SSH = guest.Login.Endpoint(m.PrivateIP)
-	if guest.Container.Privileged {
+	if guest.Container.Privileged && !guest.Plain {
 		m.SSH.Host, err = b.unconfine(guest, host, m.ID)
 	}
 	return m, err
@@ -86,7 +86,7 @@ func (b *builder) containerArgs(guest Guest, host *containerHost, link link) *pr
 		Cpu:             &proxmoxve.ContainerLegacyCpuArgs{Cores: pulumi.Int(guest.CPUs)},
 		Memory:          &proxmoxve.ContainerLegacyMemoryArgs{Dedicated: pulumi.Int(guest.MemoryMiB), Swap: pulumi.Int(guest.Container.SwapMiB)},
 		TimeoutDelete:   pulumi.Int(deleteTimeout / time.Second),
-		Features:        &proxmoxve.ContainerLegacyFeaturesArgs{Nesting: pulumi.Bool(true), Keyctl: unprivileged},
+		Features:        &proxmoxve.ContainerLegacyFeaturesArgs{Nesting: pulumi.Bool(true), Keyctl: unprivileged && pulumi.Bool(!guest.Plain)},
 		Disk: &proxmoxve.ContainerLegacyDiskArgs{
 			DatastoreId: pulumi.String(guest.Datastore), Size: pulumi.Int(guest.DiskGiB),
 			// These are Proxmox VE's defaults. The plugin would switch both off when the disk grows.

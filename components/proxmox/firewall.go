@@ -59,10 +59,17 @@ func (f *Firewall) rules(guest Guest) (rules []firewall.RulesLegacyRuleArgs) {
 			Dport: pulumi.String(ports), Comment: pulumi.String("Keelson: " + purpose),
 		}
 	}
+	group := firewall.RulesLegacyRuleArgs{SecurityGroup: pulumi.String(f.Group)}
+	admin := accept("in", "tcp", "22,6443", "SSH and the Kubernetes API")
+	if guest.Plain {
+		admin = accept("in", "tcp", "22", "SSH")
+	}
 	for _, admins := range addressLists(f.Admins) {
-		admin := accept("in", "tcp", "22,6443", "SSH and the Kubernetes API")
 		admin.Source = admins
 		rules = append(rules, admin)
+	}
+	if guest.Plain {
+		return append(rules, group)
 	}
 	for _, peers := range addressLists(f.Peers) {
 		for _, traffic := range []struct{ protocol, ports, purpose string }{
@@ -77,7 +84,7 @@ func (f *Firewall) rules(guest Guest) (rules []firewall.RulesLegacyRuleArgs) {
 	if guest.VIP.IsValid() {
 		rules = append(rules, f.vrrpRules()...)
 	}
-	return append(rules, firewall.RulesLegacyRuleArgs{SecurityGroup: pulumi.String(f.Group)})
+	return append(rules, group)
 }
 
 // vrrpRules admit the adverts, which go to a link-local multicast group and so match none of the rules for peers.

@@ -35,9 +35,10 @@ type builder struct {
 	// template is nil unless the fleet has built it.
 	template    *proxmoxve.VmLegacy
 	sshProvider pulumi.ProviderResource
-	// These two are keyed by Proxmox host.
-	snippets       map[string]*proxmoxve.FileLegacy
-	containerHosts map[string]*containerHost
+	// These three are keyed by Proxmox host.
+	snippets           map[string]*proxmoxve.FileLegacy
+	containerHosts     map[string]*containerHost
+	containerTemplates map[string]pulumi.CustomResource
 }
 
 // NewFleet registers the machines and what they share.
@@ -57,6 +58,7 @@ func NewFleet(ctx *pulumi.Context, name string, args Args, opts ...pulumi.Resour
 		onProxmox: pulumi.Composite(pulumi.Parent(fleet), pulumi.Provider(provider)),
 		storage:   newStorageLock(),
 		snippets:  map[string]*proxmoxve.FileLegacy{}, containerHosts: map[string]*containerHost{},
+		containerTemplates: map[string]pulumi.CustomResource{},
 	}
 	if b.stored, err = b.readStored(fleet); err != nil {
 		return nil, fmt.Errorf("reading the stack's state: %w", err)

@@ -99,7 +99,7 @@ type link struct {
 	firewall              pulumi.Bool
 }
 
-func (n Network) usesDHCP(guest Guest) bool { return n.DHCP || !guest.Address.IsValid() }
+func (n Network) usesDHCP(guest Guest) bool { return n.DHCP || !guest.hasAddress() }
 
 // ipConfig returns no gateway for a guest that uses DHCP.
 func (n Network) ipConfig(guest Guest) (address, gateway string) {
@@ -121,7 +121,7 @@ func (n Network) link(guest Guest) link {
 	// In any other case than Proxmox VE's own, the MAC would show as a change in every preview.
 	l := link{mac: pulumi.String(strings.ToUpper(guest.MAC)), address: pulumi.String(address), firewall: n.Firewall != nil}
 	if gateway != "" {
-		l.gateway = pulumi.String(gateway)
+		l.address, l.gateway = guest.fromAddress(address), pulumi.String(gateway)
 	}
 	if n.VLAN != 0 {
 		l.vlan = pulumi.Int(n.VLAN)

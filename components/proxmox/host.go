@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 
 	"github.com/pulumi/pulumi-command/sdk/go/command"
@@ -30,24 +31,31 @@ type containerHost struct {
 
 var archiveExtension = regexp.MustCompile(`\.tar\.\w+$`)
 
-func (b *builder) containerHost(node string) (*containerHost, error) {
-	if host := b.containerHosts[node]; host != nil {
-		return host, nil
-	}
-	host, err := b.prepareHost(node)
-	if err != nil {
-		return nil, err
+// containerHost returns the guest's host. It is prepared only for a guest that runs a kubelet.
+func (b *builder) containerHost(guest Guest) (_ *containerHost, err error) {
+	var host containerHost
+	if !guest.Plain {
+		if b.containerHosts[guest.Node] == nil {
+			if b.containerHosts[guest.Node], err = b.prepareHost(guest.Node); err != nil {
+				return nil, err
+			}
+		}
+		host = *b.containerHosts[guest.Node]
 	}
 	template := b.args.ContainerTemplate
-	if host.template = pulumi.String(template.Source); template.isURL() {
-		file, err := b.download(b.name+".container-template-"+node, node, "vztmpl", template, "template"+archiveExtension.FindString(template.fileName()))
-		if err != nil {
+	if host.template = pulumi.String(template.Source); !template.isURL() {
+		return &host, nil
+	}
+	file := b.containerTemplates[guest.Node]
+	if file == nil {
+		fileName := "template" + archiveExtension.FindString(template.fileName())
+		if file, err = b.download(b.name+".container-template-"+guest.Node, guest.Node, "vztmpl", template, fileName); err != nil {
 			return nil, err
 		}
-		host.template, host.prerequisites = file.ID().ToStringOutput(), append(host.prerequisites, file)
+		b.containerTemplates[guest.Node] = file
 	}
-	b.containerHosts[node] = host
-	return host, nil
+	host.template, host.prerequisites = file.ID().ToStringOutput(), append(slices.Clone(host.prerequisites), file)
+	return &host, nil
 }
 
 // prepareHost does over SSH what the API has no call for. It undoes nothing, as other guests may have come to rely on it.
@@ -103,5 +111,7 @@ func (b *builder) unconfine(guest Guest, host *containerHost, machineID pulumi.S
 		return nil, err
 	}
 	// Unlike its ID, a step's URN is known in a preview.
-	return step.URN().ApplyT(func(pulumi.URN) string { return guest.Address.String() }).(pulumi.StringOutput), nil
+	return step.URN().ApplyT(func(pulumi.URN) pulumi.StringOutput {
+		return guest.fromAddress(guest.Address.String()).ToStringOutput()
+	}).(pulumi.StringOutput), nil
 }

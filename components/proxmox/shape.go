@@ -10,7 +10,7 @@ import (
 func (a *Args) vmShape(guest Guest) string {
 	return fmt.Sprintf("%d %d%s%s%t %t %t%s %d%s%s",
 		guest.CPUs, guest.MemoryMiB, guest.Datastore, a.CPUType, a.VGA, a.Template.GuestAgent,
-		guest.Address.IsValid(), a.Network.addressShape(guest), guest.VMID, guest.Node, dataDisksShape(guest))
+		guest.hasAddress(), a.Network.addressShape(guest), guest.VMID, guest.Node, dataDisksShape(guest))
 }
 
 func (a *Args) containerShape(guest Guest) string {

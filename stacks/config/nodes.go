@@ -73,6 +73,8 @@ type Role string
 const (
 	Server Role = "server"
 	Agent  Role = "agent"
+	// None is a plain machine: it is created and exported, and nothing is run on it.
+	None Role = "none"
 )
 
 // UnmarshalText also takes the names that other installers use.

@@ -70,9 +70,9 @@ func (p *Proxmox) checkNode(c *checker, n *Node, defaultUser string) {
 
 func (network ProxmoxNetwork) checkAddress(c *checker, n *Node) {
 	at := keyPath("proxmox", "network")
-	c.require(n.at("address"), n.Address != Address{}, "Proxmox VE allocates none: write one, or dhcp to discover a VM's")
+	c.require(n.at("address"), n.Address != Address{}, "Proxmox VE allocates none: write one, or dhcp to discover a VM's, or add a netbox section")
 	c.checkHostIn(n.at("address"), n.Address.IP, network.CIDR, network.Gateway)
-	if n.Address.IP.IsValid() && !c.given(at.key("dhcp"), network.DHCP) {
+	if n.Address.isFixed() && !c.given(at.key("dhcp"), network.DHCP) {
 		const orDHCP = ", or dhcp: true if the addresses are reservations"
 		c.require(at.key("cidr"), network.CIDR.IsValid(), "a static address needs the network's range"+orDHCP)
 		c.require(at.key("gateway"), network.Gateway.IsValid(), "a static address needs the network's router"+orDHCP)
@@ -113,6 +113,10 @@ func (p *Proxmox) checkContainer(c *checker, n *Node, defaultUser string) {
 		c.fault(n.at("ssh", "user"), "%q does not exist in a container, whose only login is root; take it out", n.SSH.User)
 	}
 	n.SSH.User = "root"
+	if n.Role == None {
+		c.refuse(n.at("proxmox", "privileged"), n.Proxmox.Privileged, "lifts limits for K3s, which a machine with role: none does not run")
+		return
+	}
 	if n.Proxmox.Privileged {
 		c.warn(n.at("proxmox", "privileged"), "root in this container, and so any privileged pod, is root on the Proxmox host; a VM gives nothing away")
 	}

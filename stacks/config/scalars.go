@@ -95,11 +95,19 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Address is a node's private address: fixed, left to DHCP, or unset.
+// Address is a node's private address: fixed, left to DHCP or to NetBox, or unset.
 type Address struct {
 	IP   netip.Addr
 	DHCP bool
+	// NetBox says that NetBox allocates it. Load then leaves IP unset, and the program fills it in.
+	NetBox bool
 }
+
+// IsPending reports whether NetBox is still to allocate the address.
+func (a Address) IsPending() bool { return a.NetBox && !a.IP.IsValid() }
+
+// isFixed reports whether the machine is told its address.
+func (a Address) isFixed() bool { return a.IP.IsValid() || a.NetBox }
 
 // UnmarshalText reads an IPv4 address or "dhcp".
 func (a *Address) UnmarshalText(text []byte) (err error) {
