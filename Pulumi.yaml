@@ -11,10 +11,12 @@ plugins:
   providers:
     - name: keelson-libvirt
       path: providers/libvirt/launcher
+    - name: keelson-netbox
+      path: providers/netbox/launcher
 config:
   # No resource may land wherever ambient credentials point.
   pulumi:disable-default-providers:
-    value: [command, keelson-libvirt, kubernetes, oci, proxmoxve]
+    value: [command, keelson-libvirt, keelson-netbox, kubernetes, oci, proxmoxve]
 template:
   displayName: Keelson
   description: From a stack file to a K3s cluster that Argo CD runs from Git

@@ -27,6 +27,7 @@ var programs = map[string]string{
 	"keelson-program":                 ".",
 	"pulumi-language-prebuilt":        "./release/pulumi-language-prebuilt",
 	"pulumi-resource-keelson-libvirt": "./providers/libvirt/pulumi-resource-keelson-libvirt",
+	"pulumi-resource-keelson-netbox":  "./providers/netbox/pulumi-resource-keelson-netbox",
 }
 
 // copies holds the folder that each group of files goes to. Stack files go among the examples,
@@ -108,7 +109,7 @@ func projectFile() ([]byte, error) {
 	project.Runtime = workspace.NewProjectRuntimeInfo("prebuilt", map[string]any{"binary": "bin/keelson-program"})
 	project.Plugins = &workspace.Plugins{
 		Languages: []workspace.PluginOptions{{Name: "prebuilt", Path: "bin"}},
-		Providers: []workspace.PluginOptions{{Name: "keelson-libvirt", Path: "bin"}},
+		Providers: []workspace.PluginOptions{{Name: "keelson-libvirt", Path: "bin"}, {Name: "keelson-netbox", Path: "bin"}},
 	}
 	return yaml.Marshal(project)
 }

@@ -11,12 +11,16 @@ import (
 
 // Git refuses a checkout that another user owns, as in many CI containers. Pulumi builds the program there all the same.
 func TestLaunchersBuildWhereGitRefusesTheCheckout(t *testing.T) {
-	launchers := []string{"providers/libvirt/launcher/pulumi-resource-keelson-libvirt", "examples/own-program/plugins/pulumi-resource-keelson-libvirt"}
+	launchers := []string{
+		"providers/libvirt/launcher/pulumi-resource-keelson-libvirt", "providers/netbox/launcher/pulumi-resource-keelson-netbox",
+		"examples/own-program/plugins/pulumi-resource-keelson-libvirt",
+	}
 	files := map[string]string{
 		"go.mod":    "module github.com/keelson/keelson\ngo 1.22\n",
 		".git/HEAD": "ref: refs/heads/main\n",
 		"stubs/git": "#!/bin/sh\necho 'fatal: detected dubious ownership' >&2\nexit 128\n",
 		"providers/libvirt/pulumi-resource-keelson-libvirt/main.go": "package main\nfunc main() { print(`serving`) }\n",
+		"providers/netbox/pulumi-resource-keelson-netbox/main.go":   "package main\nfunc main() { print(`serving`) }\n",
 	}
 	for _, launcher := range launchers {
 		text, err := os.ReadFile(filepath.Join("..", "..", launcher))

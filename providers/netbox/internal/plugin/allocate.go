@@ -1,0 +1,136 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/keelson/keelson/internal/netboxapi"
+)
+
+// NetBox can allocate by itself, but would hand out the gateway or a fixed address that nobody has recorded.
+// So the plugin picks a free address, records it, and keeps it only if no other record has it then.
+
+// maxRaces is how often others may take an address between its offer and its record.
+const maxRaces = 50
+
+var errTaken = errors.New("is taken")
+
+// allocation is the work of one Create.
+type allocation struct {
+	*ipam
+	addressInputs
+	id     string
+	prefix netboxapi.Prefix
+}
+
+func (n *ipam) allocate(ctx context.Context, id string, in addressInputs) (netip.Addr, error) {
+	n.allocating.Lock()
+	defer n.allocating.Unlock()
+	prefix, err := n.api.FindPrefix(ctx, in.Prefix, in.VRF)
+	if err != nil {
+		return netip.Addr{}, err
+	}
+	a := allocation{ipam: n, addressInputs: in, id: id, prefix: prefix}
+	if ip, err := a.takeUp(ctx); err != nil || ip.IsValid() {
+		return ip, err
+	}
+	if !in.Keep.IsValid() {
+		return a.recordNextFree(ctx)
+	}
+	err = a.record(ctx, in.Keep)
+	if errors.Is(err, errTaken) {
+		err = fmt.Errorf("%s has the address %s, which NetBox records as someone else's; write it as the node's address, "+
+			"delete that record, or raise the node's generation to rebuild it with a free one", in.Node, in.Keep)
+	}
+	return in.Keep, err
+}
+
+// takeUp returns the address of a record that the claim has already, as after a killed run. It is zero if none suits.
+func (a allocation) takeUp(ctx context.Context) (netip.Addr, error) {
+	records, err := a.owned(ctx, a.Claim)
+	if err != nil {
+		return netip.Addr{}, err
+	}
+	for _, record := range records {
+		ip := record.Address.Addr()
+		switch {
+		case !a.prefix.Holds(record) || a.Keep.IsValid() && ip != a.Keep:
+			// It is from another prefix, and the machine may have it until the update ends.
+			continue
+		case slices.Contains(a.Avoid, ip):
+			err = a.giveUp(ctx, record)
+		default:
+			err = a.confirm(ctx, record)
+		}
+		if errors.Is(err, errTaken) {
+			continue
+		}
+		if err != nil {
+			return netip.Addr{}, err
+		}
+		return ip, a.api.Update(ctx, record.ID, netboxapi.Fields{Address: a.withMask(ip), Description: a.description(a.id, ip)})
+	}
+	return netip.Addr{}, nil
+}
+
+func (a allocation) withMask(ip netip.Addr) netip.Prefix {
+	return netip.PrefixFrom(ip, a.Prefix.Bits())
+}
+
+func (a allocation) recordNextFree(ctx context.Context) (netip.Addr, error) {
+	taken := slices.Clone(a.Avoid)
+	for range maxRaces {
+		free, err := a.api.Available(ctx, a.prefix)
+		if err != nil {
+			return netip.Addr{}, err
+		}
+		next := slices.IndexFunc(free, func(ip netip.Addr) bool { return !slices.Contains(taken, ip) })
+		if next < 0 {
+			return netip.Addr{}, fmt.Errorf("the prefix %s in NetBox is full, and has no address for %s; "+
+				"free one there, widen netbox.prefix, or give the node an address", a.Prefix, a.Node)
+		}
+		if err := a.record(ctx, free[next]); !errors.Is(err, errTaken) {
+			return free[next], err
+		}
+		taken = append(taken, free[next])
+	}
+	return netip.Addr{}, fmt.Errorf("others have taken %d addresses of %s just before %s could; try again", maxRaces, a.Prefix, a.Node)
+}
+
+// record makes the claim's record of an address, or returns errTaken.
+func (a allocation) record(ctx context.Context, ip netip.Addr) error {
+	record, err := a.api.Create(ctx, netboxapi.Fields{
+		Address: a.withMask(ip), VRF: a.prefix.VRF.ID, DNSName: a.Node, Description: a.description(a.id, ip),
+	})
+	if err == nil {
+		return a.confirm(ctx, record)
+	}
+	// NetBox's reasons are translated, so its records tell a duplicate from another refusal.
+	if errors.Is(err, netboxapi.ErrInvalid) {
+		if others, _ := a.api.RecordsOf(ctx, a.prefix, ip); len(others) > 0 {
+			return errTaken
+		}
+	}
+	return fmt.Errorf("recording %s for %s: %w", ip, a.Node, err)
+}
+
+// confirm gives a record up where another has its address, which NetBox may be set to allow.
+// Of two that were made at once, at least the later one sees the other.
+func (a allocation) confirm(ctx context.Context, record netboxapi.IPAddress) error {
+	all, err := a.api.RecordsOf(ctx, a.prefix, record.Address.Addr())
+	if err == nil && slices.ContainsFunc(all, func(other netboxapi.IPAddress) bool { return other.ID != record.ID }) {
+		return a.giveUp(ctx, record)
+	}
+	return err
+}
+
+// giveUp returns errTaken once the record is deleted.
+func (a allocation) giveUp(ctx context.Context, record netboxapi.IPAddress) error {
+	if err := a.api.Delete(ctx, record); err != nil {
+		return err
+	}
+	return errTaken
+}
