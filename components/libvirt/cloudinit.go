@@ -2,13 +2,16 @@ package libvirt
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"net/netip"
+
+	"github.com/GehirnInc/crypt/sha512_crypt"
 
 	"github.com/keelson/keelson/internal/yamltext"
 )
 
-// Whoever may read the pool can read these files, so they hold no secret.
+// Whoever may read the pool can read these files, so they hold no secret but a password's salted hash.
 
 type cloudConfig struct {
 	Users          []cloudUser `json:"users"`
@@ -22,15 +25,36 @@ type cloudConfig struct {
 
 type cloudUser struct {
 	Name           string   `json:"name"`
-	Shell          string   `json:"shell"`
+	Shell          string   `json:"shell,omitempty"`
 	Sudo           string   `json:"sudo"`
 	AuthorizedKeys []string `json:"ssh_authorized_keys"`
+	PasswordHash   string   `json:"hashed_passwd,omitempty"`
+	// IsLocked is nil for cloud-init's default, which locks the password.
+	IsLocked *bool `json:"lock_passwd,omitempty"`
 }
 
-func userData(user string, keys []string, withAgent bool) (string, error) {
+// passwordRounds makes each guess at a hash cost twenty times the default.
+const passwordRounds = 100_000
+
+func (a Args) loginOf(guest Guest, keys []string, password string) (user cloudUser, err error) {
+	user = cloudUser{Name: guest.Login.User, Sudo: "ALL=(ALL) NOPASSWD:ALL", AuthorizedKeys: keys}
+	if !guest.Plain {
+		user.Shell = "/bin/bash"
+	}
+	if password == "" {
+		return user, nil
+	}
+	// SHA-512 is the strongest scheme that every distribution takes. A random salt would be a change in every run.
+	salt := sha256.Sum256([]byte(a.Prefix + " " + guest.Name + " " + guest.MAC))
+	user.PasswordHash, err = sha512_crypt.New().Generate([]byte(password), fmt.Appendf(nil, "$6$rounds=%d$%.8x", passwordRounds, salt))
+	user.IsLocked = new(false)
+	return user, err
+}
+
+func userData(user cloudUser, withAgent bool) (string, error) {
 	config := cloudConfig{
-		Users:          []cloudUser{{Name: user, Shell: "/bin/bash", Sudo: "ALL=(ALL) NOPASSWD:ALL", AuthorizedKeys: keys}},
-		DisableRoot:    user != "root",
+		Users:          []cloudUser{user},
+		DisableRoot:    user.Name != "root",
 		ManageEtcHosts: "localhost",
 		// sshd starts a moment before logins are allowed. Through a bastion, Pulumi does not retry a refused login.
 		BootCommands: [][]string{{"rm", "-f", "/run/nologin"}},

@@ -20,8 +20,11 @@ type Args struct {
 	// Prefix starts the name of everything that is created there.
 	Prefix string
 	// Pool defaults to "default".
-	Pool  string
+	Pool string
+	// Image is for the guests that have none of their own.
 	Image Image
+	// Password is optional, and a secret. A new guest's login takes it at the console; SSH takes only keys.
+	Password pulumi.StringInput
 	// Arch is x86_64 or aarch64. Default: the hypervisor's.
 	Arch string
 	// Graphics is spice, vnc or empty.
@@ -69,7 +72,8 @@ type builder struct {
 	args    Args
 	options pulumi.ResourceOption
 
-	image *libvirt.Image
+	// images holds the path of each image's volume.
+	images map[Image]pulumi.StringOutput
 	// network is nil unless it is the fleet's own.
 	network *libvirt.Network
 	bastion *machine.Endpoint
@@ -87,7 +91,7 @@ func NewFleet(ctx *pulumi.Context, name string, args Args, opts ...pulumi.Resour
 		return nil, fmt.Errorf("registering the libvirt provider: %w", err)
 	}
 	b := &builder{ctx: ctx, name: name, args: args, options: pulumi.Composite(pulumi.Parent(fleet), pulumi.Provider(provider))}
-	for _, stage := range []func() error{b.addJumpHost, b.addImage, b.addNetwork} {
+	for _, stage := range []func() error{b.addJumpHost, b.addImages, b.addNetwork} {
 		if err := stage(); err != nil {
 			return nil, fmt.Errorf("registering %s: %w", name, err)
 		}
@@ -124,18 +128,6 @@ func (b *builder) addJumpHost() error {
 	}
 	b.bastion = &machine.Endpoint{Host: jump.Host, Port: jump.Port, User: jump.User, HostKey: jump.HostKey}
 	return nil
-}
-
-func (b *builder) addImage() (err error) {
-	b.image, err = libvirt.NewImage(b.ctx, b.name, libvirt.ImageArgs{
-		Name:     pulumi.String(b.args.Prefix + "-image"),
-		Pool:     pulumi.String(b.args.Pool),
-		Source:   pulumi.String(b.args.Image.Source),
-		Checksum: pulumi.String(b.args.Image.Checksum),
-		Volume:   pulumi.String(b.args.Image.Volume),
-		URI:      pulumi.String(b.args.URI),
-	}, b.options)
-	return err
 }
 
 func (b *builder) addNetwork() (err error) {

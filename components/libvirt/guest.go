@@ -1,6 +1,7 @@
 package libvirt
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"strconv"
@@ -11,13 +12,19 @@ import (
 	"github.com/keelson/keelson/providers/libvirt"
 )
 
-// Guest is one virtual machine. Address, DataDisks, Generation, Protect and After are optional.
+// Guest is one virtual machine. Name, Login, MAC and the three sizes are required.
 type Guest struct {
 	Name  string
 	Login machine.Login
 	// Address is allocated on the fleet's own network, and left to DHCP on any other, unless given.
 	Address netip.Addr
-	MAC     string
+	// AddressPending stands for an Address on a bridge that the update is still to allocate, as in its preview.
+	AddressPending bool
+	MAC            string
+	// Image takes the place of the fleet's.
+	Image Image
+	// Plain marks a guest that runs no K3s. Its image need not have bash, so its login gets the system's default shell.
+	Plain bool
 
 	CPUs, MemoryBytes, DiskBytes int
 	DataDisks                    []DataDisk
@@ -62,7 +69,7 @@ func (b *builder) addGuest(guest Guest) (machine.Machine, error) {
 		Name:       pulumi.String(prefix),
 		Pool:       pulumi.String(b.args.Pool),
 		Bytes:      pulumi.Int(guest.DiskBytes),
-		Base:       b.image.Path,
+		Base:       b.images[b.args.imageOf(guest)],
 		Generation: pulumi.String(strconv.Itoa(guest.Generation)),
 	}, b.options, guarded)
 	if err != nil {
@@ -129,15 +136,23 @@ func (b *builder) plugIn(args *libvirt.DomainArgs, guest Guest) {
 		isStatic = true
 	case network.Bridge != "":
 		args.Bridge = pulumi.String(network.Bridge)
-		isStatic = guest.Address.IsValid()
+		isStatic = guest.Address.IsValid() || guest.AddressPending
+		if guest.AddressPending {
+			args.Address = pulumi.UnsafeUnknownOutput(nil).ApplyT(func(any) string { return "" }).(pulumi.StringOutput)
+		}
 	default:
 		args.Network, args.Reserve = pulumi.String(network.Name), pulumi.Bool(true)
 	}
 
 	// libvirt has no leases on a bridge, so only the guest can tell its address.
 	needsAgent := network.Bridge != "" && !isStatic
-	args.UserData = guest.Login.AuthorizedKeys.ToStringArrayOutput().ApplyT(func(keys []string) (string, error) {
-		return userData(guest.Login.User, keys, needsAgent)
+	password := cmp.Or[pulumi.StringInput](b.args.Password, pulumi.String(""))
+	args.UserData = pulumi.All(guest.Login.AuthorizedKeys, password).ApplyT(func(all []any) (string, error) {
+		user, err := b.args.loginOf(guest, all[0].([]string), all[1].(string))
+		if err != nil {
+			return "", err
+		}
+		return userData(user, needsAgent)
 	}).(pulumi.StringOutput)
 	args.MetaData = pulumi.String(metaData(guest.Name))
 	args.NetworkConfig = args.Address.ToStringOutput().ApplyT(func(address string) (string, error) {

@@ -6,11 +6,13 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// Image is a base volume. After an edit the former volume stays for as long as an overlay rests on it.
+// Image is a base volume, or several. After an edit a former volume stays for as long as an overlay rests on it.
 type Image struct {
 	pulumi.CustomResourceState
 
 	Path pulumi.StringOutput `pulumi:"path"`
+	// OtherPaths is in the order of ImageArgs.Others.
+	OtherPaths pulumi.StringArrayOutput `pulumi:"otherPaths"`
 }
 
 // ImageArgs gives either a Source or a Volume.
@@ -24,6 +26,9 @@ type ImageArgs struct {
 	Checksum pulumi.StringInput `pulumi:"checksum"`
 	// Volume is one that the pool already has. It is never changed or deleted.
 	Volume pulumi.StringInput `pulumi:"volume"`
+	// Others are further images, each with its "source" and "checksum", or its "volume".
+	// One resource holds them all, as an image cannot be deleted with its last mention: a disk may still rest on it.
+	Others pulumi.StringMapArrayInput `pulumi:"others"`
 	// URI is the provider's. With it, a change that leads to another hypervisor is refused.
 	URI pulumi.StringInput `pulumi:"uri"`
 }

@@ -11,29 +11,43 @@ import (
 	"github.com/keelson/keelson/internal/pluginkit"
 )
 
-type imageInputs struct {
-	Name     string `json:"name"`
-	Pool     string `json:"pool"`
+// origin gives either a source or a volume.
+type origin struct {
 	Source   string `json:"source,omitempty"`
 	Checksum string `json:"checksum,omitempty"`
 	Volume   string `json:"volume,omitempty"`
+}
+
+type imageInputs struct {
+	Name string `json:"name"`
+	Pool string `json:"pool"`
+	origin
+	Others []origin `json:"others,omitempty"`
 	// URI repeats the provider's, so that an edit to it is held against the volume.
 	URI string `json:"uri,omitempty"`
-	// Missing is drift: a refresh has found the current volume deleted.
+	// Missing is drift: a refresh has found a current volume deleted.
 	Missing bool `json:"missing,omitempty"`
 }
 
+func (in imageInputs) origins() []origin { return append([]origin{in.origin}, in.Others...) }
+
 type imageState struct {
 	imageInputs
-	Path string `json:"path"`
-	// Uploaded lists the volumes that are this resource's to delete: the current one, and former ones still under a disk.
+	Path       string   `json:"path"`
+	OtherPaths []string `json:"otherPaths,omitempty"`
+	// Uploaded lists the volumes that are this resource's to delete: the current ones, and former ones still under a disk.
 	Uploaded []string `json:"uploaded"`
 }
 
+// paths is in the order of origins.
+func (s imageState) paths() []string { return append([]string{s.Path}, s.OtherPaths...) }
+
 func (h *hypervisor) images() pluginkit.Type {
-	provide := func(ctx context.Context, state imageState, in imageInputs) (imageState, error) {
-		state.imageInputs = in
-		err := h.with(ctx, func(s session) error { return s.provideImage(ctx, &state) })
+	provide := func(ctx context.Context, old imageState, in imageInputs) (state imageState, _ error) {
+		err := h.with(ctx, func(s session) (err error) {
+			state, err = s.provideImages(ctx, old, in)
+			return err
+		})
 		return state, err
 	}
 	return pluginkit.Resource[imageInputs, imageState]{
@@ -45,10 +59,8 @@ func (h *hypervisor) images() pluginkit.Type {
 		},
 		Read: func(ctx context.Context, _ string, state imageState) (imageState, error) {
 			err := h.with(ctx, func(s session) error {
-				_, err := s.findVolume(state.Pool, state.Path)
-				if state.Missing = errors.Is(err, pluginkit.ErrGone); state.Missing {
-					return nil
-				}
+				present, err := s.presentImages(state)
+				state.Missing = len(present) < len(state.paths())
 				return err
 			})
 			return state, err
@@ -58,9 +70,6 @@ func (h *hypervisor) images() pluginkit.Type {
 				if err := h.with(ctx, func(s session) error { return s.recogniseHypervisor(old) }); err != nil {
 					return old, err
 				}
-			}
-			if old.URI = in.URI; old.imageInputs == in {
-				return old, nil
 			}
 			return provide(ctx, old, in)
 		},
@@ -73,6 +82,11 @@ func (h *hypervisor) images() pluginkit.Type {
 func checkImage(old *imageInputs, in imageInputs, known func(string) bool) error {
 	if known("source") && known("volume") && (in.Source == "") == (in.Volume == "") {
 		return errors.New("an image needs either a source or a volume")
+	}
+	for i, other := range in.Others {
+		if (other.Source == "") == (other.Volume == "") || slices.Contains(in.origins()[:i+1], other) {
+			return errors.New("each further image needs either a source or a volume, and must differ from the others")
+		}
 	}
 	if old != nil && known("pool") {
 		return refuseChange("pool", old.Pool, in.Pool, "destroy the stack first")
@@ -90,13 +104,13 @@ func (s session) recogniseHypervisor(old imageState) error {
 	return err
 }
 
-func (s session) uploadImage(ctx context.Context, pool libvirt.StoragePool, in imageInputs) (string, error) {
-	image, err := openImage(ctx, in.Source, in.Checksum)
+func (s session) uploadImage(ctx context.Context, pool libvirt.StoragePool, name string, from origin) (string, error) {
+	image, err := openImage(ctx, from.Source, from.Checksum)
 	if err != nil {
 		return "", err
 	}
 	defer image.Close()
-	volume, err := s.createVolume(pool, volumeDefinition(uniqueName(in.Name, image.format), image.format, image.bytes))
+	volume, err := s.createVolume(pool, volumeDefinition(uniqueName(name, image.format), image.format, image.bytes))
 	if err != nil {
 		return "", err
 	}
@@ -106,32 +120,70 @@ func (s session) uploadImage(ctx context.Context, pool libvirt.StoragePool, in i
 	return volume.Key, nil
 }
 
-// provideImage makes the state's inputs true, and clears away former volumes that nothing needs any more.
-func (s session) provideImage(ctx context.Context, state *imageState) error {
-	pool, err := s.openPool(state.Pool)
-	if err != nil {
-		return err
+// presentImages returns the paths of the current volumes that still exist.
+func (s session) presentImages(state imageState) (map[origin]string, error) {
+	present := map[origin]string{}
+	if state.Path == "" {
+		return present, nil
 	}
-	if state.Volume != "" {
-		volume, err := s.StorageVolLookupByName(pool, state.Volume)
+	for i, path := range state.paths() {
+		if _, err := s.findVolume(state.Pool, path); err == nil {
+			present[state.origins()[i]] = path
+		} else if !errors.Is(err, pluginkit.ErrGone) {
+			return nil, err
+		}
+	}
+	return present, nil
+}
+
+// provideImages makes the inputs true, and clears away former volumes that nothing needs any more.
+func (s session) provideImages(ctx context.Context, old imageState, in imageInputs) (imageState, error) {
+	pool, err := s.openPool(in.Pool)
+	if err != nil {
+		return old, err
+	}
+	present, err := s.presentImages(old)
+	if err != nil {
+		return old, err
+	}
+	var paths, uploaded []string
+	for _, from := range in.origins() {
+		path := present[from]
+		switch {
+		case path != "":
+		case from.Volume != "":
+			path, err = s.findImageVolume(pool, from.Volume)
+		default:
+			if path, err = s.uploadImage(ctx, pool, in.Name, from); err == nil {
+				uploaded = append(uploaded, path)
+			}
+		}
 		if err != nil {
-			return fmt.Errorf("%w; name one of `virsh vol-list %s` in libvirt.imageVolume", err, state.Pool)
+			// The state stays as it was, and would not know of these.
+			for _, path := range uploaded {
+				err = errors.Join(err, s.removeVolume(path))
+			}
+			return old, err
 		}
-		state.Path = volume.Key
-	} else {
-		if state.Path, err = s.uploadImage(ctx, pool, state.imageInputs); err != nil {
-			return err
-		}
-		state.Uploaded = append(state.Uploaded, state.Path)
+		paths = append(paths, path)
 	}
 
-	// Failing now would lose track of the new volume, so what cannot go yet stays listed for the next time.
+	state := imageState{imageInputs: in, Path: paths[0], OtherPaths: paths[1:], Uploaded: slices.Concat(old.Uploaded, uploaded)}
+	// Failing now would lose track of the new volumes, so what cannot go yet stays listed for the next time.
 	if overlays, err := s.overlays(pool); err == nil {
 		state.Uploaded = slices.DeleteFunc(state.Uploaded, func(path string) bool {
-			return path != state.Path && overlays[path] == "" && s.removeVolume(path) == nil
+			return !slices.Contains(paths, path) && overlays[path] == "" && s.removeVolume(path) == nil
 		})
 	}
-	return nil
+	return state, nil
+}
+
+func (s session) findImageVolume(pool libvirt.StoragePool, name string) (string, error) {
+	volume, err := s.StorageVolLookupByName(pool, name)
+	if err != nil {
+		return "", fmt.Errorf("%w; name one of `virsh vol-list %s` in libvirt.imageVolume", err, pool.Name)
+	}
+	return volume.Key, nil
 }
 
 // overlays maps each image that is under a volume of the pool to the name of such a volume.
