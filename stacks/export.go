@@ -1,6 +1,7 @@
 package stacks
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -16,17 +17,28 @@ import (
 )
 
 // export writes outputs.Outputs value by value, so that a preview shows whichever are known.
-func export(ctx *pulumi.Context, cfg *config.Config, record outputs.Record, l *login, s site, cluster *k3s.Cluster) {
+func export(ctx *pulumi.Context, t transition, record outputs.Record, s site, stack *Stack) {
 	nodes := pulumi.Map{}
-	for i, node := range cfg.Nodes {
-		output := nodeOutput(node, s.machines[i], cluster.Hosts[node.Name])
-		if former := cluster.FormerVIPs(node.Name); len(former) > 0 {
-			output["formerVips"] = pulumi.String(strings.Join(former, " "))
+	for _, node := range t.cfg.Machines() {
+		output := nodeOutput(node, stack.Nodes[node.Name].Machine, stack.Nodes[node.Name].Host)
+		if node.Role != config.None && len(stack.Cluster.FormerVIPs(node.Name)) > 0 {
+			output["formerVips"] = pulumi.String(strings.Join(stack.Cluster.FormerVIPs(node.Name), " "))
 		}
 		nodes[node.Name] = output
 	}
 	ctx.Export("schemaVersion", pulumi.Int(outputs.SchemaVersion))
 	ctx.Export("nodes", nodes)
+	ctx.Export("loadBalancers", balancersOutput(s.balancers))
+	if stack.SSHPrivateKey != nil {
+		ctx.Export("sshPrivateKey", pulumi.ToSecret(stack.SSHPrivateKey))
+	}
+	if stack.Cluster != nil {
+		exportCluster(ctx, t.cfg, record, stack.Cluster)
+		exportAddons(ctx, t)
+	}
+}
+
+func exportCluster(ctx *pulumi.Context, cfg *config.Config, record outputs.Record, cluster *k3s.Cluster) {
 	// Pulumi stores all outputs or none, and this one fails unless the cluster has been seen to be as the file says.
 	ctx.Export("k3sVersion", cluster.Version)
 	ctx.Export("kubeconfigExpires", cluster.KubeconfigExpires)
@@ -45,16 +57,12 @@ func export(ctx *pulumi.Context, cfg *config.Config, record outputs.Record, l *l
 	if vip := cfg.K3s.VIP; vip.IsValid() {
 		ctx.Export("vip", pulumi.String(vip.String()))
 	}
-	ctx.Export("loadBalancers", balancersOutput(s.balancers))
 	ctx.Export("kubeconfig", pulumi.ToSecret(cluster.Kubeconfig))
 	ctx.Export("privateKubeconfig", pulumi.ToSecret(cluster.PrivateKubeconfig))
 	ctx.Export("serverToken", pulumi.ToSecret(cluster.ServerToken))
 	ctx.Export("agentToken", pulumi.ToSecret(cluster.AgentToken))
 	if cluster.FormerServerTokens != nil {
 		ctx.Export("formerServerTokens", pulumi.ToSecret(cluster.FormerServerTokens))
-	}
-	if l.generated != nil {
-		ctx.Export("sshPrivateKey", pulumi.ToSecret(l.generated))
 	}
 	if cfg.ArgoCD != nil {
 		ctx.Export("argocd", pulumi.Map{
@@ -74,11 +82,11 @@ func nodeOutput(node config.Node, m machine.Machine, host remote.Host) pulumi.Ma
 		"sshPort":    host.Port,
 		"sshUser":    host.User,
 		"sshCommand": sshCommand(host),
-		"hostKey":    host.HostKey,
+		"hostKey":    orEmpty(host.HostKey),
 		"generation": pulumi.Int(node.Generation),
 	}
 	if b := host.Bastion; b != nil {
-		output["bastion"] = pulumi.Map{"host": b.Host, "port": b.Port, "user": b.User, "hostKey": b.HostKey}
+		output["bastion"] = pulumi.Map{"host": b.Host, "port": b.Port, "user": b.User, "hostKey": orEmpty(b.HostKey)}
 	}
 	if m.PublicIP != nil {
 		output["publicIp"] = m.PublicIP
@@ -93,6 +101,10 @@ func nodeOutput(node config.Node, m machine.Machine, host remote.Host) pulumi.Ma
 		output["vmId"] = pulumi.Int(m.VMID)
 	}
 	return output
+}
+
+func orEmpty(text pulumi.StringInput) pulumi.StringInput {
+	return cmp.Or[pulumi.StringInput](text, pulumi.String(""))
 }
 
 func balancersOutput(balancers map[string]balancer) pulumi.Map {

@@ -36,7 +36,9 @@ func libvirtOutputs(args pulumi.MockResourceArgs) map[string]any {
 			addresses[string(name)] = "address-of-" + string(name)
 		}
 		return map[string]any{"addresses": addresses}
-	case "keelson-libvirt:index:Image", "keelson-libvirt:index:Volume":
+	case "keelson-libvirt:index:Image":
+		return map[string]any{"path": "/pool/" + args.Name, "otherPaths": []any{"/pool/second", "/pool/third"}}
+	case "keelson-libvirt:index:Volume":
 		return map[string]any{"path": "/pool/" + args.Name}
 	case "keelson-libvirt:index:Domain":
 		return map[string]any{"ip": "lease-of-" + args.Name}

@@ -45,6 +45,7 @@ func clusterArgs(t transition, record outputs.Record, machines []machine.Machine
 		Timeout:        time.Duration(cfg.K3s.Timeout),
 		Protect:        cfg.Protect,
 		Upkeep:         upkeep(cfg.Host),
+		PlainMachines:  plainNames(cfg),
 	}
 	args.TokenGeneration, args.SnapshotsBeforeChanges = cfg.K3s.TokenGeneration, cfg.K3s.Snapshots.BeforeChanges
 	for i, node := range cfg.Nodes {

@@ -11,6 +11,12 @@ libvirt: {image: /base.qcow2, network: {cidr: 10.0.0.0/24}}
 nodes:
   a: {role: server}
   z: {role: agent, dataDisks: {m: {mount: /mnt/m, size: 50GiB}}}`,
+	"libvirt bridge": `
+netbox: {url: "https://netbox.example.com", token: token, prefix: 10.0.0.0/24}
+libvirt: {image: /base.qcow2, network: {bridge: br0, cidr: 10.0.0.0/24, gateway: 10.0.0.1}}
+nodes:
+  a: {role: server, address: 10.0.0.10}
+  z: {role: agent}`,
 	"oci": `
 oci:
   region: eu-frankfurt-1
@@ -84,6 +90,11 @@ var keyEdits = []string{
 	"nodes.z.proxmox.kind=container", "nodes.z.proxmox.vmId=102", "nodes.z.proxmox.node=pve2", "nodes.z.proxmox.datastore=fast",
 	"nodes.z.proxmox.swap=512MiB", "nodes.z.proxmox.privileged=true",
 
+	"netbox.url=https://other.example.com", "netbox.token=another", "netbox.caCertificate=$CERTIFICATE", "netbox.insecure=true",
+	"netbox.prefix=10.0.0.0/25", "netbox.vrf=lab", "netbox.retain=true",
+
+	"nodes.z.libvirt.image=/other.qcow2", "nodes.z.libvirt.imageChecksum=$CHECKSUM; nodes.z.libvirt.image=/other.qcow2",
+	"nodes.z.libvirt.imageVolume=other", "libvirt.guestPassword=another",
 	"libvirt.uri=qemu+ssh://hypervisor/system", "libvirt.pool=other", "libvirt.image=/other.qcow2", "libvirt.imageChecksum=$CHECKSUM",
 	"libvirt.imageVolume=base; libvirt.image=null", "libvirt.arch=aarch64", "libvirt.graphics=vnc",
 	"libvirt.network.name=lan; nodes.a.generation=1; nodes.z.generation=1",

@@ -180,7 +180,7 @@ func plannedOutputs(step plannedStep) map[string]any {
 		return step.Inputs[list].ArrayValue()[0].ObjectValue()
 	}
 	outputs := map[string]any{
-		"path": step.id, "addresses": map[string]any{"a": allocatedAddress, "z": "10.0.0.51"},
+		"path": step.id, "otherPaths": []any{step.id + "+other"}, "addresses": map[string]any{"a": allocatedAddress, "z": "10.0.0.51"},
 		"stdout": "keelson:host-key=ssh-ed25519 key",
 	}
 	switch {

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
+	"net/netip"
 	"reflect"
 	"regexp"
 	"slices"
@@ -131,7 +132,11 @@ func loadEdited(t *testing.T, text, edit string) (*config.Config, config.Report)
 		require.NoError(t, err)
 		source.Values[config.Namespace+":"+key] = strings.Trim(string(encoded), `"`)
 	}
-	return config.Load(source)
+	cfg, report := config.Load(source)
+	if cfg != nil {
+		cfg.SetAddress("z", netip.MustParseAddr(allocatedAddress))
+	}
+	return cfg, report
 }
 
 func setInTree(t *testing.T, tree map[string]any, path []string, text string) {
@@ -163,10 +168,13 @@ func editValues(t *testing.T) *strings.Replacer {
 	require.NoError(t, err)
 	apiKey := string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(rsaKey)}))
 	fingerprint, _ := ocikey.Fingerprint(apiKey)
+	certificate, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, rsaKey.Public(), rsaKey)
+	require.NoError(t, err)
 	return strings.NewReplacer(
 		"$SSH_KEY", strconv.Quote(string(pem.EncodeToMemory(sshKey))),
 		"$PUBLIC_KEY", strconv.Quote(strings.TrimSpace(string(ssh.MarshalAuthorizedKey(signer.PublicKey())))),
 		"$API_KEY", strconv.Quote(apiKey),
 		"$FINGERPRINT", strconv.Quote(fingerprint),
+		"$CERTIFICATE", strconv.Quote(string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}))),
 		"$CHECKSUM", strings.Repeat("ab", 32))
 }

@@ -36,6 +36,7 @@ func libvirtArgs(cfg *config.Config, nodes []config.Node) libvirt.Args {
 		Prefix:   config.Namespace + "-" + cfg.Name,
 		Pool:     section.Pool,
 		Image:    libvirt.Image{Source: section.Image, Checksum: section.ImageChecksum, Volume: section.ImageVolume},
+		Password: secret(section.GuestPassword),
 		Arch:     string(section.Arch),
 		Graphics: string(section.Graphics),
 		Network: libvirt.Network{
@@ -57,6 +58,11 @@ func libvirtArgs(cfg *config.Config, nodes []config.Node) libvirt.Args {
 			MemoryBytes: int(*node.Memory),
 			DiskBytes:   int(*node.Disk),
 			Generation:  node.Generation,
+			Plain:       node.Role == config.None,
+		}
+		guest.AddressPending = node.Address.IsPending()
+		if own := node.Libvirt; own != nil {
+			guest.Image = libvirt.Image{Source: own.Image, Checksum: own.ImageChecksum, Volume: own.ImageVolume}
 		}
 		for _, name := range sorted.Keys(node.DataDisks) {
 			disk := node.DataDisks[name]

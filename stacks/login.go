@@ -28,7 +28,7 @@ type login struct {
 
 func newLogin(ctx *pulumi.Context, cfg *config.Config, last outputs.Outputs) (*login, error) {
 	l := &login{given: secret(cfg.SSH.PrivateKey)}
-	if slices.ContainsFunc(cfg.Nodes, func(n config.Node) bool { return n.Provider != config.ProviderExisting }) {
+	if slices.ContainsFunc(cfg.Machines(), func(n config.Node) bool { return n.Provider != config.ProviderExisting }) {
 		// Kept even while unused, so that no edit can lose the only way into a machine.
 		key, err := stackKey(ctx)
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/keelson/keelson/bootstrap/k3s"
 	"github.com/keelson/keelson/components/machine"
+	"github.com/keelson/keelson/components/netbox"
 	"github.com/keelson/keelson/components/oci"
 	"github.com/keelson/keelson/components/proxmox"
 	"github.com/keelson/keelson/internal/sorted"
@@ -65,6 +66,8 @@ type order struct {
 	login   *login
 	last    outputs.Outputs
 	rollout *k3s.Rollout
+	// leases holds the addresses from NetBox, by node name.
+	leases map[string]netbox.Lease
 }
 
 // isProtected reports whether a node's machine must not be deleted or replaced.
@@ -72,12 +75,27 @@ func (o order) isProtected(node config.Node) bool {
 	return o.cfg.Protect && node.Role == config.Server && len(o.cfg.Servers()) == 1
 }
 
-// turn returns what must be done before a node's machine is restarted or replaced.
-func (o order) turn(node config.Node) pulumi.ResourceArrayInput { return o.rollout.Of(node.Name) }
+// turn returns what must be done before a node's machine is restarted or replaced. The machine is deleted before any of that.
+func (o order) turn(node config.Node) pulumi.ResourceArrayInput {
+	var drained pulumi.ResourceArrayInput = pulumi.ResourceArray{}
+	if node.Role != config.None {
+		drained = o.rollout.Of(node.Name)
+	}
+	lease, isLeased := o.leases[node.Name]
+	if !isLeased {
+		return drained
+	}
+	both := drained.ToResourceArrayOutput().ApplyT(func(steps []pulumi.Resource) []pulumi.Resource {
+		return append(slices.Clone(steps), lease.Resource)
+	})
+	return both.(pulumi.ResourceArrayOutput)
+}
 
 // site is what providers deliver.
 type site struct {
-	machines  []machine.Machine
+	machines []machine.Machine
+	// plain is in the order of cfg.PlainMachines.
+	plain     []machine.Machine
 	balancers map[string]balancer
 	// apiHost is nil unless a balancer fronts the Kubernetes API. It depends on no machine.
 	apiHost pulumi.StringInput
@@ -102,12 +120,20 @@ func newSite(ctx *pulumi.Context, o order) (site, error) {
 		if err != nil {
 			return whole, err
 		}
-		whole.machines = append(whole.machines, part.machines...)
+		for i, m := range part.machines {
+			if o.nodes[i].Role == config.None {
+				whole.plain = append(whole.plain, m)
+			} else {
+				whole.machines = append(whole.machines, m)
+			}
+		}
 		maps.Copy(whole.balancers, part.balancers)
 		if part.apiHost != nil {
 			whole.apiHost, whole.apiReady = part.apiHost, part.apiReady
 		}
 	}
-	slices.SortFunc(whole.machines, func(a, b machine.Machine) int { return cmp.Compare(a.Name, b.Name) })
+	byName := func(a, b machine.Machine) int { return cmp.Compare(a.Name, b.Name) }
+	slices.SortFunc(whole.machines, byName)
+	slices.SortFunc(whole.plain, byName)
 	return whole, nil
 }

@@ -17,7 +17,8 @@ func (t transition) check(record outputs.Record) error {
 	if t.last.SchemaVersion > outputs.SchemaVersion {
 		return fmt.Errorf("a newer Keelson (output schema %d) has run this stack; use that one", t.last.SchemaVersion)
 	}
-	return errors.Join(t.checkCluster(record), t.checkHandOver(), t.checkAddonHandOvers(), t.checkMACs())
+	return errors.Join(t.checkCluster(record), t.checkHandOver(), t.checkAddonHandOvers(), t.checkMACs(),
+		t.checkPlainRoles(), t.cfg.CheckAllocated())
 }
 
 func refusal(key, format string, args ...any) error {
@@ -26,7 +27,7 @@ func refusal(key, format string, args ...any) error {
 
 // checkCluster asks early what the cluster would refuse anyway: by then a provider may have replaced a network.
 func (t transition) checkCluster(record outputs.Record) error {
-	if t.previous == nil {
+	if t.previous == nil || !t.cfg.HasCluster() {
 		return nil
 	}
 	outlook, err := k3s.Check(clusterArgs(t, record, plannedMachines(t.cfg)))
@@ -53,7 +54,7 @@ func (t transition) checkHandOver() error {
 
 // checkMACs refuses a new name of the stack where that would take a machine off its network.
 func (t transition) checkMACs() error {
-	for _, node := range t.cfg.Nodes {
+	for _, node := range t.cfg.Machines() {
 		was := t.last.Nodes[node.Name]
 		isSameMachine := was.Provider == string(node.Provider) && was.Generation == node.Generation
 		if node.MACIsDerived && isSameMachine && was.MAC != "" && !strings.EqualFold(was.MAC, string(node.MAC)) {

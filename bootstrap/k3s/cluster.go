@@ -94,6 +94,8 @@ type Args struct {
 	Timeout time.Duration
 	// Protect refuses to destroy a cluster with one server, and any edit that leaves no server with the cluster's data.
 	Protect bool
+	// PlainMachines names the stack's machines that are no nodes. A node cannot become one, as K3s would go on running there.
+	PlainMachines []string
 
 	// ask stands in for the hosts in tests.
 	ask asker

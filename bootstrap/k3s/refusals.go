@@ -31,7 +31,7 @@ func Check(args Args) (Outlook, error) {
 
 // check refuses arguments that are valid in themselves, and cannot follow the previous state.
 func (p *plan) check() error {
-	faults := []error{p.checkVersion(), p.checkData(), p.checkRecovery()}
+	faults := []error{p.checkVersion(), p.checkData(), p.checkRecovery(), p.state.CheckPlainMachines(p.args.PlainMachines)}
 	faults = append(faults, p.checkFixedSettings()...)
 	faults = append(faults, p.checkAdoption()...)
 	owners := map[string]*storedNode{}
@@ -160,6 +160,27 @@ func (p *plan) checkNode(n *nodePlan) error {
 	case n.drain.stop && !n.drain.leave && !n.rebuilt && !stored.drainedKey().hasKeys() && n.machineKey().hasKeys():
 		return refusal("nodes", "%s is the only server and an earlier Keelson made it, so it is not known whether this edit replaces its machine; "+
 			"first run pulumi up without the edit", n.Name)
+	}
+	return nil
+}
+
+// CheckPlainMachines refuses to keep the machine of a node that leaves: only its deletion takes K3s off it.
+func (s *PreviousState) CheckPlainMachines(names []string) error {
+	var faults []error
+	for _, name := range names {
+		if s.HasNode(name) {
+			faults = append(faults, refusal("nodes", "%s has the role %s, and cannot get the role none under that name; rename it too, "+
+				"which gives it a new machine", name, s.nodes[name].preflight.Values["ROLE"]))
+		}
+	}
+	return errors.Join(faults...)
+}
+
+// CheckRemoval refuses to take a protected cluster out of its stack. Protect is as in Args.
+func (s *PreviousState) CheckRemoval(protect bool) error {
+	if s.isFounded() && (protect || s.marker.Protect) {
+		return refusal("protect", "is on, and this edit deletes the cluster with all its data. Keep a server; "+
+			"or first run pulumi up with only protect: false, and then make the edit")
 	}
 	return nil
 }

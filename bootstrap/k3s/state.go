@@ -118,6 +118,12 @@ func (s *PreviousState) readRestoration(restore *remote.Stored) {
 	}
 }
 
+// HasNode reports whether an update has begun to install a node of that name.
+func (s *PreviousState) HasNode(name string) bool {
+	stored := s.nodes[name]
+	return stored != nil && (stored.hasJoined() || stored.prepare != nil)
+}
+
 // isFounded reports whether a server has ever started, and so whether there is data to lose.
 func (s *PreviousState) isFounded() bool {
 	for _, node := range s.nodes {

@@ -81,17 +81,24 @@ func checkLive(cmd *cobra.Command, file string) error {
 func printNodes(out io.Writer, cfg *config.Config) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "NODE\tROLE\tPROVIDER\tADDRESS\tCPUS\tMEMORY\tDISK")
-	for _, node := range cfg.Nodes {
+	for _, node := range cfg.Machines() {
 		address := "allocated"
-		if node.Address.IP.IsValid() {
+		switch {
+		case node.Address.IP.IsValid():
 			address = node.Address.IP.String()
-		} else if node.Address.DHCP {
+		case node.Address.DHCP:
 			address = "dhcp"
+		case node.Address.NetBox:
+			address = "from NetBox"
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n",
 			node.Name, node.Role, node.Provider, address, orDash(node.CPUs), orDash(node.Memory), orDash(node.Disk))
 	}
-	fmt.Fprintf(table, "\nThe stack file is valid: K3s %s.\n", cfg.K3s.Version)
+	contents := "plain machines, and no cluster"
+	if cfg.HasCluster() {
+		contents = "K3s " + string(cfg.K3s.Version)
+	}
+	fmt.Fprintf(table, "\nThe stack file is valid: %s.\n", contents)
 	return table.Flush()
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -47,6 +48,9 @@ func (f kubeconfigFlags) write(cmd *cobra.Command) error {
 	out, err := f.stack.Outputs(cmd.Context())
 	if err != nil {
 		return err
+	}
+	if out.K3sVersion == "" && out.Kubeconfig == "" {
+		return errors.New("the stack has no cluster, as all its nodes have role: none")
 	}
 	public, publicErr := kubeconfig.Parse(out.Kubeconfig)
 	private, privateErr := kubeconfig.Parse(out.PrivateKubeconfig)

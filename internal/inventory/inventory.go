@@ -2,6 +2,7 @@
 package inventory
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 
@@ -36,7 +37,7 @@ type Inventory struct {
 	groups map[string]*group
 }
 
-// New puts servers in "masters", and agents in "workers" or, below it, in "workers_ACCOUNT".
+// New puts servers in "masters", and agents in "workers" or, below it, in "workers_ACCOUNT". Plain machines go in "plain".
 func New(out outputs.Outputs, logins map[string]nodessh.Login, client nodessh.Client) (Inventory, error) {
 	inventory := Inventory{Hosts: map[string]Host{}, groups: map[string]*group{"masters": {Hosts: []string{}}, "workers": {Hosts: []string{}}}}
 	for _, name := range sorted.Keys(out.Nodes) {
@@ -60,6 +61,9 @@ func (i Inventory) groupOf(node outputs.Node) *group {
 	switch {
 	case node.Role == string(config.Server):
 		return i.groups["masters"]
+	case node.Role == string(config.None):
+		i.groups["plain"] = cmp.Or(i.groups["plain"], &group{})
+		return i.groups["plain"]
 	case node.Account == "":
 		return workers
 	}

@@ -38,3 +38,15 @@ func TestListHasTheGroupsAndVariablesButNoKey(t *testing.T) {
 		"ansible_host": "203.0.113.5", "ansible_user": "ops", "private_ip": "10.0.0.5", "k3s_master_url": "https://10.0.0.241:6443",
 	})
 }
+
+func TestAPlainMachineIsNoWorkerAndHasItsKeyInTheOperatorsKnownHosts(t *testing.T) {
+	out := outputs.Outputs{Nodes: map[string]outputs.Node{"nfs": {Role: "none", Account: "0214", SSHHost: "10.0.0.5"}}}
+	logins, err := nodessh.Logins(out, nodessh.Keys{})
+	require.NoError(t, err)
+	inventory, err := New(out, logins, nodessh.Client{Dir: t.TempDir()})
+	require.NoError(t, err)
+	require.Equal(t, []string{"nfs"}, inventory.groups["plain"].Hosts)
+	require.Equal(t, &group{Hosts: []string{}}, inventory.groups["workers"])
+	require.Contains(t, inventory.Hosts["nfs"].SSHArgs, "StrictHostKeyChecking=accept-new")
+	require.NotContains(t, inventory.Hosts["nfs"].SSHArgs, "KnownHostsFile")
+}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/keelson/keelson/internal/checklist"
@@ -27,8 +28,16 @@ func checkLibvirt(ctx context.Context, cfg *config.Config) (results checklist.Li
 	} else {
 		results = append(results, result.OK("the hypervisor lets you in"))
 	}
-	if image := cfg.Libvirt.Image; image != "" && !strings.Contains(image, "://") {
-		results = append(results, checkImageFile(image))
+	images := []string{cfg.Libvirt.Image}
+	for _, node := range cfg.NodesOn(config.ProviderLibvirt) {
+		if node.Libvirt != nil && !slices.Contains(images, node.Libvirt.Image) {
+			images = append(images, node.Libvirt.Image)
+		}
+	}
+	for _, image := range images {
+		if image != "" && !strings.Contains(image, "://") {
+			results = append(results, checkImageFile(image))
+		}
 	}
 	return results
 }

@@ -24,7 +24,7 @@ var providers = map[config.Provider]providerCheck{
 
 // Run checks credentials, SSH keys and root apps. Scratch is a private folder that the caller deletes afterwards.
 func Run(ctx context.Context, cfg *config.Config, scratch string) checklist.List {
-	var results checklist.List
+	results := checkNetBox(ctx, cfg)
 	// Backwards, so that the providers' credentials come before the SSH key and the logins.
 	for _, provider := range slices.Backward(config.Providers()) {
 		results = append(results, providers[provider](ctx, cfg, scratch)...)

@@ -61,11 +61,11 @@ func checkKey(cfg *config.Config) checklist.Result {
 		return result.OK("ssh.privateKey is usable")
 	case existing == 0 && len(cfg.SSH.PublicKeys) == 0:
 		return result.OK("the stack makes a key of its own")
-	case !needsAgent && (existing == len(cfg.Nodes) || len(cfg.SSH.PublicKeys) == 0):
+	case !needsAgent && (existing == len(cfg.Machines()) || len(cfg.SSH.PublicKeys) == 0):
 		return result.OK("each existing machine has a key of its own")
 	case len(held) == 0:
 		return result.Fail("there is no ssh.privateKey, and no agent holds a key", "Load your key with `ssh-add`, or set ssh.privateKey.")
-	case existing < len(cfg.Nodes) && len(cfg.SSH.PublicKeys) > 0 && !holdsAny(held, cfg.SSH.PublicKeys):
+	case existing < len(cfg.Machines()) && len(cfg.SSH.PublicKeys) > 0 && !holdsAny(held, cfg.SSH.PublicKeys):
 		return result.Fail("your agent holds none of ssh.publicKeys, so new machines would not let you in",
 			"Load one of them with `ssh-add`, or add a line of `ssh-add -L` to ssh.publicKeys.")
 	}

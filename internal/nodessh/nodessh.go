@@ -30,6 +30,8 @@ type Login struct {
 	Port       int
 	// HostKey is empty for a host that the stack has not met yet. Any key is then taken, and none is remembered.
 	HostKey string
+	// IsUnpinned marks a host whose key the stack never learns. The operator's own known_hosts then holds it.
+	IsUnpinned bool
 	// PrivateKey is empty where the operator's agent holds the key.
 	PrivateKey config.Secret
 	Jump       *Login
@@ -55,16 +57,18 @@ func KeysOf(cfg *config.Config) Keys {
 func Logins(out outputs.Outputs, keys Keys) (map[string]Login, error) {
 	logins, section := map[string]Login{}, keys.Section
 	for name, node := range out.Nodes {
-		if node.SSHHost == "" || node.HostKey == "" || node.Bastion != nil && node.Bastion.HostKey == "" {
+		isPlain := node.Role == string(config.None)
+		lacksKey := node.HostKey == "" || node.Bastion != nil && node.Bastion.HostKey == ""
+		if node.SSHHost == "" || lacksKey && !isPlain {
 			return nil, fmt.Errorf("the stack's outputs lack the address or the host key of %s; run `pulumi up` to its end", name)
 		}
-		login := Login{Name: name, Host: node.SSHHost, Port: node.SSHPort, User: node.SSHUser, HostKey: node.HostKey}
+		login := Login{Name: name, Host: node.SSHHost, Port: node.SSHPort, User: node.SSHUser, HostKey: node.HostKey, IsUnpinned: isPlain}
 		login.PrivateKey = cmp.Or(keys.Nodes[name], section.PrivateKey)
 		if node.Provider != string(config.ProviderExisting) {
 			login.PrivateKey = cmp.Or(config.Secret(out.SSHPrivateKey), login.PrivateKey)
 		}
 		if b := node.Bastion; b != nil {
-			login.Jump = &Login{Name: "bastion", Host: b.Host, Port: b.Port, User: b.User, HostKey: b.HostKey}
+			login.Jump = &Login{Name: "bastion", Host: b.Host, Port: b.Port, User: b.User, HostKey: b.HostKey, IsUnpinned: b.HostKey == ""}
 			if section.Bastion != nil {
 				login.Jump.PrivateKey = cmp.Or(section.Bastion.PrivateKey, section.PrivateKey)
 			}
@@ -101,9 +105,12 @@ func (c Client) store(kind, content string) (string, error) {
 // Options returns ssh's flags for a login, all but its host, port and user.
 func (c Client) Options(l Login) ([]string, error) {
 	options := append(slices.Clone(c.Flags), "-oGlobalKnownHostsFile=/dev/null", "-oCheckHostIP=no", "-oUpdateHostKeys=no", "-oVerifyHostKeyDNS=no")
-	if l.HostKey == "" {
+	switch {
+	case l.IsUnpinned:
+		options = append(slices.Clone(c.Flags), "-oStrictHostKeyChecking=accept-new")
+	case l.HostKey == "":
 		options = append(options, "-oStrictHostKeyChecking=accept-new", "-oUserKnownHostsFile=/dev/null")
-	} else {
+	default:
 		file, err := c.store("host", l.Name+" "+l.HostKey)
 		if err != nil {
 			return nil, err

@@ -16,6 +16,8 @@ const (
 	dataDisk
 	reservedIP
 	balancer
+	// netboxAddress is a node's record in NetBox.
+	netboxAddress
 	cluster
 	argoCD
 	rootApp
@@ -74,6 +76,8 @@ const commandType = "command:remote:Command"
 
 var kinds = withProviderKinds(map[string]kind{
 	"keelson:k3s:Cluster":                         {cluster, cluster, nil},
+	"keelson-netbox:index:Claim":                  {plumbing, plumbing, nil},
+	"keelson-netbox:index:Address":                {netboxAddress, netboxAddress, nil},
 	"kubernetes:helm.sh/v3:Release":               {argoCD, argoCD, nil},
 	"kubernetes:argoproj.io/v1alpha1:Application": {rootApp, rootApp, nil},
 	"kubernetes:core/v1:Secret":                   {secret, secret, nil},

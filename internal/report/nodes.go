@@ -22,6 +22,9 @@ func (r reader) tellNodes() {
 		}
 		r.tellHostSettings(code(name), steps[configure], steps[install])
 		r.tellRestart(code(name), steps)
+		if steps[machine].Op == update && r.last.Nodes[name].Role == string(config.None) {
+			add(&r.restarts, "%s **reboots** if its hardware or network changes; it is a plain machine, so nothing waits for it", code(name))
+		}
 		r.tellUpkeep(name, steps)
 	}
 }

@@ -105,6 +105,8 @@ func (r reader) sort(s step) {
 		r.tellDisk(s, name)
 	case reservedIP, balancer:
 		r.tellBalancer(s, is, name[strings.Index(name, ".")+1:])
+	case netboxAddress:
+		r.tellAddress(s, code(name))
 	case cluster:
 		add(&r.cluster, "The K3s cluster %s", s.verb())
 	case argoCD:

@@ -4,6 +4,7 @@ package topology
 import (
 	"fmt"
 	"net/netip"
+	"path"
 	"slices"
 	"strings"
 
@@ -27,6 +28,7 @@ func Mermaid(cfg *config.Config) string {
 	for _, provider := range slices.Backward(config.Providers()) {
 		providers[provider](d, cfg.NodesOn(provider))
 	}
+	d.netbox()
 	d.vip()
 	d.addons()
 	d.line("classDef server stroke-width:3px")
@@ -50,6 +52,19 @@ func (d *drawing) addons() {
 			}
 		}
 	})
+}
+
+// netbox draws the prefix, with a dotted line to each machine that has an address from it.
+func (d *drawing) netbox() {
+	if d.cfg.NetBox == nil {
+		return
+	}
+	d.line("netbox([%s])", label("NetBox", strings.TrimSuffix(d.cfg.NetBox.Prefix.String()+" · "+d.cfg.NetBox.VRF, " · ")))
+	for _, node := range d.cfg.Machines() {
+		if node.Address.NetBox {
+			d.line("netbox -.-> %s", d.id("node", node.Name))
+		}
+	}
 }
 
 // vip draws the virtual IP, with a dotted line to each server that may hold it.
@@ -131,10 +146,18 @@ func (d *drawing) nodes(nodes []config.Node) {
 
 func describe(node config.Node) []string {
 	role := string(node.Role)
+	if node.Role == config.None {
+		role = "plain machine"
+	}
 	if node.Address.IP.IsValid() {
 		role += " · " + node.Address.IP.String()
 	}
 	lines := []string{node.Name, role}
+	if own := node.Libvirt; own != nil {
+		// A URL's query may hold a signature.
+		image, _, _ := strings.Cut(own.Image+own.ImageVolume, "?")
+		lines = append(lines, "image "+path.Base(image))
+	}
 	if node.CPUs != nil && node.Memory != nil {
 		lines = append(lines, fmt.Sprintf("%d CPU · %s", *node.CPUs, node.Memory))
 	}

@@ -56,3 +56,10 @@ func TestAddonsAreDrawnInTheirOrder(t *testing.T) {
     addon1 --> addon2
 `)
 }
+
+func TestNetBoxLeadsToItsMachines(t *testing.T) {
+	chart := draw(t, "lab/test/testdata/netbox.yaml")
+	require.Contains(t, chart, `node2["box-1<br>plain machine<br>`)
+	require.Contains(t, chart, "netbox([\"NetBox<br>192.168.20.0/29\"])\n  netbox -.-> node2\n  netbox -.-> node3\n")
+	require.Contains(t, draw(t, "examples/libvirt-plain.yaml"), "<br>image debian-13-generic-amd64.qcow2<br>")
+}

@@ -3,11 +3,27 @@ package verify
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/keelson/keelson/internal/checklist"
 	"github.com/keelson/keelson/internal/sorted"
+	"github.com/keelson/keelson/stacks/config"
+	"github.com/keelson/keelson/stacks/outputs"
 )
+
+func withoutPlainMachines(out outputs.Outputs) (_ outputs.Outputs, plain map[string]outputs.Node) {
+	plain, members := map[string]outputs.Node{}, map[string]outputs.Node{}
+	for name, node := range out.Nodes {
+		if node.Role == string(config.None) {
+			plain[name] = node
+		} else {
+			members[name] = node
+		}
+	}
+	out.Nodes = members
+	return out, plain
+}
 
 // judgeOutputs finds edits that no `up` has finished applying.
 func (s *survey) judgeOutputs() (results checklist.List) {
@@ -30,9 +46,12 @@ func (s *survey) judgeOutputs() (results checklist.List) {
 	}
 
 	var nodes, balancers, apps, exportedApps []string
-	for _, node := range s.cfg.Nodes {
+	machines := map[string]outputs.Node{}
+	maps.Copy(machines, s.out.Nodes)
+	maps.Copy(machines, s.plain)
+	for _, node := range s.cfg.Machines() {
 		nodes = append(nodes, node.Name)
-		if exported, ok := s.out.Nodes[node.Name]; ok {
+		if exported, ok := machines[node.Name]; ok {
 			differ(node.Name, "role", string(node.Role), exported.Role)
 			differ(node.Name, "generation", fmt.Sprint(node.Generation), fmt.Sprint(exported.Generation))
 			if node.Address.IP.IsValid() {
@@ -40,7 +59,7 @@ func (s *survey) judgeOutputs() (results checklist.List) {
 			}
 		}
 	}
-	differ("k3s", "version", string(s.cfg.K3s.Version), cmp.Or(s.out.K3sVersion, "none"))
+	differ("k3s", "version", cmp.Or(string(s.cfg.K3s.Version), "none"), cmp.Or(s.out.K3sVersion, "none"))
 	wantedVIP := "none"
 	if s.cfg.K3s.VIP.IsValid() {
 		wantedVIP = s.cfg.K3s.VIP.String()
@@ -55,7 +74,7 @@ func (s *survey) judgeOutputs() (results checklist.List) {
 	if s.out.ArgoCD != nil {
 		exportedApps = s.out.ArgoCD.Apps
 	}
-	sameNames("node", nodes, sorted.Keys(s.out.Nodes))
+	sameNames("node", nodes, sorted.Keys(machines))
 	sameNames("balancer", balancers, sorted.Keys(s.out.LoadBalancers))
 	sameNames("add-on", sorted.Keys(s.cfg.Addons), sorted.Keys(s.out.Addons))
 	sameNames("root app", apps, exportedApps)

@@ -19,15 +19,18 @@ import (
 
 // Run looks at the cluster that the outputs describe, and holds it against them and against the stack file.
 func Run(ctx context.Context, cfg *config.Config, out outputs.Outputs, client nodessh.Client) (checklist.List, error) {
-	logins, err := nodessh.Logins(out, nodessh.KeysOf(cfg))
+	s := &survey{cfg: cfg, now: time.Now()}
+	s.out, s.plain = withoutPlainMachines(out)
+	if !cfg.HasCluster() || len(s.out.Nodes) == 0 {
+		return s.judgeOutputs(), nil
+	}
+	logins, err := nodessh.Logins(s.out, nodessh.KeysOf(cfg))
 	if err != nil {
 		return nil, err
 	}
-	contents, err := stacks.Wanted(ctx, cfg, out)
-	if err != nil {
+	if s.contents, err = stacks.Wanted(ctx, cfg, s.out); err != nil {
 		return nil, err
 	}
-	s := &survey{cfg: cfg, out: out, contents: contents, now: time.Now()}
 	run := func(node, script string) (string, error) { return client.RunAsRoot(ctx, logins[node], script) }
 	s.visitHosts(run)
 	run = patiently(ctx, run, loginfault.Quiet)
@@ -60,8 +63,10 @@ func patiently(ctx context.Context, run runner, quiet time.Duration) runner {
 // survey is all that was seen. It is gathered first and judged afterwards, as one symptom often explains another.
 type survey struct {
 	cfg *config.Config
-	out outputs.Outputs
-	now time.Time
+	// out has the cluster's nodes. The plain machines are set apart, as nothing is run there.
+	out   outputs.Outputs
+	plain map[string]outputs.Node
+	now   time.Time
 	// contents holds what each node of the stack file must have.
 	contents map[string]k3s.Wanted
 

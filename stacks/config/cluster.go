@@ -67,10 +67,11 @@ func (cfg *Config) checkDuplicates(c *checker) {
 		}
 		owners[what+" "+value] = n.Name
 	}
-	for i := range cfg.Nodes {
-		n := &cfg.Nodes[i]
-		if i > 0 && cfg.Nodes[i-1].Name == n.Name {
-			c.conflict(n.pool, "makes a node called %q, and so does %s; rename one", n.Name, cfg.Nodes[i-1].pool)
+	machines := cfg.Machines()
+	for i := range machines {
+		n := &machines[i]
+		if i > 0 && machines[i-1].Name == n.Name {
+			c.conflict(n.pool, "makes a node called %q, and so does %s; rename one", n.Name, machines[i-1].pool)
 			continue
 		}
 		if n.Address.IP.IsValid() {

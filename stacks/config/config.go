@@ -23,7 +23,7 @@ type Config struct {
 	SSH SSH `json:"ssh"`
 	// Host is what every node's system gets before K3s starts.
 	Host Host `json:"host"`
-	// K3s holds the cluster's own settings. Required.
+	// K3s holds the cluster's own settings. A stack needs it unless all its nodes have role: none.
 	K3s K3s `json:"k3s"`
 	// Libvirt describes a hypervisor that nodes are created on.
 	Libvirt *Libvirt `json:"libvirt"`
@@ -31,6 +31,8 @@ type Config struct {
 	OCI *OCI `json:"oci"`
 	// Proxmox describes a Proxmox VE cluster that nodes are created on.
 	Proxmox *Proxmox `json:"proxmox"`
+	// NetBox allocates the addresses of nodes on Proxmox VE and on a libvirt bridge.
+	NetBox *NetBox `json:"netbox"`
 	// Pools are the cluster's machines by name, each entry one node or a pool of them. Required.
 	Pools map[string]Pool `json:"nodes"`
 	// Addons are deployed after K3s and before Argo CD, by name. A network plugin goes here.
@@ -38,8 +40,9 @@ type Config struct {
 	// ArgoCD hands the cluster to Git. Without it the job ends at K3s.
 	ArgoCD *ArgoCD `json:"argocd"`
 
-	// Nodes are what the pools expand to, sorted by name.
-	Nodes []Node `json:"-"`
+	// Nodes are what the pools expand to, sorted by name. Those with role: none are PlainMachines instead.
+	Nodes         []Node `json:"-"`
+	PlainMachines []Node `json:"-"`
 	// ProjectFiles are the other files that were read, sorted by key.
 	ProjectFiles []ProjectFile `json:"-"`
 
@@ -69,15 +72,26 @@ func Load(source Source) (*Config, Report) {
 	for _, section := range cfg.sortedSections() {
 		section.check(c, source.Getenv)
 	}
+	if cfg.NetBox != nil {
+		cfg.NetBox.check(c)
+	}
 	if cfg.ArgoCD != nil {
 		cfg.ArgoCD.check(c)
 	}
 	cfg.checkAddons(c)
+	hasNodes := cfg.expandPools(c, tree["nodes"])
+	for i := range cfg.Nodes {
+		cfg.checkNode(c, &cfg.Nodes[i])
+	}
+	cfg.setPlainMachinesApart()
 	cfg.checkRanges(c)
-	if cfg.expandPools(c, tree["nodes"]) {
-		for i := range cfg.Nodes {
-			cfg.checkNode(c, &cfg.Nodes[i])
-		}
+	cfg.checkNetBox(c)
+	if cfg.isPlainOnly() {
+		cfg.checkPlainOnly(c, tree)
+	} else {
+		c.require(keyPath("k3s", "version"), cfg.K3s.Version != "", "pin a K3s release, such as v1.36.5+k3s1")
+	}
+	if hasNodes && !cfg.isPlainOnly() {
 		cfg.checkCluster(c)
 		cfg.checkPods(c)
 		cfg.checkDrill(c)
@@ -94,10 +108,10 @@ func Load(source Source) (*Config, Report) {
 	return cfg, report
 }
 
-// NodesOn returns the nodes of one provider.
+// NodesOn returns the nodes of one provider, with its plain machines.
 func (cfg *Config) NodesOn(provider Provider) []Node {
 	var nodes []Node
-	for _, node := range cfg.Nodes {
+	for _, node := range cfg.Machines() {
 		if node.Provider == provider {
 			nodes = append(nodes, node)
 		}

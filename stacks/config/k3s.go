@@ -94,7 +94,6 @@ type RegistryTLS struct {
 
 func (k *K3s) check(c *checker) {
 	at := keyPath("k3s")
-	c.require(at.key("version"), k.Version != "", "pin a K3s release, such as v1.36.5+k3s1")
 	if k.APIHost != "" {
 		c.checkHost(at.key("apiHost"), &k.APIHost)
 	}

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/keelson/keelson/internal/libvirturi"
 )
@@ -26,8 +27,20 @@ type Libvirt struct {
 	Arch Arch `json:"arch"`
 	// Graphics adds a display that listens on the hypervisor's loopback. Default: a serial console only.
 	Graphics Graphics `json:"graphics"`
+	// GuestPassword is set on new guests, for their login at the console. SSH still takes only keys. Default: no password.
+	GuestPassword Secret `json:"guestPassword"`
 	// Network is what the machines are plugged into.
 	Network LibvirtNetwork `json:"network"`
+}
+
+// LibvirtNode takes the place of the libvirt section's image for one node.
+type LibvirtNode struct {
+	// Image is a cloud image, qcow2 or raw: a URL, or a file on the operator's machine.
+	Image string `json:"image"`
+	// ImageChecksum is the image's SHA-256 or SHA-512, in hex.
+	ImageChecksum string `json:"imageChecksum"`
+	// ImageVolume names a volume in the pool to use in place of an image. It is never changed or deleted.
+	ImageVolume string `json:"imageVolume"`
 }
 
 // LibvirtNetwork is a bridge, an existing libvirt network or, with only a CIDR, a NAT network of the stack's own.
@@ -88,24 +101,34 @@ func (l *Libvirt) check(c *checker, getenv func(string) string) {
 	if l.Graphics == "none" {
 		l.Graphics = ""
 	}
-	l.checkImage(c, at)
+	if strings.ContainsFunc(string(l.GuestPassword), unicode.IsControl) {
+		c.fault(at.key("guestPassword"), "holds a line end or another control character, which cannot be typed at a login; set it again without")
+	}
+	shared := LibvirtNode{Image: l.Image, ImageChecksum: l.ImageChecksum, ImageVolume: l.ImageVolume}
+	// checkNode asks for one where a node has none of its own.
+	if shared != (LibvirtNode{}) {
+		shared.check(c, locator(keyPath).below("libvirt"))
+		l.Image, l.ImageChecksum = shared.Image, shared.ImageChecksum
+	}
 	l.Network.check(c, at.key("network"))
 }
 
-func (l *Libvirt) checkImage(c *checker, at path) {
-	if c.given(at.key("imageVolume"), l.ImageVolume != "") {
-		c.refuse(at.key("image"), l.Image != "", "cannot be used beside imageVolume")
-		c.refuse(at.key("imageChecksum"), l.ImageChecksum != "", "is not checked for an imageVolume")
+const giveImage = "give the URL or file of a cloud image, or name an imageVolume"
+
+func (l *LibvirtNode) check(c *checker, at locator) {
+	if c.given(at("imageVolume"), l.ImageVolume != "") {
+		c.refuse(at("image"), l.Image != "", "cannot be used beside imageVolume")
+		c.refuse(at("imageChecksum"), l.ImageChecksum != "", "is not checked for an imageVolume")
 		return
 	}
-	c.require(at.key("image"), l.Image != "", "give the URL or file of a cloud image, or name an imageVolume")
+	c.require(at("image"), l.Image != "", giveImage)
 	if l.Image = strings.TrimPrefix(l.Image, "file://"); strings.Contains(l.Image, "://") {
-		c.checkURL(at.key("image"), l.Image, "https", "http")
+		c.checkURL(at("image"), l.Image, "https", "http")
 	}
 	if file, _, _ := strings.Cut(strings.ToLower(l.Image), "?"); compressedImage.MatchString(file) {
-		c.fault(at.key("image"), "%q is an archive or installer; use a cloud image in qcow2 or raw form", hideUserinfo(l.Image))
+		c.fault(at("image"), "%q is an archive or installer; use a cloud image in qcow2 or raw form", hideUserinfo(l.Image))
 	}
-	c.checkChecksum(at.key("imageChecksum"), &l.ImageChecksum)
+	c.checkChecksum(at("imageChecksum"), &l.ImageChecksum)
 }
 
 func (n *LibvirtNetwork) check(c *checker, at path) {
@@ -140,11 +163,16 @@ func (l *Libvirt) checkNode(c *checker, n *Node, _ string) {
 	network, at := l.Network, keyPath("libvirt", "network")
 	c.checkHostIn(n.at("address"), n.Address.IP, network.CIDR, network.Gateway)
 	n.checkCreatedUser(c)
+	if n.Libvirt != nil {
+		n.Libvirt.check(c, locator(n.at).below("libvirt"))
+	} else if !c.given(keyPath("libvirt", "imageVolume"), l.ImageVolume != "") && !c.isUnknown(n.at("libvirt")) {
+		c.require(keyPath("libvirt", "image"), l.Image != "", giveImage)
+	}
 	if network.Bridge == "" {
 		return
 	}
-	c.require(n.at("address"), n.Address != Address{}, "nothing allocates addresses on a bridge: write one, or dhcp")
-	if n.Address.IP.IsValid() {
+	c.require(n.at("address"), n.Address != Address{}, "nothing allocates addresses on a bridge: write one, or dhcp, or add a netbox section")
+	if n.Address.isFixed() {
 		c.require(at.key("cidr"), network.CIDR.IsValid(), "a fixed address on a bridge needs the network's range")
 		c.require(at.key("gateway"), network.Gateway.IsValid(), "a fixed address on a bridge needs the network's router")
 	}

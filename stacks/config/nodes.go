@@ -19,11 +19,11 @@ type Node struct {
 
 // NodeSpec holds the keys that describe a node.
 type NodeSpec struct {
-	// Role is server or agent. Required.
+	// Role is server, agent, or none for a machine that is created and on which nothing is run. Required.
 	Role Role `json:"role"`
 	// Provider says where the machine comes from. Default: the only provider section, or existing if there is none.
 	Provider Provider `json:"provider"`
-	// Address is the private IPv4 address that K3s uses, or dhcp to discover it. Default: the provider allocates one.
+	// Address is the private IPv4 address that K3s uses, or dhcp to discover it. Default: the provider or NetBox allocates one.
 	Address Address `json:"address"`
 	// PublicAddress is where the operator reaches an existing machine, if not at its address.
 	PublicAddress netip.Addr `json:"publicAddress"`
@@ -60,6 +60,8 @@ type NodeSpec struct {
 	Offline bool `json:"offline"`
 	// SSH overrides the login.
 	SSH NodeSSH `json:"ssh"`
+	// Libvirt gives the node an image of its own.
+	Libvirt *LibvirtNode `json:"libvirt"`
 	// OCI places the node in Oracle Cloud.
 	OCI *OCINode `json:"oci"`
 	// Proxmox places the node in Proxmox VE.
@@ -80,22 +82,27 @@ const (
 // UnmarshalText also takes the names that other installers use.
 func (r *Role) UnmarshalText(text []byte) error {
 	synonyms := map[string]Role{"master": Server, "control-plane": Server, "controlplane": Server, "worker": Agent}
-	return parseChoice(r, text, synonyms, Server, Agent)
+	return parseChoice(r, text, synonyms, Server, Agent, None)
 }
 
 // createdUser is the login that cloud-init makes on a created machine, whatever the image's own is.
 const createdUser = "keelson"
 
 func (cfg *Config) checkNode(c *checker, n *Node) {
-	c.require(n.at("role"), n.Role != "", "write server or agent")
+	c.require(n.at("role"), n.Role != "", "write server, agent or none")
 	c.checkRange(n.at("generation"), n.Generation, 0, 1_000_000)
-	n.K3sConfig = c.checkK3sSettings(n.at("k3sConfig"), n.K3sConfig)
-	c.checkLabels(n.Labels, func(key string) path { return n.at("labels", key) })
-	n.checkAnnotations(c)
-	n.checkTaints(c)
-	n.Host.check(c, locator(n.at).below("host"))
+	if n.Role != None {
+		n.K3sConfig = c.checkK3sSettings(n.at("k3sConfig"), n.K3sConfig)
+		c.checkLabels(n.Labels, func(key string) path { return n.at("labels", key) })
+		n.checkAnnotations(c)
+		n.checkTaints(c)
+		n.Host.check(c, locator(n.at).below("host"))
+	}
 	if !cfg.chooseProvider(c, n) {
 		return
+	}
+	if n.Role == None {
+		n.checkPlain(c)
 	}
 	n.refuseOtherProviders(c)
 	n.checkDataDisks(c)
@@ -108,6 +115,7 @@ func (cfg *Config) checkNode(c *checker, n *Node) {
 		return
 	}
 	n.checkCreated(c, cfg.Name)
+	cfg.leaveToNetBox(c, n)
 	user := cmp.Or(cfg.SSH.User, createdUser)
 	n.SSH.check(c, sshKey, user, defaultSSHPort)
 	cfg.sections()[n.Provider].checkNode(c, n, user)
@@ -138,9 +146,12 @@ func (n *Node) checkCreated(c *checker, cluster string) {
 	c.refuse(n.at("ssh", "hostKey"), n.SSH.HostKey != "", reason)
 	c.refuse(n.at("ssh", "privateKey"), n.SSH.PrivateKey != "", reason)
 
-	leastMemory, defaultDisk := 512*MiB, 20*GiB
-	if n.Role == Server {
+	leastMemory, leastDisk, defaultDisk, user := 512*MiB, 4*GiB, 20*GiB, "K3s"
+	switch n.Role {
+	case Server:
 		leastMemory = GiB
+	case None:
+		leastMemory, leastDisk, user = 128*MiB, GiB, "a system"
 	}
 	if n.Provider == ProviderOCI {
 		c.refuse(n.at("mac"), n.MAC != "", "is chosen by Oracle")
@@ -150,15 +161,15 @@ func (n *Node) checkCreated(c *checker, cluster string) {
 		n.MAC, n.MACIsDerived = stableMAC(cluster, n.Name), true
 	}
 	c.defaultInt(n.at("cpus"), &n.CPUs, 2, 1, 512)
-	c.defaultSize(n.at("memory"), &n.Memory, 2*GiB, leastMemory)
-	c.defaultSize(n.at("disk"), &n.Disk, defaultDisk, 4*GiB)
+	c.defaultSize(n.at("memory"), &n.Memory, 2*GiB, leastMemory, user)
+	c.defaultSize(n.at("disk"), &n.Disk, defaultDisk, leastDisk, user)
 }
 
-func (c *checker) defaultSize(at path, size **Size, fallback, least Size) {
+func (c *checker) defaultSize(at path, size **Size, fallback, least Size, user string) {
 	if *size == nil {
 		*size = &fallback
 	}
 	if **size < least {
-		c.fault(at, "%s is too small for K3s; use at least %s", **size, least)
+		c.fault(at, "%s is too small for %s; use at least %s", **size, user, least)
 	}
 }

@@ -36,7 +36,8 @@ type providerKeys struct {
 var providers = map[Provider]providerKeys{
 	ProviderExisting: {},
 	ProviderLibvirt: {
-		section: func(cfg *Config) (section, bool) { return cfg.Libvirt, cfg.Libvirt != nil },
+		section:  func(cfg *Config) (section, bool) { return cfg.Libvirt, cfg.Libvirt != nil },
+		isInNode: func(n *Node) bool { return n.Libvirt != nil },
 	},
 	ProviderOCI: {
 		section:  func(cfg *Config) (section, bool) { return cfg.OCI, cfg.OCI != nil },

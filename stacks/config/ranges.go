@@ -11,6 +11,9 @@ type addressRange struct {
 }
 
 func (cfg *Config) clusterRanges() []addressRange {
+	if cfg.isPlainOnly() {
+		return nil
+	}
 	return []addressRange{
 		{at: keyPath("k3s", "podCidr"), prefix: cfg.K3s.PodCIDR},
 		{at: keyPath("k3s", "serviceCidr"), prefix: cfg.K3s.ServiceCIDR},
@@ -44,7 +47,7 @@ func (cfg *Config) checkRanges(c *checker) {
 }
 
 func (cfg *Config) checkNodeAddresses(c *checker) {
-	for _, n := range cfg.Nodes {
+	for _, n := range cfg.Machines() {
 		for _, reserved := range cfg.clusterRanges() {
 			if reserved.prefix.Contains(n.Address.IP) && !c.isUnknown(reserved.at) {
 				c.fault(n.at("address"), "%s lies in %s of %s; move that range", n.Address.IP, reserved.prefix, reserved.at)

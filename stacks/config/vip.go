@@ -61,10 +61,12 @@ func (cfg *Config) addressOwners() map[netip.Addr]string {
 			}
 		}
 	}
-	for _, n := range cfg.Nodes {
+	for _, n := range cfg.Machines() {
 		claim(n.SSH.Host, "where "+n.Name+" is reached by SSH")
 		owners[n.PublicAddress] = "the public address of " + n.Name
-		owners[n.Address.IP] = "the address of " + n.Name
+		if !n.Address.NetBox {
+			owners[n.Address.IP] = "the address of " + n.Name
+		}
 		if proxy := cfg.HostOf(n).Proxy; proxy != nil {
 			claimURL(proxy.URL, "the address of the proxy")
 		}
@@ -81,8 +83,17 @@ func (cfg *Config) addressOwners() map[netip.Addr]string {
 	if section := cfg.Proxmox; section != nil {
 		claimURL(section.Endpoint, "the address of the Proxmox host")
 		claimNetwork(section.Network.Gateway, section.Network.DNS)
+		if section.SSH != nil {
+			for _, host := range section.SSH.Hosts {
+				claim(host.Address, "the address of the Proxmox host")
+			}
+		}
+	}
+	if cfg.NetBox != nil {
+		claimURL(cfg.NetBox.URL, "the address of NetBox")
 	}
 	if section := cfg.Libvirt; section != nil {
+		claimURL(section.URI, "the address of the hypervisor")
 		claimNetwork(section.Network.Gateway, section.Network.DNS)
 		if section.Network.IsOwn() && section.Network.CIDR.IsValid() {
 			claimNetwork(section.Network.CIDR.Addr().Next(), nil)

@@ -6,6 +6,7 @@ package outputs
 const SchemaVersion = 1
 
 // Outputs is what `pulumi stack output --json --show-secrets` prints.
+// A stack without a cluster has only SchemaVersion, Nodes and SSHPrivateKey.
 type Outputs struct {
 	SchemaVersion int             `json:"schemaVersion"`
 	Nodes         map[string]Node `json:"nodes"`
@@ -41,8 +42,9 @@ type Outputs struct {
 	SSHPrivateKey string `json:"sshPrivateKey,omitempty"`
 }
 
-// Node is one machine of the cluster.
+// Node is one machine of the stack.
 type Node struct {
+	// Role is server, agent, or none for a machine that is not in the cluster.
 	Role       string `json:"role"`
 	Provider   string `json:"provider"`
 	PrivateIP  string `json:"privateIp"`
@@ -50,7 +52,7 @@ type Node struct {
 	SSHPort    int    `json:"sshPort"`
 	SSHUser    string `json:"sshUser"`
 	SSHCommand string `json:"sshCommand"`
-	// HostKey is the pinned key, as in known_hosts.
+	// HostKey is the pinned key, as in known_hosts. A machine with the role none has none.
 	HostKey    string `json:"hostKey"`
 	Generation int    `json:"generation"`
 

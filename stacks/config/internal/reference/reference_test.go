@@ -88,7 +88,7 @@ config:
 func TestReferenceSaysWhatTheCommentsSay(t *testing.T) {
 	text := string(markdown(describe(t)))
 	assert.Contains(t, text, "| `memory` | size | 2GiB | The machine's memory. |")
-	assert.Contains(t, text, "| `role` | `server`, `agent` | required |")
+	assert.Contains(t, text, "| `role` | `server`, `agent`, `none` | required |")
 	for _, match := range regexp.MustCompile(`\]\(#(\w+)\)`).FindAllStringSubmatch(text, -1) {
 		assert.Regexp(t, "(?mi)^#+ `"+strings.Join(strings.Split(match[1], ""), `\W*`)+"\\W*$", text, "a link leads nowhere")
 	}
