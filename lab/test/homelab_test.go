@@ -25,6 +25,7 @@ func TestHomelab(t *testing.T) {
 	l.up()
 
 	l.step("the hosts have what the file says", checkHomelabHosts)
+	l.step("a program of one's own keeps a DNS record for the virtual IP", long(serveVIPByDNS))
 	l.step("images come from the bundle, or through the proxy", pullWithoutRoute)
 	l.step("a failing command stops the rollout, and its edit is undone", failCommand)
 	l.step("an upgrade keeps the proxy and brings its own bundle", long(upgradeBehindProxy))

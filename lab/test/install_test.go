@@ -136,25 +136,36 @@ func (l *lab) serveCheckout() *gittest.Repository {
 }
 
 // listen opens a port on the lab's own loopback.
-func (l *lab) listen() net.Listener {
+func (l *lab) listen() (listener net.Listener) {
 	l.t.Helper()
+	require.NoError(l.t, l.inNetwork(func() (err error) {
+		listener, err = net.Listen("tcp", "127.0.0.1:0")
+		return err
+	}))
+	return listener
+}
+
+// inNetwork has a function open its sockets in the lab's network.
+func (l *lab) inNetwork(open func() error) error {
 	recorded, err := os.ReadFile(l.path("init.pid"))
-	require.NoError(l.t, err)
+	if err != nil {
+		return err
+	}
 	namespace, err := os.Open("/proc/" + strings.Fields(string(recorded))[0] + "/ns/net")
-	require.NoError(l.t, err)
+	if err != nil {
+		return err
+	}
 	defer namespace.Close()
-	var listener net.Listener
 	done := make(chan error)
 	go func() {
 		runtime.LockOSThread() // For good, so that the thread ends here.
 		err := unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET)
 		if err == nil {
-			listener, err = net.Listen("tcp", "127.0.0.1:0")
+			err = open()
 		}
 		done <- err
 	}()
-	require.NoError(l.t, <-done)
-	return listener
+	return <-done
 }
 
 type published struct{ name, proxy string }

@@ -38,6 +38,7 @@ var startOrder = []string{
 	"TestArgoCD",
 	"TestDrift",
 	"TestUpdateFromTheLastRelease",
+	"TestNetBox",
 	"TestProxmoxMixed",
 	"TestProxmoxImageAndDiscovery",
 	"TestProxmoxContainers",

@@ -3,6 +3,9 @@
 package test
 
 import (
+	"path/filepath"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -88,5 +91,51 @@ func TestSlowLibvirtLifeOfANode(t *testing.T) {
 			require.NotContains(t, name, "extra")
 		}
 		l.requireSettled()
+	})
+}
+
+// TestSlowLibvirtPlainMachines runs examples/libvirt-plain.yaml on a bridge, with addresses from NetBox. Both images are the lab's Debian.
+func TestSlowLibvirtPlainMachines(t *testing.T) {
+	const password = "pa$$ 'word' \"#1\""
+	l := newLab(t, "examples/libvirt-plain.yaml")
+	l.file.Set("libvirt.guestPassword", password)
+	l.file.Set("libvirt.network", map[string]any{"bridge": "br0", "cidr": "198.51.100.0/24", "gateway": "198.51.100.1"})
+	l.file.Set("netbox", map[string]any{"url": "https://netbox.example.com", "token": "canary-netbox-token", "prefix": "198.51.100.128/25"})
+	l.file.Set("nodes.debian.libvirt.image", "/images/debian.qcow2")
+	backingOf := func(l *lab, node string) string {
+		return regexp.MustCompile(`(?s)<backingStore>\s*<path>(.*?)</path>`).FindStringSubmatch(l.virsh("vol-dumpxml " + l.diskOf("keelson-test-"+node, "vda")))[1]
+	}
+
+	l.step("each guest has its own image, and its address from NetBox", func(t *testing.T, l *lab) {
+		require.Contains(t, l.reportOfPreview(), "`debian` is **created**")
+		l.up()
+		require.Equal(t, []string{"198.51.100.129/25 centos", "198.51.100.130/25 debian"}, l.recorded())
+		require.NotEqual(t, backingOf(l, "centos"), backingOf(l, "debian"))
+		for name, node := range l.outputs().Nodes {
+			l.eventually(name+" has its address", func() bool {
+				shown, _ := l.tryExec("keelson", "ssh", name, "cloud-init status --wait >/dev/null; ip -4 -o address show eth0")
+				return strings.Contains(shown, " "+node.PrivateIP+"/24 ")
+			})
+		}
+		l.requireSettled()
+		require.NotContains(t, l.exportState("libvirt-plain")+l.printed.String(), "$6$")
+	})
+	l.step("the console takes the password, and SSH does not", func(t *testing.T, l *lab) {
+		require.Equal(t, "root", l.logInAtConsole("keelson-test-centos", "root", password))
+		require.Equal(t, "keelson", l.logInAtConsole("keelson-test-debian", "keelson", password))
+		require.Equal(t, "refused", l.logInAtConsole("keelson-test-debian", "keelson", "wrong"))
+		require.Equal(t, "passwordauthentication no", l.exec("keelson", "ssh", "centos", "sshd -T | grep ^passwordauth"))
+		require.Contains(t, l.virsh("domdisplay keelson-test-centos"), "spice://127.0.0.1")
+	})
+	l.step("an image that leaves the file stays under its disk", func(t *testing.T, l *lab) {
+		own := backingOf(l, "debian")
+		l.file.Set("nodes.debian.libvirt", nil)
+		require.Equal(t, []string{"updated Image libvirt"}, changes(l.up()))
+		l.exec("test", "-e", filepath.Join(l.poolFolder(), filepath.Base(own)))
+	})
+	l.step("destroy leaves nothing", func(t *testing.T, l *lab) {
+		l.exec("pulumi", "destroy", "--yes", "--skip-preview")
+		require.Empty(t, l.inventory())
+		require.Empty(t, l.recorded())
 	})
 }

@@ -22,6 +22,7 @@ func TestLibvirtGuestBootsToSSH(t *testing.T) {
 	const mac = "52:54:00:00:00:0a"
 	f := newFleetLab(t, "qemu:///system", map[string]any{"cidr": fleetRange.String()})
 	*f.key = f.exec("ssh-add", "-L")
+	f.exec("pulumi", "config", "set", "--secret", "fleet:password", "canary-console")
 	f.args.Network.CIDR = fleetRange
 	f.args.Image = libvirt.Image{Source: "http://" + tools.MirrorAddress + "/image.qcow2"}
 	f.args.Guests = []libvirt.Guest{{
@@ -39,6 +40,10 @@ func TestLibvirtGuestBootsToSSH(t *testing.T) {
 		})
 		require.Regexp(t, `^server\n1\n(19|20)G\n`+mac+"\n16777216$", f.on(login,
 			"hostname; nproc; df -h --output=size / | tail -n 1 | tr -d ' '; cat /sys/class/net/eth0/address; blockdev --getsize64 /dev/vdc"))
+	})
+	f.step("its console takes the password", func(t *testing.T, f fleetLab) {
+		require.Equal(t, "ops", f.logInAtConsole("p-server", "ops", "canary-console"))
+		require.NotContains(t, f.exec("pulumi", "stack", "export"), "$6$")
 	})
 	f.step("a refresh changes nothing", func(t *testing.T, f fleetLab) {
 		require.Empty(t, changes(f.apply("--refresh", "--expect-no-changes")))

@@ -54,6 +54,9 @@ func TestCLIOnTheProductionStack(t *testing.T) {
 		require.Equal(t, fmt.Sprintf("ingress.example.com. 300 IN A %s\nteleport.example.com. 300 IN A %s",
 			out.LoadBalancers["ingress"].PublicIP, out.LoadBalancers["teleport"].PublicIP), zone)
 	})
+	l.step("a program of one's own keeps DNS records for the balancers", func(_ *testing.T, l *lab) {
+		l.requireDNSRecipe("ingress "+out.LoadBalancers["ingress"].PublicIP, "teleport "+out.LoadBalancers["teleport"].PublicIP)
+	})
 	l.step("the workflow reports a pull request", func(_ *testing.T, l *lab) { l.requireReport(checkout, out) })
 
 	l.step("faults in the cluster", func(_ *testing.T, l *lab) { l.breakTheCluster(out) })

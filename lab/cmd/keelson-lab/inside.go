@@ -56,13 +56,17 @@ func (l *lab) inside(args []string) error {
 	if action == "demo" {
 		return l.greet(file)
 	}
-	run.Say("try `keelson-lab exec -- kubectl get pods -A`; end it with `keelson-lab down`")
+	next := "kubectl get pods -A"
+	if !cfg.HasCluster() {
+		next = "keelson ssh " + cfg.PlainMachines[0].Name
+	}
+	run.Say("try `keelson-lab exec -- %s`; end it with `keelson-lab down`", next)
 	return nil
 }
 
 func (l *lab) show() error {
 	out, err := l.AdoptOutputs(l.ctx)
-	if err != nil {
+	if err != nil || out.Kubeconfig == "" {
 		return err
 	}
 	// The operator of a stack behind a bastion may have no way to the API. A listing would try five times.

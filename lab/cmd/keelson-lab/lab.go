@@ -124,7 +124,7 @@ func (l *lab) open(file string) error {
 		}
 	}
 	servers := len(cfg.Servers())
-	if err := l.SetWeight(servers, len(cfg.Nodes)-servers); err != nil {
+	if err := l.SetWeight(servers, len(cfg.Machines())-servers); err != nil {
 		return err
 	}
 	l.RealInstaller = cmp.Or(absolute(os.Getenv("KEELSON_LAB_INSTALL_SH")), l.RealInstaller)

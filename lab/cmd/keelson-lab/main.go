@@ -19,6 +19,7 @@ Environment:
   KEELSON_LAB_DIR         where the running lab is kept; labs with different folders do not see each other
   KEELSON_LAB_KUBELET     real, or reporting to start no container (default: real wherever that can run)
   KEELSON_LAB_DEBIAN      the system of new hosts: 12 (default), 13, or 12,13 for each in turn
+  KEELSON_LAB_NETBOX      real, for NetBox itself in place of the stand-in
   KEELSON_LAB_INSTALL_SH  K3s's real install.sh, in place of the stand-in
   KEELSON_LAB_CHART       the folder of the real argo-cd chart
   KEELSON_LAB_IMAGE       a qcow2 image for libvirt guests

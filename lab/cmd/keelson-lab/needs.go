@@ -15,7 +15,7 @@ import (
 )
 
 // everything is what `keelson-lab install` needs.
-var everything = tools.Needs{Oracle: true, Proxmox: true, Libvirt: true, Pods: true, Proxy: true, S3: true, Systems: slices.Sorted(maps.Keys(tools.Codenames))}
+var everything = tools.Needs{Oracle: true, Proxmox: true, Libvirt: true, Pods: true, Proxy: true, S3: true, NetBox: true, Systems: slices.Sorted(maps.Keys(tools.Codenames))}
 
 // needsOf adds what a stack file needs to what the running lab has: machines that have left the file must still be destroyed.
 func (l *lab) needsOf(cfg *config.Config) (needs tools.Needs, err error) {
@@ -29,6 +29,13 @@ func (l *lab) needsOf(cfg *config.Config) (needs tools.Needs, err error) {
 	needs.Proxmox = needs.Proxmox || cfg.Proxmox != nil
 	needs.Libvirt = needs.Libvirt || cfg.Libvirt != nil
 	needs.S3 = needs.S3 || cfg.K3s.Snapshots.S3 != nil
+	if cfg.NetBox != nil && !needs.NetBox {
+		asked := os.Getenv("KEELSON_LAB_NETBOX")
+		if asked != "" && asked != "real" {
+			return needs, fmt.Errorf("KEELSON_LAB_NETBOX is %q; set it to real, or leave it out for the stand-in", asked)
+		}
+		needs.NetBox, needs.RealNetBox = true, asked == "real"
+	}
 	for _, node := range cfg.Nodes {
 		host := cfg.HostOf(node)
 		needs.Proxy = needs.Proxy || host.Proxy != nil

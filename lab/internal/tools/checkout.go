@@ -23,6 +23,9 @@ func (in installer) targets(needs Needs) []target {
 	if needs.Proxmox {
 		targets = append(targets, target{"lab", "./standin/pulumi-resource-proxmoxve", "bin/"})
 	}
+	if needs.NetBox {
+		targets = append(targets, target{"lab", "./standin/netbox", "netbox"})
+	}
 	if needs.Oracle {
 		targets = append(targets, target{"lab", oracleStandIn, "bin/"})
 	}
@@ -63,7 +66,7 @@ func (in installer) buildCheckout(needs Needs) (dir string, goEnv []string, err 
 			return "", nil, err
 		}
 	}
-	if needs.Libvirt {
+	if needs.Libvirt || needs.NetBox {
 		// The lab has no route out, so the plugin that Pulumi builds there needs its modules beforehand.
 		err = goOnce(".", "list", "-deps", "./providers/...")
 	}

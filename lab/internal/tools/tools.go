@@ -36,6 +36,8 @@ type Needs struct {
 	Proxy bool
 	// S3 is for a stack with a bucket.
 	S3 bool
+	// NetBox is for a stack with that section. RealNetBox serves it in place of the stand-in.
+	NetBox, RealNetBox bool
 }
 
 // Set says where the lab's tools are. The path of one that is not needed is empty.
@@ -54,6 +56,7 @@ type Set struct {
 	Packages map[Debian][]string
 	// Proxy and MinIO are the programs.
 	Proxy, MinIO string
+	NetBox       NetBox
 	// Images holds what hypervisor.sh makes, and Pods what pods.sh does.
 	Images, Pods string
 	// GoEnv lets the go command in the lab find its caches.
@@ -141,6 +144,11 @@ func (in installer) hosts(set *Set, needs Needs) (err error) {
 			return err
 		}
 		set.MinIO = filepath.Join(folder, "minio")
+	}
+	if needs.RealNetBox {
+		if set.NetBox, err = in.netbox(); err != nil {
+			return err
+		}
 	}
 	if needs.Pods {
 		set.Pods, err = in.pods()

@@ -134,7 +134,7 @@ func (w *World) bootBastion(ctx context.Context, cfg *config.Config) error {
 		return err
 	}
 	rules := []string{"add table ip bastion", "flush table ip bastion", "add chain ip bastion output { type filter hook output priority -150; }"}
-	for _, node := range cfg.Nodes {
+	for _, node := range cfg.Machines() {
 		// A node that is the bastion itself stays open.
 		if node.Address.IP.IsValid() && node.Address.IP.String() != bastion.Host {
 			rules = append(rules, fmt.Sprintf("add rule ip bastion output meta mark 0 ip daddr %s tcp dport { %d, 6443 } drop", node.Address.IP, *node.SSH.Port))

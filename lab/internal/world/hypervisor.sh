@@ -12,7 +12,7 @@ mount -t proc proc "$root/proc"
 mount -t sysfs -o ro sysfs "$root/sys"
 mount -t tmpfs -o mode=755 run "$root/run"
 mount -t tmpfs -o mode=755 dev "$root/dev"
-mkdir "$root"/dev/{net,pts} "$root"/run/{libvirt,sshd}
+mkdir "$root"/dev/{net,pts} "$root"/run/{libvirt,lock,sshd}
 mount -t devpts -o newinstance,ptmxmode=666 devpts "$root/dev/pts"
 ln -s pts/ptmx "$root/dev/ptmx"
 ln -s /proc/self/fd "$root/dev/fd"

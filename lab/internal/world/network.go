@@ -120,7 +120,7 @@ func lanOf(cfg *config.Config, address netip.Addr) lan {
 
 // isNodeAddress counts the virtual IP too.
 func isNodeAddress(cfg *config.Config, address netip.Addr) bool {
-	return address == cfg.K3s.VIP || slices.ContainsFunc(cfg.Nodes, func(n config.Node) bool { return n.Address.IP == address })
+	return address == cfg.K3s.VIP || slices.ContainsFunc(cfg.Machines(), func(n config.Node) bool { return n.Address.IP == address })
 }
 
 // resolve returns the address of a host that a stack file names, and gives a mere name the fallback.

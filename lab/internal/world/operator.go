@@ -71,6 +71,9 @@ func (w *World) AdoptOutputs(ctx context.Context) (outputs.Outputs, error) {
 	}
 	var knownHosts strings.Builder
 	for _, node := range out.Nodes {
+		if node.HostKey == "" {
+			continue
+		}
 		words, port := strings.Fields(node.SSHCommand), "22"
 		if words[max(len(words)-3, 0)] == "-p" {
 			port = words[len(words)-2]

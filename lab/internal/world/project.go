@@ -169,8 +169,13 @@ func (w *World) readBack(file *stackfile.File) (*config.Config, error) {
 }
 
 func (w *World) redirect(file *stackfile.File, cfg *config.Config) {
-	file.Set("k3s.releasesUrl", mirrorURL+"/k3s")
-	file.Set("k3s.sourceUrl", mirrorURL+"/k3s")
+	if cfg.HasCluster() {
+		file.Set("k3s.releasesUrl", mirrorURL+"/k3s")
+		file.Set("k3s.sourceUrl", mirrorURL+"/k3s")
+	}
+	if cfg.NetBox != nil {
+		file.Set("netbox.url", NetBoxURL)
+	}
 	if cfg.K3s.ProxyURL != "" {
 		file.Set("k3s.proxyUrl", "socks5://"+proxyAddress)
 	}
@@ -193,13 +198,27 @@ func (w *World) redirect(file *stackfile.File, cfg *config.Config) {
 	}
 	if section := cfg.Libvirt; section != nil {
 		file.Set("libvirt.uri", strings.Split(section.URI, "?")[0])
-		file.Set("libvirt.imageChecksum", nil)
 		file.Set("libvirt.arch", nil)
-		if strings.Contains(section.Image, "://") {
-			file.Set("libvirt.image", mirrorURL+"/image.qcow2")
-		} else if section.Image != "" {
-			file.Set("libvirt.image", imageFile)
+		redirectImage(file, "libvirt", section.Image)
+	}
+	for name, pool := range cfg.Pools {
+		if pool.Libvirt != nil {
+			redirectImage(file, fmt.Sprintf("nodes[%q].libvirt", name), pool.Libvirt.Image)
 		}
+		for member, own := range pool.Members {
+			if own.Libvirt != nil {
+				redirectImage(file, fmt.Sprintf("nodes[%q].members[%q].libvirt", name, member), own.Libvirt.Image)
+			}
+		}
+	}
+}
+
+func redirectImage(file *stackfile.File, section, image string) {
+	file.Set(section+".imageChecksum", nil)
+	if strings.Contains(image, "://") {
+		file.Set(section+".image", mirrorURL+"/image.qcow2")
+	} else if image != "" {
+		file.Set(section+".image", imageFile)
 	}
 }
 

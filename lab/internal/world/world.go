@@ -109,7 +109,7 @@ func (w *World) Prepare(ctx context.Context, file string) (*config.Config, error
 // Boot starts the machines and networks that a stack does not create itself.
 func (w *World) Boot(ctx context.Context, cfg *config.Config) error {
 	for _, step := range []func(context.Context, *config.Config) error{
-		w.bootRegistries, w.bootBucket, w.bootProxies, w.bootOCI, w.bootProxmox, w.bootHypervisor, w.bootExisting, w.bootBastion, w.routeAPI,
+		w.bootRegistries, w.bootBucket, w.bootNetBox, w.bootProxies, w.bootOCI, w.bootProxmox, w.bootHypervisor, w.bootExisting, w.bootBastion, w.routeAPI,
 	} {
 		if err := step(ctx, cfg); err != nil {
 			return err

@@ -58,7 +58,7 @@ func randomID(ctx context.Context) string {
 
 func main() {
 	plugin := pluginkit.Plugin[struct{}]{Version: "1.2.1", Resources: func(struct{}) (map[string]pluginkit.Type, error) {
-		return map[string]pluginkit.Type{"command:remote:Command": remoteCommand}, nil
+		return map[string]pluginkit.Type{"command:remote:Command": remoteCommand, "command:local:Command": localCommand}, nil
 	}}
 	if err := plugin.Serve(); err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)

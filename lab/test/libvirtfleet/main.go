@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/config"
 
 	"github.com/keelson/keelson/components/libvirt"
 )
@@ -19,6 +20,9 @@ func main() {
 		}
 		for i := range args.Guests {
 			args.Guests[i].Login.AuthorizedKeys = pulumi.ToStringArray([]string{os.Getenv("FLEET_KEY")})
+		}
+		if password, err := config.TrySecret(ctx, "fleet:password"); err == nil {
+			args.Password = password
 		}
 		fleet, err := libvirt.NewFleet(ctx, "fleet", args)
 		if err != nil {

@@ -1,0 +1,7 @@
+//go:build lab && slow
+
+package test
+
+import "testing"
+
+func TestSlowRealNetBox(t *testing.T) { testNetBox(t, "real") }
