@@ -127,6 +127,12 @@ func TestSlowLibvirtPlainMachines(t *testing.T) {
 		require.Equal(t, "passwordauthentication no", l.exec("keelson", "ssh", "centos", "sshd -T | grep ^passwordauth"))
 		require.Contains(t, l.virsh("domdisplay keelson-test-centos"), "spice://127.0.0.1")
 	})
+	l.step("cloud-init finds the seed valid, and can write CentOS's network files from it", func(t *testing.T, l *lab) {
+		files := l.exec("keelson", "ssh", "centos", `mount -r -L cidata /mnt && cloud-init schema --config-file /mnt/user-data &&
+			cloud-init devel net-convert -p /mnt/network-config -k yaml -D centos -O sysconfig -d /tmp/centos &&
+			cat /tmp/centos/etc/sysconfig/network-scripts/*-eth0`)
+		require.Subset(t, strings.Fields(files), []string{"IPADDR=198.51.100.129", "NETMASK=255.255.255.0", "GATEWAY=198.51.100.1"})
+	})
 	l.step("an image that leaves the file stays under its disk", func(t *testing.T, l *lab) {
 		own := backingOf(l, "debian")
 		l.file.Set("nodes.debian.libvirt", nil)

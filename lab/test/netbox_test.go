@@ -90,18 +90,19 @@ func testNetBox(t *testing.T, kind string) {
 	l.step("a killed run takes up its claim, and an undone one leaks none", killWhileClaiming)
 	l.step("an address stays through a rebuild, a wider prefix and being written down", keepAddresses)
 	l.step("someone else's record is never changed or released", spareOthersRecords)
-	l.step("two stacks at once get different addresses, though NetBox allows duplicates", raceAnotherStack)
+	l.step("two stacks at once get different addresses, though NetBox allows duplicates", long(raceAnotherStack))
 	l.step("destroy frees them all", func(t *testing.T, l *lab) {
 		l.exec("pulumi", "destroy", "--yes", "--skip-preview")
 		require.Equal(t, []string{"192.168.20.2/24 taken", printer}, l.recorded())
 		require.NotContains(t, l.printed.String(), "canary-netbox-token")
 	})
+	l.step("a stack gets away from a NetBox that is gone", long(leaveNetBoxBehind))
 }
 
 func failBeforeMachines(t *testing.T, l *lab) {
 	for _, fault := range []struct{ key, value, message string }{
 		{"url", strings.Replace(world.NetBoxURL, ":8000", ":8001", 1), "cannot be reached"},
-		{"token", "canary-netbox-token-2", "refuses netbox.token"},
+		{"token", "nbt_keyofthetest.canary-netbox-token-2", "refuses netbox.token"},
 		{"prefix", "192.168.20.8/29", "has no prefix 192.168.20.8/29"},
 	} {
 		l.boot()
@@ -220,4 +221,19 @@ func raceAnotherStack(t *testing.T, l *lab) {
 	require.Len(t, addresses, 2*each)
 	l.shell(inEach, `cd ../$copy && pulumi destroy --yes --skip-preview --stack test`)
 	require.Equal(t, before, l.recorded())
+}
+
+func leaveNetBoxBehind(t *testing.T, l *lab) {
+	l.file.Set("netbox.vrf", nil)
+	l.file.Set("nodes", map[string]any{"box": map[string]any{"role": "none", "proxmox": map[string]any{"vmId": 200}}})
+	l.up()
+	l.exec("nft", "add table ip gone; add chain ip gone in { type filter hook input priority 0; }; add rule ip gone in tcp dport 8000 reject")
+	printed := l.shell(`pulumi config set-all --path --plaintext keelson:nodes.box.address="$1" && pulumi config set --path keelson:netbox.retain true
+		pulumi up --yes --skip-preview
+		pulumi config rm keelson:netbox
+		pulumi up --yes --skip-preview`, l.outputs().Nodes["box"].PrivateIP)
+	require.Empty(t, guestChanges(printed))
+	require.NotContains(t, l.exec("pulumi", "stack", "export"), "keelson-netbox")
+	l.exec("nft", "delete table ip gone")
+	require.Contains(t, l.recorded(), "192.168.20.4/24 box")
 }

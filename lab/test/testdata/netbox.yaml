@@ -2,7 +2,7 @@
 config:
   keelson:netbox:
     url: https://netbox.example.com
-    token: canary-netbox-token
+    token: nbt_keyofthetest.canary-netbox-token
     prefix: 192.168.20.0/29
   keelson:proxmox:
     endpoint: https://pve.example.com:8006
