@@ -100,11 +100,24 @@ func nodeOutput(node config.Node, m machine.Machine, host remote.Host) pulumi.Ma
 	if m.VMID != 0 {
 		output["vmId"] = pulumi.Int(m.VMID)
 	}
+	if devices := rawDevices(m); len(devices) > 0 {
+		output["rawDisks"] = devices
+	}
 	return output
 }
 
 func orEmpty(text pulumi.StringInput) pulumi.StringInput {
 	return cmp.Or[pulumi.StringInput](text, pulumi.String(""))
+}
+
+func rawDevices(m machine.Machine) pulumi.StringMap {
+	devices := pulumi.StringMap{}
+	for _, disk := range m.DataDisks {
+		if disk.IsRaw() {
+			devices[disk.Name] = pulumi.String(disk.Device)
+		}
+	}
+	return devices
 }
 
 func balancersOutput(balancers map[string]balancer) pulumi.Map {

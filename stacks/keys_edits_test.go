@@ -75,6 +75,7 @@ var keyEdits = []string{
 	"nodes.z.address=10.0.0.12", "nodes.z.address=" + allocatedAddress, "nodes.z.address=dhcp", "nodes.z.publicAddress=203.0.113.7",
 	`nodes.z.mac="02:00:00:00:00:01"`, "nodes.z.cpus=1", "nodes.z.memory=4GiB", "nodes.z.disk=60GiB",
 	"nodes.z.dataDisks.m.mount=/mnt/other", "nodes.z.dataDisks.m.size=60GiB", "nodes.z.dataDisks.m.device=/dev/disk/by-id/other",
+	"nodes.z.dataDisks.m.raw=true; nodes.z.dataDisks.m.mount=null",
 	"nodes.z.dataDisks.m=null", "nodes.z.dataDisks.m.volumeId=ocid1.volume.oc1..other; nodes.z.dataDisks.m.size=null",
 	"nodes.z.dataDisks.first={mount: /mnt/first, size: 50GiB}", "nodes.z.dataDisks.n={mount: /mnt/n, size: 50GiB}",
 	"nodes.z.dataDisks.n={mount: /mnt/m, size: 50GiB}; nodes.z.dataDisks.m=null",

@@ -70,7 +70,7 @@ func outlivesRebuild(server config.Node, snapshot string) bool {
 		return !strings.HasPrefix(snapshot, "/var/lib/rancher/")
 	}
 	for _, disk := range server.DataDisks {
-		if strings.HasPrefix(snapshot, disk.Mount+"/") {
+		if !disk.Raw && strings.HasPrefix(snapshot, disk.Mount+"/") {
 			return true
 		}
 	}

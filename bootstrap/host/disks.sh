@@ -1,6 +1,19 @@
 #!/usr/bin/env bash
 # Checks, formats and mounts data disks. Lists: DISK_NAMES, DISK_DEVICES, DISK_MOUNTS.
 
+# It lists the devices that have been raw disks on this host.
+RAW_RECORD=/var/lib/keelson/raw-disks
+
+# was_raw DEVICE also knows the disk by another of its links.
+was_raw() {
+  local recorded
+  [[ -f $RAW_RECORD ]] || return 1
+  while read -r recorded; do
+    [[ $(readlink -m "$recorded") != "$(readlink -m "$1")" ]] || return 0
+  done <"$RAW_RECORD"
+  return 1
+}
+
 # is_zero DEVICE OFFSET LENGTH
 is_zero() {
   cmp -s -i "$2:0" -n "$3" "$1" /dev/zero
@@ -46,6 +59,10 @@ check_disk() {
     "$2" "$disk ($device) is already mounted at ${places%%$'\n'*}. Unmount it, or correct its mount."
   elif would_hide_files "$mount"; then
     "$2" "$disk would hide what is in $mount. Move that away, or choose another mount."
+  elif [[ $type != ext4 && $type != xfs ]] && was_raw "$device"; then
+    # What had the whole disk to itself may have written only where is_blank does not look.
+    "$2" "$disk ($device) has been a raw disk${type:+ and holds $type}, so it is not formatted." \
+      "Set raw: true again or, if its data may go, make a filesystem on it with mkfs.ext4."
   elif [[ $type != ext4 && $type != xfs ]] && ! is_blank "$device"; then
     "$2" "$disk ($device) holds data (${type:-of no known kind}), so it is not formatted." \
       "Name an ext4 or XFS partition or a blank disk, or erase this one with 'blkdiscard -z'."

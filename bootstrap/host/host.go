@@ -24,6 +24,8 @@ var (
 	prepareSource string
 	//go:embed disks.sh
 	disksSource string
+	//go:embed rawdisks.sh
+	rawDisksSource string
 	//go:embed units.sh
 	unitsSource string
 	//go:embed container.sh
@@ -82,8 +84,14 @@ func Prepare(m machine.Machine, p Preparation) remote.Script {
 }
 
 func describe(m machine.Machine) remote.Script {
-	var names, devices, mounts pulumi.StringArray
+	var names, devices, mounts, rawNames, rawDevices pulumi.StringArray
 	for _, disk := range m.DataDisks {
+		// In lists of their own, raw disks are out of reach of all that formats and mounts.
+		if disk.IsRaw() {
+			rawNames = append(rawNames, pulumi.String(disk.Name))
+			rawDevices = append(rawDevices, pulumi.String(disk.Device))
+			continue
+		}
 		names = append(names, pulumi.String(disk.Name))
 		devices = append(devices, pulumi.String(disk.Device))
 		mounts = append(mounts, pulumi.String(disk.Mount))
@@ -95,6 +103,10 @@ func describe(m machine.Machine) remote.Script {
 	}
 	if len(m.DataDisks) > 0 {
 		script.Sources = append(script.Sources, disksSource)
+	}
+	if len(rawNames) > 0 {
+		script.Sources = append(script.Sources, rawDisksSource)
+		script.Lists["RAW_NAMES"], script.Lists["RAW_DEVICES"] = rawNames, rawDevices
 	}
 	if m.Container {
 		script.Sources = append(script.Sources, containerSource)

@@ -51,7 +51,9 @@ type Boot struct {
 func BootVisit(m machine.Machine, unit string) (source string, values map[string]string) {
 	var mounts []string
 	for _, disk := range m.DataDisks {
-		mounts = append(mounts, disk.Mount)
+		if !disk.IsRaw() {
+			mounts = append(mounts, disk.Mount)
+		}
 	}
 	return bootSource, map[string]string{"UNIT": unit, "MOUNTS": strings.Join(mounts, "\n")}
 }

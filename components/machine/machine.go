@@ -61,15 +61,18 @@ type Endpoint struct {
 	Password pulumi.StringInput
 }
 
-// DataDisk is a block device to mount.
+// DataDisk is a block device beside the system disk.
 type DataDisk struct {
 	// Name becomes the label of a new filesystem, so it holds at most 16 bytes.
 	Name string
 	// Device is a path that names the same disk after a reboot.
 	Device string
-	// Mount is an absolute path.
+	// Mount is an absolute path, or empty for a raw disk.
 	Mount string
 }
+
+// IsRaw reports whether the disk is only attached: it is never formatted, mounted or erased.
+func (d DataDisk) IsRaw() bool { return d.Mount == "" }
 
 // Login is the account that a component sets up on the machines that it creates.
 type Login struct {

@@ -2,6 +2,7 @@
 package topology
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"path"
@@ -139,7 +140,7 @@ func (d *drawing) nodes(nodes []config.Node) {
 			if disk.VolumeID != "" {
 				title += " · existing volume"
 			}
-			d.line("%s --- %s[(%s)]", id, d.id("disk", node.Name+"."+name), label(title, disk.Mount))
+			d.line("%s --- %s[(%s)]", id, d.id("disk", node.Name+"."+name), label(title, cmp.Or(disk.Mount, "raw")))
 		}
 	}
 }

@@ -25,6 +25,14 @@ facts() {
   done
 }
 
+# devices PATH...
+devices() {
+  local device
+  for device; do
+    [[ ! -b $device ]] || echo "device $device"
+  done
+}
+
 # vip ADDRESS
 vip() {
   echo "vip-service $(systemctl is-active "keelson-vip-$1.service")"

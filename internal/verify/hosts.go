@@ -2,6 +2,8 @@ package verify
 
 import (
 	_ "embed"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -40,6 +42,8 @@ type host struct {
 	zone      *time.Location
 	mounts    map[string]mount
 	snapshots snapshots
+	// devices holds those of its raw disks that are there.
+	devices []string
 	// certificates holds when each file's certificate ends; the zero time, if it cannot be read.
 	certificates map[string]time.Time
 	// listens holds how connections to its own private address ended, by ADDRESS:PORT.
@@ -70,7 +74,9 @@ func (s *survey) visitHosts(run runner) {
 		facts, dial := []string{"facts", s.unit(name)}, []string{"dial"}
 		wanted, _ := s.wanted(name)
 		for _, disk := range wanted.DataDisks {
-			facts = append(facts, disk.Mount)
+			if !disk.Raw {
+				facts = append(facts, disk.Mount)
+			}
 		}
 		for _, balancer := range s.out.LoadBalancers {
 			for _, listener := range balancer.Listeners {
@@ -80,6 +86,9 @@ func (s *survey) visitHosts(run runner) {
 		script := hostScript + call(facts...) + call(dial...) + s.driftCalls(name)
 		if s.isServer(name) {
 			script += call("snapshots", s.snapshotDir(wanted))
+		}
+		if raw := s.rawDevices(name); len(raw) > 0 {
+			script += call(slices.AppendSeq([]string{"devices"}, maps.Values(raw))...)
 		}
 		if s.out.VIP != "" {
 			script += call("vip", s.out.VIP)
@@ -128,6 +137,8 @@ func parseHost(printed string) host {
 			h.zone = parseZone(words[1], words[2])
 		case "mount":
 			h.mounts[words[1]] = mount{readOnly: words[2] == "ro", device: words[3]}
+		case "device":
+			h.devices = append(h.devices, words[1])
 		case "certificate":
 			h.certificates[words[1]], _ = kubeconfig.Expiry(words[2])
 		case "no-snapshot-folder":

@@ -11,8 +11,10 @@ import (
 
 // DataDisk is a disk beside the system disk. It is formatted only when blank.
 type DataDisk struct {
-	// Mount is the folder where it appears. Required.
+	// Mount is the folder where it appears. Required, unless the disk is raw.
 	Mount string `json:"mount"`
+	// Raw attaches the disk and leaves it to you, as for Ceph: it is never formatted, mounted or erased. Its device is in the nodes output.
+	Raw bool `json:"raw"`
 	// Size is required on a created machine, unless volumeId is given. It can grow, and never shrink.
 	Size Size `json:"size"`
 	// Device is required on an existing machine: a path that survives a reboot, such as /dev/disk/by-id/….
@@ -47,7 +49,9 @@ func (n *Node) checkDataDisks(c *checker) {
 		disk := n.DataDisks[name]
 		at := func(key string) path { return n.at("dataDisks", name, key) }
 		c.checkName(n.at("dataDisks", name), name, maxDiskNameLength)
-		if c.require(at("mount"), disk.Mount != "", "give the folder to mount it at, such as /mnt/"+name) {
+		if c.given(at("raw"), disk.Raw) {
+			c.refuse(at("mount"), disk.Raw && disk.Mount != "", "has no effect on a raw disk, which is never mounted")
+		} else if c.require(at("mount"), disk.Mount != "", "give the folder to mount it at, such as /mnt/"+name+", or set raw: true") {
 			disk.Mount = slashpath.Clean(disk.Mount)
 			c.checkMount(at("mount"), disk.Mount, mounts)
 			mounts[disk.Mount] = name

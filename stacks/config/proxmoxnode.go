@@ -113,6 +113,11 @@ func (p *Proxmox) checkContainer(c *checker, n *Node, defaultUser string) {
 		c.fault(n.at("ssh", "user"), "%q does not exist in a container, whose only login is root; take it out", n.SSH.User)
 	}
 	n.SSH.User = "root"
+	for _, name := range sorted.Keys(n.DataDisks) {
+		if n.DataDisks[name].Raw {
+			c.fault(n.at("dataDisks", name, "raw"), "is true, and Proxmox VE gives a container only mounted filesystems; give the disk a mount, or use a VM")
+		}
+	}
 	if n.Role == None {
 		c.refuse(n.at("proxmox", "privileged"), n.Proxmox.Privileged, "lifts limits for K3s, which a machine with role: none does not run")
 		return

@@ -64,6 +64,8 @@ type Node struct {
 	Bastion  *Bastion `json:"bastion,omitempty"`
 	// FormerVIPs are virtual IPs that a server has had, and that its certificate still names, with spaces between them.
 	FormerVIPs string `json:"formerVips,omitempty"`
+	// RawDisks holds the device of each raw data disk by its name. It is a pointer so that nodes can be compared.
+	RawDisks *map[string]string `json:"rawDisks,omitempty"`
 }
 
 // Bastion is the jump host in front of a node.
