@@ -1,5 +1,7 @@
 package stacks
 
+import "strings"
+
 // editedStacks holds a stack file for each kind of machine. Edits are made to the node z, and watched on both nodes.
 var editedStacks = map[string]string{
 	"existing": `
@@ -47,7 +49,27 @@ nodes:
 	"proxmox container": editedProxmox + `
   a: {role: server, address: 10.0.0.10, proxmox: {vmId: 100, kind: container}}
   z: {role: agent, address: 10.0.0.11, proxmox: {vmId: 101, kind: container}, dataDisks: {m: {mount: /mnt/m, size: 50GiB}}}`,
+	"proxmox hardware": editedProxmoxWithDNS + `
+  a: {role: server, address: 10.0.0.10, proxmox: {vmId: 100, kind: container, pool: old, interfaces: {eth1: {bridge: vmbr1, cidr: 10.7.0.0/24, address: 10.7.0.10}}}}
+  z:
+    role: agent
+    address: 10.0.0.11
+    proxmox:
+      vmId: 101
+      template: {vmId: 9002, image: "https://example.com/own.qcow2"}
+      machine: pc
+      bios: ovmf
+      pci: [nic]
+      usb: [stick]
+      tags: [old]
+      pool: old
+      interfaces: {eth1: {bridge: vmbr1, cidr: 10.7.0.0/24, address: 10.7.0.11}}`,
+	"proxmox container with a card": editedProxmoxWithDNS + `
+  a: {role: server, address: 10.0.0.10, proxmox: {vmId: 100}}
+  z: {role: agent, address: 10.0.0.11, proxmox: {vmId: 101, kind: container, interfaces: {eth1: {bridge: vmbr1, cidr: 10.7.0.0/24, address: 10.7.0.11}}}}`,
 }
+
+var editedProxmoxWithDNS = strings.Replace(editedProxmox, "gateway:", "dns: [10.0.0.54], searchDomain: example.com, firewallGroup: all, gateway:", 1)
 
 const editedProxmox = `
 proxmox:
@@ -90,6 +112,18 @@ var keyEdits = []string{
 	"nodes.z.oci.image=ocid1.image.oc1..other", "nodes.z.oci.availabilityDomain=2; nodes.z.dataDisks.m={mount: /mnt/m, size: 50GiB}",
 	"nodes.z.proxmox.kind=container", "nodes.z.proxmox.vmId=102", "nodes.z.proxmox.node=pve2", "nodes.z.proxmox.datastore=fast",
 	"nodes.z.proxmox.swap=512MiB", "nodes.z.proxmox.privileged=true",
+	"nodes.z.proxmox.cpuType=host", "nodes.z.proxmox.cpuType=x86-64-v2-AES", "nodes.z.proxmox.machine=q35",
+	"nodes.z.proxmox.bios=ovmf", "nodes.z.proxmox.bios=seabios",
+	"nodes.z.proxmox.pci=[gpu]", `nodes.z.proxmox.pci=["01:00", nic]`, "nodes.z.proxmox.pci=[]", "nodes.z.proxmox.usb=[zigbee]", "nodes.z.proxmox.usb=[1-2]",
+	"nodes.z.proxmox.tags=[k3s]", "nodes.z.proxmox.pool=k3s", "nodes.z.proxmox.startup.order=0",
+	"nodes.z.proxmox.startup.upDelay=30s; nodes.z.proxmox.startup.order=1", "nodes.z.proxmox.startup.downDelay=5m; nodes.z.proxmox.startup.order=1",
+	"nodes.z.proxmox.template.vmId=9001", "nodes.z.proxmox.template.node=pve2", "nodes.z.proxmox.template.image=https://example.com/other.qcow2",
+	"nodes.z.proxmox.template.imageChecksum=$CHECKSUM", "nodes.z.proxmox.template.disk=8GiB", "nodes.z.proxmox.template.linked=true",
+	"nodes.z.proxmox.template.shared=true", "nodes.z.proxmox.template.guestAgent=true", "nodes.z.proxmox.template=null",
+	"nodes.z.proxmox.interfaces.eth1.bridge=vmbr2", "nodes.z.proxmox.interfaces.eth1.vlan=40", "nodes.z.proxmox.interfaces.eth1.mtu=9000",
+	"nodes.z.proxmox.interfaces.eth1.cidr=10.7.0.0/23", "nodes.z.proxmox.interfaces.eth1.address=10.7.0.12",
+	"nodes.z.proxmox.interfaces.eth1.unfiltered=true", "nodes.z.proxmox.interfaces.eth1=null",
+	"nodes.z.proxmox.interfaces.eth2={bridge: vmbr2, cidr: 10.8.0.0/24, address: 10.8.0.11}",
 
 	"netbox.url=https://other.example.com", "netbox.token=another", "netbox.caCertificate=$CERTIFICATE", "netbox.insecure=true",
 	"netbox.prefix=10.0.0.0/25", "netbox.vrf=lab", "netbox.retain=true",
@@ -129,6 +163,7 @@ var keyEdits = []string{
 	"proxmox.containerTemplate=https://example.com/ubuntu.tar.zst", "proxmox.containerTemplateChecksum=$CHECKSUM",
 	"proxmox.cpuType=host", "proxmox.cpuType=x86-64-v2-AES", "proxmox.console=vga", "proxmox.guestPassword=another", "proxmox.discoveryTimeout=10m",
 	"proxmox.network.bridge=vmbr1", "proxmox.network.vlan=30", "proxmox.network.cidr=10.0.0.0/23", "proxmox.network.gateway=10.0.0.254",
+	"proxmox.network.mtu=1450", "proxmox.network.searchDomain=lan", "proxmox.network.dns=null",
 	"proxmox.network.dns=[10.0.0.53]", "proxmox.network.dhcp=true", "proxmox.network.firewallGroup=k3s",
 	"proxmox.network.adminCidrs=[10.9.0.0/24]; proxmox.network.firewallGroup=k3s",
 }

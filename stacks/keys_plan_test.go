@@ -37,15 +37,17 @@ var pluginRules = map[string]struct{ replaces, restarts []string }{
 		restarts: []string{"shape", "shapeConfig"},
 	},
 	"proxmoxve:index/vmLegacy:VmLegacy": {
-		replaces: []string{"vmId", "nodeName", "clone", "initialization.vendorDataFileId"},
+		replaces: []string{"vmId", "nodeName", "clone", "initialization.vendorDataFileId", "efiDisk.type"},
 		restarts: []string{
 			"agent", "cpu", "memory", "operatingSystem", "vga", "scsiHardware", "bootOrders", "serialDevices", "initialization",
-			"networkDevices[*].macAddress", "networkDevices[*].bridge", "networkDevices[*].vlanId",
+			"networkDevices[*].macAddress", "networkDevices[*].bridge", "networkDevices[*].vlanId", "networkDevices[*].mtu",
+			"bios", "machine", "efiDisk", "hostpcis", "usbs",
 		},
 	},
 	"proxmoxve:index/containerLegacy:ContainerLegacy": {
 		replaces: []string{
 			"vmId", "nodeName", "unprivileged", "disk.datastoreId", "operatingSystem.templateFileId", "mountPoints[*].size", "initialization.userAccount",
+			"poolId",
 		},
 		restarts: []string{"memory", "mountPoints[*].path", "networkInterfaces", "initialization"},
 	},

@@ -54,26 +54,33 @@ func proxmoxArgs(cfg *config.Config, nodes []config.Node) proxmox.Args {
 	if !section.CredentialInEnv {
 		args.API.Password, args.API.Token = secret(section.Password), secret(section.APIToken)
 	}
-	if template := section.Template; template != nil {
-		args.Template = proxmox.Template{
-			VMID:       *template.VMID,
-			Node:       template.Node,
-			Image:      proxmox.Image{Source: template.Image, Checksum: template.ImageChecksum},
-			Datastore:  section.Datastore,
-			DiskGiB:    int(template.Disk / config.GiB),
-			Linked:     template.Linked,
-			Shared:     template.Shared,
-			GuestAgent: template.GuestAgent,
-		}
+	if section.Template != nil {
+		args.Template = *proxmoxTemplate(section.Template, section.Datastore)
 	}
 	for _, node := range nodes {
 		guest := proxmoxGuest(node)
+		if own := node.Proxmox.Template; own != nil {
+			guest.Template = proxmoxTemplate(own, section.TemplateDatastore(node))
+		}
 		if node.Role == config.Server {
 			guest.VIP = cfg.K3s.VIP
 		}
 		args.Guests = append(args.Guests, guest)
 	}
 	return args
+}
+
+func proxmoxTemplate(template *config.ProxmoxTemplate, datastore string) *proxmox.Template {
+	return &proxmox.Template{
+		VMID:       *template.VMID,
+		Node:       template.Node,
+		Image:      proxmox.Image{Source: template.Image, Checksum: template.ImageChecksum},
+		Datastore:  datastore,
+		DiskGiB:    int(template.Disk / config.GiB),
+		Linked:     template.Linked,
+		Shared:     template.Shared,
+		GuestAgent: template.GuestAgent,
+	}
 }
 
 func proxmoxGuest(node config.Node) proxmox.Guest {
@@ -89,6 +96,22 @@ func proxmoxGuest(node config.Node) proxmox.Guest {
 		DiskGiB:    int(*node.Disk / config.GiB),
 		Generation: node.Generation,
 		Plain:      node.Role == config.None,
+		CPUType:    node.Proxmox.CPUType,
+		Machine:    node.Proxmox.Machine,
+		UEFI:       node.Proxmox.BIOS == config.BIOSOVMF,
+		PCI:        proxmoxDevices(node.Proxmox.PCIDevices()),
+		USB:        proxmoxDevices(node.Proxmox.USBDevices()),
+		Tags:       node.Proxmox.TagList(),
+		Pool:       node.Proxmox.Pool,
+	}
+	if startup := node.Proxmox.Startup; startup != nil {
+		guest.Startup = &proxmox.Startup{Order: *startup.Order, UpDelay: time.Duration(startup.UpDelay), DownDelay: time.Duration(startup.DownDelay)}
+	}
+	for _, card := range node.Proxmox.InterfaceList() {
+		guest.Interfaces = append(guest.Interfaces, proxmox.Interface{
+			Bridge: card.Bridge, VLAN: card.VLAN, MTU: card.MTU, MAC: string(card.MAC),
+			Address: netip.PrefixFrom(card.Address, card.CIDR.Bits()), Unfiltered: card.Unfiltered,
+		})
 	}
 	guest.AddressPending = node.Address.IsPending()
 	if node.Proxmox.Kind == config.GuestContainer {
@@ -99,6 +122,17 @@ func proxmoxGuest(node config.Node) proxmox.Guest {
 		guest.DataDisks = append(guest.DataDisks, proxmox.DataDisk{Name: name, GiB: int(disk.Size / config.GiB), Mount: disk.Mount})
 	}
 	return guest
+}
+
+func proxmoxDevices(given []config.HostDevice) (devices []proxmox.Device) {
+	for _, device := range given {
+		if device.IsMapping() {
+			devices = append(devices, proxmox.Device{Mapping: string(device)})
+		} else {
+			devices = append(devices, proxmox.Device{ID: string(device)})
+		}
+	}
+	return devices
 }
 
 func proxmoxHostSSH(cfg *config.Config) proxmox.HostSSH {
@@ -122,7 +156,10 @@ func proxmoxHostSSH(cfg *config.Config) proxmox.HostSSH {
 
 func proxmoxNetwork(cfg *config.Config) proxmox.Network {
 	given := cfg.Proxmox.Network
-	network := proxmox.Network{Bridge: given.Bridge, VLAN: given.VLAN, CIDR: given.CIDR, Gateway: given.Gateway, DNS: given.DNS, DHCP: given.DHCP}
+	network := proxmox.Network{
+		Bridge: given.Bridge, VLAN: given.VLAN, MTU: given.MTU, CIDR: given.CIDR, Gateway: given.Gateway,
+		DNS: given.DNS, SearchDomain: given.SearchDomain, DHCP: given.DHCP,
+	}
 	if given.FirewallGroup == "" {
 		return network
 	}

@@ -207,3 +207,9 @@ func TestProxmoxServerKeepsItsAddress(t *testing.T) {
 	w.Config = proxmoxWorld(t, "proxmox-vms").Config
 	require.ErrorContains(t, w.Run(Run), "k3s-master moves from 192.168.20.9 to 192.168.20.10")
 }
+
+func TestProxmoxContainersGetTheRootPassword(t *testing.T) {
+	w := runProxmox(t, "proxmox-lxc", "    password: canary-pve-55d0", "    password: canary-pve-55d0\n    guestPassword: canary-guest")
+	requireInputs(t, w, pveContainer+"-k8s-node-1", `{"initialization.userAccount.password": "canary-guest"}`)
+	assert.True(t, w.Resources[pveContainer+"-k8s-node-1"].Inputs["initialization"].ContainsSecrets())
+}

@@ -30,7 +30,7 @@ func (g Guest) fromAddress(text string) pulumi.StringInput {
 }
 
 func (a *Args) needsSnippet(guest Guest) bool {
-	return guest.Container == nil && !guest.hasAddress() && !a.Template.GuestAgent
+	return guest.Container == nil && !guest.hasAddress() && !a.templateOf(guest).GuestAgent
 }
 
 // agentSnippet returns the file on a Proxmox host that has cloud-init install the guest agent.
@@ -64,7 +64,7 @@ func (a *Args) agentUse(guest Guest) agentUse {
 	switch {
 	case !guest.hasAddress():
 		return agentReportsAddress
-	case a.Template.GuestAgent:
+	case a.templateOf(guest).GuestAgent:
 		return agentRuns
 	default:
 		return agentOff
@@ -129,7 +129,7 @@ func pickAddress(guest Guest, macs []string, addresses [][]string) string {
 
 func (b *builder) missingAddress(guest Guest) error {
 	agent := "cloud-init could not install qemu-guest-agent in time (see the VM's console)"
-	if b.args.Template.GuestAgent {
+	if b.args.templateOf(guest).GuestAgent {
 		agent = "the template does not run qemu-guest-agent"
 	}
 	return fmt.Errorf("%s (VM %d) reported no IPv4 address for %s within %s: no DHCP server answered on %s, or %s; "+

@@ -18,7 +18,7 @@ type Args struct {
 	Prefix string
 	// FileDatastore holds downloads and snippets. Default: local.
 	FileDatastore string
-	// Template is needed for VMs.
+	// Template is needed for VMs that have none of their own.
 	Template Template
 	// ContainerTemplate is needed for containers. Its Source may also be the ID of a volume.
 	ContainerTemplate Image
@@ -98,11 +98,15 @@ type Network struct {
 	Bridge string
 	// VLAN is 0 for none.
 	VLAN int
+	// MTU is 0 for Proxmox VE's default.
+	MTU int
 	// CIDR and Gateway are needed for static addresses.
 	CIDR    netip.Prefix
 	Gateway netip.Addr
 	// DNS defaults to the Proxmox host's name servers.
 	DNS []netip.Addr
+	// SearchDomain defaults to the Proxmox host's.
+	SearchDomain string
 	// DHCP says that the guests' given addresses are reservations on the network's DHCP server.
 	DHCP bool
 	// Firewall is nil for none.
@@ -141,6 +145,26 @@ type Guest struct {
 	// LastAddress is optional. It stands for a discovered address while the guest agent does not report.
 	LastAddress string
 
+	// Interfaces are eth1 and those after it. A VM that has some needs an Address.
+	Interfaces []Interface
+
+	// Template, CPUType, Machine, UEFI, PCI and USB are optional, and for VMs. The first two take the place of the fleet's.
+	// Guests that share a template describe it alike.
+	Template *Template
+	CPUType  string
+	// Machine is a machine type, such as q35.
+	Machine string
+	// UEFI rebuilds the VM whenever it changes.
+	UEFI     bool
+	PCI, USB []Device
+
+	// Tags are in lower case. Without any, the guest keeps those that it is given by hand.
+	Tags []string
+	// Pool is optional, and exists. Another one rebuilds a container.
+	Pool string
+	// Startup is optional.
+	Startup *Startup
+
 	CPUs, MemoryMiB, DiskGiB int
 	// DataDisks are in an order that does not change: a VM is rebuilt when one moves in it.
 	DataDisks []DataDisk
@@ -150,6 +174,26 @@ type Guest struct {
 	Protect bool
 	// After is optional. It must be done before the machine is restarted or replaced, so that several can change in turn.
 	After pulumi.ResourceArrayInput
+}
+
+// Interface is a further network interface, with a static address and no gateway.
+type Interface struct {
+	Bridge, MAC string
+	// VLAN and MTU are as in a Network.
+	VLAN, MTU int
+	// Address has the length of its network's prefix.
+	Address netip.Prefix
+	// Unfiltered exempts it from the network's Firewall.
+	Unfiltered bool
+}
+
+// Device is a PCI or USB device of a Proxmox host. It has either a Mapping or an ID, which only root@pam may use.
+type Device struct{ Mapping, ID string }
+
+// Startup places a guest among those that its host starts at boot. A delay of zero is Proxmox VE's default.
+type Startup struct {
+	Order              int
+	UpDelay, DownDelay time.Duration
 }
 
 // Container holds what only an LXC guest has.
@@ -162,7 +206,8 @@ type Container struct {
 // DataDisk is a volume that outlives its guest's rebuilds.
 type DataDisk struct {
 	// Name holds at most 16 bytes.
-	Name  string
-	GiB   int
+	Name string
+	GiB  int
+	// Mount is empty for a raw disk, which only a VM can have.
 	Mount string
 }

@@ -28,8 +28,11 @@ func (b *builder) addContainer(guest Guest) (machine.Machine, error) {
 	if err != nil {
 		return machine.Machine{}, err
 	}
-	link := b.args.Network.link(guest)
-	args := b.containerArgs(guest, host, link)
+	tags, err := b.manageTags(guest)
+	if err != nil {
+		return machine.Machine{}, err
+	}
+	args := b.containerArgs(guest, host)
 	holders, err := b.mountDisks(args, guest, host)
 	if err != nil {
 		return machine.Machine{}, err
@@ -40,7 +43,7 @@ func (b *builder) addContainer(guest Guest) (machine.Machine, error) {
 		diskNames = append(diskNames, disk.Name)
 	}
 	container, err := b.registerContainer(b.childName(guest), args, needs(guest.After, append(holders, host.prerequisites...)...),
-		b.options(guest, diskNames...), pulumi.IgnoreChanges([]string{"operatingSystem", "timeoutDelete"}), b.ignoreDiskFlags(guest))
+		b.options(guest, diskNames...), tags, pulumi.IgnoreChanges([]string{"operatingSystem", "timeoutDelete"}), b.ignoreDiskFlags(guest))
 	if err != nil {
 		return machine.Machine{}, err
 	}
@@ -69,7 +72,7 @@ func (b *builder) ignoreDiskFlags(guest Guest) pulumi.ResourceOption {
 	return pulumi.IgnoreChanges([]string{"disk.acl", "disk.replicate"})
 }
 
-func (b *builder) containerArgs(guest Guest, host *containerHost, link link) *proxmoxve.ContainerLegacyArgs {
+func (b *builder) containerArgs(guest Guest, host *containerHost) *proxmoxve.ContainerLegacyArgs {
 	system := "debian"
 	if strings.Contains(strings.ToLower(b.args.ContainerTemplate.fileName()), "ubuntu") {
 		system = "ubuntu"
@@ -92,23 +95,25 @@ func (b *builder) containerArgs(guest Guest, host *containerHost, link link) *pr
 			// These are Proxmox VE's defaults. The plugin would switch both off when the disk grows.
 			Acl: pulumi.Bool(true), Replicate: pulumi.Bool(true),
 		},
-		NetworkInterfaces: []proxmoxve.ContainerLegacyNetworkInterfaceArgs{{
-			Name:       pulumi.String("eth0"),
-			Bridge:     pulumi.String(b.args.Network.Bridge),
-			MacAddress: link.mac,
-			VlanId:     link.vlan,
-			Firewall:   link.firewall,
-		}},
 		Initialization: &proxmoxve.ContainerLegacyInitializationArgs{
-			Hostname: pulumi.String(guest.Name),
-			IpConfigs: []proxmoxve.ContainerLegacyInitializationIpConfigArgs{{
-				Ipv4: &proxmoxve.ContainerLegacyInitializationIpConfigIpv4Args{Address: link.address, Gateway: link.gateway},
-			}},
+			Hostname:    pulumi.String(guest.Name),
+			Dns:         (*proxmoxve.ContainerLegacyInitializationDnsArgs)(b.args.Network.dnsArgs()),
 			UserAccount: &proxmoxve.ContainerLegacyInitializationUserAccountArgs{Password: b.args.Password, Keys: guest.Login.AuthorizedKeys},
 		},
 	}
-	if link.dns != nil {
-		args.Initialization.Dns = &proxmoxve.ContainerLegacyInitializationDnsArgs{Servers: link.dns}
+	args.Tags, args.PoolId, args.Startup = guest.tags(), unlessEmpty(guest.Pool), guest.Startup.containerArgs()
+	for slot, link := range b.args.Network.links(guest) {
+		args.NetworkInterfaces = append(args.NetworkInterfaces, proxmoxve.ContainerLegacyNetworkInterfaceArgs{
+			Name:       pulumi.String(interfaceName(slot)),
+			Bridge:     link.bridge,
+			MacAddress: link.mac,
+			VlanId:     link.vlan,
+			Mtu:        link.mtu,
+			Firewall:   link.firewall,
+		})
+		args.Initialization.IpConfigs = append(args.Initialization.IpConfigs, proxmoxve.ContainerLegacyInitializationIpConfigArgs{
+			Ipv4: &proxmoxve.ContainerLegacyInitializationIpConfigIpv4Args{Address: link.address, Gateway: link.gateway},
+		})
 	}
 	return args
 }

@@ -32,8 +32,8 @@ type builder struct {
 	storage          storageLock
 	stored           stored
 
-	// template is nil unless the fleet has built it.
-	template    *proxmoxve.VmLegacy
+	// templates holds those that the fleet builds, by their VM ID.
+	templates   map[int]*proxmoxve.VmLegacy
 	sshProvider pulumi.ProviderResource
 	// These three are keyed by Proxmox host.
 	snippets           map[string]*proxmoxve.FileLegacy
@@ -58,13 +58,16 @@ func NewFleet(ctx *pulumi.Context, name string, args Args, opts ...pulumi.Resour
 		onProxmox: pulumi.Composite(pulumi.Parent(fleet), pulumi.Provider(provider)),
 		storage:   newStorageLock(),
 		snippets:  map[string]*proxmoxve.FileLegacy{}, containerHosts: map[string]*containerHost{},
-		containerTemplates: map[string]pulumi.CustomResource{},
+		containerTemplates: map[string]pulumi.CustomResource{}, templates: map[int]*proxmoxve.VmLegacy{},
 	}
 	if b.stored, err = b.readStored(fleet); err != nil {
 		return nil, fmt.Errorf("reading the stack's state: %w", err)
 	}
-	if err := b.addTemplate(); err != nil {
-		return nil, fmt.Errorf("registering the template %d: %w", args.Template.VMID, err)
+	if err := b.checkDeviceMoves(); err != nil {
+		return nil, err
+	}
+	if err := b.addTemplates(); err != nil {
+		return nil, err
 	}
 	for _, guest := range args.Guests {
 		add := b.addVM

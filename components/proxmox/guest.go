@@ -10,6 +10,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/keelson/keelson/components/machine"
+	"github.com/keelson/keelson/providers/proxmoxve"
 )
 
 // What VMs and containers have in common.
@@ -59,7 +60,7 @@ func (b *builder) options(guest Guest, rebuildFor ...string) pulumi.ResourceOpti
 		pulumi.DeleteBeforeReplace(true),
 		pulumi.ReplacementTrigger(pulumi.String(fmt.Sprint("generation ", guest.Generation, rebuildFor))),
 		// An edit to the login would restart a VM and replace a container. The bootstrap keeps the keys current.
-		pulumi.IgnoreChanges([]string{"tags", "initialization.userAccount"}))
+		pulumi.IgnoreChanges([]string{"initialization.userAccount"}))
 }
 
 // newMachine registers a guest's firewall and identity, and returns it without address or login.
@@ -93,10 +94,9 @@ func (b *builder) newMachine(guest Guest, vmID pulumi.IntOutput, notes pulumi.St
 
 // link is a guest's connection, as the plugin spells it. What does not apply is nil.
 type link struct {
-	mac, address, gateway pulumi.StringInput
-	vlan                  pulumi.IntInput
-	dns                   pulumi.StringArrayInput
-	firewall              pulumi.Bool
+	bridge, mac, address, gateway pulumi.StringInput
+	vlan, mtu                     pulumi.IntInput
+	firewall                      pulumi.Bool
 }
 
 func (n Network) usesDHCP(guest Guest) bool { return n.DHCP || !guest.hasAddress() }
@@ -123,11 +123,18 @@ func (n Network) link(guest Guest) link {
 	if gateway != "" {
 		l.address, l.gateway = guest.fromAddress(address), pulumi.String(gateway)
 	}
-	if n.VLAN != 0 {
-		l.vlan = pulumi.Int(n.VLAN)
-	}
-	if servers := n.nameServers(); servers != nil {
-		l.dns = pulumi.ToStringArray(servers)
-	}
+	l.bridge, l.vlan, l.mtu = pulumi.String(n.Bridge), unlessZero(n.VLAN), unlessZero(n.MTU)
 	return l
+}
+
+// dnsArgs returns nil where the guests get Proxmox VE's defaults.
+func (n Network) dnsArgs() *proxmoxve.VmLegacyInitializationDnsArgs {
+	if len(n.DNS) == 0 && n.SearchDomain == "" {
+		return nil
+	}
+	args := &proxmoxve.VmLegacyInitializationDnsArgs{Domain: unlessEmpty(n.SearchDomain)}
+	if len(n.DNS) > 0 {
+		args.Servers = pulumi.ToStringArray(n.nameServers())
+	}
+	return args
 }

@@ -7,8 +7,12 @@ func (b *builder) inherited(guest Guest) []string {
 		"cpu.affinity", "cpu.architecture", "cpu.limit", "memory.hugepages", "memory.keepHugepages", "memory.shared",
 		"disks[0].queues", "watchdog",
 	}
-	if len(b.args.Network.DNS) > 0 {
+	// The plugin reads both of these back once it is given either.
+	switch hasServers, hasDomain := len(b.args.Network.DNS) > 0, b.args.Network.SearchDomain != ""; {
+	case hasServers && !hasDomain:
 		paths = append(paths, "initialization.dns.domain")
+	case hasDomain && !hasServers:
+		paths = append(paths, "initialization.dns.servers")
 	}
 
 	was := b.stored.guests[b.childName(guest)]
@@ -16,12 +20,28 @@ func (b *builder) inherited(guest Guest) []string {
 	if was.CPU.Cores == 0 || was.CPU.Cores == guest.CPUs {
 		paths = append(paths, "cpu.hotplugged")
 	}
-	// The addresses of the template's further cards stay when the cards go. A list's length is ignored only with the whole list.
-	if configs := was.Initialization.IPConfigs; len(configs) > 1 {
-		address, gateway := b.args.Network.ipConfig(guest)
-		if first := configs[0].IPv4; first.Address == address && first.Gateway == gateway {
-			paths = append(paths, "initialization.ipConfigs")
-		}
+	// For a difference in the keys of the template's EFI disk, the plugin would give the VM an empty one.
+	if guest.UEFI && was.EFIDisk != nil {
+		paths = append(paths, "efiDisk.preEnrolledKeys")
+	}
+	// A list's length is ignored only with the whole list.
+	if b.args.Network.differsOnlyInSpareAddresses(guest, was) {
+		paths = append(paths, "initialization.ipConfigs")
 	}
 	return paths
+}
+
+// differsOnlyInSpareAddresses looks for the addresses of cards that are gone, which stay. They are the template's, or the stack file's own.
+func (n Network) differsOnlyInSpareAddresses(guest Guest, was storedGuest) bool {
+	configs := was.Initialization.IPConfigs
+	if len(configs) <= 1+len(guest.Interfaces) {
+		return false
+	}
+	for i, card := range guest.Interfaces {
+		if its := configs[1+i].IPv4; its.Address != card.Address.String() || its.Gateway != "" {
+			return false
+		}
+	}
+	address, gateway := n.ipConfig(guest)
+	return configs[0].IPv4.Address == address && configs[0].IPv4.Gateway == gateway
 }

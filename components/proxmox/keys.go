@@ -1,6 +1,7 @@
 package proxmox
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"strconv"
@@ -12,6 +13,8 @@ import (
 const (
 	kindField      = "kind"
 	diskField      = "diskGiB"
+	dnsField       = "dns"
+	domainField    = "searchDomain"
 	dataDiskPrefix = "dataDisk."
 
 	kindVM        = "vm"
@@ -39,7 +42,7 @@ func (a *Args) keysOf(guest Guest) machine.Keys {
 			"vlan":      strconv.Itoa(a.Network.VLAN),
 			"address":   address,
 			"gateway":   gateway,
-			"dns":       strings.Join(a.Network.nameServers(), " "),
+			dnsField:    strings.Join(a.Network.nameServers(), " "),
 		},
 		Replace: machine.Key{
 			"provider":   "proxmox",
@@ -56,7 +59,35 @@ func (a *Args) keysOf(guest Guest) machine.Keys {
 	} else {
 		a.addVMKeys(keys, guest)
 	}
+	optional := a.optionalKeys(guest)
+	maps.Copy(keys.Restart, optional.Restart)
+	maps.Copy(keys.Replace, optional.Replace)
 	return keys
+}
+
+// optionalKeys has no field for a setting that is not used: the keys are stored as text, which would change for every guest.
+// Tags, the start order and a VM's pool change while the guest runs.
+func (a *Args) optionalKeys(guest Guest) machine.Keys {
+	restart, replace := machine.Key{domainField: a.Network.SearchDomain}, machine.Key{}
+	if a.Network.MTU != 0 {
+		restart["mtu"] = strconv.Itoa(a.Network.MTU)
+	}
+	for i, card := range guest.Interfaces {
+		restart[interfaceName(1+i)] = card.key()
+		if guest.Container != nil {
+			restart[interfaceName(1+i)+".firewall"] = strconv.FormatBool(a.Network.filters(card))
+		}
+	}
+	if guest.Container != nil {
+		replace["pool"] = guest.Pool
+	} else {
+		restart["machine"], restart["pci"], restart["usb"] = guest.Machine, deviceNames(guest.PCI), deviceNames(guest.USB)
+		replace["bios"] = strings.Join(firmware(guest), "")
+	}
+	isUnused := func(_, value string) bool { return value == "" }
+	maps.DeleteFunc(restart, isUnused)
+	maps.DeleteFunc(replace, isUnused)
+	return machine.Keys{Restart: restart, Replace: replace}
 }
 
 // addVMKeys leaves out the system disk's size and the firewall, which change while the VM runs.
@@ -64,7 +95,7 @@ func (a *Args) addVMKeys(keys machine.Keys, guest Guest) {
 	keys.Replace[kindField] = kindVM
 
 	keys.Restart["cpus"] = strconv.Itoa(guest.CPUs)
-	keys.Restart["cpuType"] = a.CPUType
+	keys.Restart["cpuType"] = a.cpuTypeOf(guest)
 	keys.Restart["vga"] = strconv.FormatBool(a.VGA)
 	keys.Restart["agent"] = string(a.agentUse(guest))
 	keys.Restart["datastore"] = guest.Datastore
@@ -101,7 +132,7 @@ func Compare(last, next machine.Keys, _ string) machine.Edit {
 		return edit
 	}
 	return machine.Edit{
-		Restarts: withDisksOf(next.Restart, last.Restart).Digest() != last.Restart.Digest(),
+		Restarts: withDisksOf(withKeptDNS(next.Restart, last.Restart), last.Restart).Digest() != last.Restart.Digest(),
 		Replaces: withDisksOf(next.Replace, last.Replace).Digest() != withDisksOf(last.Replace, next.Replace).Digest(),
 	}
 }
@@ -111,4 +142,14 @@ func withDisksOf(key, other machine.Key) machine.Key {
 	key = maps.Clone(key)
 	maps.DeleteFunc(key, func(field, _ string) bool { return strings.HasPrefix(field, dataDiskPrefix) && other[field] == "" })
 	return key
+}
+
+// withKeptDNS returns a VM's next key with the name servers or the search domain that it keeps: while it is given one, the other is ignored.
+func withKeptDNS(next, last machine.Key) machine.Key {
+	if next[dnsField] == "" && next[domainField] == "" {
+		return next
+	}
+	next = maps.Clone(next)
+	next[dnsField], next[domainField] = cmp.Or(next[dnsField], last[dnsField]), cmp.Or(next[domainField], last[domainField])
+	return next
 }

@@ -27,6 +27,10 @@ type storedGuest struct {
 	// Disk is a container's, and Disks are a VM's.
 	Disk           struct{ Size int }
 	Disks          []struct{ Size int }
+	Agent          struct{ Timeout string }
+	EFIDisk        *struct{}
+	HostPCIs       []Device
+	USBs           []struct{ Mapping, Host string }
 	Initialization struct {
 		IPConfigs []struct {
 			IPv4 struct{ Address, Gateway string }
@@ -42,6 +46,10 @@ type storedOutputs struct {
 	Disk           any `pulumi:"disk"`
 	Disks          any `pulumi:"disks"`
 	Initialization any `pulumi:"initialization"`
+	Agent          any `pulumi:"agent"`
+	EFIDisk        any `pulumi:"efiDisk"`
+	HostPCIs       any `pulumi:"hostpcis"`
+	USBs           any `pulumi:"usbs"`
 	Input          any `pulumi:"input"`
 }
 

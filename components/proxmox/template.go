@@ -1,11 +1,11 @@
 package proxmox
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"net/url"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -14,10 +14,26 @@ import (
 	"github.com/keelson/keelson/providers/proxmoxve/download"
 )
 
-// addTemplate builds the template from its image, through the API alone.
-func (b *builder) addTemplate() error {
-	template := b.args.Template
-	if template.Image.Source == "" || !slices.ContainsFunc(b.args.Guests, func(g Guest) bool { return g.Container == nil }) {
+func (a *Args) templateOf(guest Guest) Template { return *cmp.Or(guest.Template, &a.Template) }
+
+// addTemplates keeps the fleet's template for as long as there is a VM, as one that now names its own may still be a linked clone of it.
+func (b *builder) addTemplates() error {
+	for _, guest := range b.args.Guests {
+		if guest.Container != nil {
+			continue
+		}
+		for _, template := range []Template{b.args.Template, b.args.templateOf(guest)} {
+			if err := b.addTemplate(template); err != nil {
+				return fmt.Errorf("registering the template %d: %w", template.VMID, err)
+			}
+		}
+	}
+	return nil
+}
+
+// addTemplate builds a template from its image, through the API alone.
+func (b *builder) addTemplate(template Template) error {
+	if template.Image.Source == "" || b.templates[template.VMID] != nil {
 		return nil
 	}
 	// Proxmox VE goes by the extension, and Ubuntu calls its qcow2 images .img.
@@ -35,7 +51,7 @@ func (b *builder) addTemplate() error {
 	args.Template, args.BootOrders = pulumi.Bool(true), pulumi.ToStringArray([]string{systemDisk})
 	args.Disks = []proxmoxve.VmLegacyDiskArgs{bootDisk(template.Datastore, template.DiskGiB)}
 	args.Disks[0].ImportFrom = image.ID().ToStringOutput()
-	b.template, err = b.registerVM(name, args, needs(nil, image), b.onProxmox, pulumi.DeleteBeforeReplace(true),
+	b.templates[template.VMID], err = b.registerVM(name, args, needs(nil, image), b.onProxmox, pulumi.DeleteBeforeReplace(true),
 		// The plugin imports only at creation, and a template's disk can neither grow nor move.
 		pulumi.ReplacementTrigger(pulumi.String(fmt.Sprint(template.Image, template.Datastore, template.DiskGiB))),
 		// This is the engine's name for a creation that has failed halfway, which may have left a VM that is no template.

@@ -72,15 +72,18 @@ func diskPaths(first, end int, fields ...string) (paths []string) {
 }
 
 func (b *builder) addVM(guest Guest) (machine.Machine, error) {
-	serial, link := newSerial(), b.args.Network.link(guest)
-	args := b.cloneArgs(guest, link)
+	serial, args := newSerial(), b.cloneArgs(guest)
 	args.Description = b.notes(guest, serial)
 	prerequisites, err := b.attachDisks(args, guest)
 	if err != nil {
 		return machine.Machine{}, err
 	}
-	if b.template != nil {
-		prerequisites = append(prerequisites, b.template)
+	tags, err := b.manageTags(guest)
+	if err != nil {
+		return machine.Machine{}, err
+	}
+	if template := b.templates[b.args.templateOf(guest).VMID]; template != nil {
+		prerequisites = append(prerequisites, template)
 	}
 	if b.args.needsSnippet(guest) {
 		snippet, err := b.agentSnippet(guest.Node)
@@ -89,13 +92,17 @@ func (b *builder) addVM(guest Guest) (machine.Machine, error) {
 		}
 		args.Initialization.VendorDataFileId, prerequisites = snippet.ID().ToStringOutput(), append(prerequisites, snippet)
 	}
-	vm, err := b.registerVM(b.childName(guest), args, needs(guest.After, prerequisites...), b.options(guest),
+	ignored := b.restartForCards(args.Agent, guest)
+	vm, err := b.registerVM(b.childName(guest), args, needs(guest.After, prerequisites...), b.options(guest, firmware(guest)...), tags,
 		// What a VM was made from is history, and must not replace it.
-		pulumi.IgnoreChanges([]string{"clone", "initialization.vendorDataFileId", "agent.timeout"}),
-		pulumi.IgnoreChanges(b.inherited(guest)),
+		pulumi.IgnoreChanges([]string{"clone", "initialization.vendorDataFileId"}),
+		pulumi.IgnoreChanges(append(ignored, b.inherited(guest)...)),
 		// In place, the plugin neither follows the growth of another VM's volume nor swaps the volume in a slot.
 		pulumi.ReplaceOnChanges(append(diskPaths(1, len(args.Disks), "serial", "size"), "vmId")))
 	if err != nil {
+		return machine.Machine{}, err
+	}
+	if err := b.recordCards(guest, vm); err != nil {
 		return machine.Machine{}, err
 	}
 
@@ -112,8 +119,8 @@ func (b *builder) addVM(guest Guest) (machine.Machine, error) {
 	return m, nil
 }
 
-func (b *builder) cloneArgs(guest Guest, link link) *proxmoxve.VmLegacyArgs {
-	template := b.args.Template
+func (b *builder) cloneArgs(guest Guest) *proxmoxve.VmLegacyArgs {
+	template := b.args.templateOf(guest)
 	args := b.plainVM(guest.Node, guest.VMID, guest.Name, guest.Datastore)
 	args.Clone = &proxmoxve.VmLegacyCloneArgs{
 		// A literal: the template's own output would have its replacement take every clone with it.
@@ -131,23 +138,28 @@ func (b *builder) cloneArgs(guest Guest, link link) *proxmoxve.VmLegacyArgs {
 	args.Started, args.OnBoot = pulumi.Bool(true), pulumi.Bool(true)
 	args.Agent = b.agentArgs(guest)
 	args.Cpu.Cores, args.Memory.Dedicated = pulumi.Int(guest.CPUs), pulumi.Int(guest.MemoryMiB)
+	args.Cpu.Type = pulumi.String(b.args.cpuTypeOf(guest))
+	setHardware(args, guest)
+	args.Tags, args.PoolId, args.Startup = guest.tags(), unlessEmpty(guest.Pool), guest.Startup.vmArgs()
 	args.Disks = []proxmoxve.VmLegacyDiskArgs{bootDisk(guest.Datastore, guest.DiskGiB)}
 	args.BootOrders = pulumi.ToStringArray([]string{systemDisk})
-	args.NetworkDevices = []proxmoxve.VmLegacyNetworkDeviceArgs{{
-		Bridge:     pulumi.String(b.args.Network.Bridge),
-		Model:      pulumi.String("virtio"),
-		MacAddress: link.mac,
-		VlanId:     link.vlan,
-		Firewall:   link.firewall,
-	}}
 
 	cloudInit := args.Initialization
-	cloudInit.IpConfigs = []proxmoxve.VmLegacyInitializationIpConfigArgs{{
-		Ipv4: &proxmoxve.VmLegacyInitializationIpConfigIpv4Args{Address: link.address, Gateway: link.gateway},
-	}}
-	if link.dns != nil {
-		cloudInit.Dns = &proxmoxve.VmLegacyInitializationDnsArgs{Servers: link.dns}
+	for _, link := range b.args.Network.links(guest) {
+		args.NetworkDevices = append(args.NetworkDevices, proxmoxve.VmLegacyNetworkDeviceArgs{
+			Bridge: link.bridge,
+			// Only this model tells the guest its MTU.
+			Model:      pulumi.String("virtio"),
+			MacAddress: link.mac,
+			VlanId:     link.vlan,
+			Mtu:        link.mtu,
+			Firewall:   link.firewall,
+		})
+		cloudInit.IpConfigs = append(cloudInit.IpConfigs, proxmoxve.VmLegacyInitializationIpConfigArgs{
+			Ipv4: &proxmoxve.VmLegacyInitializationIpConfigIpv4Args{Address: link.address, Gateway: link.gateway},
+		})
 	}
+	cloudInit.Dns = b.args.Network.dnsArgs()
 	cloudInit.UserAccount = &proxmoxve.VmLegacyInitializationUserAccountArgs{
 		Username: pulumi.String(guest.Login.User),
 		Password: b.args.Password,

@@ -17,7 +17,9 @@ type proxmoxCheck struct {
 	api *proxmoxAPI
 	// nodes are all of the file's on Proxmox VE, and vms those that are no containers.
 	nodes, vms []config.Node
-	// template is nil unless it exists already and could be read.
+	// groups holds a check for each template. There, vms are its clones, Template is that one and Datastore where it is built.
+	groups []*proxmoxCheck
+	// template is a group's, and nil unless it exists already and could be read.
 	template templateConfig
 	storages map[string][]proxmoxStorage
 }
@@ -45,9 +47,16 @@ func checkProxmox(ctx context.Context, cfg *config.Config) checklist.List {
 	if len(p.nodes) == 0 {
 		return results
 	}
-	// The template comes first, as it decides some of the privileges.
-	template := p.checkTemplate(ctx)
-	findings := slices.Concat(p.checkPrivileges(ctx), p.checkStorages(ctx), template, p.checkSnippetHost(ctx))
+	// The templates come first, as they decide some of the privileges.
+	var templates checklist.List
+	p.groups = p.groupByTemplate()
+	for _, group := range p.groups {
+		templates = append(templates, group.checkTemplate(ctx)...)
+	}
+	findings := slices.Concat(p.checkPrivileges(ctx), p.checkStorages(ctx), templates, p.checkSnippetHost(ctx), p.checkPools(ctx), p.checkBridges(ctx))
+	for _, bus := range deviceBuses {
+		findings = append(findings, p.checkMappings(ctx, bus)...)
+	}
 	if findings.Count(checklist.Fault) > 0 && p.hasAllGuests(ctx) {
 		for i, finding := range findings {
 			if finding.Status == checklist.Fault {
@@ -58,13 +67,30 @@ func checkProxmox(ctx context.Context, cfg *config.Config) checklist.List {
 	return append(results, findings...)
 }
 
+func (p *proxmoxCheck) groupByTemplate() (groups []*proxmoxCheck) {
+	for _, vm := range p.vms {
+		template := p.TemplateOf(vm)
+		i := slices.IndexFunc(groups, func(g *proxmoxCheck) bool {
+			return *g.Template.VMID == *template.VMID && g.Template.Linked == template.Linked
+		})
+		if i < 0 {
+			section := *p.Proxmox
+			section.Template, section.Datastore = template, p.TemplateDatastore(vm)
+			i = len(groups)
+			groups = append(groups, &proxmoxCheck{Proxmox: &section, api: p.api, storages: p.storages})
+		}
+		groups[i].vms = append(groups[i].vms, vm)
+	}
+	return groups
+}
+
 func isContainer(node config.Node) bool { return node.Proxmox.Kind == config.GuestContainer }
 
 func (p *proxmoxCheck) needsSnippet(node config.Node) bool {
-	return node.Address.DHCP && !p.Template.GuestAgent
+	return node.Address.DHCP && !p.TemplateOf(node).GuestAgent
 }
 
-func (p *proxmoxCheck) buildsTemplate() bool { return len(p.vms) > 0 && p.Template.Image != "" }
+func (p *proxmoxCheck) buildsTemplate() bool { return p.Template.Image != "" }
 
 func (p *proxmoxCheck) isAwayFromTemplate(vm config.Node) bool {
 	return vm.Proxmox.Node != p.Template.Node

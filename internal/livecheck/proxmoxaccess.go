@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/keelson/keelson/internal/checklist"
@@ -64,25 +63,28 @@ func guestPath(id int) string { return fmt.Sprint("/vms/", id) }
 
 // needs leaves out containers, whose login is root's.
 func (p *proxmoxCheck) needs(zones []string) (n needs) {
-	vlan := ""
-	if p.Network.VLAN != 0 {
-		vlan = strconv.Itoa(p.Network.VLAN)
+	n.bridge(zones, p.Network.Bridge, vlanText(p.Network.VLAN))
+	for _, group := range p.groups {
+		for _, vm := range group.vms {
+			group.addVMNeeds(&n, vm)
+			n.hardware(zones, vm)
+		}
+		group.addTemplateNeeds(&n, zones)
 	}
-	n.bridge(zones, p.Network.Bridge, vlan)
-	for _, vm := range p.vms {
-		p.addVMNeeds(&n, vm)
-	}
+	return n
+}
 
+func (p *proxmoxCheck) addTemplateNeeds(n *needs, zones []string) {
 	n.all(guestPath(*p.Template.VMID), "VM.Clone")
 	for _, key := range p.template.keys(`net\d+`) {
 		if card := p.template.fields(key); card["bridge"] != "" {
 			n.bridge(zones, card["bridge"], card["tag"])
 		}
 	}
-	for prefix, kind := range map[string]string{"hostpci": "pci", "usb": "usb"} {
-		for _, key := range p.template.keys(prefix + `\d+`) {
+	for _, bus := range deviceBuses {
+		for _, key := range p.template.keys(bus.slots + `\d+`) {
 			if mapping := p.template.fields(key)["mapping"]; mapping != "" {
-				n.all("/mapping/"+kind+"/"+mapping, "Mapping.Use")
+				n.all("/mapping/"+bus.name+"/"+mapping, "Mapping.Use")
 			}
 		}
 	}
@@ -91,9 +93,8 @@ func (p *proxmoxCheck) needs(zones []string) (n needs) {
 		n.disks(p.Datastore)
 		n.all("/storage/"+p.FileDatastore, "Datastore.Allocate", "Datastore.AllocateTemplate", "Datastore.Audit")
 		download := grant{"/nodes/" + p.Template.Node, "Sys.AccessNetwork"}
-		n = append(n, []grant{{"/", "Sys.Audit"}, download}, []grant{{"/", "Sys.Modify"}, download})
+		*n = append(*n, []grant{{"/", "Sys.Audit"}, download}, []grant{{"/", "Sys.Modify"}, download})
 	}
-	return n
 }
 
 func (p *proxmoxCheck) addVMNeeds(n *needs, vm config.Node) {

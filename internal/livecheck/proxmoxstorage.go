@@ -61,17 +61,19 @@ func (p *proxmoxCheck) storageUses() (uses []storageUse) {
 			continue
 		}
 		add(host, datastore, "images")
-		if !p.Template.Shared && !p.Template.Linked {
+		if template := p.TemplateOf(node); !template.Shared && !template.Linked {
 			// The clone is made beside the template.
-			add(p.Template.Node, datastore, "images")
+			add(template.Node, datastore, "images")
 		}
 		if p.needsSnippet(node) {
 			add(host, p.FileDatastore, "snippets")
 		}
 	}
-	if p.buildsTemplate() {
-		add(p.Template.Node, p.Datastore, "images")
-		add(p.Template.Node, p.FileDatastore, "import")
+	for _, group := range p.groups {
+		if group.buildsTemplate() {
+			add(group.Template.Node, group.Datastore, "images")
+			add(group.Template.Node, p.FileDatastore, "import")
+		}
 	}
 	return uses
 }

@@ -32,10 +32,12 @@ func (t templateConfig) keys(pattern string) []string {
 	return slices.DeleteFunc(sorted.Keys(t), func(key string) bool { return !wanted.MatchString(key) })
 }
 
-// fields splits a value such as "virtio=MAC,bridge=vmbr0".
-func (t templateConfig) fields(key string) map[string]string {
+func (t templateConfig) fields(key string) map[string]string { return splitFields(t.text(key)) }
+
+// splitFields reads a value such as "virtio=MAC,bridge=vmbr0".
+func splitFields(text string) map[string]string {
 	fields := map[string]string{}
-	for field := range strings.SplitSeq(t.text(key), ",") {
+	for field := range strings.SplitSeq(text, ",") {
 		name, value, _ := strings.Cut(field, "=")
 		fields[name] = value
 	}
@@ -61,9 +63,6 @@ func (t templateConfig) size(key string) config.Size {
 }
 
 func (p *proxmoxCheck) checkTemplate(ctx context.Context) checklist.List {
-	if len(p.vms) == 0 {
-		return nil
-	}
 	result := checklist.Of("template", strconv.Itoa(*p.Template.VMID))
 	if p.buildsTemplate() {
 		return p.checkWayToOtherHosts(ctx, result)
@@ -76,7 +75,7 @@ func (p *proxmoxCheck) checkTemplate(ctx context.Context) checklist.List {
 		return checklist.List{result.Fail(err.Error(), "Check template.vmId and template.node, or give template.image to have it built.")}
 	}
 
-	results := slices.Concat(p.checkDrives(result), p.checkObstacles(result), p.checkInherited(result), p.checkWayToOtherHosts(ctx, result))
+	results := slices.Concat(p.checkDrives(result), p.checkObstacles(result), p.checkInherited(result), p.checkBoard(result), p.checkWayToOtherHosts(ctx, result))
 	var rules []struct{}
 	if p.Network.FirewallGroup != "" && p.api.get(ctx, path+"/firewall/rules", &rules) == nil && len(rules) > 0 {
 		results = append(results, result.Fail("it has firewall rules, beside which the plugin adds none to a clone", "Move them into the security group."))
@@ -164,12 +163,14 @@ func (p *proxmoxCheck) checkInherited(result checklist.Result) (results checklis
 	if t.text("nameserver") != "" && len(p.Network.DNS) == 0 {
 		warn("nameserver", "they ask "+t.text("nameserver"))
 	}
+	if t.text("searchdomain") != "" && p.Network.SearchDomain == "" {
+		warn("searchdomain", "pods search that domain too")
+	}
 	if t.text("cipassword") != "" && p.GuestPassword == "" {
 		warn("cipassword", "Keelson's login gets that password")
 	}
 	for _, setting := range []struct{ keys, effect string }{
-		{"searchdomain", "pods search that domain too"},
-		{`ipconfig[1-9]\d*`, "it has no effect, as they have one network card"},
+		{`ipconfig[1-9]\d*`, "it has no effect, as they get their cards and addresses from the stack file"},
 		{"vcpus|cpulimit|affinity", "they may get less of the processor than their cpus"},
 		{"hugepages", "they start only where the host has such pages free"},
 		{"watchdog", "it may reset a node"},

@@ -26,6 +26,9 @@ type ContainerLegacyArgs struct {
 	StartOnBoot  pulumi.BoolInput   `pulumi:"startOnBoot"`
 	// TimeoutDelete counts in seconds.
 	TimeoutDelete pulumi.IntInput `pulumi:"timeoutDelete"`
+	// Another PoolId replaces the container.
+	PoolId pulumi.StringInput      `pulumi:"poolId"`
+	Tags   pulumi.StringArrayInput `pulumi:"tags"`
 
 	OperatingSystem   *ContainerLegacyOperatingSystemArgs   `pulumi:"operatingSystem"`
 	Cpu               *ContainerLegacyCpuArgs               `pulumi:"cpu"`
@@ -35,6 +38,7 @@ type ContainerLegacyArgs struct {
 	Features          *ContainerLegacyFeaturesArgs          `pulumi:"features"`
 	NetworkInterfaces []ContainerLegacyNetworkInterfaceArgs `pulumi:"networkInterfaces"`
 	Initialization    *ContainerLegacyInitializationArgs    `pulumi:"initialization"`
+	Startup           *ContainerLegacyStartupArgs           `pulumi:"startup"`
 }
 
 // ElementType makes the arguments a Pulumi input.
@@ -106,8 +110,12 @@ type ContainerLegacyNetworkInterfaceArgs struct {
 	Bridge     pulumi.StringInput `pulumi:"bridge"`
 	MacAddress pulumi.StringInput `pulumi:"macAddress"`
 	VlanId     pulumi.IntInput    `pulumi:"vlanId"`
+	Mtu        pulumi.IntInput    `pulumi:"mtu"`
 	Firewall   pulumi.BoolInput   `pulumi:"firewall"`
 }
+
+// ContainerLegacyStartupArgs orders the container's start at its host's boot.
+type ContainerLegacyStartupArgs VmLegacyStartupArgs
 
 // ContainerLegacyInitializationArgs is what Proxmox VE writes into the container.
 type ContainerLegacyInitializationArgs struct {
@@ -117,8 +125,9 @@ type ContainerLegacyInitializationArgs struct {
 	UserAccount *ContainerLegacyInitializationUserAccountArgs `pulumi:"userAccount"`
 }
 
-// ContainerLegacyInitializationDnsArgs lists name servers.
+// ContainerLegacyInitializationDnsArgs lists name servers and the search domain.
 type ContainerLegacyInitializationDnsArgs struct {
+	Domain  pulumi.StringInput      `pulumi:"domain"`
 	Servers pulumi.StringArrayInput `pulumi:"servers"`
 }
 

@@ -29,6 +29,12 @@ type VmLegacyArgs struct {
 	Started       pulumi.BoolInput   `pulumi:"started"`
 	OnBoot        pulumi.BoolInput   `pulumi:"onBoot"`
 	StopOnDestroy pulumi.BoolInput   `pulumi:"stopOnDestroy"`
+	// A clone keeps its template's Bios unless this is ovmf, and its Machine unless one is given.
+	Bios    pulumi.StringInput `pulumi:"bios"`
+	Machine pulumi.StringInput `pulumi:"machine"`
+	// Without a PoolId, a VM stays in the pool that it is in.
+	PoolId pulumi.StringInput      `pulumi:"poolId"`
+	Tags   pulumi.StringArrayInput `pulumi:"tags"`
 
 	Clone           *VmLegacyCloneArgs           `pulumi:"clone"`
 	Agent           *VmLegacyAgentArgs           `pulumi:"agent"`
@@ -43,6 +49,10 @@ type VmLegacyArgs struct {
 	SerialDevices   []VmLegacySerialDeviceArgs   `pulumi:"serialDevices"`
 	Vga             *VmLegacyVgaArgs             `pulumi:"vga"`
 	Initialization  *VmLegacyInitializationArgs  `pulumi:"initialization"`
+	EfiDisk         *VmLegacyEfiDiskArgs         `pulumi:"efiDisk"`
+	Hostpcis        []VmLegacyHostpciArgs        `pulumi:"hostpcis"`
+	Usbs            []VmLegacyUsbArgs            `pulumi:"usbs"`
+	Startup         *VmLegacyStartupArgs         `pulumi:"startup"`
 }
 
 // ElementType makes the arguments a Pulumi input.
@@ -132,7 +142,37 @@ type VmLegacyNetworkDeviceArgs struct {
 	Model      pulumi.StringInput `pulumi:"model"`
 	MacAddress pulumi.StringInput `pulumi:"macAddress"`
 	VlanId     pulumi.IntInput    `pulumi:"vlanId"`
+	Mtu        pulumi.IntInput    `pulumi:"mtu"`
 	Firewall   pulumi.BoolInput   `pulumi:"firewall"`
+}
+
+// VmLegacyEfiDiskArgs describes the disk for UEFI's variables. Another Type replaces the VM.
+type VmLegacyEfiDiskArgs struct {
+	DatastoreId pulumi.StringInput `pulumi:"datastoreId"`
+	Type        pulumi.StringInput `pulumi:"type"`
+}
+
+// VmLegacyHostpciArgs passes a PCI device through, in the slot that Device names. An Id needs the password of root@pam.
+type VmLegacyHostpciArgs struct {
+	Device  pulumi.StringInput `pulumi:"device"`
+	Id      pulumi.StringInput `pulumi:"id"`
+	Mapping pulumi.StringInput `pulumi:"mapping"`
+	Pcie    pulumi.BoolInput   `pulumi:"pcie"`
+	Rombar  pulumi.BoolInput   `pulumi:"rombar"`
+}
+
+// VmLegacyUsbArgs passes a USB device through. A Host needs the password of root@pam.
+type VmLegacyUsbArgs struct {
+	Host    pulumi.StringInput `pulumi:"host"`
+	Mapping pulumi.StringInput `pulumi:"mapping"`
+	Usb3    pulumi.BoolInput   `pulumi:"usb3"`
+}
+
+// VmLegacyStartupArgs orders the VM's start at its host's boot. The delays count in seconds.
+type VmLegacyStartupArgs struct {
+	Order     pulumi.IntInput `pulumi:"order"`
+	UpDelay   pulumi.IntInput `pulumi:"upDelay"`
+	DownDelay pulumi.IntInput `pulumi:"downDelay"`
 }
 
 // VmLegacySerialDeviceArgs describes a serial port.
@@ -155,8 +195,9 @@ type VmLegacyInitializationArgs struct {
 	VendorDataFileId pulumi.StringInput                     `pulumi:"vendorDataFileId"`
 }
 
-// VmLegacyInitializationDnsArgs lists name servers.
+// VmLegacyInitializationDnsArgs lists name servers and the search domain. The plugin never clears either.
 type VmLegacyInitializationDnsArgs struct {
+	Domain  pulumi.StringInput      `pulumi:"domain"`
 	Servers pulumi.StringArrayInput `pulumi:"servers"`
 }
 

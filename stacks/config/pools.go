@@ -137,6 +137,7 @@ func (n *Node) countUp(c *checker, i int) {
 	if n.Proxmox != nil && n.Proxmox.VMID != nil && !n.overridden("proxmox", "vmId") {
 		*n.Proxmox.VMID += i
 	}
+	n.countUpInterfaces(i)
 }
 
 // stableMAC derives a locally administered address from names alone, so that it outlives the machine.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -28,7 +29,7 @@ type Proxmox struct {
 	Datastore string `json:"datastore"`
 	// FileDatastore holds downloaded images and the guest agent's snippet. Default: local.
 	FileDatastore string `json:"fileDatastore"`
-	// Template is cloned for each VM.
+	// Template is cloned for each VM that names none of its own.
 	Template *ProxmoxTemplate `json:"template"`
 	// ContainerTemplate is the Debian or Ubuntu archive that containers are made from: a volume ID or a URL.
 	ContainerTemplate string `json:"containerTemplate"`
@@ -53,7 +54,7 @@ type Proxmox struct {
 type ProxmoxTemplate struct {
 	// VMID is the template's ID. Required.
 	VMID *int `json:"vmId"`
-	// Node is the Proxmox host that has it. Default: proxmox.node.
+	// Node is the Proxmox host that has it. Default: proxmox.node, or for a node's own template that node's host.
 	Node string `json:"node"`
 	// Image is the URL of a cloud image, qcow2 or raw, to build it from. Default: the template exists.
 	Image string `json:"image"`
@@ -75,12 +76,16 @@ type ProxmoxNetwork struct {
 	Bridge string `json:"bridge"`
 	// VLAN tags the guests' traffic. Default: untagged.
 	VLAN int `json:"vlan"`
+	// MTU is that of the guests' interface, and at most the bridge's. Default: the bridge's; for a VM on Proxmox VE 8, 1500.
+	MTU int `json:"mtu"`
 	// CIDR is its range. Required for static addresses and with a firewallGroup.
 	CIDR netip.Prefix `json:"cidr"`
 	// Gateway is its router. Required for static addresses.
 	Gateway netip.Addr `json:"gateway"`
 	// DNS lists the guests' name servers. Default: those of the Proxmox host, or of DHCP.
 	DNS []netip.Addr `json:"dns"`
+	// SearchDomain completes short names, in the guests and in their pods. Default: that of the Proxmox host, or of DHCP.
+	SearchDomain string `json:"searchDomain"`
 	// DHCP says that the nodes' addresses are reservations on the network's DHCP server.
 	DHCP bool `json:"dhcp"`
 	// FirewallGroup turns each guest's firewall on: first what K3s needs, then this security group.
@@ -124,16 +129,14 @@ func (p *Proxmox) check(c *checker, getenv func(string) string) {
 	p.FileDatastore = cmp.Or(p.FileDatastore, "local")
 	c.checkProxmoxID(at.key("datastore"), p.Datastore, "a storage, such as local-zfs")
 	c.checkProxmoxID(at.key("fileDatastore"), p.FileDatastore, "a storage, such as local")
-	if strings.ContainsAny(p.CPUType, " ,=") {
-		c.fault(at.key("cpuType"), "%q is not a CPU model; write one such as host or x86-64-v3, without flags", p.CPUType)
-	}
+	c.checkCPUType(at.key("cpuType"), p.CPUType)
 	const shortestPassword = 5
 	if length := len(p.GuestPassword); length > 0 && length < shortestPassword {
 		c.fault(at.key("guestPassword"), "is shorter than Proxmox VE allows; use at least %d characters", shortestPassword)
 	}
 	p.DiscoveryTimeout = cmp.Or(p.DiscoveryTimeout, Duration(5*time.Minute))
 	if p.Template != nil {
-		p.Template.check(c, at.key("template"), p.Node)
+		p.Template.check(c, func(key string) path { return at.key("template", key) }, p.Node)
 	}
 	p.checkContainerTemplate(c)
 	p.Network.check(c, at.key("network"))
@@ -143,8 +146,15 @@ func (p *Proxmox) ranges() []addressRange {
 	return []addressRange{{at: keyPath("proxmox", "network", "cidr"), prefix: p.Network.CIDR, lan: true}}
 }
 
-// checkFleet has nothing to add to the checks that all nodes get.
-func (*Proxmox) checkFleet(*checker, *Config) {}
+func (p *Proxmox) checkFleet(c *checker, cfg *Config) {
+	// A node whose provider is faulty has not been given its defaults.
+	guests := slices.DeleteFunc(cfg.NodesOn(ProviderProxmox), func(n Node) bool { return n.Proxmox == nil })
+	p.checkTemplates(c, guests)
+	p.checkInterfaceRanges(c, cfg, guests)
+	for _, bus := range deviceBuses {
+		c.checkDeviceClaims(guests, bus)
+	}
+}
 
 func (c *checker) checkProxmoxNode(at path, name string) {
 	if !proxmoxNodeName.MatchString(name) {
@@ -158,25 +168,25 @@ func (c *checker) checkProxmoxID(at path, id, what string) {
 	}
 }
 
-func (t *ProxmoxTemplate) check(c *checker, at path, defaultNode string) {
-	if c.require(at.key("vmId"), t.VMID != nil, "give the ID of the template, or a free one to build it under") {
-		c.checkRange(at.key("vmId"), *t.VMID, leastVMID, mostVMID)
+func (t *ProxmoxTemplate) check(c *checker, at func(key string) path, defaultNode string) {
+	if c.require(at("vmId"), t.VMID != nil, "give the ID of the template, or a free one to build it under") {
+		c.checkRange(at("vmId"), *t.VMID, leastVMID, mostVMID)
 	}
 	if t.Node != "" {
-		c.checkProxmoxNode(at.key("node"), t.Node)
+		c.checkProxmoxNode(at("node"), t.Node)
 	}
 	t.Node = cmp.Or(t.Node, defaultNode)
-	isBuilt := c.given(at.key("image"), t.Image != "")
-	c.refuse(at.key("imageChecksum"), t.ImageChecksum != "" && !isBuilt, onlyForDownloads)
-	c.checkChecksum(at.key("imageChecksum"), &t.ImageChecksum)
+	isBuilt := c.given(at("image"), t.Image != "")
+	c.refuse(at("imageChecksum"), t.ImageChecksum != "" && !isBuilt, onlyForDownloads)
+	c.checkChecksum(at("imageChecksum"), &t.ImageChecksum)
 	if !isBuilt {
-		c.refuse(at.key("disk"), t.Disk != 0, "applies only to a template that is built from an image")
+		c.refuse(at("disk"), t.Disk != 0, "applies only to a template that is built from an image")
 		return
 	}
 	t.Disk = cmp.Or(t.Disk, 4*GiB)
-	c.checkWholeGiB(at.key("disk"), t.Disk)
-	if parsed := c.checkURL(at.key("image"), t.Image, "https", "http"); parsed != nil && compressedImage.MatchString(parsed.Path) {
-		c.fault(at.key("image"), "%q is an archive or installer, which Proxmox VE cannot import; use a cloud image in qcow2 or raw form", t.Image)
+	c.checkWholeGiB(at("disk"), t.Disk)
+	if parsed := c.checkURL(at("image"), t.Image, "https", "http"); parsed != nil && compressedImage.MatchString(parsed.Path) {
+		c.fault(at("image"), "%q is an archive or installer, which Proxmox VE cannot import; use a cloud image in qcow2 or raw form", t.Image)
 	}
 }
 
@@ -198,10 +208,10 @@ func (p *Proxmox) checkContainerTemplate(c *checker) {
 }
 
 func (n *ProxmoxNetwork) check(c *checker, at path) {
-	c.require(at.key("bridge"), n.Bridge != "", "name a bridge or VNet, such as vmbr0")
-	c.checkProxmoxID(at.key("bridge"), n.Bridge, "a bridge or VNet, such as vmbr0")
-	if n.VLAN != 0 {
-		c.checkRange(at.key("vlan"), n.VLAN, 1, 4094)
+	c.checkLink(func(key string) path { return at.key(key) }, n.Bridge, n.VLAN, n.MTU)
+	n.SearchDomain = strings.TrimSuffix(strings.ToLower(n.SearchDomain), ".")
+	if n.SearchDomain != "" && !dnsName.MatchString(n.SearchDomain) {
+		c.fault(at.key("searchDomain"), "%q is not a domain; write one, such as lan.example.com", n.SearchDomain)
 	}
 	if n.CIDR.IsValid() {
 		c.checkPrefixLength(at.key("cidr"), n.CIDR, 8, 30)

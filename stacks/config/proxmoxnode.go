@@ -20,6 +20,29 @@ type ProxmoxNode struct {
 	Swap Size `json:"swap"`
 	// Privileged lifts a container's confinement, so that root in it is root on the Proxmox host. Default: false.
 	Privileged bool `json:"privileged"`
+	// Template takes the place of proxmox.template for this VM, with all of its keys.
+	Template *ProxmoxTemplate `json:"template"`
+	// CPUType is a VM's CPU model. Default: proxmox.cpuType.
+	CPUType string `json:"cpuType"`
+	// Machine is a VM's machine type: q35, pc, or one with a version. Default: the template's.
+	Machine string `json:"machine"`
+	// BIOS is a VM's firmware, where ovmf is UEFI. An edit rebuilds the VM. Default: the template's.
+	BIOS ProxmoxBIOS `json:"bios"`
+	// Pool is an existing resource pool to put the guest in. An edit rebuilds a container.
+	Pool string `json:"pool"`
+	// Startup orders the guest's start when its Proxmox host boots.
+	Startup *ProxmoxStartup `json:"startup"`
+
+	// The lists and the map are pointers, so that two of these structs can be compared.
+
+	// PCI lists devices to pass through to a VM: resource mappings or, with the password of root@pam, addresses such as 0000:01:00.
+	PCI *[]string `json:"pci"`
+	// USB lists devices to pass through to a VM: resource mappings or, with the password of root@pam, IDs such as 1a86:7523 or ports such as 1-2.
+	USB *[]string `json:"usb"`
+	// Tags replace those that the guest has. Default: its tags are left alone.
+	Tags *[]string `json:"tags"`
+	// Interfaces are further network interfaces, by their names in the guest: eth1, eth2 and so on.
+	Interfaces *map[string]ProxmoxInterface `json:"interfaces"`
 }
 
 // GuestKind is vm or container.
@@ -43,9 +66,6 @@ func (p *Proxmox) checkNode(c *checker, n *Node, defaultUser string) {
 	guest, at := n.Proxmox, n.at("proxmox", "vmId")
 	if c.require(at, guest.VMID != nil, "give a free guest ID") {
 		c.checkRange(at, *guest.VMID, leastVMID, mostVMID)
-		if p.Template != nil && p.Template.VMID != nil && *guest.VMID == *p.Template.VMID {
-			c.fault(at, "%s gets %d, which is the template's vmId; use a free one", n.Name, *guest.VMID)
-		}
 	}
 	if guest.Node != "" {
 		c.checkProxmoxNode(n.at("proxmox", "node"), guest.Node)
@@ -57,6 +77,8 @@ func (p *Proxmox) checkNode(c *checker, n *Node, defaultUser string) {
 		c.checkWholeGiB(n.at("dataDisks", name, "size"), n.DataDisks[name].Size)
 	}
 	p.Network.checkAddress(c, n)
+	p.Network.checkInterfaces(c, n)
+	n.checkOptions(c)
 
 	switch {
 	case c.isUnknown(n.at("proxmox", "kind")):
@@ -84,21 +106,25 @@ func (p *Proxmox) checkVM(c *checker, n *Node) {
 	c.refuse(n.at("proxmox", "swap"), n.Proxmox.Swap != 0, reason)
 	c.refuse(n.at("proxmox", "privileged"), n.Proxmox.Privileged, reason)
 	n.checkCreatedUser(c)
-	template, at := p.Template, keyPath("proxmox", "template")
-	if !c.require(at, template != nil, "give the vmId of the template to clone") {
+	p.checkHardware(c, n)
+	if own := n.Proxmox.Template; own != nil {
+		own.check(c, func(key string) path { return n.templateKey(key) }, n.Proxmox.Node)
+	}
+	template := p.TemplateOf(*n)
+	if !c.require(n.templateKey(), template != nil, "give the vmId of the template to clone") {
 		return
 	}
 	if *n.Disk < template.Disk {
 		c.fault(n.at("disk"), "%s is less than the template's disk, which cannot shrink; use at least %s", *n.Disk, template.Disk)
 	}
-	if template.Linked && n.Proxmox.Datastore != p.Datastore {
+	if template.Linked && n.Proxmox.Datastore != p.TemplateDatastore(*n) {
 		c.fault(n.at("proxmox", "datastore"), "%q is not where the template is, and a linked clone stays there; take it out, or use full clones", n.Proxmox.Datastore)
 	}
-	if template.Linked && n.Proxmox.Node != template.Node && !c.given(at.key("shared"), template.Shared) {
-		c.warn(at.key("linked"), "%s is on another host than the template, where a linked clone of a local disk cannot go; "+
+	if template.Linked && n.Proxmox.Node != template.Node && !c.given(n.templateKey("shared"), template.Shared) {
+		c.warn(n.templateKey("linked"), "%s is on another host than the template, where a linked clone of a local disk cannot go; "+
 			"set template.shared if the template is on shared storage, or use full clones", n.Name)
 	}
-	if n.Address.DHCP && !c.given(at.key("guestAgent"), template.GuestAgent) {
+	if n.Address.DHCP && !c.given(n.templateKey("guestAgent"), template.GuestAgent) {
 		p.requireSSH(c, n, "to install the guest agent, which reports its address; add this section, "+
 			"set template.guestAgent if the template has the agent, or give the node an address")
 	}
@@ -113,6 +139,7 @@ func (p *Proxmox) checkContainer(c *checker, n *Node, defaultUser string) {
 		c.fault(n.at("ssh", "user"), "%q does not exist in a container, whose only login is root; take it out", n.SSH.User)
 	}
 	n.SSH.User = "root"
+	n.refuseHardware(c)
 	for _, name := range sorted.Keys(n.DataDisks) {
 		if n.DataDisks[name].Raw {
 			c.fault(n.at("dataDisks", name, "raw"), "is true, and Proxmox VE gives a container only mounted filesystems; give the disk a mount, or use a VM")
