@@ -34,7 +34,7 @@ func (r reader) tellMachine(node string, machine, preflight, install step) {
 	case machine.Op == create:
 		add(&r.machines, "%s is **created**%s", node, machine.sizes())
 	case machine.Op == replace:
-		add(&r.machines, "%s is **replaced**%s; its system disk and the local volumes on it are erased", node, machine.reasons())
+		add(&r.machines, "%s is **replaced**%s; its system disk and the local volumes on it are erased%s", node, machine.reasons(), machine.newSettings())
 	case machine.ends():
 		add(&r.machines, "%s is **destroyed**, with its system disk and the local volumes on it", node)
 	case install.Op == create:
@@ -111,7 +111,7 @@ func (s step) reasons() string {
 	return " (for its " + code(strings.Join(slices.Compact(slices.Sorted(slices.Values(s.ReplaceReasons))), ", ")) + ")"
 }
 
-// sizes lists those that are new or that change.
+// sizes lists those that are new or that change, and then the other settings.
 func (s step) sizes() string {
 	var parts []string
 	for _, size := range kinds[s.URN.Type().String()].sizes {
@@ -123,7 +123,7 @@ func (s step) sizes() string {
 			parts = append(parts, size.label+" "+from+" → "+to)
 		}
 	}
-	if parts == nil {
+	if parts = append(parts, s.changedSettings()...); parts == nil {
 		return ""
 	}
 	return ": " + strings.Join(parts, ", ")

@@ -58,6 +58,7 @@ func Read(name string, text []byte) Stack {
 	r.tellVersion(d.Config)
 	r.tellVIP(d.Config)
 	r.tellNodes()
+	r.tellRawDisks(d.Config)
 	return stack
 }
 

@@ -110,7 +110,7 @@ func (d *drawing) proxmox(nodes []config.Node) {
 	for _, node := range nodes {
 		byHost[node.Proxmox.Node] = append(byHost[node.Proxmox.Node], node)
 	}
-	d.group("proxmox", withRange("Proxmox VE · bridge "+section.Network.Bridge, section.Network.CIDR), func() {
+	d.group("proxmox", proxmoxTitle(section.Network), func() {
 		for _, host := range sorted.Keys(byHost) {
 			d.group("host "+host, "host "+host, func() { d.nodes(byHost[host]) })
 		}
@@ -164,6 +164,7 @@ func describe(node config.Node) []string {
 	}
 	if guest := node.Proxmox; guest != nil && guest.VMID != nil {
 		lines = append(lines, fmt.Sprintf("%s %d", guest.Kind, *guest.VMID))
+		lines = append(lines, describeProxmox(guest)...)
 	}
 	return lines
 }

@@ -1,0 +1,129 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+)
+
+// setting is an input of a machine that may be shown. It holds names and numbers, and never a credential.
+type setting struct {
+	label, path string
+	// fields are shown of a block, or of each block in a list.
+	fields []string
+	// usual is a value that a new machine has without asking for it.
+	usual string
+}
+
+func proxmoxSettings(cards string, own ...setting) []setting {
+	return append(own,
+		setting{label: "MTU", path: cards + "[0].mtu"},
+		setting{label: "search domain", path: "initialization.dns.domain"},
+		setting{label: "tags", path: "tags"},
+		setting{label: "pool", path: "poolId"},
+		setting{label: "start order", path: "startup", fields: []string{"order", "upDelay", "downDelay"}})
+}
+
+// settings holds them by the type of resource.
+var settings = map[string][]setting{
+	"proxmoxve:index/vmLegacy:VmLegacy": slices.Concat(proxmoxSettings("networkDevices",
+		setting{label: "CPU type", path: "cpu.type", usual: "x86-64-v2-AES"},
+		setting{label: "machine type", path: "machine"},
+		setting{label: "firmware", path: "bios", usual: "seabios"},
+		setting{label: "PCI devices", path: "hostpcis", fields: []string{"mapping", "id"}},
+		setting{label: "USB devices", path: "usbs", fields: []string{"mapping", "host"}},
+	), furtherCards("networkDevices")),
+	"proxmoxve:index/containerLegacy:ContainerLegacy": slices.Concat(proxmoxSettings("networkInterfaces"), furtherCards("networkInterfaces")),
+}
+
+func furtherCards(cards string) (list []setting) {
+	const most = 7
+	for slot := 1; slot <= most; slot++ {
+		name := fmt.Sprint("eth", slot)
+		list = append(list,
+			setting{label: name, path: fmt.Sprintf("%s[%d]", cards, slot), fields: []string{"bridge", "vlanId", "mtu", "firewall"}},
+			setting{label: "address of " + name, path: fmt.Sprintf("initialization.ipConfigs[%d].ipv4.address", slot)})
+	}
+	return list
+}
+
+// changedSettings lists those that are new or that change, and the template of a VM that is to be cloned.
+func (s step) changedSettings() (parts []string) {
+	its, hasSettings := settings[s.URN.Type().String()]
+	if !hasSettings {
+		return nil
+	}
+	if template := describe(plain(s.NewState.Inputs, "clone.vmId"), nil); template != "" && s.Op != update {
+		parts = append(parts, "template "+code(template))
+	}
+	for _, setting := range its {
+		switch from, to := setting.in(s.OldState), setting.in(s.NewState); {
+		case cmp.Or(from, setting.usual) == cmp.Or(to, setting.usual):
+		case from == "":
+			parts = append(parts, setting.label+" "+code(to))
+		case to == "":
+			parts = append(parts, "no "+setting.label+" (was "+code(from)+")")
+		default:
+			parts = append(parts, setting.label+" "+code(from)+" → "+code(to))
+		}
+	}
+	return parts
+}
+
+// newSettings ends the line of a machine that is replaced. The engine names no reason for what only its trigger holds, such as the firmware.
+func (s step) newSettings() string {
+	if parts := s.changedSettings(); parts != nil {
+		return "; the new one has " + strings.Join(parts, ", ")
+	}
+	return ""
+}
+
+func (s setting) in(state *state) string { return describe(plain(state.Inputs, s.path), s.fields) }
+
+// plain is lookUp for a value that may be a list or a block.
+func plain(inputs map[string]any, path string) any {
+	steps, _ := resource.ParsePropertyPath(path)
+	value, _ := steps.Get(resource.NewPropertyValue(inputs))
+	return value.Mappable()
+}
+
+// describe leaves out what is empty or off. Of a block's fields, it names those that do not speak for themselves.
+func describe(value any, fields []string) string {
+	var parts []string
+	switch value := value.(type) {
+	case nil:
+	case []any:
+		for _, item := range value {
+			parts = append(parts, describe(item, fields))
+		}
+		return strings.Join(parts, ", ")
+	case map[string]any:
+		for i, field := range fields {
+			switch its := value[field].(type) {
+			case string:
+				parts = append(parts, its)
+			case float64:
+				if i == 0 {
+					parts = append(parts, fmt.Sprint(its))
+				} else if its > 0 {
+					parts = append(parts, fmt.Sprint(field, "=", its))
+				}
+			case bool:
+				if its {
+					parts = append(parts, field)
+				}
+			}
+		}
+	case float64:
+		if value != 0 {
+			return strconv.FormatFloat(value, 'f', -1, 64)
+		}
+	default:
+		return fmt.Sprint(value)
+	}
+	return strings.TrimSpace(strings.Join(parts, " "))
+}
