@@ -43,6 +43,12 @@ type ProxmoxCluster struct {
 	// AgentImages are the URLs of images that run the guest agent.
 	AgentImages []string
 
+	Pools []string
+	// Mappings holds the hosts that have a device for each resource mapping, which is named as in pci/gpu.
+	Mappings map[string][]string
+
+	// Bridges holds the MTU of each. The bridge vmbr0 exists regardless.
+	Bridges map[string]int
 	// Bridge and VLAN lead to the LAN of CIDR.
 	Bridge  string
 	VLAN    int
@@ -75,7 +81,7 @@ func ProxmoxEnv() (variables []string) {
 
 // Proxmox returns the lab's cluster, which is empty before the first boot.
 func (w *World) Proxmox() (ProxmoxCluster, error) {
-	cluster := ProxmoxCluster{StorageTypes: map[string]string{}, Templates: map[int]ProxmoxTemplate{}}
+	cluster := ProxmoxCluster{StorageTypes: map[string]string{}, Templates: map[int]ProxmoxTemplate{}, Mappings: map[string][]string{}, Bridges: map[string]int{}}
 	saved, err := os.ReadFile(w.Path("proxmox", "cluster.json"))
 	if errors.Is(err, os.ErrNotExist) {
 		return cluster, nil
@@ -128,25 +134,14 @@ func (c *ProxmoxCluster) learn(cfg *config.Config) {
 	include(&c.FileStorages, section.FileDatastore)
 	include(&c.ContainerTemplates, section.ContainerTemplate)
 	include(&c.SecurityGroups, section.Network.FirewallGroup)
-	if template := section.Template; template != nil {
-		include(&c.Nodes, template.Node)
-		made := c.Templates[*template.VMID]
-		made.Node, made.Storage, made.GuestAgent = template.Node, cmp.Or(made.Storage, section.Datastore), template.GuestAgent
-		if template.Shared {
-			c.StorageTypes[made.Storage] = cmp.Or(c.StorageTypes[made.Storage], "nfs")
-		}
-		if template.Image == "" {
-			c.Templates[*template.VMID] = made
-			include(&c.DiskStorages, made.Storage)
-		} else if template.GuestAgent {
-			include(&c.AgentImages, template.Image)
-		}
-	}
+	c.learnTemplate(section.Template, section.Datastore)
+	c.learnBridge(section.Network.Bridge, section.Network.MTU)
 
 	inside := netip.MustParseAddr("192.168.100.2")
 	for _, node := range cfg.NodesOn(config.ProviderProxmox) {
 		include(&c.Nodes, node.Proxmox.Node)
 		include(&c.DiskStorages, node.Proxmox.Datastore)
+		c.learnHardware(node.Proxmox)
 		inside = cmp.Or(node.Address.IP, inside)
 	}
 	if cidr := section.Network.CIDR; cidr.IsValid() && !cidr.Contains(inside) {
@@ -154,6 +149,44 @@ func (c *ProxmoxCluster) learn(cfg *config.Config) {
 	}
 	l := lanOf(cfg, inside)
 	c.Bridge, c.VLAN, c.CIDR, c.Gateway = section.Network.Bridge, section.Network.VLAN, l.prefix, l.gateway
+}
+
+func (c *ProxmoxCluster) learnTemplate(template *config.ProxmoxTemplate, datastore string) {
+	if template == nil {
+		return
+	}
+	include(&c.Nodes, template.Node)
+	made := c.Templates[*template.VMID]
+	made.Node, made.Storage, made.GuestAgent = template.Node, cmp.Or(made.Storage, datastore), template.GuestAgent
+	if template.Shared {
+		c.StorageTypes[made.Storage] = cmp.Or(c.StorageTypes[made.Storage], "nfs")
+	}
+	if template.Image == "" {
+		c.Templates[*template.VMID] = made
+		include(&c.DiskStorages, made.Storage)
+	} else if template.GuestAgent {
+		include(&c.AgentImages, template.Image)
+	}
+}
+
+func (c *ProxmoxCluster) learnBridge(name string, mtu int) {
+	c.Bridges[name] = max(c.Bridges[name], mtu, ethernetMTU)
+}
+
+func (c *ProxmoxCluster) learnHardware(guest *config.ProxmoxNode) {
+	c.learnTemplate(guest.Template, guest.Datastore)
+	include(&c.Pools, guest.Pool)
+	for _, card := range guest.InterfaceList() {
+		c.learnBridge(card.Bridge, card.MTU)
+	}
+	for bus, devices := range map[string][]config.HostDevice{"pci/": guest.PCIDevices(), "usb/": guest.USBDevices()} {
+		for _, device := range devices {
+			if hosts := c.Mappings[bus+string(device)]; device.IsMapping() {
+				include(&hosts, guest.Node)
+				c.Mappings[bus+string(device)] = hosts
+			}
+		}
+	}
 }
 
 func (c ProxmoxCluster) lan() lan { return lan{c.CIDR, c.Gateway} }
@@ -217,21 +250,6 @@ func (w *World) furnishProxmoxHost(c Container, name string) error {
 			"--bind="+dir+"/kernel:/opt/kernel", "--bind="+dir+"/snippets:/var/lib/vz/snippets"),
 		c.AddFile("/etc/ssh/sshd_config.d/root.conf", "PermitRootLogin yes\n", 0o644),
 		c.AddFile("/etc/systemd/system/ssh.service.d/kernel.conf", "[Service]\nExecStartPre=/usr/local/sbin/boot-kernel\n", 0o644))
-}
-
-// Plug gives a guest its network card. Anywhere but on the cluster's bridge and VLAN, it is alone.
-func (c ProxmoxCluster) Plug(ctx context.Context, guest Container, mac, bridge string, vlan int) error {
-	namespace := guest.Namespace()
-	port, master := interfaceName("to", namespace), "nomaster"
-	if !run.Exists("/run/netns/" + namespace) {
-		if err := ip(ctx, "", "netns add "+namespace, fmt.Sprintf("link add %s up type veth peer eth0 netns %s", port, namespace)); err != nil {
-			return err
-		}
-	}
-	if bridge == c.Bridge && vlan == c.VLAN {
-		master = "master " + c.lan().bridge()
-	}
-	return cmp.Or(ip(ctx, "", "link set "+port+" "+master), ip(ctx, namespace, "link set lo up", "link set eth0 address "+mac))
 }
 
 // Filter replaces the rules of a container's firewall, which is out of sight of its iptables.

@@ -37,7 +37,7 @@ func (c *cluster) isShared(storage string) bool {
 }
 
 // clone makes a copy of a template with all of its settings. If this fails, the plugin has no ID to store, whatever it leaves behind.
-func (c *cluster) clone(id int, node string, from cloneSource) (guest, error) {
+func (c *cluster) clone(id int, node, pool string, from cloneSource) (guest, error) {
 	sourceNode := cmp.Or(from.NodeName, node)
 	source, err := c.guest(from.VMID)
 	if err != nil || source.Node != sourceNode {
@@ -45,6 +45,7 @@ func (c *cluster) clone(id int, node string, from cloneSource) (guest, error) {
 	}
 	g := source
 	g.ID, g.Template, g.Storage = id, false, cmp.Or(from.DatastoreID, source.Storage)
+	g.VM.PoolID = pool
 	if !unlessOff(from.Full) {
 		g.Base = source.ID
 	}
@@ -64,7 +65,8 @@ func (c *cluster) clone(id int, node string, from cloneSource) (guest, error) {
 		return g, fmt.Errorf("can't clone to non-shared storage '%s'", g.Storage)
 	}
 	if err := cmp.Or(c.requireOnGuest(source.ID, "VM.Clone"), c.requireOnGuest(id, "VM.Allocate"),
-		c.require("/storage/"+g.Storage, "Datastore.AllocateSpace"), c.requireBridges(source.VM.NetworkDevices)); err != nil {
+		c.require("/storage/"+g.Storage, "Datastore.AllocateSpace"), c.requireBridges(source.VM.NetworkDevices),
+		c.requireDevices(source.VM.board), c.checkPool(pool)); err != nil {
 		return g, err
 	}
 	g.VM.Disks[0].DatastoreID, g.VM.Disks[0].PathInDatastore = g.Storage, ""

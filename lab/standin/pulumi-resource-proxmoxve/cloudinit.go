@@ -57,6 +57,9 @@ func (c *cluster) startVM(ctx context.Context, g guest) error {
 	if in.CDROM.FileID == "" {
 		return errors.New("start failed: the host has no physical CD drive")
 	}
+	if err := c.claimDevices(g); err != nil {
+		return err
+	}
 	host, init := c.host(g), *cmp.Or(in.Initialization, &initialization{})
 	if g.MissesIDE && strings.HasPrefix(init.Interface, "ide") {
 		init = initialization{}
@@ -75,10 +78,10 @@ func (c *cluster) startVM(ctx context.Context, g guest) error {
 		image += withAgent
 	}
 	if err := errors.Join(
-		address(ctx, host, init),
+		address(ctx, host, init, len(in.NetworkDevices)),
 		host.AddFile(seed+"user-data", user, 0o600),
 		host.AddFile(seed+"vendor-data", vendor, 0o600),
-		host.AddFile(seed+"meta-data", fmt.Sprintf("instance-id: i%.20x\n", sha256.Sum256(fmt.Append(nil, user, init.IPConfigs))), 0o600),
+		host.AddFile(seed+"meta-data", fmt.Sprintf("instance-id: i%.20x\n", sha256.Sum256(fmt.Append(nil, user, init.IPConfigs, init.DNS, len(in.NetworkDevices)))), 0o600),
 		host.AddFile("/etc/cloud/cloud.cfg.d/95-image.cfg", image, 0o644),
 		addFile(host, "qemu-guest-agent.service", "/etc/systemd/system/qemu-guest-agent.service"),
 		want(host, "multi-user", "qemu-guest-agent"),

@@ -37,13 +37,13 @@ type guest struct {
 	Storage             string
 	GiB                 int
 	HasAgent, MissesIDE bool
-	// VM holds a VM's settings. After a failure they are not those in the state.
+	// VM holds a VM's settings, and a container's placement. After a failure they are not those in the state.
 	VM vmInputs
 	// Base is the template that a linked clone shares its disk with.
 	Base int
 
-	// Filtered is the firewall flag of its network card.
-	Filtered bool
+	// Filtered names its network cards that have the firewall flag.
+	Filtered []string
 	Rules    []rule
 	// StaticAddress is a container's, which its IP filter admits.
 	StaticAddress string
@@ -146,7 +146,7 @@ func (c *cluster) destroy(ctx context.Context, id int) error {
 		return fmt.Errorf("base volume '%s:base-%d-disk-0' is still in use by linked cloned", g.Storage, id)
 	}
 	dir, err := c.world.ProxmoxHostDir(g.Node)
-	if err := cmp.Or(err, c.host(g).Remove(ctx)); err != nil {
+	if err := cmp.Or(err, c.host(g).Unplug(ctx, 1), c.host(g).Remove(ctx)); err != nil {
 		return err
 	}
 	owned, _ := filepath.Glob(c.volume(fmt.Sprintf("*:*-%d-disk-*", id)))

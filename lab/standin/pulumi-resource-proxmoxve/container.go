@@ -35,6 +35,7 @@ type setup struct {
 
 type container struct {
 	setup
+	placement
 	NodeName      string `json:"nodeName"`
 	VMID          int    `json:"vmId"`
 	Description   string `json:"description,omitempty"`
@@ -61,7 +62,7 @@ type container struct {
 
 func containerResource(s settings) pluginkit.Type {
 	replaces := []string{
-		"vmId", "nodeName", "unprivileged", "disk.datastoreId", "operatingSystem.templateFileId", "mountPoints",
+		"vmId", "nodeName", "poolId", "unprivileged", "disk.datastoreId", "operatingSystem.templateFileId", "mountPoints",
 		"initialization.userAccount", "initialization.userAccount.password",
 	}
 	for i := range 32 {
@@ -96,12 +97,13 @@ func (c *cluster) checkContainer(in container) error {
 			return err
 		}
 	}
-	return c.checkNew(in.NodeName, in.VMID)
+	return cmp.Or(c.checkPool(in.PoolID), c.checkNew(in.NodeName, in.VMID))
 }
 
 func (c *cluster) createContainer(ctx context.Context, in container) (string, container, error) {
 	g := guest{ID: in.VMID, Node: in.NodeName, Container: true}
-	if err := c.checkContainer(in); err != nil {
+	g.VM.PoolID = in.PoolID
+	if err := cmp.Or(c.checkContainer(in), c.place(&g.VM.placement, placement{}, in.placement)); err != nil {
 		return "", in, err
 	}
 	if err := c.whileLocked(in.Disk.DatastoreID, func() error {
@@ -174,7 +176,7 @@ func (c *cluster) startContainer(ctx context.Context, g guest, in container) err
 	// For the default type, "unmanaged", Proxmox VE sets up nothing.
 	if in.OperatingSystem.Type != "unmanaged" {
 		login := cmp.Or(in.Initialization.UserAccount, &account{})
-		if err := cmp.Or(address(ctx, host, in.Initialization), host.Authorize("root", login.Keys)); err != nil {
+		if err := cmp.Or(address(ctx, host, in.Initialization, len(in.NetworkInterfaces)), host.Authorize("root", login.Keys)); err != nil {
 			return err
 		}
 	}
@@ -184,6 +186,8 @@ func (c *cluster) startContainer(ctx context.Context, g guest, in container) err
 func (c *cluster) readContainer(_ context.Context, old container) (container, error) {
 	g, err := c.guest(old.VMID)
 	old.Started, old.NetworkInterfaces = new(c.host(g).Running()), readBack(old.NetworkInterfaces)
+	// A container's pool is never read.
+	old.Tags, old.Startup = g.VM.Tags, g.VM.Startup
 	return old, err
 }
 
@@ -191,6 +195,12 @@ func (c *cluster) updateContainer(ctx context.Context, old, in container) (conta
 	g, err := c.guest(in.VMID)
 	if err != nil {
 		return old, fmt.Errorf("container %d %v", in.VMID, err) //nolint:errorlint // Only a read may find it gone.
+	}
+	if err := c.place(&g.VM.placement, old.placement, in.placement); err != nil {
+		return old, err
+	}
+	if err := c.save(g); err != nil {
+		return old, err
 	}
 	for i := range min(len(in.MountPoints), len(old.MountPoints)) {
 		in.MountPoints[i].Volume, in.MountPoints[i].PathInDatastore = old.MountPoints[i].Volume, old.MountPoints[i].Volume

@@ -23,6 +23,10 @@ func (in *vmInputs) fillDefaults() {
 		d := &in.Disks[i]
 		d.DatastoreID, d.Size = cmp.Or(d.DatastoreID, defaultStorage), cmp.Or(d.Size, 8)
 	}
+	in.BIOS = cmp.Or(in.BIOS, defaultBIOS)
+	if efi := in.EFIDisk; efi != nil {
+		efi.DatastoreID, efi.Type = cmp.Or(efi.DatastoreID, defaultStorage), cmp.Or(efi.Type, "2m")
+	}
 	if init := in.Initialization; init != nil {
 		init.DatastoreID = cmp.Or(init.DatastoreID, defaultStorage)
 	}

@@ -127,7 +127,7 @@ func (c *cluster) enforce(ctx context.Context, g guest) error {
 	if !run.Exists("/run/netns/" + host.Namespace()) {
 		return nil
 	}
-	if !g.Filtered || g.Options == nil || !g.Options.Enabled {
+	if len(g.Filtered) == 0 || g.Options == nil || !g.Options.Enabled {
 		return host.Filter(ctx)
 	}
 	in, inErr := c.chain(g, "in", "iifname", "68", g.Options.InputPolicy)
@@ -142,7 +142,7 @@ func (c *cluster) enforce(ctx context.Context, g guest) error {
 func (c *cluster) chain(g guest, direction, device, dhcpPort, policy string) ([]string, error) {
 	lines := []string{
 		fmt.Sprintf("chain %sput { type filter hook %[1]sput priority -10;", direction),
-		device + " != eth0 accept",
+		fmt.Sprintf("%s != { %s } accept", device, strings.Join(g.Filtered, ", ")),
 	}
 	if g.Options.DHCP {
 		lines = append(lines, "udp dport "+dhcpPort+" accept")

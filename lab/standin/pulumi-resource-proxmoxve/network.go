@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/keelson/keelson/lab/internal/run"
@@ -28,6 +29,7 @@ type card struct {
 	Bridge     string `json:"bridge,omitempty"`
 	MACAddress string `json:"macAddress,omitempty"`
 	VLANID     int    `json:"vlanId,omitempty"`
+	MTU        int    `json:"mtu,omitempty"`
 	Firewall   *bool  `json:"firewall,omitempty"`
 }
 
@@ -71,37 +73,70 @@ func readBack(cards []*card) []*card {
 	return cards
 }
 
-// connect plugs a guest in. The lab's guests have one card.
+// connect plugs a guest in. A guest that is off has lost the links that it had made.
 func (c *cluster) connect(ctx context.Context, g *guest, cards []*card) error {
-	if len(cards) != 1 || cards[0].MACAddress == "" {
-		return errors.New("the lab starts only guests with one network card that has a MAC")
+	if len(cards) == 0 || slices.ContainsFunc(cards, func(card *card) bool { return card.MACAddress == "" }) {
+		return errors.New("the lab starts only guests that have network cards, each with a MAC")
 	}
-	bridge := cmp.Or(cards[0].Bridge, "vmbr0")
-	if bridge != c.Bridge && bridge != "vmbr0" {
-		return fmt.Errorf("bridge '%s' does not exist", bridge)
+	var plugs []world.Card
+	g.Filtered = nil
+	for slot, card := range cards {
+		bridge := cmp.Or(card.Bridge, "vmbr0")
+		switch limit := c.BridgeMTU(bridge); {
+		case limit == 0:
+			return fmt.Errorf("bridge '%s' does not exist", bridge)
+		case card.MTU > limit:
+			return fmt.Errorf("netdev net%d: MTU '%d' is bigger than the bridge MTU '%d'", slot, card.MTU, limit)
+		}
+		plug := world.Card{MAC: card.MACAddress, Bridge: bridge, VLAN: card.VLANID, MTU: card.MTU}
+		if !g.Container && cmp.Or(card.Model, "virtio") != "virtio" {
+			plug.MTU = 1500
+		}
+		plugs = append(plugs, plug)
+		if isSet(card.Firewall) {
+			g.Filtered = append(g.Filtered, fmt.Sprint("eth", slot))
+		}
 	}
-	g.Filtered = isSet(cards[0].Firewall)
-	return cmp.Or(c.Plug(ctx, c.host(*g), cards[0].MACAddress, bridge, cards[0].VLANID), c.enforce(ctx, *g))
+	if err := cmp.Or(c.Plug(ctx, c.host(*g), plugs), c.enforce(ctx, *g)); err != nil || c.host(*g).Running() {
+		return err
+	}
+	return c.host(*g).ForgetPodNetwork(ctx)
 }
 
-// address has a guest that is off take an address at its next start. Without an IP config it gets none.
-func address(ctx context.Context, host world.Container, init initialization) error {
-	network := "[Match]\nName=eth0\n[Network]\nLinkLocalAddressing=no\nIPv6AcceptRA=no\n"
-	// Those of further cards have no effect.
-	for _, config := range init.IPConfigs[:min(len(init.IPConfigs), 1)] {
-		if config.IPv4.Address == "dhcp" {
-			network += "DHCP=ipv4\n[DHCPv4]\nClientIdentifier=mac\n"
-			break
+// address has a guest that is off set up its cards at its next start. One without an IP config gets no address,
+// and an IP config without a card has no effect.
+func address(ctx context.Context, host world.Container, init initialization, cards int) error {
+	const mostCards = 8
+	errs := []error{want(host, "sysinit", "systemd-networkd"), want(host, "network-online", "systemd-networkd-wait-online")}
+	for slot := range mostCards {
+		name, network := fmt.Sprint("eth", slot), "[Link]\nUnmanaged=yes\n"
+		if slot < cards {
+			var err error
+			network, err = networkSection(init, slot)
+			errs = append(errs, err, run.Quietly(ctx, "ip", "-netns", host.Namespace(), "address", "flush", "dev", name))
 		}
-		if _, err := netip.ParsePrefix(config.IPv4.Address); err != nil {
-			return fmt.Errorf("ipconfig0: invalid format - ip: %w", err)
-		}
-		network += fmt.Sprintf("Address=%s\nGateway=%s\n", config.IPv4.Address, config.IPv4.Gateway)
+		errs = append(errs, host.AddFile("/etc/systemd/network/"+name+".network", "[Match]\nName="+name+"\n"+network, 0o644))
 	}
-	return errors.Join(
-		run.Quietly(ctx, "ip", "-netns", host.Namespace(), "address", "flush", "dev", "eth0"),
-		host.AddFile("/etc/systemd/network/eth0.network", network, 0o644),
-		want(host, "sysinit", "systemd-networkd"), want(host, "network-online", "systemd-networkd-wait-online"))
+	return errors.Join(errs...)
+}
+
+func networkSection(init initialization, slot int) (string, error) {
+	network := "[Network]\nLinkLocalAddressing=no\nIPv6AcceptRA=no\nDomains=" + init.DNS.Domain + "\n"
+	if slot >= len(init.IPConfigs) {
+		return network, nil
+	}
+	config := init.IPConfigs[slot].IPv4
+	if config.Address == "dhcp" {
+		return network + "DHCP=ipv4\n[DHCPv4]\nClientIdentifier=mac\n", nil
+	}
+	if _, err := netip.ParsePrefix(config.Address); err != nil {
+		return "", fmt.Errorf("ipconfig%d: invalid format - ip: %w", slot, err)
+	}
+	network += "Address=" + config.Address + "\n"
+	if config.Gateway != "" {
+		network += "Gateway=" + config.Gateway + "\n"
+	}
+	return network, nil
 }
 
 // want enables a service.

@@ -40,6 +40,7 @@ type memory struct {
 
 // hardware holds the inputs whose change restarts a VM.
 type hardware struct {
+	board
 	Agent           agentSettings `json:"agent,omitzero"`
 	CPU             cpu           `json:"cpu,omitzero"`
 	Memory          memory        `json:"memory,omitzero"`
@@ -56,6 +57,7 @@ type hardware struct {
 
 type vmInputs struct {
 	hardware
+	placement
 	NodeName      string       `json:"nodeName"`
 	VMID          int          `json:"vmId"`
 	Name          string       `json:"name,omitempty"`
@@ -92,11 +94,11 @@ func vmResource(s settings) pluginkit.Type {
 	}.on(s, pluginkit.Resource[vmInputs, vmState]{
 		Replaces: []string{
 			"vmId", "nodeName", "clone", "clone.vmId", "clone.nodeName", "clone.datastoreId", "clone.full", "clone.retries",
-			"initialization.vendorDataFileId", "initialization.userDataFileId",
+			"initialization.vendorDataFileId", "initialization.userDataFileId", "efiDisk.type",
 		},
 		DeleteFirst: true,
 		Defaults:    (*vmInputs).fillDefaults,
-		Computed:    []string{"initialization.userDataFileId", "initialization.vendorDataFileId", "initialization.interface"},
+		Computed:    []string{"initialization.userDataFileId", "initialization.vendorDataFileId", "initialization.interface", "poolId"},
 		CreateOnly:  []string{"disks[*].pathInDatastore"},
 	})
 }
@@ -113,6 +115,11 @@ func (c *cluster) checkVM(ctx context.Context, in vmInputs) error {
 	}
 	if in.Initialization != nil {
 		if err := c.checkStorage(in.Initialization.DatastoreID, c.DiskStorages); err != nil {
+			return err
+		}
+	}
+	if in.EFIDisk != nil {
+		if err := c.checkStorage(in.EFIDisk.DatastoreID, c.DiskStorages); err != nil {
 			return err
 		}
 	}
@@ -146,7 +153,7 @@ func (c *cluster) createVM(ctx context.Context, in vmInputs) (string, vmState, e
 
 func (c *cluster) makeVM(ctx context.Context, in vmInputs) (guest, error) {
 	if in.Clone != nil {
-		return c.clone(in.VMID, in.NodeName, *in.Clone)
+		return c.clone(in.VMID, in.NodeName, in.PoolID, *in.Clone)
 	}
 	g := guest{ID: in.VMID, Node: in.NodeName, Template: in.Template, Storage: in.Disks[0].DatastoreID, GiB: in.Disks[0].Size}
 	if from := in.Disks[0].ImportFrom; from != "" {
@@ -175,8 +182,13 @@ func (c *cluster) setUp(ctx context.Context, g guest, in vmInputs) error {
 	if system.DatastoreID != g.Storage {
 		g.Base = 0 // A disk that moves becomes a full copy.
 	}
-	cloned := g.VM.Disks
+	cloned, placed := g.VM.Disks, g.VM.placement
+	merged, err := in.board.over(g.VM.board)
+	if err := cmp.Or(err, c.requireDevices(in.board), c.place(&placed, placement{}, in.placement)); err != nil {
+		return err
+	}
 	g.VM = in.over(g.VM)
+	g.VM.board, g.VM.placement = merged, placed
 	if err := cmp.Or(c.allocate(g, g.VM.Disks, cloned), c.save(g)); err != nil || !unlessOff(in.Started) || in.Template {
 		return err
 	}
@@ -186,7 +198,7 @@ func (c *cluster) setUp(ctx context.Context, g guest, in vmInputs) error {
 	return c.run(ctx, g, nil)
 }
 
-// run plugs in a VM's card and the disks that it did not have, and starts it if it is off.
+// run plugs in a VM's cards and the disks that it did not have, and starts it if it is off.
 func (c *cluster) run(ctx context.Context, g guest, formerDisks []disk) error {
 	if err := c.connect(ctx, &g, g.VM.NetworkDevices); err != nil {
 		return err
@@ -205,6 +217,7 @@ func (c *cluster) readVM(ctx context.Context, old vmState) (vmState, error) {
 	state := vmState{vmInputs: old.vmInputs}
 	state.hardware, state.Disks, state.NetworkDevices = g.VM.hardware, g.VM.Disks, readBack(g.VM.NetworkDevices)
 	state.Started, state.Agent = new(c.host(g).Running()), old.Agent
+	state.board, state.placement = g.VM.board.readBack(old.board), c.readPlacement(g.VM.placement, old.placement)
 	for i := range state.Disks {
 		// The plugin's inputs and its state differ in this block for ever.
 		state.Disks[i].Speed = &struct{}{}
@@ -240,8 +253,16 @@ func (c *cluster) updateVM(ctx context.Context, old vmState, in vmInputs) (vmSta
 
 // changeVM sends only what differs from the state.
 func (c *cluster) changeVM(ctx context.Context, g guest, old, in vmInputs) error {
-	if err := c.checkVM(ctx, in); err != nil {
+	if err := c.moveToPool(&g, old.PoolID, in.PoolID); err != nil {
 		return err
+	}
+	if err := cmp.Or(c.checkVM(ctx, in), c.place(&g.VM.placement, old.placement, in.placement)); err != nil {
+		return err
+	}
+	if !slices.Equal(old.devices(), in.devices()) {
+		if err := cmp.Or(c.requireDevices(g.VM.board), c.requireDevices(in.board)); err != nil {
+			return err
+		}
 	}
 	formerDisks := g.VM.Disks
 	if !reflect.DeepEqual(old.Disks, in.Disks) {
@@ -265,6 +286,7 @@ func (c *cluster) changeVM(ctx context.Context, g guest, old, in vmInputs) error
 	restarts := !reflect.DeepEqual(old.hardware, in.hardware) || old.Disks[0].Queues != in.Disks[0].Queues
 	if was := g.VM.hardware; restarts {
 		g.VM.hardware = in.hardware
+		g.VM.board = was.updated(old.board, in.board)
 		g.VM.Initialization, g.VM.CPU.Architecture = in.Initialization.over(was.Initialization), cmp.Or(in.CPU.Architecture, was.CPU.Architecture)
 	}
 	started := unlessOff(in.Started) && !in.Template

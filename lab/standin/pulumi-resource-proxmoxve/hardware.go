@@ -1,0 +1,145 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+type efiDisk struct {
+	DatastoreID     string `json:"datastoreId,omitempty"`
+	Type            string `json:"type,omitempty"`
+	PreEnrolledKeys bool   `json:"preEnrolledKeys,omitempty"`
+}
+
+type pciDevice struct {
+	Device  string `json:"device"`
+	ID      string `json:"id,omitempty"`
+	Mapping string `json:"mapping,omitempty"`
+	PCIe    bool   `json:"pcie,omitempty"`
+	ROMBAR  bool   `json:"rombar,omitempty"`
+}
+
+type usbDevice struct {
+	Host    string `json:"host,omitempty"`
+	Mapping string `json:"mapping,omitempty"`
+	USB3    bool   `json:"usb3,omitempty"`
+}
+
+// board holds the hardware that the plugin reads back from a clone only where its state has some.
+type board struct {
+	BIOS     string      `json:"bios,omitempty"`
+	Machine  string      `json:"machine,omitempty"`
+	EFIDisk  *efiDisk    `json:"efiDisk,omitempty"`
+	HostPCIs []pciDevice `json:"hostpcis,omitempty"`
+	USBs     []usbDevice `json:"usbs,omitempty"`
+}
+
+const defaultBIOS = "seabios"
+
+// over returns a new clone's board. A value that is the plugin's default is not sent, and the template's further devices stay.
+func (in board) over(template board) (board, error) {
+	if in.BIOS == defaultBIOS {
+		in.BIOS = cmp.Or(template.BIOS, defaultBIOS)
+	}
+	in.Machine = cmp.Or(in.Machine, template.Machine)
+	in.HostPCIs, in.USBs = overSlots(in.HostPCIs, template.HostPCIs), overSlots(in.USBs, template.USBs)
+	if in.EFIDisk == nil || template.EFIDisk == nil {
+		in.EFIDisk = cmp.Or(in.EFIDisk, template.EFIDisk)
+		return in, nil
+	}
+	if in.EFIDisk.Type != cmp.Or(template.EFIDisk.Type, "2m") {
+		return in, errors.New("changing the EFI disk type (4m / 2m) is not supported")
+	}
+	in.EFIDisk = &efiDisk{in.EFIDisk.DatastoreID, in.EFIDisk.Type, template.EFIDisk.PreEnrolledKeys}
+	return in, nil
+}
+
+func overSlots[T any](given, had []T) []T {
+	return slices.Concat(given, had[min(len(given), len(had)):])
+}
+
+// updated returns a VM's board once what differs between its state and its inputs has been sent. No update removes an EFI disk.
+func (has board) updated(old, in board) board {
+	if old.BIOS != in.BIOS {
+		has.BIOS = in.BIOS
+	}
+	if old.Machine != in.Machine {
+		has.Machine = in.Machine
+	}
+	if !slices.Equal(old.HostPCIs, in.HostPCIs) {
+		has.HostPCIs = in.HostPCIs
+	}
+	if !slices.Equal(old.USBs, in.USBs) {
+		has.USBs = in.USBs
+	}
+	has.EFIDisk = cmp.Or(in.EFIDisk, has.EFIDisk)
+	return has
+}
+
+func (has board) readBack(old board) board {
+	if old.BIOS == defaultBIOS {
+		has.BIOS = defaultBIOS
+	}
+	if old.Machine == "" {
+		has.Machine = ""
+	}
+	if old.EFIDisk == nil {
+		has.EFIDisk = nil
+	}
+	if len(old.HostPCIs) == 0 {
+		has.HostPCIs = nil
+	}
+	// The plugin knows four slots.
+	has.USBs = has.USBs[:min(len(has.USBs), 4)]
+	if len(old.USBs) == 0 {
+		has.USBs = nil
+	}
+	return has
+}
+
+// hostDevice is a device of either bus, which is pci or usb.
+type hostDevice struct{ bus, id, mapping string }
+
+func (has board) devices() (devices []hostDevice) {
+	for _, d := range has.HostPCIs {
+		devices = append(devices, hostDevice{"pci", d.ID, d.Mapping})
+	}
+	for _, d := range has.USBs {
+		devices = append(devices, hostDevice{"usb", d.Host, d.Mapping})
+	}
+	return devices
+}
+
+// requireDevices holds for those that are set, cloned, replaced or removed alike.
+func (c *cluster) requireDevices(has board) error {
+	for _, d := range has.devices() {
+		if d.id != "" && !c.isRoot {
+			return fmt.Errorf("only root can set '%s' config for non-mapped devices", d.bus)
+		}
+		if err := c.require("/mapping/"+d.bus+"/"+d.mapping, "Mapping.Use"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// claimDevices fails a start. Until then Proxmox VE has not looked whether they are there, or free. It reserves no USB device.
+func (c *cluster) claimDevices(g guest) error {
+	if slices.ContainsFunc(g.VM.HostPCIs, func(d pciDevice) bool { return d.PCIe }) && !strings.Contains(g.VM.Machine, "q35") {
+		return errors.New("start failed: q35 machine model is not enabled")
+	}
+	for _, d := range g.VM.devices() {
+		if d.mapping != "" && !slices.Contains(c.Mappings[d.bus+"/"+d.mapping], g.Node) {
+			return fmt.Errorf("start failed: %s device mapping not found for '%s'", strings.ToUpper(d.bus), d.mapping)
+		}
+		for _, other := range c.guests() {
+			if d.bus == "pci" && other.ID != g.ID && other.Node == g.Node && slices.Contains(other.VM.devices(), d) && c.host(other).Running() {
+				return fmt.Errorf("start failed: PCI device '%s' already in use by VMID '%d'", d.id+d.mapping, other.ID)
+			}
+		}
+	}
+	return nil
+}
