@@ -48,8 +48,8 @@ test-lab test-slow: build
 	.ci/tools/terraform
 	go test -C lab -vet=off -count 1 -parallel 64 -v ./test $(SUITE) $(TESTFLAGS)
 
-# Each test behind the slow tag is named TestSlow.... Five others have long steps, and TestFaults interrupts twenty updates in place of one.
-test-slow: SUITE = -tags lab,slow -timeout 12h -run '^TestSlow|^Test(Faults|ServersComeAndGo|ExistingHosts|Homelab|Adoption|NetBox)$$' -long -faults 20
+# Each test behind the slow tag is named TestSlow.... Six others have long steps, and TestFaults interrupts twenty updates in place of one.
+test-slow: SUITE = -tags lab,slow -timeout 12h -run '^TestSlow|^Test(Faults|ServersComeAndGo|ExistingHosts|Homelab|Adoption|NetBox|ProxmoxHardwareWithNetBox)$$' -long -faults 20
 
 bench: build
 	bin/keelson-lab install

@@ -39,6 +39,7 @@ var startOrder = []string{
 	"TestDrift",
 	"TestUpdateFromTheLastRelease",
 	"TestNetBox",
+	"TestProxmoxHardwareWithNetBox",
 	"TestProxmoxMixed",
 	"TestProxmoxImageAndDiscovery",
 	"TestProxmoxContainers",

@@ -5,3 +5,5 @@ package test
 import "testing"
 
 func TestSlowRealNetBox(t *testing.T) { testNetBox(t, "real") }
+
+func TestSlowProxmoxHardwareWithRealNetBox(t *testing.T) { testHardwareWithNetBox(t, "real") }

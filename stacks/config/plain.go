@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
+
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 // HasCluster is false for a stack of plain machines alone.
@@ -45,6 +47,15 @@ func (n *Node) checkPlain(c *checker) {
 	c.refuse(n.at("taints"), n.Taints != nil, reason)
 	c.refuse(n.at("k3sConfig"), n.K3sConfig != nil, reason)
 	c.refuse(n.at("offline"), n.Offline, reason)
+	// Proxmox VE mounts a container's disks itself.
+	if n.Proxmox != nil && n.Proxmox.Kind == GuestContainer {
+		return
+	}
+	for _, name := range sorted.Keys(n.DataDisks) {
+		if !c.given(n.at("dataDisks", name, "raw"), n.DataDisks[name].Raw) {
+			c.fault(n.at("dataDisks", name, "mount"), "is not possible with role: none, where Keelson formats and mounts nothing; write raw: true in its place")
+		}
+	}
 }
 
 // checkPlainOnly refuses the sections that need a cluster. The tree holds them as they were written.

@@ -33,6 +33,8 @@ func TestPlainMachineFaults(t *testing.T) {
 		"a.labels: has no effect with role: none":          {memory, "labels: {a: b}"},
 		"a.host: has no effect with role: none":            {memory, "host: {packages: [jq]}"},
 		"a.offline: has no effect with role: none":         {memory, "offline: true"},
+		"d.mount: is not possible with role: none":         {memory, "dataDisks: {d: {size: 1GiB, mount: /mnt/d}}"},
+		"e.mount: is not possible with role: none":         {memory, "dataDisks: {d: {size: 1GiB, raw: true}, e: {size: 1GiB}}"},
 		"a.memory: 64MiB is too small for a system":        {"256", "64"},
 		"would do nothing for an existing one":             {memory, "provider: existing, address: 10.0.0.1"},
 		"b gets the address 10.42.0.9, which a has too":    {memory, "address: 10.42.0.9"},
