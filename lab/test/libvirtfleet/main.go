@@ -7,7 +7,6 @@ import (
 	"os"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
-	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/config"
 
 	"github.com/keelson/keelson/components/libvirt"
 )
@@ -21,8 +20,8 @@ func main() {
 		for i := range args.Guests {
 			args.Guests[i].Login.AuthorizedKeys = pulumi.ToStringArray([]string{os.Getenv("FLEET_KEY")})
 		}
-		if password, err := config.TrySecret(ctx, "fleet:password"); err == nil {
-			args.Password = password
+		if password, isSet := ctx.GetConfig("fleet:password"); isSet {
+			args.Password = pulumi.ToSecret(pulumi.String(password)).(pulumi.StringOutput)
 		}
 		fleet, err := libvirt.NewFleet(ctx, "fleet", args)
 		if err != nil {
