@@ -27,6 +27,7 @@ func TestLibvirtPluginOnALocalHypervisor(t *testing.T) {
 	f.step("an edit takes effect and keeps the disks", editsInPlace)
 	f.step("an edit that libvirt refuses leaves the guest as it was", undoesFailedEdit)
 	f.step("a node is added, removed and rebuilt", changesNodes)
+	f.step("a guest's own image is uploaded, or nothing is", uploadsOwnImages)
 	f.step("drift is seen and put right", mendsDrift)
 	f.step("what others use stays, and what is gone counts as deleted", deletesWithCare)
 }
@@ -92,6 +93,23 @@ func changesNodes(t *testing.T, f fleetLab) {
 	require.NotEqual(t, system, f.diskOf("p-b", "vda"))
 	require.Equal(t, data, f.diskOf("p-b", "vdc"))
 	require.JSONEq(t, `{"a": "192.168.77.4", "b": "192.168.77.2"}`, f.exec("pulumi", "stack", "output", "--json"))
+}
+
+func uploadsOwnImages(t *testing.T, f fleetLab) {
+	before, own := f.inventory(), f.args.Image.Source+".own"
+	f.exec("cp", f.args.Image.Source, own)
+	f.args.Guests[0].Image.Source, f.args.Guests[1].Image.Source = own, "/missing.raw"
+	f.refuses("/missing.raw", "up")
+	require.Equal(t, before, f.inventory())
+
+	f.args.Guests[1].Image.Source = own
+	require.Equal(t, []string{"updated Image fleet"}, changes(f.apply()))
+	require.Equal(t, append(before, "p-image.raw"), f.inventory())
+
+	// No disk has come to rest on it.
+	f.args.Guests[0].Image.Source, f.args.Guests[1].Image.Source = "", ""
+	f.apply()
+	require.Equal(t, before, f.inventory())
 }
 
 func mendsDrift(t *testing.T, f fleetLab) {
