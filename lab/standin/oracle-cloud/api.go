@@ -40,7 +40,7 @@ func (o *oracle) api() http.Handler {
 		catalogueRoutes, listRoutes, workRequestRoutes, policies.routes(),
 		vcns.routes(), subnets.routes(), internetGateways.routes(), routeTables.routes(), publicIPs.routes(),
 		securityLists.routes(), securityGroups.routes(), groupRuleRoutes, peeringGateways.routes(), peeringRoutes,
-		instances.routes(), instanceRoutes, volumes.routes(), attachments.routes(), volumeRoutes, balancerRoutes(),
+		instances.routes(), instanceRoutes, volumes.routes(), attachments.routes(), volumeRoutes, backupRoutes, balancerRoutes(),
 	} {
 		for pattern, handle := range service {
 			mux.Handle(pattern, o.endpoint(handle))

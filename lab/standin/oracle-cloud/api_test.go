@@ -12,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/keelson/keelson/internal/sorted"
 )
 
 func TestSignatures(t *testing.T) {
@@ -209,6 +211,31 @@ func TestBalancerParts(t *testing.T) {
 		return nil
 	}))
 	a.refused("takes one change at a time", "POST", sets, setMembers, "other")
+}
+
+func TestListenersAndTheirSets(t *testing.T) {
+	a, _ := newTenants(t)
+	balancer := balancers.path + "/" + a.must("POST", balancers.path, balancerMembers, a.subnetID, a.reserveIP()).ID
+	a.must("POST", balancer+"/backendSets", setMembers, "dns")
+	a.refused("needs an address and a port", "PUT", balancer+"/backendSets/dns", `"backends": [{}]`)
+
+	const dns = `"name": %q, "defaultBackendSetName": "dns", "port": 53, "protocol": %q, "isPpv2Enabled": %t`
+	a.refused("the PROXY protocol needs TCP", "POST", balancer+"/listeners", dns, "udp", "UDP", true)
+	a.must("POST", balancer+"/listeners", dns, "both", "TCP_AND_UDP", true)
+	a.refused("has port 53", "POST", balancer+"/listeners", dns, "udp", "UDP", false)
+}
+
+func TestAVolumeHasOneBackupPolicy(t *testing.T) {
+	a, b := newTenants(t)
+	disk, policies := a.must("POST", volumes.path, `"sizeInGBs": 50`).ID, sorted.Keys(oraclePolicies)
+	const assign = `"assetId": %q, "policyId": %q`
+	a.refused("404-", "POST", backupAssignments.path, assign, disk, "ocid1.volumebackuppolicy.oc1..none")
+	b.refused("404-", "POST", backupAssignments.path, assign, disk, policies[0])
+
+	first := a.must("POST", backupAssignments.path, assign, disk, policies[0]).ID
+	second := a.must("POST", backupAssignments.path, assign, disk, policies[1]).ID
+	a.refused("404-", "GET", backupAssignments.path+"/"+first, "")
+	a.get(backupAssignments.path, second)
 }
 
 func TestWorkRequestsFailAfterTheID(t *testing.T) {

@@ -48,7 +48,7 @@ type backendSet struct {
 	IPVersion        string `json:"ipVersion"`
 	HealthChecker    struct {
 		Protocol string `json:"protocol"`
-		Port     int    `json:"port"`
+		Port     uint16 `json:"port"`
 	} `json:"healthChecker"`
 	Backends []backend `json:"backends"`
 }
@@ -58,15 +58,20 @@ var setName = regexp.MustCompile(`^[\w-]{1,32}$`)
 var backendSets = kind[backendSet]{
 	path:      "/backendSets",
 	defaults:  `{"isPreserveSource": true, "ipVersion": "IPV4"}`,
-	updatable: []string{"policy", "isPreserveSource", "healthChecker"},
-	save: func(_ *request, _, in *backendSet) error {
+	updatable: []string{"policy", "isPreserveSource", "healthChecker", "backends"},
+	save: func(r *request, was, in *backendSet) error {
 		if !setName.MatchString(in.Name) || !slices.Contains([]string{"TWO_TUPLE", "THREE_TUPLE", "FIVE_TUPLE"}, in.Policy) {
 			return invalid("a backend set needs a short name and a policy")
 		}
-		if in.HealthChecker.Protocol != "TCP" || in.HealthChecker.Port != 0 {
-			return invalid("the lab checks health by TCP, at the backend's own port")
+		if in.HealthChecker.Protocol != "TCP" {
+			return invalid("the lab checks health by TCP")
 		}
-		return nil
+		// An update states all of the set's backends. The lab only checks them, and keeps those that it has.
+		if slices.ContainsFunc(in.Backends, func(b backend) bool { return !b.IPAddress.IsValid() }) {
+			return invalid("each of the set's backends needs an address and a port")
+		}
+		in.Backends = nil
+		return checkRoomFor[backendSet](r, was)
 	},
 	view: func(c *cloud, id string, set *backendSet) { set.Backends = partsOf[backend](c, id) },
 }
@@ -77,28 +82,46 @@ type listener struct {
 	Port      int    `json:"port"`
 	Protocol  string `json:"protocol"`
 	IPVersion string `json:"ipVersion"`
+
+	IsPPv2Enabled bool `json:"isPpv2Enabled"`
+}
+
+// listenerNetworks holds the protocols that a listener may have in the lab, each as Go names its parts.
+var listenerNetworks = map[string][]string{"TCP": {"tcp4"}, "UDP": {"udp4"}, "TCP_AND_UDP": {"tcp4", "udp4"}}
+
+// checkRoomFor holds a balancer's listeners or backend sets against Oracle's limit.
+func checkRoomFor[S any](r *request, was *S) error {
+	const most = 50
+	if was == nil && len(partsOf[S](r.cloud, ownerOf(r.id))) >= most {
+		return invalid("a balancer has room for %d of the kind %s", most, kindOf[S]())
+	}
+	return nil
 }
 
 var listeners = kind[listener]{
 	path:      "/listeners",
 	defaults:  `{"ipVersion": "IPV4"}`,
-	updatable: []string{"defaultBackendSetName", "port", "protocol"},
-	save: func(r *request, _, in *listener) error {
+	updatable: []string{"defaultBackendSetName", "port", "protocol", "isPpv2Enabled"},
+	save: func(r *request, was, in *listener) error {
 		balancer := ownerOf(r.id)
 		set := setID(balancer, in.SetName)
 		if _, err := find[backendSet](r, set); err != nil {
 			return err
 		}
 		r.Objects[r.id].Uses = []string{set}
-		if in.Protocol != "TCP" {
-			return invalid("the lab's listeners pass TCP, not %q", in.Protocol)
+		if listenerNetworks[in.Protocol] == nil {
+			return invalid("the lab's listeners pass TCP, UDP or TCP_AND_UDP, not %q", in.Protocol)
 		}
+		if in.IsPPv2Enabled && (in.Protocol == "UDP" || get[networkLoadBalancer](r.cloud, balancer).IsPreserveSourceDestination) {
+			return invalid("the PROXY protocol needs TCP, and a balancer that does not preserve the addresses")
+		}
+		// Oracle does not say that two listeners may share a port if their protocols differ, so the lab takes the stricter view.
 		for _, other := range partsOf[listener](r.cloud, balancer) {
 			if other.Name != in.Name && other.Port == in.Port {
 				return conflict("the listener %s has port %d", other.Name, in.Port)
 			}
 		}
-		return nil
+		return checkRoomFor[listener](r, was)
 	},
 }
 

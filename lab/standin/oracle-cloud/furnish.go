@@ -97,6 +97,11 @@ func (o *owner) addContents() {
 			o.add(publicIPs.create, id, members{"lifetime": "RESERVED"})
 		}
 	}
+	for _, id := range o.BackupPolicies {
+		if !o.knows(id) {
+			o.add(backupPolicies.create, id, members{"displayName": "the owner's"})
+		}
+	}
 	domains := o.domains()
 	for _, id := range sorted.Keys(o.Volumes) {
 		if !o.knows(id) {

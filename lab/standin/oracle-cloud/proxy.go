@@ -1,9 +1,12 @@
 package main
 
 import (
+	"cmp"
+	"encoding/binary"
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -15,45 +18,60 @@ const (
 	healthTimeout  = 3 * time.Second
 )
 
+// frontend is one protocol of a listener.
+type frontend struct {
+	network string
+	port    int
+	// sendsHeader is for the PROXY protocol.
+	sendsHeader bool
+}
+
 // balance is the life of a balancer, inside its network namespace.
 func (o *oracle) balance(id string) error {
-	open := map[int]*proxy{}
+	open := map[frontend]*proxy{}
 	for ; ; time.Sleep(healthInterval) {
 		c, err := o.load()
 		if err != nil || !has[networkLoadBalancer](c, id) {
 			return err
 		}
-		// A port without a healthy backend completes no handshake.
+		// A port without a healthy backend completes no handshake, and passes no datagram.
 		healthy := c.healthyBackends(id)
-		for port, p := range open {
-			if healthy[port] == nil {
-				_ = p.listener.Close()
-				delete(open, port)
+		for front, p := range open {
+			if healthy[front] == nil {
+				_ = p.socket.Close()
+				delete(open, front)
 			}
 		}
-		for port, endpoints := range healthy {
-			if open[port] != nil {
-				open[port].backends.Store(&endpoints)
-			} else if open[port], err = newProxy(port, endpoints); err != nil {
+		for front, endpoints := range healthy {
+			if open[front] != nil {
+				open[front].backends.Store(&endpoints)
+			} else if open[front], err = newProxy(front, endpoints); err != nil {
 				return err
 			}
 		}
 	}
 }
 
-// healthyBackends lists, by listener port, the backends that take a connection.
-func (c *cloud) healthyBackends(id string) map[int][]string {
+// healthyBackends lists the backends that take a connection on their set's health port, whatever the listener's protocol.
+func (c *cloud) healthyBackends(id string) map[frontend][]string {
 	var lock sync.Mutex
 	var probes sync.WaitGroup
-	healthy := map[int][]string{}
+	healthy := map[frontend][]string{}
 	for _, l := range partsOf[listener](c, id) {
-		for _, b := range partsOf[backend](c, setID(id, l.SetName)) {
+		set := setID(id, l.SetName)
+		healthPort := get[backendSet](c, set).HealthChecker.Port
+		for _, b := range partsOf[backend](c, set) {
 			probes.Go(func() {
-				if link, err := net.DialTimeout("tcp", b.endpoint(), healthTimeout); err == nil {
-					_ = link.Close()
-					lock.Lock()
-					defer lock.Unlock()
-					healthy[l.Port] = slices.Sorted(slices.Values(append(healthy[l.Port], b.endpoint())))
+				link, err := net.DialTimeout("tcp", netip.AddrPortFrom(b.IPAddress, cmp.Or(healthPort, b.Port)).String(), healthTimeout)
+				if err != nil {
+					return
+				}
+				_ = link.Close()
+				lock.Lock()
+				defer lock.Unlock()
+				for _, network := range listenerNetworks[l.Protocol] {
+					front := frontend{network, l.Port, l.IsPPv2Enabled && network == "tcp4"}
+					healthy[front] = slices.Sorted(slices.Values(append(healthy[front], b.endpoint())))
 				}
 			})
 		}
@@ -62,38 +80,61 @@ func (c *cloud) healthyBackends(id string) map[int][]string {
 	return healthy
 }
 
-// proxy passes each connection to the next backend, from the balancer's own address.
+// proxy passes each connection or flow to the next backend, from the balancer's own address.
 type proxy struct {
-	listener net.Listener
+	frontend
+	socket   io.Closer
 	backends atomic.Pointer[[]string]
+	turn     int
 }
 
-func newProxy(port int, backends []string) (p *proxy, err error) {
-	p = &proxy{}
+func newProxy(front frontend, backends []string) (*proxy, error) {
+	p := &proxy{frontend: front}
 	p.backends.Store(&backends)
-	if p.listener, err = net.Listen("tcp", fmt.Sprint(":", port)); err != nil {
+	if front.network == "udp4" {
+		socket, err := net.ListenPacket(front.network, fmt.Sprint(":", front.port))
+		if err != nil {
+			return nil, err
+		}
+		p.socket = socket
+		go p.passDatagrams(socket)
+		return p, nil
+	}
+	socket, err := net.Listen(front.network, fmt.Sprint(":", front.port))
+	if err != nil {
 		return nil, err
 	}
-	go func() {
-		for turn := 0; ; turn++ {
-			client, err := p.listener.Accept()
-			if err != nil {
-				return
-			}
-			backends := *p.backends.Load()
-			go relay(client, backends[turn%len(backends)])
-		}
-	}()
+	p.socket = socket
+	go p.passConnections(socket)
 	return p, nil
 }
 
-func relay(client net.Conn, endpoint string) {
+func (p *proxy) nextBackend() string {
+	backends := *p.backends.Load()
+	p.turn++
+	return backends[p.turn%len(backends)]
+}
+
+func (p *proxy) passConnections(socket net.Listener) {
+	for {
+		client, err := socket.Accept()
+		if err != nil {
+			return
+		}
+		go p.relay(client, p.nextBackend())
+	}
+}
+
+func (p *proxy) relay(client net.Conn, endpoint string) {
 	defer client.Close()
 	server, err := net.DialTimeout("tcp", endpoint, healthTimeout)
 	if err != nil {
 		return
 	}
 	defer server.Close()
+	if p.sendsHeader {
+		_, _ = server.Write(proxyHeader(client.RemoteAddr().(*net.TCPAddr), client.LocalAddr().(*net.TCPAddr))) // The copies meet any error too.
+	}
 	var directions sync.WaitGroup
 	for from, to := range map[net.Conn]net.Conn{client: server, server: client} {
 		directions.Go(func() {
@@ -102,4 +143,15 @@ func relay(client net.Conn, endpoint string) {
 		})
 	}
 	directions.Wait()
+}
+
+// proxyHeader is version 2 of the PROXY protocol. Oracle adds type-length-values, so a reader must go by the length; this has an empty one.
+func proxyHeader(source, destination *net.TCPAddr) []byte {
+	const signature, version2Proxy, tcpOverIPv4, noop = "\r\n\r\n\x00\r\nQUIT\n", 0x21, 0x11, 0x04
+	body := slices.Concat(source.IP.To4(), destination.IP.To4())
+	body = binary.BigEndian.AppendUint16(body, uint16(source.Port))
+	body = binary.BigEndian.AppendUint16(body, uint16(destination.Port))
+	body = append(body, noop, 0, 0)
+	header := binary.BigEndian.AppendUint16(append([]byte(signature), version2Proxy, tcpOverIPv4), uint16(len(body)))
+	return append(header, body...)
 }

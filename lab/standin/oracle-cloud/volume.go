@@ -34,7 +34,10 @@ var volumes = kind[volume]{
 		}
 		return r.oracle.hardware().SizeVolume(context.Background(), in.ID, in.GBs)
 	},
-	remove: func(r *request, v volume) error { return r.oracle.hardware().DeleteVolume(v.ID) },
+	remove: func(r *request, v volume) error {
+		r.unassign(v.ID)
+		return r.oracle.hardware().DeleteVolume(v.ID)
+	},
 }
 
 // bootVolume is only a record: a lab host's system disk has no size.
@@ -51,8 +54,6 @@ var bootVolumes = kind[bootVolume]{
 var volumeRoutes = routes{
 	"GET " + coreAPI + "/bootVolumes/{id}": bootVolumes.read,
 	"PUT " + coreAPI + "/bootVolumes/{id}": bootVolumes.update,
-	// No volume has a backup policy.
-	"GET " + coreAPI + "/volumeBackupPolicyAssignments": func(*request) (any, error) { return []members{}, nil },
 }
 
 type volumeAttachment struct {

@@ -34,6 +34,7 @@ var resources = map[string]*info.Resource{
 	"oci_core_vcn":                                  {Tok: "oci:Core/vcn:Vcn"},
 	"oci_core_volume":                               {Tok: "oci:Core/volume:Volume"},
 	"oci_core_volume_attachment":                    {Tok: "oci:Core/volumeAttachment:VolumeAttachment"},
+	"oci_core_volume_backup_policy_assignment":      {Tok: "oci:Core/volumeBackupPolicyAssignment:VolumeBackupPolicyAssignment"},
 	"oci_identity_policy":                           {Tok: "oci:Identity/policy:Policy"},
 
 	"oci_network_load_balancer_backend":               {Tok: "oci:NetworkLoadBalancer/backend:Backend"},
@@ -48,14 +49,16 @@ const (
 )
 
 var dataSources = map[string]*info.DataSource{
-	"oci_core_images":                   {Tok: "oci:Core/getImages:getImages"},
-	"oci_core_private_ips":              {Tok: "oci:Core/getPrivateIps:getPrivateIps"},
-	"oci_core_public_ip":                {Tok: "oci:Core/getPublicIp:getPublicIp"},
-	"oci_core_route_tables":             {Tok: "oci:Core/getRouteTables:getRouteTables"},
-	"oci_core_subnet":                   {Tok: "oci:Core/getSubnet:getSubnet"},
-	"oci_core_volume":                   {Tok: "oci:Core/getVolume:getVolume"},
-	"oci_core_volume_attachments":       {Tok: "oci:Core/getVolumeAttachments:getVolumeAttachments"},
-	"oci_identity_availability_domains": {Tok: "oci:Identity/getAvailabilityDomains:getAvailabilityDomains"},
+	"oci_core_images":                           {Tok: "oci:Core/getImages:getImages"},
+	"oci_core_private_ips":                      {Tok: "oci:Core/getPrivateIps:getPrivateIps"},
+	"oci_core_public_ip":                        {Tok: "oci:Core/getPublicIp:getPublicIp"},
+	"oci_core_route_tables":                     {Tok: "oci:Core/getRouteTables:getRouteTables"},
+	"oci_core_subnet":                           {Tok: "oci:Core/getSubnet:getSubnet"},
+	"oci_core_volume":                           {Tok: "oci:Core/getVolume:getVolume"},
+	"oci_core_volume_attachments":               {Tok: "oci:Core/getVolumeAttachments:getVolumeAttachments"},
+	"oci_core_volume_backup_policies":           {Tok: "oci:Core/getVolumeBackupPolicies:getVolumeBackupPolicies"},
+	"oci_core_volume_backup_policy_assignments": {Tok: "oci:Core/getVolumeBackupPolicyAssignments:getVolumeBackupPolicyAssignments"},
+	"oci_identity_availability_domains":         {Tok: "oci:Identity/getAvailabilityDomains:getAvailabilityDomains"},
 }
 
 func main() {
