@@ -107,6 +107,8 @@ func (p *production) checkCluster(t *testing.T, l *lab) {
 	assert.Contains(t, l.kubectl("get", "secret", "-n", "vault", "vault-config-secret", "-o", "json"), base64.StdEncoding.EncodeToString([]byte("canary-vault")))
 	assert.Equal(t, "bootstrap", l.kubectl("get", "application", "-n", "argocd", "root", "-o", "jsonpath={.spec.source.path}"))
 	assert.Equal(t, "keelson", p.on(l, "master", "ls /home"))
+	p.on(l, "worker-a", "command -v iptables; command -v iscsiadm")
+	assert.NotContains(t, p.on(l, "master", "cat /etc/rancher/k3s/config.yaml"), "traefik", "the bundled Traefik is not disabled")
 	p.checkFirewall(t, l, "master")
 }
 
