@@ -125,9 +125,27 @@ func balancersOutput(balancers map[string]balancer) pulumi.Map {
 	for name, b := range balancers {
 		listeners := pulumi.Map{}
 		for name, listener := range b.listeners {
-			listeners[name] = pulumi.Map{"port": pulumi.Int(listener.Port), "targetPort": pulumi.Int(listener.TargetPort)}
+			listeners[name] = listenerOutput(listener)
 		}
 		output[name] = pulumi.Map{"publicIp": b.publicIP, "listeners": listeners}
+	}
+	return output
+}
+
+// listenerOutput leaves out the zero values, so that a listener without the later keys has the outputs that it had.
+func listenerOutput(listener outputs.Listener) pulumi.Map {
+	output := pulumi.Map{"port": pulumi.Int(listener.Port), "targetPort": pulumi.Int(listener.TargetPort)}
+	if listener.EndPort != 0 {
+		output["endPort"] = pulumi.Int(listener.EndPort)
+	}
+	if listener.Protocol != "" {
+		output["protocol"] = pulumi.String(listener.Protocol)
+	}
+	if listener.ProxyProtocol {
+		output["proxyProtocol"] = pulumi.Bool(true)
+	}
+	if listener.HealthCheckPort != 0 {
+		output["healthCheckPort"] = pulumi.Int(listener.HealthCheckPort)
 	}
 	return output
 }

@@ -151,6 +151,12 @@ var keyEdits = []string{
 	"oci.peering.requestor=two; oci.peering.policiesExist=true", "oci.peering.policiesExist=true", "oci.peering.disconnected=true",
 	"oci.loadBalancers.web.account=two", "oci.loadBalancers.web.kubernetesApi=true",
 	"oci.loadBalancers.web.listeners.https.port=8443", "oci.loadBalancers.web.listeners.https.targetPort=30443",
+	"oci.loadBalancers.web.listeners.https.endPort=445", "oci.loadBalancers.web.listeners.https.protocol=udp",
+	"oci.loadBalancers.web.listeners.https.proxyProtocol=true", "oci.loadBalancers.web.listeners.https.healthCheckPort=80",
+	"oci.loadBalancers.web.listeners.https.sources=[198.51.100.0/24]; oci.publicPorts=[]",
+	"oci.ports.game.port=7000", "oci.ports.game.endPort=7010; oci.ports.game.port=7000", "oci.ports.game.protocol=both; oci.ports.game.port=7000",
+	"oci.ports.game.sources=[198.51.100.0/24]; oci.ports.game.port=7000",
+	"nodes.z.dataDisks.m.backupPolicy=gold", "oci.accounts.one.allowance.backups=30",
 
 	"proxmox.endpoint=https://other.example.com:8006", "proxmox.insecure=true", "proxmox.username=ops@pve", "proxmox.password=another",
 	"proxmox.apiToken=ops@pve!iac=0000; proxmox.username=null; proxmox.password=null",

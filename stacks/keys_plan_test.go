@@ -217,7 +217,8 @@ func (p *plan) Call(args pulumi.MockCallArgs) (resource.PropertyMap, error) {
 	}
 	return resource.NewPropertyMapFromMap(map[string]any{
 		"state": "AVAILABLE", "cidrBlock": "10.0.0.0/24", "lifetime": "RESERVED",
-		"availabilityDomains": []any{map[string]any{"name": prefix + "-AD-1"}, map[string]any{"name": prefix + "-AD-2"}},
-		"images":              []any{map[string]any{"id": "newest", "displayName": "Canonical-Ubuntu-24.04-2026.03.31-0"}},
+		"availabilityDomains":  []any{map[string]any{"name": prefix + "-AD-1"}, map[string]any{"name": prefix + "-AD-2"}},
+		"volumeBackupPolicies": []any{map[string]any{"id": "policy", "displayName": "gold"}},
+		"images":               []any{map[string]any{"id": "newest", "displayName": "Canonical-Ubuntu-24.04-2026.03.31-0"}},
 	}), nil
 }

@@ -31,7 +31,7 @@ func ociSite(ctx *pulumi.Context, o order) (site, error) {
 	for name, given := range o.cfg.OCI.LoadBalancers {
 		created, listeners := fleet.Balancers[name], map[string]outputs.Listener{}
 		for name, listener := range given.Listeners {
-			listeners[name] = outputs.Listener{Port: listener.Port, TargetPort: *listener.TargetPort}
+			listeners[name] = exportedListener(listener)
 		}
 		s.balancers[name] = balancer{publicIP: created.PublicIP, listeners: listeners}
 		if given.KubernetesAPI {
@@ -40,6 +40,20 @@ func ociSite(ctx *pulumi.Context, o order) (site, error) {
 	}
 	return s, nil
 }
+
+// exportedListener has zero values for what is as by default.
+func exportedListener(given config.OCIListener) outputs.Listener {
+	listener := outputs.Listener{Port: given.Port, TargetPort: *given.TargetPort, ProxyProtocol: given.ProxyProtocol, HealthCheckPort: given.CheckedPort()}
+	if ports := given.Ports(); ports.Len() > 1 {
+		listener.EndPort = ports.Last
+	}
+	if given.Protocol.HasUDP() {
+		listener.Protocol = string(given.Protocol)
+	}
+	return listener
+}
+
+var ociProtocols = map[config.OCIProtocol]oci.Protocol{config.OCITCP: oci.TCP, config.OCIUDP: oci.UDP, config.OCITCPAndUDP: oci.TCPAndUDP}
 
 // ociIsNeeded counts existing nodes too, which need the balancers.
 func ociIsNeeded(cfg *config.Config) bool { return len(cfg.NodesInOCI()) > 0 }
@@ -59,6 +73,10 @@ func ociArgs(cfg *config.Config, nodes []config.Node) oci.Args {
 		ClusterCIDRs: []netip.Prefix{cfg.K3s.PodCIDR, cfg.K3s.ServiceCIDR},
 		PublicPorts:  section.PublicPorts,
 		Protect:      cfg.Protect,
+	}
+	for _, name := range sorted.Keys(section.Ports) {
+		port := section.Ports[name]
+		args.Ports = append(args.Ports, oci.Port{Port: port.Port, EndPort: port.Ports().Last, Protocol: ociProtocols[port.Protocol], Sources: port.Sources})
 	}
 	for _, name := range sorted.Keys(section.Accounts) {
 		args.Accounts = append(args.Accounts, ociAccount(name, section.Accounts[name]))
@@ -118,6 +136,8 @@ func ociInstance(node config.Node) oci.Instance {
 			DataDisk: machine.DataDisk{Name: name, Device: disk.Device, Mount: disk.Mount},
 			GiB:      int(disk.Size / config.GiB),
 			VolumeID: disk.VolumeID,
+
+			BackupPolicy: string(disk.BackupPolicy),
 		})
 	}
 	return instance
@@ -127,7 +147,16 @@ func ociBalancer(name string, given config.OCILoadBalancer, nodes []config.Node)
 	balancer := oci.LoadBalancer{Name: name, Account: given.Account, PublicIPID: given.PublicIPID}
 	for _, name := range sorted.Keys(given.Listeners) {
 		listener := given.Listeners[name]
-		wanted := oci.Listener{Port: listener.Port, TargetPort: *listener.TargetPort, Public: !listener.IsAPI()}
+		wanted := oci.Listener{
+			Port:            listener.Port,
+			EndPort:         listener.Ports().Last,
+			TargetPort:      *listener.TargetPort,
+			Protocol:        ociProtocols[listener.Protocol],
+			Public:          !listener.IsAPI() && listener.Sources == nil,
+			Sources:         listener.SourceRanges(),
+			ProxyProtocol:   listener.ProxyProtocol,
+			HealthCheckPort: listener.CheckedPort(),
+		}
 		for _, node := range listener.Backends(nodes) {
 			wanted.Instances = append(wanted.Instances, node.Name)
 		}

@@ -90,7 +90,7 @@ func (f findings) answer(args pulumi.MockCallArgs) (map[string]any, error) {
 // createdIDs are those that Oracle gives to what the stack creates.
 var createdIDs = map[string]string{
 	"Vcn oci-a": "vcn-a", "Volume oci-new.minio": "ocid1.volume.oc1..minio", "PublicIp oci-a.web": "ocid1.publicip.oc1..web",
-	"VolumeAttachment oci-new.minio": "own-attachment",
+	"VolumeAttachment oci-new.minio": "own-attachment", "VolumeBackupPolicyAssignment oci-new.minio": "own-assignment",
 }
 
 // existingOracle is existingStack, with edits as pairs of old and new text. It follows the last run, if there is one.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
@@ -12,21 +11,12 @@ import (
 	"github.com/keelson/keelson/providers/oci/networkloadbalancer"
 )
 
-// LoadBalancer passes TCP from a reserved public address to instances of either account.
+// LoadBalancer passes TCP and UDP from a reserved public address to instances of either account.
 type LoadBalancer struct {
 	Name, Account string
 	Listeners     []Listener
 	// PublicIPID names an existing reserved address, which is used in place of a new one and never released.
 	PublicIPID string
-}
-
-// Listener is one port of a load balancer.
-type Listener struct {
-	Port, TargetPort int
-	// Instances names the backends, among the instances and the hosts.
-	Instances []string
-	// Public opens the port to everyone. Otherwise it is as open as the same port of the instances.
-	Public bool
 }
 
 // Balancer is a load balancer that has been registered.
@@ -108,26 +98,42 @@ func (lb *balancer) addSecurityGroup() (*core.NetworkSecurityGroup, error) {
 		DisplayName:   lb.displayName(lb.Name),
 		VcnId:         lb.owner.networkID,
 	}, lb.owner.options)
-	for _, listener := range lb.Listeners {
-		if err != nil || !listener.Public {
-			continue
-		}
-		rule := ingressRule{source: everywhere, protocol: tcp, port: pulumi.Int(listener.Port)}
-		_, err = core.NewNetworkSecurityGroupSecurityRule(lb.ctx, lb.partName(listener), rule.inGroup(group), lb.owner.options)
+	if err != nil {
+		return nil, err
 	}
-	return group, err
+	for _, listener := range lb.Listeners {
+		for _, rule := range listener.rules() {
+			_, err := core.NewNetworkSecurityGroupSecurityRule(lb.ctx, lb.ruleName(rule), rule.inGroup(group), lb.owner.options)
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+	return group, nil
+}
+
+// ruleName is stored, and for one TCP port that is open to everyone it has only the number.
+func (lb *balancer) ruleName(rule ingressRule) string {
+	if rule.protocol == tcp && rule.first == rule.last && rule.source == everywhere {
+		return lb.partName(int(rule.first))
+	}
+	return lb.resourceName + "/" + rule.name()
 }
 
 // addParts takes the backends machine by machine, so that in a roll none waits for an instance after its own.
 // Hosts come first: they are serving already, and need wait for no instance.
 func (lb *balancer) addParts() error {
+	var listeners []Listener
 	for _, listener := range lb.Listeners {
+		listeners = append(listeners, listener.eachPort()...)
+	}
+	for _, listener := range listeners {
 		if err := lb.addListener(listener); err != nil {
 			return err
 		}
 	}
 	for _, target := range lb.targets() {
-		for _, listener := range lb.Listeners {
+		for _, listener := range listeners {
 			if !slices.Contains(listener.Instances, target.machine) {
 				continue
 			}
@@ -163,44 +169,53 @@ func (b *builder) targets() (targets []target) {
 }
 
 // Parts are named by port, so that no edit has two listeners want the same port or the same name.
-func (lb *balancer) partName(l Listener) string { return lb.resourceName + "." + strconv.Itoa(l.Port) }
+func (lb *balancer) partName(port int) string { return fmt.Sprintf("%s.%d", lb.resourceName, port) }
 
-func (l Listener) oracleName() pulumi.String { return pulumi.String("tcp-" + strconv.Itoa(l.Port)) }
+// setName starts the resource names of a listener's backend set and its backends.
+func (lb *balancer) setName(l Listener) string { return lb.partName(l.Port) + l.checkSuffix() }
 
 func (lb *balancer) inTurn() pulumi.ResourceOption {
 	return pulumi.Composite(lb.owner.options, pulumi.DependsOn([]pulumi.Resource{lb.last}), pulumi.DeleteBeforeReplace(true))
 }
 
 func (lb *balancer) addListener(l Listener) (err error) {
-	lb.last, err = networkloadbalancer.NewBackendSet(lb.ctx, lb.partName(l), networkloadbalancer.BackendSetArgs{
+	health := &networkloadbalancer.BackendSetHealthCheckerArgs{Protocol: pulumi.String("TCP")}
+	if l.HealthCheckPort != 0 {
+		health.Port = pulumi.Int(l.HealthCheckPort)
+	}
+	lb.last, err = networkloadbalancer.NewBackendSet(lb.ctx, lb.setName(l), networkloadbalancer.BackendSetArgs{
 		NetworkLoadBalancerId: lb.id,
-		Name:                  l.oracleName(),
+		Name:                  l.oracleSetName(),
 		Policy:                pulumi.String("FIVE_TUPLE"),
 		IsPreserveSource:      pulumi.Bool(false), // Or backends could not be given by address, as the other account's must.
-		HealthChecker:         &networkloadbalancer.BackendSetHealthCheckerArgs{Protocol: pulumi.String("TCP")},
+		HealthChecker:         health,
 	}, lb.inTurn())
 	if err != nil {
 		return err
 	}
-	lb.last, err = networkloadbalancer.NewListener(lb.ctx, lb.partName(l), networkloadbalancer.ListenerArgs{
+	args := networkloadbalancer.ListenerArgs{
 		NetworkLoadBalancerId: lb.id,
 		Name:                  l.oracleName(),
-		DefaultBackendSetName: l.oracleName(),
+		DefaultBackendSetName: l.oracleSetName(),
 		Port:                  pulumi.Int(l.Port),
-		Protocol:              pulumi.String("TCP"),
-	}, lb.inTurn())
+		Protocol:              pulumi.String(l.protocol()),
+	}
+	if l.ProxyProtocol {
+		args.IsPpv2enabled = pulumi.Bool(true)
+	}
+	lb.last, err = networkloadbalancer.NewListener(lb.ctx, lb.partName(l.Port), args, lb.inTurn())
 	return err
 }
 
 func (lb *balancer) addBackend(l Listener, to target) (err error) {
 	var aliases []pulumi.Alias
 	if to.formerName != "" {
-		aliases = append(aliases, pulumi.Alias{Name: pulumi.String(lb.partName(l) + "." + to.formerName)})
+		aliases = append(aliases, pulumi.Alias{Name: pulumi.String(lb.setName(l) + "." + to.formerName)})
 	}
-	lb.last, err = networkloadbalancer.NewBackend(lb.ctx, lb.partName(l)+"."+to.name, networkloadbalancer.BackendArgs{
+	lb.last, err = networkloadbalancer.NewBackend(lb.ctx, lb.setName(l)+"."+to.name, networkloadbalancer.BackendArgs{
 		NetworkLoadBalancerId: lb.id,
 		Name:                  pulumi.Sprintf("%s:%d", to.address, l.TargetPort),
-		BackendSetName:        l.oracleName(),
+		BackendSetName:        l.oracleSetName(),
 		IpAddress:             to.address,
 		Port:                  pulumi.Int(l.TargetPort),
 	}, lb.inTurn(), pulumi.DependsOn(lb.connected), pulumi.Aliases(aliases))

@@ -28,6 +28,8 @@ type Args struct {
 	ClusterCIDRs []netip.Prefix
 	// PublicPorts are TCP ports of the instances that everyone may reach.
 	PublicPorts []int
+	// Ports opens more ports. Like PublicPorts, they are open on the load balancers too.
+	Ports []Port
 
 	Instances []Instance
 	// Hosts may be backends too.
@@ -65,6 +67,8 @@ type builder struct {
 	balancers []*balancer
 	// privateIPs holds each instance's address, as an output that goes when the instance does.
 	privateIPs map[string]pulumi.StringOutput
+	// backupPolicies holds the OCID of each policy that has been looked up.
+	backupPolicies map[backupPolicy]string
 }
 
 // NewFleet registers the networks, machines and load balancers. It first logs in to each account, also in a preview.
@@ -72,11 +76,14 @@ func NewFleet(ctx *pulumi.Context, name string, args Args, opts ...pulumi.Resour
 	if len(args.Accounts) < 1 || len(args.Accounts) > 2 {
 		return nil, errors.New("an Oracle Cloud fleet needs one account or two")
 	}
+	if err := args.checkPorts(); err != nil {
+		return nil, err
+	}
 	fleet := &Fleet{Balancers: map[string]Balancer{}}
 	if err := ctx.RegisterComponentResource(fleetType, name, fleet, opts...); err != nil {
 		return nil, fmt.Errorf("registering %s: %w", name, err)
 	}
-	b := &builder{ctx: ctx, name: name, args: args, fleet: fleet, privateIPs: map[string]pulumi.StringOutput{}}
+	b := &builder{ctx: ctx, name: name, args: args, fleet: fleet, privateIPs: map[string]pulumi.StringOutput{}, backupPolicies: map[backupPolicy]string{}}
 	// Whatever Oracle can tell beforehand is asked before anything is created.
 	for _, stage := range []func() error{
 		b.logIn, b.readStored, b.lookUpSubnets, b.lookUp,

@@ -80,6 +80,9 @@ func (b *builder) addMachine(spec Instance) (machine.Machine, error) {
 	if err != nil {
 		return m, err
 	}
+	if err := b.addBackupPolicies(spec, volumeIDs); err != nil {
+		return m, err
+	}
 	// If an edit would replace a protected volume, the run stops before it has touched the instance.
 	instance, err := b.addInstance(spec, pulumi.DependsOn(volumes), b.afterBalancers())
 	if err != nil {

@@ -28,7 +28,7 @@ func (b *builder) lookUp() error {
 		if err := b.checkPlaceInSubnet(*instance); err != nil {
 			faults = append(faults, fmt.Errorf("the machine %s: %w", instance.Name, err))
 		}
-		faults = append(faults, b.lookUpVolumes(instance))
+		faults = append(faults, b.lookUpVolumes(instance), b.lookUpBackupPolicies(*instance))
 	}
 	for _, host := range b.args.Hosts {
 		if err := b.checkHost(host); err != nil {

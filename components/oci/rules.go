@@ -7,6 +7,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
+	"github.com/keelson/keelson/internal/portrange"
 	"github.com/keelson/keelson/providers/oci/core"
 )
 
@@ -31,31 +32,49 @@ const (
 	fragmentationNeeded pulumi.Int = 4
 )
 
-// ingressRule admits a source. TCP and UDP have a port.
+// ingressRule admits a source. TCP and UDP have a range of ports.
 type ingressRule struct {
-	purpose  pulumi.String
-	source   netip.Prefix
-	protocol pulumi.String
-	port     pulumi.Int
+	purpose     pulumi.String
+	source      netip.Prefix
+	protocol    pulumi.String
+	first, last pulumi.Int
 }
+
+// The purposes of the rules that only repeat what the accounts' ranges may send anyway.
+const vxlan, wireGuard pulumi.String = "VXLAN", "WireGuard"
 
 func (b *builder) ingressRules() []ingressRule {
 	// Instances have an MTU of 9000, and the internet one of 1500.
-	rules := []ingressRule{{"Path MTU discovery", everywhere, icmp, 0}}
-	for _, source := range slices.Compact(slices.SortedFunc(slices.Values(b.args.AdminCIDRs), netip.Prefix.Compare)) {
-		rules = append(rules, ingressRule{"SSH", source, tcp, sshPort}, ingressRule{"Kubernetes API", source, tcp, apiPort})
+	rules := []ingressRule{{"Path MTU discovery", everywhere, icmp, 0, 0}}
+	for _, source := range slices.SortedFunc(slices.Values(b.args.AdminCIDRs), netip.Prefix.Compare) {
+		rules = append(rules, ingressRule{"SSH", source, tcp, sshPort, sshPort}, ingressRule{"Kubernetes API", source, tcp, apiPort, apiPort})
 	}
-	for _, port := range slices.Compact(slices.Sorted(slices.Values(b.args.PublicPorts))) {
-		rules = append(rules, ingressRule{"Public port", everywhere, tcp, pulumi.Int(port)})
+	for _, port := range slices.Sorted(slices.Values(b.args.PublicPorts)) {
+		rules = append(rules, Port{Port: port}.rules()...)
+	}
+	for _, port := range b.args.Ports {
+		rules = append(rules, port.rules()...)
 	}
 	for _, a := range b.accounts {
-		rules = append(rules, ingressRule{"Nodes and load balancers", a.CIDR, anyProtocol, 0},
-			ingressRule{"VXLAN", a.CIDR, udp, vxlanPort}, ingressRule{"WireGuard", a.CIDR, udp, wireGuardPort})
+		rules = append(rules, ingressRule{"Nodes and load balancers", a.CIDR, anyProtocol, 0, 0},
+			ingressRule{vxlan, a.CIDR, udp, vxlanPort, vxlanPort}, ingressRule{wireGuard, a.CIDR, udp, wireGuardPort, wireGuardPort})
 	}
 	for _, source := range b.args.ClusterCIDRs {
-		rules = append(rules, ingressRule{"Pods and services", source, anyProtocol, 0})
+		rules = append(rules, ingressRule{"Pods and services", source, anyProtocol, 0, 0})
 	}
-	return rules
+	return distinct(rules)
+}
+
+// distinct keeps the first of the rules that admit the same.
+func distinct(rules []ingressRule) (kept []ingressRule) {
+	seen := map[string]bool{}
+	for _, rule := range rules {
+		if !seen[rule.name()] {
+			kept = append(kept, rule)
+		}
+		seen[rule.name()] = true
+	}
+	return kept
 }
 
 func (b *builder) listRules() (rules []core.SecurityListIngressSecurityRuleArgs) {
@@ -65,9 +84,9 @@ func (b *builder) listRules() (rules []core.SecurityListIngressSecurityRuleArgs)
 		case icmp:
 			args.IcmpOptions = &core.SecurityListIngressSecurityRuleIcmpOptionsArgs{Type: unreachable, Code: fragmentationNeeded}
 		case tcp:
-			args.TcpOptions = &core.SecurityListIngressSecurityRuleTcpOptionsArgs{Min: rule.port, Max: rule.port}
+			args.TcpOptions = &core.SecurityListIngressSecurityRuleTcpOptionsArgs{Min: rule.first, Max: rule.last}
 		case udp:
-			args.UdpOptions = &core.SecurityListIngressSecurityRuleUdpOptionsArgs{Min: rule.port, Max: rule.port}
+			args.UdpOptions = &core.SecurityListIngressSecurityRuleUdpOptionsArgs{Min: rule.first, Max: rule.last}
 		}
 		rules = append(rules, args)
 	}
@@ -88,7 +107,11 @@ func (r ingressRule) inGroup(group *core.NetworkSecurityGroup) core.NetworkSecur
 		args.IcmpOptions = &core.NetworkSecurityGroupSecurityRuleIcmpOptionsArgs{Type: unreachable, Code: fragmentationNeeded}
 	case tcp:
 		args.TcpOptions = &core.NetworkSecurityGroupSecurityRuleTcpOptionsArgs{
-			DestinationPortRange: &core.NetworkSecurityGroupSecurityRuleTcpOptionsDestinationPortRangeArgs{Min: r.port, Max: r.port},
+			DestinationPortRange: &core.NetworkSecurityGroupSecurityRuleTcpOptionsDestinationPortRangeArgs{Min: r.first, Max: r.last},
+		}
+	case udp:
+		args.UdpOptions = &core.NetworkSecurityGroupSecurityRuleUdpOptionsArgs{
+			DestinationPortRange: &core.NetworkSecurityGroupSecurityRuleUdpOptionsDestinationPortRangeArgs{Min: r.first, Max: r.last},
 		}
 	}
 	return args
@@ -96,11 +119,14 @@ func (r ingressRule) inGroup(group *core.NetworkSecurityGroup) core.NetworkSecur
 
 // name says all that the rule admits, so that an edit adds rules at first and deletes others last, and changes none.
 func (r ingressRule) name() string {
+	ports := portrange.Range{First: int(r.first), Last: int(r.last)}.Numbers()
 	switch r.protocol {
 	case icmp:
 		return "path-mtu"
 	case tcp:
-		return fmt.Sprintf("tcp-%d-from-%s", r.port, r.source)
+		return fmt.Sprintf("tcp-%s-from-%s", ports, r.source)
+	case udp:
+		return fmt.Sprintf("udp-%s-from-%s", ports, r.source)
 	}
 	return "all-from-" + r.source.String()
 }
@@ -124,8 +150,8 @@ func (b *builder) addAccountGroup(a *account) error {
 		return err
 	}
 	for _, rule := range b.ingressRules() {
-		// A group holds few rules, and those for UDP only repeat what the accounts' ranges may send anyway.
-		if rule.protocol == udp {
+		// A group holds few rules.
+		if rule.purpose == vxlan || rule.purpose == wireGuard {
 			continue
 		}
 		args := rule.inGroup(group)

@@ -18,6 +18,8 @@ type DataDisk struct {
 	GiB int
 	// VolumeID names an existing volume in place of GiB. It is attached, and never changed or deleted.
 	VolumeID string
+	// BackupPolicy is optional: the name of one of Oracle's policies, such as bronze, or the OCID of the tenancy's own.
+	BackupPolicy string
 }
 
 // No node's name holds a dot, so this is no other node's disk.
@@ -53,7 +55,7 @@ func (b *builder) lookUpVolume(spec Instance, disk *DataDisk) error {
 			return err
 		}
 	}
-	return nil
+	return b.checkUnassigned(a, *disk)
 }
 
 // checkDetached allows only the attachment that the stack has under this name.

@@ -90,7 +90,7 @@ func (r reader) sort(s step) {
 	if is != plumbing && !changesHands && s.OldState.Protect && !s.NewState.Protect && (s.Op == same || s.Op == update) {
 		add(&r.assets, "%s is no longer protected against deletion", code(name))
 	}
-	if s.Op == same {
+	if s.Op == same || r.tellOCI(s) {
 		return
 	}
 	switch is {

@@ -2,9 +2,11 @@ package topology
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
+	"github.com/keelson/keelson/internal/portrange"
 	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/config"
 )
@@ -21,6 +23,7 @@ func (d *drawing) oci([]config.Node) {
 		d.group("account "+account, "Oracle Cloud account "+account+" · "+section.Region, func() {
 			d.group("network "+account, withRange(ifExisting(section.Accounts[account].SubnetID, "VCN"), section.Accounts[account].CIDR), func() {
 				d.balancers(section, account)
+				d.ports(section, account)
 				d.nodes(slices.DeleteFunc(slices.Clone(nodes), func(n config.Node) bool { return section.AccountOf(n) != account }))
 				if isPeered {
 					d.line("%s{{%s}}", d.id("gateway", account), label("peering gateway"))
@@ -60,8 +63,59 @@ func (d *drawing) balancers(section *config.OCI, account string) {
 		}
 		var ports []string
 		for _, listener := range sorted.Keys(balancer.Listeners) {
-			ports = append(ports, fmt.Sprintf("%d → %d", balancer.Listeners[listener].Port, *balancer.Listeners[listener].TargetPort))
+			ports = append(ports, describeListener(balancer.Listeners[listener]))
 		}
 		d.line("%s([%s])", d.id("balancer", name), label(name+" balancer", ifExisting(balancer.PublicIPID, "reserved public IP"), strings.Join(ports, ", ")))
 	}
+}
+
+func describeListener(listener config.OCIListener) string {
+	text := describePorts(listener.Ports()) + " → " + listener.TargetPorts().Numbers()
+	if listener.ProxyProtocol {
+		text += " with PROXY"
+	}
+	if listener.HealthCheckPort != nil {
+		text += fmt.Sprintf(" checked on %d", *listener.HealthCheckPort)
+	}
+	return text + describeSources(listener.SourceRanges())
+}
+
+// ports draws what oci.ports opens, which is the same in each account.
+func (d *drawing) ports(section *config.OCI, account string) {
+	lines := []string{"open ports"}
+	for _, name := range sorted.Keys(section.Ports) {
+		port := section.Ports[name]
+		lines = append(lines, name+" · "+describePorts(port.Ports())+describeSources(port.Sources))
+	}
+	if len(section.Ports) > 0 {
+		d.line("%s[/%s/]", d.id("ports", account), label(lines...))
+	}
+}
+
+// describePorts leaves out the protocol where it is the usual one.
+func describePorts(ports portrange.Range) string {
+	if ports.UDP {
+		return ports.String()
+	}
+	return ports.Numbers()
+}
+
+func describeSources(sources []netip.Prefix) string {
+	switch len(sources) {
+	case 0:
+		return ""
+	case 1:
+		return " from " + sources[0].String()
+	}
+	return fmt.Sprintf(" from %d ranges", len(sources))
+}
+
+func describeBackups(policy config.OCIBackupPolicy) string {
+	switch {
+	case policy == "":
+		return ""
+	case policy.IsOracles():
+		return " · " + string(policy) + " backups"
+	}
+	return " · own backup policy"
 }

@@ -20,3 +20,10 @@ func TestAnExistingNodeIsDrawnInItsAccount(t *testing.T) {
   classDef server stroke-width:3px
 `, draw(t, "lab/test/testdata/adopt-oci.yaml"))
 }
+
+func TestPortsAndBackupsAreDrawn(t *testing.T) {
+	graph := draw(t, "internal/topology/testdata/oci-ports.yaml")
+	require.Contains(t, graph, "7000-7001/tcp#43;udp → 30000-30001 checked on 80, 443 → 443 with PROXY from 192.0.2.0/24")
+	require.Contains(t, graph, `[/"open ports<br>media · 40000-40100/udp from 2 ranges"/]`)
+	require.Contains(t, graph, "data · 50GiB · silver backups")
+}

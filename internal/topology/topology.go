@@ -140,6 +140,7 @@ func (d *drawing) nodes(nodes []config.Node) {
 			if disk.VolumeID != "" {
 				title += " · existing volume"
 			}
+			title += describeBackups(disk.BackupPolicy)
 			d.line("%s --- %s[(%s)]", id, d.id("disk", node.Name+"."+name), label(title, cmp.Or(disk.Mount, "raw")))
 		}
 	}

@@ -80,7 +80,9 @@ func (s *survey) visitHosts(run runner) {
 		}
 		for _, balancer := range s.out.LoadBalancers {
 			for _, listener := range balancer.Listeners {
-				dial = append(dial, address(s.out.Nodes[name].PrivateIP, listener.TargetPort))
+				for _, port := range neededPorts(listener) {
+					dial = append(dial, address(s.out.Nodes[name].PrivateIP, port))
+				}
 			}
 		}
 		script := hostScript + call(facts...) + call(dial...) + s.driftCalls(name)

@@ -68,6 +68,11 @@ func (s *survey) judgeOutputs() (results checklist.List) {
 	if s.cfg.OCI != nil {
 		balancers = sorted.Keys(s.cfg.OCI.LoadBalancers)
 	}
+	for _, name := range balancers {
+		if exported, ok := s.out.LoadBalancers[name]; ok {
+			differ(name, "listeners", describeWanted(s.cfg.OCI.LoadBalancers[name].Listeners), describeExported(exported.Listeners))
+		}
+	}
 	if s.cfg.ArgoCD != nil {
 		apps = sorted.Keys(s.cfg.ArgoCD.Apps)
 	}

@@ -45,7 +45,7 @@ func healthy() *survey {
 		now: time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC),
 		cfg: &config.Config{
 			Name: "prod", K3s: config.K3s{Version: version},
-			OCI: &config.OCI{LoadBalancers: map[string]config.OCILoadBalancer{"web": {}}},
+			OCI: &config.OCI{LoadBalancers: map[string]config.OCILoadBalancer{"web": {Listeners: map[string]config.OCIListener{"https": {Port: 443, TargetPort: new(30443)}}}}},
 			ArgoCD: &config.ArgoCD{
 				Apps:    map[string]config.App{"root": {}},
 				Secrets: map[string]config.KubernetesSecret{"v": {Namespace: "vault", Name: "config", Data: map[string]config.Secret{"hcl": "canary"}}},

@@ -18,6 +18,8 @@ func TestCLIOnTheProductionStack(t *testing.T) {
 	l := newLab(t, "Pulumi.prod.yaml")
 	l.file.Set("protect", false)
 	l.file.Set("argocd.secrets.vault-config-secret", map[string]any{"namespace": "vault", "data": map[string]any{"config.hcl": "canary-vault"}})
+	l.openPorts("teleport")
+	l.file.Set("nodes.worker-a.dataDisks.minio.backupPolicy", "bronze")
 	l.up()
 	out := l.outputs()
 	checkout, err := filepath.Abs("../..")
@@ -25,13 +27,18 @@ func TestCLIOnTheProductionStack(t *testing.T) {
 	l.serveFromPods(out)
 	l.setRootAppStatus(syncedStatus) // The lab has no Argo CD controller.
 
+	l.step("UDP and a PROXY header reach pods, from their sources alone", func(t *testing.T, l *lab) {
+		l.checkPorts(t, out.LoadBalancers["teleport"].PublicIP, out.Nodes["worker-a"].PublicIP)
+		require.Len(t, l.backupPolicies(), 1)
+		l.exportState("prod-ports")
+	})
 	l.step("a healthy stack passes", func(t *testing.T, l *lab) {
 		l.awaitNoFault()
 		table := l.exec("keelson", "verify")
 		t.Log("\n" + table)
 		for _, row := range []string{
 			"node +worker-b-2", "network +0213 to 0214", "disk +worker-a/minio", "balancer +teleport/https", "secret +vault/", "app +root",
-			"certificate +kubeconfig", "certificate +master",
+			"certificate +kubeconfig", "certificate +master", "balancer +teleport/dns", "balancer +teleport/proxied",
 		} {
 			require.Regexp(t, "(?m)^ok +"+row, table)
 		}

@@ -21,6 +21,8 @@ type DataDisk struct {
 	Device string `json:"device"`
 	// VolumeID is the OCID of an existing block volume, for a node that is created in Oracle Cloud. Keelson never resizes or deletes it.
 	VolumeID string `json:"volumeId"`
+	// BackupPolicy has Oracle Cloud back the volume up on a schedule: bronze, silver, gold, or the OCID of a policy of your own.
+	BackupPolicy OCIBackupPolicy `json:"backupPolicy"`
 }
 
 const (
@@ -56,6 +58,7 @@ func (n *Node) checkDataDisks(c *checker) {
 			c.checkMount(at("mount"), disk.Mount, mounts)
 			mounts[disk.Mount] = name
 		}
+		n.checkBackupPolicy(c, name)
 		hasVolume := n.checkVolumeID(c, name)
 		if n.Provider == ProviderExisting {
 			c.refuse(at("size"), disk.Size != 0, "has no effect on an existing machine")

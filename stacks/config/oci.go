@@ -15,11 +15,13 @@ type OCI struct {
 	AdminCIDRs []netip.Prefix `json:"adminCidrs"`
 	// PublicPorts are the TCP ports of the nodes that everyone may reach. Default: 80 and 443.
 	PublicPorts []int `json:"publicPorts"`
+	// Ports opens more ports of the nodes, by a name of your choice: UDP, ranges, and ports that only some may reach.
+	Ports map[string]OCIPort `json:"ports"`
 	// Accounts are one tenancy or two, by a name of your choice. Required.
 	Accounts map[string]OCIAccount `json:"accounts"`
 	// Peering says how the networks of two accounts are joined.
 	Peering OCIPeering `json:"peering"`
-	// LoadBalancers pass TCP from a reserved address to the nodes.
+	// LoadBalancers pass TCP and UDP from a reserved address to the nodes.
 	LoadBalancers map[string]OCILoadBalancer `json:"loadBalancers"`
 }
 
@@ -52,10 +54,12 @@ func (o *OCI) check(c *checker, _ func(string) string) {
 	}
 	o.checkAdminCIDRs(c, at.key("adminCidrs"))
 	o.checkPublicPorts(c, at.key("publicPorts"))
+	o.checkPorts(c, at.key("ports"))
 	o.checkAccounts(c, at.key("accounts"))
-	o.checkGroupRoom(c, at)
+	o.checkRuleRoom(c, at)
 	o.checkPeering(c, at)
 	o.checkLoadBalancers(c, at.key("loadBalancers"))
+	o.checkExposure(c, at)
 }
 
 func (o *OCI) ranges() (ranges []addressRange) {

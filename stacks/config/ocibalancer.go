@@ -1,8 +1,10 @@
 package config
 
 import (
+	"net/netip"
 	"slices"
 
+	"github.com/keelson/keelson/internal/portrange"
 	"github.com/keelson/keelson/internal/sorted"
 )
 
@@ -19,12 +21,58 @@ type OCILoadBalancer struct {
 	KubernetesAPI bool `json:"kubernetesApi"`
 }
 
-// OCIListener is one TCP port of a load balancer.
+// OCIListener is one port of a load balancer, or a range of them.
 type OCIListener struct {
-	// Port is open to everyone. Required.
+	// Port is the public port, or the first of a range. Required.
 	Port int `json:"port"`
-	// TargetPort is the port on the nodes. Default: Port.
+	// EndPort is the last port of a range. Each counts towards the balancer's 50 listeners. Default: Port.
+	EndPort *int `json:"endPort"`
+	// TargetPort is the port on the nodes; a range counts up from it. Default: Port.
 	TargetPort *int `json:"targetPort"`
+	// Protocol is what is passed. Default: tcp.
+	Protocol OCIProtocol `json:"protocol"`
+	// Sources are the ranges that may reach it. Default: everyone.
+	Sources *[]netip.Prefix `json:"sources"` // A pointer keeps listeners comparable.
+	// ProxyProtocol starts each TCP connection with a PROXY v2 header, which has the client's address. The service must expect it.
+	ProxyProtocol bool `json:"proxyProtocol"`
+	// HealthCheckPort is the TCP port on which a node must answer to get traffic. Default: the target port; for udp the kubelet's, 10250.
+	HealthCheckPort *int `json:"healthCheckPort"`
+}
+
+// SourceRanges is empty for a listener that is open to everyone.
+func (l OCIListener) SourceRanges() []netip.Prefix {
+	if l.Sources == nil {
+		return nil
+	}
+	return *l.Sources
+}
+
+// Admits reports whether all of some ranges may reach the listener.
+func (l OCIListener) Admits(ranges []netip.Prefix) bool {
+	return l.Sources == nil || holdsAll(*l.Sources, ranges)
+}
+
+// front is what the listener opens on its balancer.
+func (l OCIListener) front() OCIPort {
+	return OCIPort{Port: l.Port, EndPort: l.EndPort, Protocol: l.Protocol, Sources: l.SourceRanges()}
+}
+
+// Ports returns the public ports.
+func (l OCIListener) Ports() portrange.Range { return l.front().Ports() }
+
+// TargetPorts returns the ports on the nodes.
+func (l OCIListener) TargetPorts() portrange.Range { return l.Ports().StartingAt(*l.TargetPort) }
+
+// CheckedPort returns the port of the health check, or 0 where that is the target port itself.
+func (l OCIListener) CheckedPort() int {
+	switch {
+	case l.HealthCheckPort != nil:
+		return *l.HealthCheckPort
+	case l.Protocol.HasTCP():
+		return 0
+	}
+	// Oracle's UDP check needs a request and its answer, which only the service knows. K3s keeps kube-proxy's health port on loopback.
+	return kubeletPort
 }
 
 // IsAPI reports whether this is the listener for the Kubernetes API.
@@ -66,10 +114,9 @@ func (o *OCI) checkLoadBalancers(c *checker, section path) {
 }
 
 func (b *OCILoadBalancer) checkListeners(c *checker, section path) {
-	checked, owners := map[string]OCIListener{}, map[int]string{}
+	checked := map[string]OCIListener{}
 	if b.KubernetesAPI {
-		checked[apiListener] = OCIListener{Port: kubernetesAPIPort, TargetPort: new(kubernetesAPIPort)}
-		owners[kubernetesAPIPort] = apiListener
+		checked[apiListener] = OCIListener{Port: kubernetesAPIPort, TargetPort: new(kubernetesAPIPort), Protocol: OCITCP}
 	}
 	for _, name := range sorted.Keys(b.Listeners) {
 		listener, at := b.Listeners[name], section.key(name)
@@ -77,36 +124,91 @@ func (b *OCILoadBalancer) checkListeners(c *checker, section path) {
 		if name == apiListener {
 			c.fault(at, "is the name of the listener that kubernetesApi adds; choose another")
 		}
-		c.require(at.key("port"), listener.Port != 0, "give the public port, such as 443")
-		if c.checkRange(at.key("port"), listener.Port, 1, maxPort); c.isUnknown(at.key("port")) {
+		front := listener.front()
+		front.check(c, at, "give the public port, such as 443")
+		listener.Protocol = front.Protocol
+		if c.isUnknown(at.key("port")) || c.isUnknown(at.key("endPort")) {
 			continue
 		}
-		if owner, taken := owners[listener.Port]; taken {
-			c.fault(at.key("port"), "%d is also the port of %s; give each listener its own", listener.Port, owner)
-			continue
+		if listener.checkPortIsFree(c, at, checked) {
+			listener.checkTarget(c, at)
+			checked[name] = listener
 		}
-		c.defaultInt(at.key("targetPort"), &listener.TargetPort, listener.Port, 1, maxPort)
-		if isAdminPort(*listener.TargetPort) {
-			c.fault(at.key("targetPort"), "%d of the nodes is for oci.adminCidrs only, and a listener is open to everyone; "+
-				"target another port, or for the API set kubernetesApi: true on the balancer", *listener.TargetPort)
-		}
-		checked[name], owners[listener.Port] = listener, name
 	}
-	if b.Listeners = checked; len(checked) > maxListeners {
-		c.conflict(section, "%d listeners are too many; Oracle allows a balancer %d", len(checked), maxListeners)
+	b.Listeners = checked
+	b.checkRoom(c, section)
+}
+
+// checkPortIsFree allows a port one listener, whatever the protocols. Oracle's own controller for Kubernetes does the same.
+func (l OCIListener) checkPortIsFree(c *checker, at path, others map[string]OCIListener) bool {
+	for _, name := range sorted.Keys(others) {
+		other := others[name]
+		port := max(l.Port, other.Port)
+		if !l.Ports().Holds(port) || !other.Ports().Holds(port) {
+			continue
+		}
+		remedy := "give each listener its own"
+		if l.Protocol != other.Protocol && !other.IsAPI() {
+			remedy = "for TCP and UDP on one port, write one listener with protocol: both"
+		}
+		c.fault(at.key("port"), "%d is also the port of %s; %s", port, name, remedy)
+		return false
+	}
+	return true
+}
+
+func (l *OCIListener) checkTarget(c *checker, at path) {
+	c.defaultInt(at.key("targetPort"), &l.TargetPort, l.Port, 1, maxPort+1-l.Ports().Len())
+	// This also keeps the PROXY protocol from the API server, which would take the header for a broken handshake.
+	if admin := adminPortIn(l.TargetPorts()); admin != 0 {
+		c.fault(at.key("targetPort"), "%d of the nodes is for oci.adminCidrs only, and a listener is open to others; "+
+			"target another port, or for the API set kubernetesApi: true on the balancer", admin)
+	}
+	if l.HealthCheckPort != nil {
+		c.checkRange(at.key("healthCheckPort"), *l.HealthCheckPort, 1, maxPort)
+	}
+	c.refuse(at.key("proxyProtocol"), l.ProxyProtocol && !l.Protocol.HasTCP(), "is true with protocol: udp, and Oracle sends the header over TCP only")
+}
+
+func (b *OCILoadBalancer) checkRoom(c *checker, section path) {
+	ports, rules := 0, 0
+	for _, listener := range b.Listeners {
+		ports += listener.Ports().Len()
+		if !listener.IsAPI() {
+			rules += listener.front().rules()
+		}
+	}
+	if ports > maxListeners {
+		c.conflict(section, "%d listeners are too many; Oracle allows a balancer %d, and needs one for each port of a range, "+
+			"so use fewer, or open a wide range on the nodes with oci.ports", ports, maxListeners)
+	} else if rules > maxGroupRules {
+		c.conflict(section, "need %d rules, one for each source and protocol, and a balancer's security group holds %d; merge some sources", rules, maxGroupRules)
 	}
 }
 
 func (o *OCI) checkBackends(c *checker, nodes []Node) {
 	for _, name := range sorted.Keys(o.LoadBalancers) {
+		at, listeners := keyPath("oci", "loadBalancers", name), o.LoadBalancers[name].Listeners
 		most, total := 0, 0
-		for _, listener := range o.LoadBalancers[name].Listeners {
-			count := len(listener.Backends(nodes))
-			most, total = max(most, count), total+count
+		for _, key := range sorted.Keys(listeners) {
+			listener := listeners[key]
+			backends := listener.Backends(nodes)
+			listener.warnOfHostFirewall(c, at.key("listeners", key), backends)
+			most = max(most, len(backends))
+			total += len(backends) * min(listener.Ports().Len(), maxListeners)
 		}
 		if most > maxBackendsOfListener || total > maxBackends {
-			c.conflict(keyPath("oci", "loadBalancers", name), "would have %d backends, and Oracle allows %d for a listener and %d in all; use fewer listeners or agents",
+			c.conflict(at, "would have %d backends, and Oracle allows %d for a listener and %d in all; use fewer listeners or agents",
 				total, maxBackendsOfListener, maxBackends)
 		}
+	}
+}
+
+// warnOfHostFirewall is for existing nodes: Oracle's images come with a closed firewall, in which Keelson opens the kubelet's port to nodes alone.
+func (l OCIListener) warnOfHostFirewall(c *checker, at path, backends []Node) {
+	i := slices.IndexFunc(backends, func(n Node) bool { return n.Provider == ProviderExisting })
+	if i >= 0 && !l.Protocol.HasTCP() && !c.given(at.key("healthCheckPort"), l.HealthCheckPort != nil) {
+		c.warn(at, "checks the nodes' health on port %d, so the existing node %s gets no datagrams if its own firewall keeps the balancer from that; "+
+			"give a healthCheckPort that it admits, such as a TCP node port", kubeletPort, backends[i].Name)
 	}
 }

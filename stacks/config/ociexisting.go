@@ -51,17 +51,6 @@ func (o *OCI) checkExistingPeering(c *checker, section path) {
 	}
 }
 
-// checkGroupRoom counts the rules of the security group that stands in for a security list in an existing subnet.
-func (o *OCI) checkGroupRoom(c *checker, section path) {
-	// Keelson's own are one for each of four ranges, one for path MTU discovery and one for egress.
-	const mostRules, ownRules = 120, 6
-	needed := 2*len(o.AdminCIDRs) + len(o.PublicPorts)
-	if len(o.accountsWithSubnet()) > 0 && needed > mostRules-ownRules {
-		c.fault(section.key("adminCidrs"), "%d ranges and %d publicPorts need %d rules, and in an existing subnet there is room for %d; merge some ranges",
-			len(o.AdminCIDRs), len(o.PublicPorts), needed, mostRules-ownRules)
-	}
-}
-
 // checkVolumeID reports whether a data disk names a volume, and so needs no size.
 func (n *Node) checkVolumeID(c *checker, name string) bool {
 	disk, at := n.DataDisks[name], n.at("dataDisks", name, "volumeId")

@@ -17,6 +17,8 @@ type OCIAllowance struct {
 	Memory *Size `json:"memory"`
 	// Storage counts boot and data volumes. Default: 200GiB.
 	Storage *Size `json:"storage"`
+	// Backups counts the backups that the data disks' policies keep. Default: 5.
+	Backups *int `json:"backups"`
 	// LoadBalancers counts network load balancers. Default: 1.
 	LoadBalancers *int `json:"loadBalancers"`
 	// PaidInstances counts instances of any other shape, beyond two of VM.Standard.E2.1.Micro. Default: 0.
@@ -31,6 +33,7 @@ const (
 func (a *OCIAllowance) check(c *checker, at path) {
 	const most = 1_000_000
 	c.defaultInt(at.key("cpus"), &a.CPUs, 2, 0, most)
+	c.defaultInt(at.key("backups"), &a.Backups, 5, 0, most)
 	c.defaultInt(at.key("loadBalancers"), &a.LoadBalancers, 1, 0, most)
 	c.defaultInt(at.key("paidInstances"), &a.PaidInstances, 0, 0, most)
 	a.Memory, a.Storage = cmp.Or(a.Memory, new(12*GiB)), cmp.Or(a.Storage, new(200*GiB))
@@ -38,8 +41,8 @@ func (a *OCIAllowance) check(c *checker, at path) {
 
 // ociUsage is what a stack puts into some accounts.
 type ociUsage struct {
-	nodes, balancers, cpus, micros, paid int
-	memory, storage                      Size
+	nodes, balancers, cpus, micros, paid, backups int
+	memory, storage                               Size
 }
 
 func (o *OCI) usage(nodes []Node, accounts ...string) (u ociUsage) {
@@ -55,6 +58,7 @@ func (o *OCI) usage(nodes []Node, accounts ...string) (u ociUsage) {
 		u.nodes, u.storage = u.nodes+1, u.storage+*n.Disk
 		for _, disk := range n.DataDisks {
 			u.storage += disk.Size
+			u.backups += disk.BackupPolicy.backups()
 		}
 		switch {
 		case n.OCI.Shape == ampereShape:
@@ -114,6 +118,7 @@ func (u ociUsage) beyond(allowed OCIAllowance) (excess []string) {
 	over(u.cpus > *allowed.CPUs, plural(u.cpus, "A1 OCPU"), *allowed.CPUs)
 	over(u.memory > *allowed.Memory, u.memory.String()+" of A1 memory", *allowed.Memory)
 	over(u.storage > *allowed.Storage, u.storage.String()+" of volumes", *allowed.Storage)
+	over(u.backups > *allowed.Backups, plural(u.backups, "volume backup"), *allowed.Backups)
 	over(u.balancers > *allowed.LoadBalancers, plural(u.balancers, "load balancer"), *allowed.LoadBalancers)
 	over(u.paid > *allowed.PaidInstances, plural(u.paid, "paid instance"), *allowed.PaidInstances)
 	return excess

@@ -82,10 +82,18 @@ type LoadBalancer struct {
 	Listeners map[string]Listener `json:"listeners"`
 }
 
-// Listener is one port of a load balancer.
+// Listener is one port of a load balancer, or a range of them.
 type Listener struct {
 	Port       int `json:"port"`
 	TargetPort int `json:"targetPort"`
+	// EndPort is the last port of a range, whose target ports count up; 0 for one port.
+	EndPort int `json:"endPort,omitempty"`
+	// Protocol is "udp" or "both"; empty for TCP.
+	Protocol string `json:"protocol,omitempty"`
+	// ProxyProtocol says that each TCP connection starts with a PROXY v2 header.
+	ProxyProtocol bool `json:"proxyProtocol,omitempty"`
+	// HealthCheckPort is the TCP port on which the nodes are checked; 0 for the target port.
+	HealthCheckPort int `json:"healthCheckPort,omitempty"`
 }
 
 // Addon describes one of the cluster's add-ons.

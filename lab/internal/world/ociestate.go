@@ -22,6 +22,8 @@ type Estate struct {
 	AdminCIDRs []netip.Prefix
 	Hosts      []EstateHost
 	PublicIPs  []string
+	// BackupPolicies are the tenancy's own.
+	BackupPolicies []string
 	// Volumes maps each one's ID to the number of its availability domain.
 	Volumes map[string]int
 }
@@ -70,6 +72,9 @@ func estateOf(cfg *config.Config, name string) (Estate, error) {
 		for _, disk := range node.DataDisks {
 			if disk.VolumeID != "" {
 				estate.Volumes[disk.VolumeID] = *node.OCI.AvailabilityDomain
+			}
+			if policy := disk.BackupPolicy; policy != "" && !policy.IsOracles() {
+				estate.BackupPolicies = append(estate.BackupPolicies, string(policy))
 			}
 		}
 		if node.Provider != config.ProviderExisting || node.Offline {

@@ -104,6 +104,7 @@ type NetworkSecurityGroupSecurityRuleArgs struct {
 	Description            pulumi.StringInput                               `pulumi:"description"`
 	IcmpOptions            *NetworkSecurityGroupSecurityRuleIcmpOptionsArgs `pulumi:"icmpOptions"`
 	TcpOptions             *NetworkSecurityGroupSecurityRuleTcpOptionsArgs  `pulumi:"tcpOptions"`
+	UdpOptions             *NetworkSecurityGroupSecurityRuleUdpOptionsArgs  `pulumi:"udpOptions"`
 }
 
 // NetworkSecurityGroupSecurityRuleIcmpOptionsArgs narrows a rule to a kind of ICMP message.
@@ -119,6 +120,17 @@ type NetworkSecurityGroupSecurityRuleTcpOptionsArgs struct {
 
 // NetworkSecurityGroupSecurityRuleTcpOptionsDestinationPortRangeArgs is a range of ports.
 type NetworkSecurityGroupSecurityRuleTcpOptionsDestinationPortRangeArgs struct {
+	Min pulumi.IntInput `pulumi:"min"`
+	Max pulumi.IntInput `pulumi:"max"`
+}
+
+// NetworkSecurityGroupSecurityRuleUdpOptionsArgs narrows a rule to some ports.
+type NetworkSecurityGroupSecurityRuleUdpOptionsArgs struct {
+	DestinationPortRange *NetworkSecurityGroupSecurityRuleUdpOptionsDestinationPortRangeArgs `pulumi:"destinationPortRange"`
+}
+
+// NetworkSecurityGroupSecurityRuleUdpOptionsDestinationPortRangeArgs is a range of ports.
+type NetworkSecurityGroupSecurityRuleUdpOptionsDestinationPortRangeArgs struct {
 	Min pulumi.IntInput `pulumi:"min"`
 	Max pulumi.IntInput `pulumi:"max"`
 }

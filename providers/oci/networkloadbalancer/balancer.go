@@ -55,9 +55,10 @@ type BackendSetArgs struct {
 	HealthChecker         *BackendSetHealthCheckerArgs `pulumi:"healthChecker"`
 }
 
-// BackendSetHealthCheckerArgs probes each backend at its own port.
+// BackendSetHealthCheckerArgs probes each backend at its own port, unless Port is given.
 type BackendSetHealthCheckerArgs struct {
 	Protocol pulumi.StringInput `pulumi:"protocol"`
+	Port     pulumi.IntInput    `pulumi:"port"`
 }
 
 // ElementType makes the arguments a Pulumi input.
@@ -74,13 +75,14 @@ type Listener struct {
 	pulumi.CustomResourceState
 }
 
-// ListenerArgs describes a listener.
+// ListenerArgs describes a listener. One that has had IsPpv2enabled keeps it when the input is left out.
 type ListenerArgs struct {
 	NetworkLoadBalancerId pulumi.StringInput `pulumi:"networkLoadBalancerId"`
 	Name                  pulumi.StringInput `pulumi:"name"`
 	DefaultBackendSetName pulumi.StringInput `pulumi:"defaultBackendSetName"`
 	Port                  pulumi.IntInput    `pulumi:"port"`
 	Protocol              pulumi.StringInput `pulumi:"protocol"`
+	IsPpv2enabled         pulumi.BoolInput   `pulumi:"isPpv2enabled"`
 }
 
 // ElementType makes the arguments a Pulumi input.
