@@ -58,6 +58,15 @@ func TestAMoveCleansOnlyAHostThatItHasPrepared(t *testing.T) {
 	assert.Empty(t, shelltest.Run(t, emptyHost, uninstallSource, installedAs("ours node life"), stubs, "unprepare"), "it drains nothing, so it leaves K3s alone")
 }
 
+func TestTheReleaseIsDownloadedOnlyWhereItIsLacking(t *testing.T) {
+	const stubs = `VERSION=v2; download_release() { echo downloaded; }; chmod +x "$BIN/k3s"
+		for stub in remove_parts keep_library prepare_host hooks prepare_role extend_unit result; do eval "$stub() { :; }"; done`
+	for _, c := range []struct{ life, version, want string }{{"life", "v2", ""}, {"life", "v1", "downloaded"}, {"former", "v2", "downloaded"}} {
+		host := installedAs("ours node "+c.life) + "; echo " + c.version + ` >"$STATE/installed"`
+		assert.Equal(t, c.want, shelltest.Run(t, emptyHost, guardSource, prepareSource, host, stubs, "prepare"), c)
+	}
+}
+
 // Hosts keep these files across releases, so their names and their content never change.
 func TestTheNotesOnAHostStayAsTheyAre(t *testing.T) {
 	const stubs = `VERSION=v1.36.5+k3s1 REVISION=revision RENEWALS=2 RESTORATION=restoration ITS_LIFE=life MUST_JOIN='' KUBELET_KUBECONFIG=''

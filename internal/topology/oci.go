@@ -24,7 +24,7 @@ func (d *drawing) oci([]config.Node) {
 			d.group("network "+account, withRange(ifExisting(section.Accounts[account].SubnetID, "VCN"), section.Accounts[account].CIDR), func() {
 				d.balancers(section, account)
 				d.ports(section, account)
-				d.nodes(slices.DeleteFunc(slices.Clone(nodes), func(n config.Node) bool { return section.AccountOf(n) != account }))
+				d.nodes(slices.DeleteFunc(d.cfg.Machines(), func(n config.Node) bool { return section.AccountOf(n) != account }))
 				if isPeered {
 					d.line("%s{{%s}}", d.id("gateway", account), label("peering gateway"))
 				}

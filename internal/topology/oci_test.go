@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -26,4 +27,6 @@ func TestPortsAndBackupsAreDrawn(t *testing.T) {
 	require.Contains(t, graph, "7000-7001/tcp#43;udp → 30000-30001 checked on 80, 443 → 443 with PROXY from 192.0.2.0/24")
 	require.Contains(t, graph, `[/"open ports<br>media · 40000-40100/udp from 2 ranges"/]`)
 	require.Contains(t, graph, "data · 50GiB · silver backups")
+	require.Contains(t, graph, "plain<br>plain machine")
+	require.Equal(t, 1, strings.Count(graph, "-.->"), "a plain machine is no backend")
 }

@@ -101,3 +101,11 @@ func TestFaultyValuesFileIsRefused(t *testing.T) {
 		assert.ErrorContains(t, report.Err(), "is not a file (looked for /")
 	}
 }
+
+func TestASecretWithoutItsValueIsRefused(t *testing.T) {
+	for wanted, entries := range map[string]string{"argocd.secrets.db.data: is missing": "type: Opaque", "argocd.secrets.db.data.token: is empty": `data: {token: ""}`} {
+		_, faults := verdictOn(t, withSecret(entries))
+		require.Len(t, faults, 1)
+		assert.Contains(t, faults[0], wanted)
+	}
+}

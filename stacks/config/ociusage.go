@@ -76,8 +76,12 @@ func (o *OCI) usage(nodes []Node, accounts ...string) (u ociUsage) {
 func (o *OCI) checkFleet(c *checker, cfg *Config) {
 	// A node whose provider is in doubt has had no defaults filled in.
 	nodes := slices.DeleteFunc(cfg.NodesOn(ProviderOCI), func(n Node) bool { return n.OCI == nil || n.Disk == nil })
-	if len(o.LoadBalancers) > 0 && len(cfg.NodesOn(ProviderExisting)) == len(cfg.Nodes) && len(cfg.NodesInOCI()) == 0 {
-		c.conflict(keyPath("oci", "loadBalancers"), "have no node in Oracle Cloud to pass connections to; take them out, or give the subnetId of the nodes' account")
+	switch at := keyPath("oci", "loadBalancers"); {
+	case len(o.LoadBalancers) == 0 || len(cfg.NodesInOCI()) > 0:
+	case len(nodes) > 0:
+		c.conflict(at, "pass connections only to a cluster's nodes, and all machines in Oracle Cloud have role: none; take them out, and open oci.ports instead")
+	case len(cfg.NodesOn(ProviderExisting)) == len(cfg.Nodes):
+		c.conflict(at, "have no node in Oracle Cloud to pass connections to; take them out, or give the subnetId of the nodes' account")
 	}
 	cfg.checkExistingInOCI(c)
 	o.checkIDsUnique(c, nodes)

@@ -48,6 +48,8 @@ func TestPlainMachineFaults(t *testing.T) {
 		requireOneFault(t, wanted, machinesAlone, edits...)
 	}
 	requireOneFault(t, "nfs gets the vmId 201, which fixed has too", netboxStack, "202", "201")
+	requireOneFault(t, "all machines in Oracle Cloud have role: none", "config:\n  "+vipOnOracle,
+		"role: server", "role: none", "accounts:", "loadBalancers: {web: {account: main, listeners: {https: {port: 443}}}}, accounts:")
 }
 
 func TestNodesWithTheirOwnImagesNeedNoOther(t *testing.T) {

@@ -14,4 +14,5 @@ config:
           game: {port: 7000, endPort: 7001, targetPort: 30000, protocol: both, healthCheckPort: 80}
           https: {port: 443, proxyProtocol: true, sources: [192.0.2.0/24]}
   keelson:nodes:
+    plain: {role: none, cpus: 1, memory: 6GiB}
     server: {role: server, dataDisks: {data: {size: 50GiB, mount: /mnt/data, backupPolicy: silver}}}
