@@ -11,11 +11,11 @@ import (
 	"github.com/keelson/keelson/internal/mocks"
 )
 
-// afterEdits returns the world in which an example, edited, follows the last run.
-func afterEdits(t *testing.T, last *mocks.World, example string, edits ...string) *mocks.World {
+// afterEdits returns the world in which proxmox-devices.yaml, edited, follows the last run.
+func afterEdits(t *testing.T, last *mocks.World, edits ...string) *mocks.World {
 	t.Helper()
 	w := last.Next()
-	w.Config = proxmoxWorld(t, example, edits...).Config
+	w.Config = proxmoxWorld(t, "proxmox-devices", edits...).Config
 	return w
 }
 
@@ -51,7 +51,7 @@ func TestProxmoxTagsAreLeftAloneUnlessTheFileHasHadSome(t *testing.T) {
 	assert.Contains(t, ignored("gpu"), "tags")
 	assert.NotContains(t, ignored("server"), "tags")
 	for _, areIgnored := range []bool{false, true} {
-		w = afterEdits(t, w, "proxmox-devices", "tags: [k3s]", "")
+		w = afterEdits(t, w, "tags: [k3s]", "")
 		require.NoError(t, w.Run(Run))
 		assert.Equal(t, areIgnored, slices.Contains(ignored("server"), "tags"))
 	}
@@ -61,7 +61,7 @@ func TestProxmoxRestartsAVMOnceForItsCards(t *testing.T) {
 	w := runProxmox(t, "proxmox-devices")
 	restarts := func(edits ...string) bool {
 		before := w.Input(pveVM+"-gpu", "agent.timeout")
-		w = afterEdits(t, w, "proxmox-devices", edits...)
+		w = afterEdits(t, w, edits...)
 		require.NoError(t, w.Run(Run))
 		return !slices.Contains(w.Resources[pveVM+"-gpu"].RegisterRPC.GetIgnoreChanges(), "agent.timeout") && w.Input(pveVM+"-gpu", "agent.timeout") != before
 	}
@@ -77,10 +77,31 @@ func TestAProxmoxDeviceChangesHandsInTwoUpdates(t *testing.T) {
 	w := runProxmox(t, "proxmox-devices", "pool: k3s", onPVE2)
 	for _, device := range []string{"pci: [gpu]", "usb: [zigbee]"} {
 		moved := []string{"pool: k3s", onPVE2 + "\n        " + device, device, ""}
-		require.ErrorContains(t, afterEdits(t, w, "proxmox-devices", moved...).Run(Run), "on pve2, which gpu still has; remove it there, run `pulumi up`")
+		require.ErrorContains(t, afterEdits(t, w, moved...).Run(Run), "on pve2, which gpu still has; remove it there, run `pulumi up`")
 
-		freed := afterEdits(t, w, "proxmox-devices", "pool: k3s", onPVE2, device, "")
+		freed := afterEdits(t, w, "pool: k3s", onPVE2, device, "")
 		require.NoError(t, freed.Run(Run))
-		require.NoError(t, afterEdits(t, freed, "proxmox-devices", moved...).Run(Run))
+		require.NoError(t, afterEdits(t, freed, moved...).Run(Run))
 	}
+}
+
+func TestProxmoxRestartsNoVMToRemoveATemplatesDevice(t *testing.T) {
+	w := runProxmox(t, "proxmox-devices")
+	ignored := func(mappings []string, edits ...string) []string {
+		var devices []any
+		for _, mapping := range mappings {
+			devices = append(devices, map[string]any{"mapping": mapping})
+		}
+		next := afterEdits(t, w, edits...)
+		next.SetOutput(pveVM+"-gpu", "hostpcis", devices)
+		require.NoError(t, next.Run(Run))
+		return next.Resources[pveVM+"-gpu"].RegisterRPC.GetIgnoreChanges()
+	}
+	assert.Contains(t, ignored([]string{"gpu", "inherited"}), "hostpcis")
+	assert.NotContains(t, ignored([]string{"gpu"}), "hostpcis")
+	assert.NotContains(t, ignored([]string{"other", "inherited"}), "hostpcis")
+	assert.NotContains(t, ignored([]string{"gpu", "inherited"}, "pci: [gpu]", ""), "hostpcis")
+
+	w = runProxmox(t, "proxmox-devices", "pci: [gpu]", "pci: [gpu, nic]")
+	assert.NotContains(t, ignored([]string{"gpu", "nic"}), "hostpcis", "the stack file has dropped that one")
 }

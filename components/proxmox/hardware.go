@@ -3,6 +3,7 @@ package proxmox
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -94,11 +95,16 @@ func (s storedGuest) hasAnyDeviceOf(guest Guest) string {
 		}
 	}
 	for _, device := range guest.USB {
-		for _, held := range s.USBs {
-			if device.name() == cmp.Or(held.Mapping, held.Host) {
-				return device.name()
-			}
+		if slices.Contains(s.usbDevices(), device) {
+			return device.name()
 		}
 	}
 	return ""
+}
+
+func (s storedGuest) usbDevices() (devices []Device) {
+	for _, held := range s.USBs {
+		devices = append(devices, Device{Mapping: held.Mapping, ID: held.Host})
+	}
+	return devices
 }

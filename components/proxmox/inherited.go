@@ -1,5 +1,7 @@
 package proxmox
 
+import "slices"
+
 // inherited returns the inputs to ignore, as a clone has them from its template. The plugin neither sets nor clears them when it
 // clones, and then reads them back as a difference, for which it restarts the VM: once for some, and at every update for the others.
 func (b *builder) inherited(guest Guest) []string {
@@ -24,11 +26,21 @@ func (b *builder) inherited(guest Guest) []string {
 	if guest.UEFI && was.EFIDisk != nil {
 		paths = append(paths, "efiDisk.preEnrolledKeys")
 	}
-	// A list's length is ignored only with the whole list.
+	// The template's devices in further slots stay until the guest's own are edited. A list's length is ignored only with the whole list.
+	if b.isApplied(b.devicesRecord(guest)) && hasMoreAfter(was.HostPCIs, guest.PCI) {
+		paths = append(paths, "hostpcis")
+	}
+	if b.isApplied(b.devicesRecord(guest)) && hasMoreAfter(was.usbDevices(), guest.USB) {
+		paths = append(paths, "usbs")
+	}
 	if b.args.Network.differsOnlyInSpareAddresses(guest, was) {
 		paths = append(paths, "initialization.ipConfigs")
 	}
 	return paths
+}
+
+func hasMoreAfter(has, wanted []Device) bool {
+	return len(has) > len(wanted) && slices.Equal(has[:len(wanted)], wanted)
 }
 
 // differsOnlyInSpareAddresses looks for the addresses of cards that are gone, which stay. They are the template's, or the stack file's own.

@@ -2,7 +2,6 @@ package proxmox
 
 import (
 	"fmt"
-	"hash/crc32"
 	"strings"
 	"time"
 
@@ -36,7 +35,7 @@ func (i Interface) key() string {
 
 func interfaceName(slot int) string { return fmt.Sprint("eth", slot) }
 
-// cardsDigest stands for a guest's MTU and further cards, and is 0 for one that has neither. A stash holds it.
+// cardsDigest stands for a guest's MTU and further cards, and is 0 for one that has neither.
 func (n Network) cardsDigest(guest Guest) int {
 	var text strings.Builder
 	if n.MTU != 0 {
@@ -45,10 +44,8 @@ func (n Network) cardsDigest(guest Guest) int {
 	for _, card := range guest.Interfaces {
 		fmt.Fprintln(&text, card.key())
 	}
-	return int(crc32.ChecksumIEEE([]byte(text.String())) >> 1)
+	return digest(text.String())
 }
-
-func (b *builder) cardsRecordName(guest Guest) string { return b.childName(guest) + ".cards.started" }
 
 // restartForCards has the plugin restart a VM whose MTU or further cards are edited. It returns the agent's inputs to ignore.
 //
@@ -57,23 +54,11 @@ func (b *builder) cardsRecordName(guest Guest) string { return b.childName(guest
 // of the agent's block. Its timeout never reaches Proxmox VE, and is ignored in all other updates.
 func (b *builder) restartForCards(agent *proxmoxve.VmLegacyAgentArgs, guest Guest) (ignored []string) {
 	was, exists := b.stored.guests[b.childName(guest)]
-	// The cards in the VM's own state also follow changes by hand, for which no node is drained.
-	if !exists || b.stored.stashes[b.cardsRecordName(guest)] == b.args.Network.cardsDigest(guest) {
+	if !exists || b.isApplied(b.cardsRecord(guest)) {
 		return []string{"agent.timeout"}
 	}
 	if timeout := b.args.DiscoveryTimeout; was.Agent.Timeout == timeout.String() {
 		agent.Timeout = pulumi.String((timeout + time.Second).String())
 	}
 	return nil
-}
-
-// recordCards notes the cards that a VM has started with. A record that is no longer needed stays: it would be deleted
-// only at the end of an update, and after a failure before that the VM would restart again.
-func (b *builder) recordCards(guest Guest, vm pulumi.Resource) error {
-	digest := b.args.Network.cardsDigest(guest)
-	if _, exists := b.stored.stashes[b.cardsRecordName(guest)]; !exists && digest == 0 {
-		return nil
-	}
-	_, err := pulumi.NewStash(b.ctx, b.cardsRecordName(guest), &pulumi.StashArgs{Input: pulumi.Int(digest)}, b.child, pulumi.DependsOn([]pulumi.Resource{vm}))
-	return err
 }

@@ -102,7 +102,7 @@ func (b *builder) addVM(guest Guest) (machine.Machine, error) {
 	if err != nil {
 		return machine.Machine{}, err
 	}
-	if err := b.recordCards(guest, vm); err != nil {
+	if err := b.recordApplied(guest, vm); err != nil {
 		return machine.Machine{}, err
 	}
 

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/keelson/keelson/internal/checklist"
@@ -192,8 +191,8 @@ func (u bridgeUse) judge(result checklist.Result, known []proxmoxBridge) checkli
 	}
 }
 
-// checkBoard holds the template's firmware and devices against those of its clones.
-func (p *proxmoxCheck) checkBoard(result checklist.Result) (results checklist.List) {
+// checkFirmware holds the template's firmware against that of its clones.
+func (p *proxmoxCheck) checkFirmware(result checklist.Result) (results checklist.List) {
 	t := p.template
 	withBIOS := func(bios config.ProxmoxBIOS) int {
 		return slices.IndexFunc(p.vms, func(vm config.Node) bool { return vm.Proxmox.BIOS == bios })
@@ -203,18 +202,6 @@ func (p *proxmoxCheck) checkBoard(result checklist.Result) (results checklist.Li
 	}
 	if i := withBIOS(config.BIOSOVMF); i >= 0 && t.text("efidisk0") != "" && t.fields("efidisk0")["efitype"] != "4m" {
 		results = append(results, result.Fail("its EFI disk is of the type 2m, and the plugin cannot make that 4m for "+p.vms[i].Name, p.removal("efidisk0")))
-	}
-	for _, bus := range deviceBuses {
-		for _, key := range t.keys(bus.slots + `\d+`) {
-			slot, _ := strconv.Atoi(strings.TrimPrefix(key, bus.slots))
-			i := slices.IndexFunc(p.vms, func(vm config.Node) bool {
-				count := len(bus.devices(vm.Proxmox))
-				return count > 0 && count <= slot
-			})
-			if i >= 0 {
-				results = append(results, result.Fail(fmt.Sprintf("%s would get its %s, and be restarted without a drain to lose it", p.vms[i].Name, key), p.removal(key)))
-			}
-		}
 	}
 	return results
 }

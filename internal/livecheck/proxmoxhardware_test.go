@@ -50,7 +50,7 @@ func TestProxmoxHardware(t *testing.T) {
 		"a UEFI template":        {keys: "bios: seabios", template: object{"bios": "ovmf"}, want: []string{`^fault .*it has UEFI`}},
 		"an old EFI disk":        {keys: "bios: ovmf", template: object{"efidisk0": "tank:base-9000-disk-1,size=128K"}, want: []string{`^fault .*type 2m`}},
 		"a new EFI disk":         {keys: "bios: ovmf", template: object{"efidisk0": "tank:base-9000-disk-1,efitype=4m"}},
-		"a device that stays":    {keys: "pci: [gpu]", template: object{"hostpci1": "mapping=nic"}, want: []string{`^warning .*hostpci1`, `^fault .*a would get its hostpci1`}},
+		"a device that stays":    {keys: "pci: [gpu]", template: object{"hostpci1": "mapping=nic"}, want: []string{`^warning .*hostpci1`}},
 		"a domain of its own":    {template: object{"searchdomain": "lan"}, edits: []string{"bridge: vnet1", "bridge: vnet1, searchDomain: example.com"}},
 		"its own template": {keys: "node: pve2, template: {vmId: 9001}", edits: []string{"    template: {vmId: 9000}\n", ""},
 			want: []string{`^fault \| template \| 9001 \| its disk has 30G`}},

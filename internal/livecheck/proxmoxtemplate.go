@@ -75,7 +75,7 @@ func (p *proxmoxCheck) checkTemplate(ctx context.Context) checklist.List {
 		return checklist.List{result.Fail(err.Error(), "Check template.vmId and template.node, or give template.image to have it built.")}
 	}
 
-	results := slices.Concat(p.checkDrives(result), p.checkObstacles(result), p.checkInherited(result), p.checkBoard(result), p.checkWayToOtherHosts(ctx, result))
+	results := slices.Concat(p.checkDrives(result), p.checkObstacles(result), p.checkInherited(result), p.checkFirmware(result), p.checkWayToOtherHosts(ctx, result))
 	var rules []struct{}
 	if p.Network.FirewallGroup != "" && p.api.get(ctx, path+"/firewall/rules", &rules) == nil && len(rules) > 0 {
 		results = append(results, result.Fail("it has firewall rules, beside which the plugin adds none to a clone", "Move them into the security group."))

@@ -53,10 +53,11 @@ func TestSlowProxmoxHardware(t *testing.T) {
 		label       = "bluestore block device"
 	)
 
-	l.step("the example comes up, from a template with an EFI disk and name servers of its own", func(t *testing.T, l *lab) {
+	l.step("the example comes up, from a template with an EFI disk, devices and name servers of its own", func(t *testing.T, l *lab) {
 		l.boot()
-		l.setOnProxmox(`{"Templates": {"9001": {"Node": "pve2", "Storage": "app-1", "Settings": {
-			"efiDisk": {"type": "4m", "preEnrolledKeys": true}, "initialization": {"dns": {"servers": ["192.168.20.1"]}}}}}}`)
+		l.setOnProxmox(`{"Mappings": {"usb/spare": ["pve2"]}, "Templates": {"9001": {"Node": "pve2", "Storage": "app-1", "Settings": {
+			"efiDisk": {"type": "4m", "preEnrolledKeys": true}, "usbs": [{"mapping": "zigbee"}, {"mapping": "spare"}],
+			"initialization": {"dns": {"servers": ["192.168.20.1"]}}}}}}`)
 		l.up()
 		l.requireReady("gpu", "server")
 		require.Equal(t, "1450\n9000\n1400", l.onNode("gpu", "cat /sys/class/net/{eth0,eth1,flannel.1}/mtu"))

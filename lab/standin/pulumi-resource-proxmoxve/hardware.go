@@ -40,21 +40,21 @@ type board struct {
 const defaultBIOS = "seabios"
 
 // over returns a new clone's board. A value that is the plugin's default is not sent, and the template's further devices stay.
-func (in board) over(template board) (board, error) {
-	if in.BIOS == defaultBIOS {
-		in.BIOS = cmp.Or(template.BIOS, defaultBIOS)
+func (b board) over(template board) (board, error) {
+	if b.BIOS == defaultBIOS {
+		b.BIOS = cmp.Or(template.BIOS, defaultBIOS)
 	}
-	in.Machine = cmp.Or(in.Machine, template.Machine)
-	in.HostPCIs, in.USBs = overSlots(in.HostPCIs, template.HostPCIs), overSlots(in.USBs, template.USBs)
-	if in.EFIDisk == nil || template.EFIDisk == nil {
-		in.EFIDisk = cmp.Or(in.EFIDisk, template.EFIDisk)
-		return in, nil
+	b.Machine = cmp.Or(b.Machine, template.Machine)
+	b.HostPCIs, b.USBs = overSlots(b.HostPCIs, template.HostPCIs), overSlots(b.USBs, template.USBs)
+	if b.EFIDisk == nil || template.EFIDisk == nil {
+		b.EFIDisk = cmp.Or(b.EFIDisk, template.EFIDisk)
+		return b, nil
 	}
-	if in.EFIDisk.Type != cmp.Or(template.EFIDisk.Type, "2m") {
-		return in, errors.New("changing the EFI disk type (4m / 2m) is not supported")
+	if b.EFIDisk.Type != cmp.Or(template.EFIDisk.Type, "2m") {
+		return b, errors.New("changing the EFI disk type (4m / 2m) is not supported")
 	}
-	in.EFIDisk = &efiDisk{in.EFIDisk.DatastoreID, in.EFIDisk.Type, template.EFIDisk.PreEnrolledKeys}
-	return in, nil
+	b.EFIDisk = &efiDisk{b.EFIDisk.DatastoreID, b.EFIDisk.Type, template.EFIDisk.PreEnrolledKeys}
+	return b, nil
 }
 
 func overSlots[T any](given, had []T) []T {
@@ -62,52 +62,52 @@ func overSlots[T any](given, had []T) []T {
 }
 
 // updated returns a VM's board once what differs between its state and its inputs has been sent. No update removes an EFI disk.
-func (has board) updated(old, in board) board {
+func (b board) updated(old, in board) board {
 	if old.BIOS != in.BIOS {
-		has.BIOS = in.BIOS
+		b.BIOS = in.BIOS
 	}
 	if old.Machine != in.Machine {
-		has.Machine = in.Machine
+		b.Machine = in.Machine
 	}
 	if !slices.Equal(old.HostPCIs, in.HostPCIs) {
-		has.HostPCIs = in.HostPCIs
+		b.HostPCIs = in.HostPCIs
 	}
 	if !slices.Equal(old.USBs, in.USBs) {
-		has.USBs = in.USBs
+		b.USBs = in.USBs
 	}
-	has.EFIDisk = cmp.Or(in.EFIDisk, has.EFIDisk)
-	return has
+	b.EFIDisk = cmp.Or(in.EFIDisk, b.EFIDisk)
+	return b
 }
 
-func (has board) readBack(old board) board {
+func (b board) readBack(old board) board {
 	if old.BIOS == defaultBIOS {
-		has.BIOS = defaultBIOS
+		b.BIOS = defaultBIOS
 	}
 	if old.Machine == "" {
-		has.Machine = ""
+		b.Machine = ""
 	}
 	if old.EFIDisk == nil {
-		has.EFIDisk = nil
+		b.EFIDisk = nil
 	}
 	if len(old.HostPCIs) == 0 {
-		has.HostPCIs = nil
+		b.HostPCIs = nil
 	}
 	// The plugin knows four slots.
-	has.USBs = has.USBs[:min(len(has.USBs), 4)]
+	b.USBs = b.USBs[:min(len(b.USBs), 4)]
 	if len(old.USBs) == 0 {
-		has.USBs = nil
+		b.USBs = nil
 	}
-	return has
+	return b
 }
 
 // hostDevice is a device of either bus, which is pci or usb.
 type hostDevice struct{ bus, id, mapping string }
 
-func (has board) devices() (devices []hostDevice) {
-	for _, d := range has.HostPCIs {
+func (b board) devices() (devices []hostDevice) {
+	for _, d := range b.HostPCIs {
 		devices = append(devices, hostDevice{"pci", d.ID, d.Mapping})
 	}
-	for _, d := range has.USBs {
+	for _, d := range b.USBs {
 		devices = append(devices, hostDevice{"usb", d.Host, d.Mapping})
 	}
 	return devices

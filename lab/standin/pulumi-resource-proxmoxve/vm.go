@@ -217,7 +217,7 @@ func (c *cluster) readVM(ctx context.Context, old vmState) (vmState, error) {
 	state := vmState{vmInputs: old.vmInputs}
 	state.hardware, state.Disks, state.NetworkDevices = g.VM.hardware, g.VM.Disks, readBack(g.VM.NetworkDevices)
 	state.Started, state.Agent = new(c.host(g).Running()), old.Agent
-	state.board, state.placement = g.VM.board.readBack(old.board), c.readPlacement(g.VM.placement, old.placement)
+	state.board, state.placement = g.VM.readBack(old.board), c.readPlacement(g.VM.placement, old.placement)
 	for i := range state.Disks {
 		// The plugin's inputs and its state differ in this block for ever.
 		state.Disks[i].Speed = &struct{}{}
