@@ -110,3 +110,18 @@ func TestAGuestGetsOnlyItsPasswordsHash(t *testing.T) {
 	}
 	assert.Equal(t, userData(), userData(), "each run has the same hash")
 }
+
+func TestAPlainProxmoxGuestGetsNothingOfK3s(t *testing.T) {
+	const edit = "nodes.z.role=none; proxmox.network.firewallGroup=lan; nodes.z.dataDisks.m.mount=null; nodes.z.dataDisks.m.raw=true"
+	cfg, report := loadEdited(t, editedStacks["proxmox vm"], edit)
+	require.NoError(t, report.Err())
+	cfg.Nodes = cfg.Machines()
+	cfg.PlainMachines = nil
+	steps := planMachines(t, cfg, nil).steps
+	for name, isNode := range map[string]bool{"fleet-a": true, "fleet-z": false} {
+		assert.Equal(t, isNode, steps["proxmoxve:index/vmLegacy:VmLegacy "+name].Inputs["stopOnDestroy"].BoolValue(), "a plain one shuts down")
+		rules := steps["proxmoxve:firewall/rulesLegacy:RulesLegacy "+name].Inputs["rules"].String()
+		assert.Equal(t, isNode, strings.Contains(rules, "6443"), name)
+		assert.Contains(t, rules, "lan")
+	}
+}

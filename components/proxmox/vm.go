@@ -136,6 +136,10 @@ func (b *builder) cloneArgs(guest Guest) *proxmoxve.VmLegacyArgs {
 		args.Clone.DatastoreId = pulumi.String(guest.Datastore)
 	}
 	args.Started, args.OnBoot = pulumi.Bool(true), pulumi.Bool(true)
+	if guest.Plain && len(guest.DataDisks) > 0 {
+		// Nothing unmounts its data disks beforehand, and they outlive a rebuild.
+		args.StopOnDestroy = pulumi.Bool(false)
+	}
 	args.Agent = b.agentArgs(guest)
 	args.Cpu.Cores, args.Memory.Dedicated = pulumi.Int(guest.CPUs), pulumi.Int(guest.MemoryMiB)
 	args.Cpu.Type = pulumi.String(b.args.cpuTypeOf(guest))

@@ -26,13 +26,18 @@ func TestWhatBecomesOfAnAddressIsTold(t *testing.T) {
 	}
 }
 
-func TestAPlainMachineRebootsWithoutADrain(t *testing.T) {
-	for nodeRole, restarts := range map[string]int{"none": 1, "agent": 0} {
+func TestAPlainMachineRebootsWithoutADrainAndItsSystemDiskIsALoss(t *testing.T) {
+	for _, c := range []struct {
+		role             string
+		op               op
+		restarts, losses int
+	}{{"none", update, 1, 0}, {"none", replace, 0, 1}, {"none", remove, 0, 1}, {"agent", update, 0, 0}, {"agent", replace, 0, 0}} {
 		r := reader{
-			Stack: &Stack{}, last: outputs.Outputs{Nodes: map[string]outputs.Node{"a": {Role: nodeRole}}},
-			nodes: map[string]map[role]step{"a": {machine: {Op: update, URN: "urn:pulumi:a::b::c:d:E::a"}}},
+			Stack: &Stack{}, last: outputs.Outputs{Nodes: map[string]outputs.Node{"a": {Role: c.role}}},
+			nodes: map[string]map[role]step{"a": {machine: {Op: c.op, URN: "urn:pulumi:a::b::c:d:E::a", OldState: &state{}, NewState: &state{}}}},
 		}
 		r.tellNodes()
-		assert.Len(t, r.restarts, restarts, nodeRole)
+		assert.Len(t, r.restarts, c.restarts, c)
+		assert.Len(t, r.losses, c.losses, c)
 	}
 }

@@ -22,8 +22,8 @@ func (r reader) tellNodes() {
 		}
 		r.tellHostSettings(code(name), steps[configure], steps[install])
 		r.tellRestart(code(name), steps)
-		if steps[machine].Op == update && r.last.Nodes[name].Role == string(config.None) {
-			add(&r.restarts, "%s **reboots** if its hardware or network changes; it is a plain machine, so nothing waits for it", code(name))
+		if r.last.Nodes[name].Role == string(config.None) {
+			r.tellPlainMachine(code(name), steps[machine])
 		}
 		r.tellUpkeep(name, steps)
 	}
@@ -45,6 +45,16 @@ func (r reader) tellMachine(node string, machine, preflight, install step) {
 		add(&r.machines, "%s **leaves** the cluster; the machine stays, without K3s; its local-path volumes are erased", node)
 	case machine.Op != "":
 		add(&r.machines, "%s %s%s", node, machine.verb(), machine.sizes())
+	}
+}
+
+// tellPlainMachine counts its system disk as a loss: unlike a node's, nothing sets it up again.
+func (r reader) tellPlainMachine(name string, machine step) {
+	switch {
+	case machine.ends():
+		add(&r.losses, "the system disk of the plain machine %s is erased, with all that was set up there", name)
+	case machine.Op == update:
+		add(&r.restarts, "%s **reboots** if its hardware or network changes; it is a plain machine, so nothing waits for it", name)
 	}
 }
 
