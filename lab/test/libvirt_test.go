@@ -34,8 +34,9 @@ func TestLibvirtGuestBootsToSSH(t *testing.T) {
 		f.apply()
 		require.Equal(t, "192.168.77.2", f.exec("pulumi", "stack", "output", "server"))
 		const login = "ssh ops@192.168.77.2"
-		f.eventually("the guest takes a login", func() bool {
-			_, err := f.tryOn(login, "true")
+		// cloud-init restarts sshd after the first logins are possible.
+		f.eventually("the guest has booted", func() bool {
+			_, err := f.tryOn(login, "test -e /var/lib/cloud/instance/boot-finished")
 			return err == nil
 		})
 		require.Regexp(t, `^server\n1\n(19|20)G\n`+mac+"\n16777216$", f.on(login,
