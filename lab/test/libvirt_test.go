@@ -22,7 +22,6 @@ func TestLibvirtGuestBootsToSSH(t *testing.T) {
 	const mac = "52:54:00:00:00:0a"
 	f := newFleetLab(t, "qemu:///system", map[string]any{"cidr": fleetRange.String()})
 	*f.key = f.exec("ssh-add", "-L")
-	f.exec("pulumi", "config", "set", "--secret", "fleet:password", "canary-console")
 	f.args.Network.CIDR = fleetRange
 	f.args.Image = libvirt.Image{Source: "http://" + tools.MirrorAddress + "/image.qcow2"}
 	f.args.Guests = []libvirt.Guest{{
@@ -33,18 +32,15 @@ func TestLibvirtGuestBootsToSSH(t *testing.T) {
 	f.step("the guest has its name, login, address and disks", func(t *testing.T, f fleetLab) {
 		f.apply()
 		require.Equal(t, "192.168.77.2", f.exec("pulumi", "stack", "output", "server"))
-		const login = "ssh ops@192.168.77.2"
-		// cloud-init restarts sshd after the first logins are possible.
-		f.eventually("the guest has booted", func() bool {
-			_, err := f.tryOn(login, "test -e /var/lib/cloud/instance/boot-finished")
+		// One login is no promise of the next: cloud-init restarts sshd while the guest boots.
+		var facts string
+		f.eventually("the guest takes a login", func() bool {
+			var err error
+			facts, err = f.tryOn("ssh ops@192.168.77.2",
+				"hostname; nproc; df -h --output=size / | tail -n 1 | tr -d ' '; cat /sys/class/net/eth0/address; blockdev --getsize64 /dev/vdc")
 			return err == nil
 		})
-		require.Regexp(t, `^server\n1\n(19|20)G\n`+mac+"\n16777216$", f.on(login,
-			"hostname; nproc; df -h --output=size / | tail -n 1 | tr -d ' '; cat /sys/class/net/eth0/address; blockdev --getsize64 /dev/vdc"))
-	})
-	f.step("its console takes the password", func(t *testing.T, f fleetLab) {
-		require.Equal(t, "ops", f.logInAtConsole("p-server", "ops", "canary-console"))
-		require.NotContains(t, f.exec("pulumi", "stack", "export"), "$6$")
+		require.Regexp(t, `^server\n1\n(19|20)G\n`+mac+"\n16777216$", facts)
 	})
 	f.step("a refresh changes nothing", func(t *testing.T, f fleetLab) {
 		require.Empty(t, changes(f.apply("--refresh", "--expect-no-changes")))

@@ -20,9 +20,6 @@ func main() {
 		for i := range args.Guests {
 			args.Guests[i].Login.AuthorizedKeys = pulumi.ToStringArray([]string{os.Getenv("FLEET_KEY")})
 		}
-		if password, isSet := ctx.GetConfig("fleet:password"); isSet {
-			args.Password = pulumi.ToSecret(pulumi.String(password)).(pulumi.StringOutput)
-		}
 		fleet, err := libvirt.NewFleet(ctx, "fleet", args)
 		if err != nil {
 			return err
