@@ -94,7 +94,7 @@ func (o order) turn(node config.Node) pulumi.ResourceArrayInput {
 // site is what providers deliver.
 type site struct {
 	machines []machine.Machine
-	// plain is in the order of cfg.PlainMachines.
+	// plain holds those with role: none.
 	plain     []machine.Machine
 	balancers map[string]balancer
 	// apiHost is nil unless a balancer fronts the Kubernetes API. It depends on no machine.
@@ -132,8 +132,6 @@ func newSite(ctx *pulumi.Context, o order) (site, error) {
 			whole.apiHost, whole.apiReady = part.apiHost, part.apiReady
 		}
 	}
-	byName := func(a, b machine.Machine) int { return cmp.Compare(a.Name, b.Name) }
-	slices.SortFunc(whole.machines, byName)
-	slices.SortFunc(whole.plain, byName)
+	slices.SortFunc(whole.machines, func(a, b machine.Machine) int { return cmp.Compare(a.Name, b.Name) })
 	return whole, nil
 }

@@ -42,9 +42,11 @@ func (t transition) checkWithoutCluster(ctx *pulumi.Context) error {
 	if err != nil || ctx.DryRun() && !existed && t.previous == nil {
 		return err
 	}
-	previous, err := k3s.ReadPreviousState(ctx, clusterName)
-	if err != nil {
-		return err
+	previous := t.previous
+	if previous == nil {
+		if previous, err = k3s.ReadPreviousState(ctx, clusterName); err != nil {
+			return err
+		}
 	}
 	return errors.Join(previous.CheckPlainMachines(plainNames(t.cfg)), previous.CheckRemoval(t.cfg.Protect))
 }
