@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keelson/keelson/internal/livecheck"
-	"github.com/keelson/keelson/internal/pulumicli"
+	"github.com/keelson/keelson/cmd/keelson/internal/livecheck"
+	"github.com/keelson/keelson/cmd/keelson/internal/pulumicli"
 	"github.com/keelson/keelson/stacks/config"
 )
 

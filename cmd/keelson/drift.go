@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keelson/keelson/internal/pulumicli"
-	"github.com/keelson/keelson/internal/report"
+	"github.com/keelson/keelson/cmd/keelson/internal/pulumicli"
+	"github.com/keelson/keelson/cmd/keelson/internal/report"
 )
 
 const statusDrift exitStatus = 3

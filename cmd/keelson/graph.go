@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keelson/keelson/internal/topology"
+	"github.com/keelson/keelson/cmd/keelson/internal/topology"
 )
 
 func newGraphCommand() *cobra.Command {

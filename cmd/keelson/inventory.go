@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keelson/keelson/internal/inventory"
-	"github.com/keelson/keelson/internal/nodessh"
-	"github.com/keelson/keelson/internal/pulumicli"
+	"github.com/keelson/keelson/cmd/keelson/internal/inventory"
+	"github.com/keelson/keelson/cmd/keelson/internal/nodessh"
+	"github.com/keelson/keelson/cmd/keelson/internal/pulumicli"
 )
 
 func newInventoryCommand() *cobra.Command {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keelson/keelson/internal/report"
+	"github.com/keelson/keelson/cmd/keelson/internal/report"
 )
 
 // statusLoss is not 2, with which Go ends a program that has crashed.

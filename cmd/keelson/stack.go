@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keelson/keelson/internal/nodessh"
-	"github.com/keelson/keelson/internal/pulumicli"
+	"github.com/keelson/keelson/cmd/keelson/internal/nodessh"
+	"github.com/keelson/keelson/cmd/keelson/internal/pulumicli"
 	"github.com/keelson/keelson/stacks/config"
 	"github.com/keelson/keelson/stacks/outputs"
 )

@@ -5,10 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keelson/keelson/internal/checklist"
-	"github.com/keelson/keelson/internal/nodessh"
-	"github.com/keelson/keelson/internal/pulumicli"
-	"github.com/keelson/keelson/internal/verify"
+	"github.com/keelson/keelson/cmd/keelson/internal/checklist"
+	"github.com/keelson/keelson/cmd/keelson/internal/nodessh"
+	"github.com/keelson/keelson/cmd/keelson/internal/pulumicli"
+	"github.com/keelson/keelson/cmd/keelson/internal/verify"
 )
 
 func newVerifyCommand() *cobra.Command {

@@ -6,8 +6,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/keelson/keelson/internal/report"
 )
 
 // TestReportKnowsEachHypervisor holds the report's table of names and types against the engine's previews.
@@ -19,7 +17,7 @@ func TestReportKnowsEachHypervisor(t *testing.T) {
 		l.file.Set("nodes."+node+".memory", "3GiB")
 		l.file.Set("nodes."+node+".disk", "30GiB")
 		l.file.Set("nodes."+node+".dataDisks.logs", map[string]any{"size": "5GiB", "mount": "/mnt/logs"})
-		comment := report.Markdown([]report.Stack{report.Read("", []byte(l.must("preview", l.save(), "--json")))})
+		comment := l.report()
 		template := map[string]string{"k3s-master": ", template `9000`"}[node]
 		require.Contains(t, comment, "- `"+node+"` is **created**: CPUs 3, memory 3GiB, disk 30GiB"+template+"\n")
 		require.Contains(t, comment, "- The data disk `logs` of `"+node+"` is created\n")

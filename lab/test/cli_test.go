@@ -12,8 +12,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh"
-
-	"github.com/keelson/keelson/internal/checklist"
 )
 
 // TestCLIBehindABastion has the stack's own keys for node and bastion, and no agent to fall back on.
@@ -105,12 +103,12 @@ func (l *lab) faults() map[string]string {
 	printed, err := l.tryExec("keelson", "verify", "--json")
 	var answer struct {
 		OK     bool
-		Checks checklist.List
+		Checks []check
 	}
 	require.NoError(l.t, json.Unmarshal([]byte(printed), &answer), err)
 	faults := map[string]string{}
 	for _, result := range answer.Checks {
-		if result.Status == checklist.Fault {
+		if result.Status == "fault" {
 			require.NotEmpty(l.t, result.Remedy, result)
 			faults[result.Check+" "+result.Subject] += result.Detail + " " + result.Remedy
 		}
@@ -118,7 +116,7 @@ func (l *lab) faults() map[string]string {
 	// A check that was skipped fails the command too, also where no fault explains that.
 	if len(faults) == 0 {
 		for _, result := range answer.Checks {
-			if result.Status == checklist.Skipped {
+			if result.Status == "skipped" {
 				faults[result.Check+" "+result.Subject] += "skipped: " + result.Detail
 			}
 		}

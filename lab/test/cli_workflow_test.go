@@ -16,8 +16,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/keelson/keelson/internal/report"
 )
 
 type issueComment struct {
@@ -64,7 +62,8 @@ func (p *pullRequest) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func TestWorkflowKeepsOneComment(t *testing.T) {
 	takeLane(t)
 	needTool(t, "gh")
-	first, second := report.Markdown([]report.Stack{report.Read("first", nil)}), report.Markdown([]report.Stack{report.Read("second", nil)})
+	first := reportOf(t, `{"diagnostics": [{"severity": "error", "message": "first"}]}`)
+	second := reportOf(t, `{"diagnostics": [{"severity": "error", "message": "second"}]}`)
 	pull := &pullRequest{}
 	pull.add("visitor", first)
 	pull.add("github-actions[bot]", "Another workflow's comment")

@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/keelson/keelson/internal/checklist"
 	"github.com/keelson/keelson/internal/sorted"
 )
 
@@ -21,15 +20,15 @@ func (l *lab) findings() map[string]string {
 	printed, err := l.tryExec("keelson", "verify", "--json")
 	var answer struct {
 		OK     bool
-		Checks checklist.List
+		Checks []check
 	}
 	require.NoError(l.t, json.Unmarshal([]byte(printed), &answer), err)
 	require.NotRegexp(l.t, "canary|K10", printed)
 	found, passes := map[string]string{}, true
 	for _, result := range answer.Checks {
-		if result.Status != checklist.OK {
+		if result.Status != "ok" {
 			found[fmt.Sprint(result.Status, " ", result.Check, " ", result.Subject)] += result.Detail + " | " + result.Remedy + "\n"
-			passes = passes && result.Status == checklist.Warning
+			passes = passes && result.Status == "warning"
 		}
 	}
 	require.Equal(l.t, passes, answer.OK)

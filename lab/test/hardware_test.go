@@ -18,7 +18,7 @@ func testHardwareWithNetBox(t *testing.T, kind string) {
 	records := []string{"192.168.20.2/24 gpu", "192.168.20.3/24 nfs", "192.168.20.4/24 server"}
 
 	l.step("the nodes join at their addresses from NetBox, and the plain machine does not", func(t *testing.T, l *lab) {
-		require.Contains(t, l.reportOfPreview(), "`server` gets the next free address")
+		require.Contains(t, l.report(), "`server` gets the next free address")
 		l.up()
 		l.requireReady("gpu", "server")
 		require.Equal(t, records, l.recorded())

@@ -107,7 +107,7 @@ func TestSlowLibvirtPlainMachines(t *testing.T) {
 	}
 
 	l.step("each guest has its own image, and its address from NetBox", func(t *testing.T, l *lab) {
-		require.Contains(t, l.reportOfPreview(), "`debian` is **created**")
+		require.Contains(t, l.report(), "`debian` is **created**")
 		l.up()
 		require.Equal(t, []string{"198.51.100.129/25 centos", "198.51.100.130/25 debian"}, l.recorded())
 		require.NotEqual(t, backingOf(l, "centos"), backingOf(l, "debian"))

@@ -82,7 +82,7 @@ func testNetBox(t *testing.T, kind string) {
 	l.addToNetBox("ip-addresses", netboxadmin.Fields{"address": "192.168.20.3/24", "dns_name": "printer"})
 
 	l.step("a preview claims nothing", func(t *testing.T, l *lab) {
-		require.Contains(t, l.reportOfPreview(), "`box-1` gets the next free address of `192.168.20.0/29` in NetBox")
+		require.Contains(t, l.report(), "`box-1` gets the next free address of `192.168.20.0/29` in NetBox")
 		require.Equal(t, []string{printer}, l.recorded())
 	})
 	l.step("each fault of NetBox's is named before a machine is made", failBeforeMachines)
@@ -179,7 +179,7 @@ func keepAddresses(t *testing.T, l *lab) {
 
 	l.file.Set("netbox.prefix", "192.168.20.0/24")
 	l.file.Set("nodes.box.members.box-2.address", "192.168.20.4")
-	require.NotContains(t, l.reportOfPreview(), "`box-1` changes")
+	require.NotContains(t, l.report(), "`box-1` changes")
 	require.Empty(t, guestChanges(l.up()))
 	require.Equal(t, []string{"192.168.20.2/24 box-1", printer, "192.168.20.4/24 box-2"}, l.recorded())
 }

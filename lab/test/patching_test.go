@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/keelson/keelson/internal/report"
 	"github.com/keelson/keelson/internal/sorted"
 )
 
@@ -80,12 +79,6 @@ func (l *lab) reboots(action func()) (nodes []string) {
 	return nodes
 }
 
-// reportOfPreview returns what `keelson report` says of the stack file.
-func (l *lab) reportOfPreview() string {
-	l.t.Helper()
-	return report.Markdown([]report.Stack{report.Read("", []byte(l.must("preview", l.save(), "--json")))})
-}
-
 // TestPatching upgrades a real package under real pods. Only the workers' systems ask for a reboot.
 func TestPatching(t *testing.T) {
 	takeLane(t)
@@ -104,7 +97,7 @@ func TestPatching(t *testing.T) {
 
 	l.publishPackage("sample", 2, "[[ $HOSTNAME == server ]] || { "+askForReboot+"; }")
 	l.file.Set("host.patch", "2027-01")
-	assert.Contains(t, l.reportOfPreview(), "`worker-1` is drained and patched, and **reboots** if its system asks for that")
+	assert.Contains(t, l.report(), "`worker-1` is drained and patched, and **reboots** if its system asks for that")
 	restarted, atOnce := l.restarts(func() { assert.Equal(t, []string{"worker-1", "worker-2"}, l.reboots(l.upUnderLoad)) })
 	assert.Equal(t, []string{"worker-1", "worker-2"}, restarted)
 	assert.Equal(t, 1, atOnce)

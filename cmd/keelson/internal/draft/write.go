@@ -12,7 +12,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/keelson/keelson/internal/pulumicli"
+	"github.com/keelson/keelson/cmd/keelson/internal/pulumicli"
 )
 
 // Target is the stack that a new file is for.

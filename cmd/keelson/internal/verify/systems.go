@@ -1,0 +1,55 @@
+package verify
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/keelson/keelson/cmd/keelson/internal/checklist"
+	"github.com/keelson/keelson/internal/sorted"
+)
+
+// mostClockOffset allows for the time that a host's answer takes.
+const mostClockOffset = 30 * time.Second
+
+// judgeSystems looks again at what the preflight has checked and what can change later. It lists only what is wrong, or was not seen.
+func (s *survey) judgeSystems() (results checklist.List) {
+	byMachineID := map[string][]string{}
+	for _, name := range sorted.Keys(s.hosts) {
+		h, result := s.hosts[name], checklist.Of("system", name)
+		if h.err != nil {
+			results = append(results, result.Skip(notReached))
+			continue
+		}
+		if h.machineID != "" {
+			byMachineID[h.machineID] = append(byMachineID[h.machineID], name)
+		}
+		if h.noexecDataDir != "" {
+			results = append(results, result.Fail(h.noexecDataDir+" is mounted noexec, and K3s runs its programs from there", "Mount it without that option."))
+		}
+		if h.clockOffset.Abs() > mostClockOffset {
+			results = append(results, result.Warn(fmt.Sprintf("its clock differs from yours by %s", h.clockOffset.Abs()),
+				"Turn on time synchronisation on whichever is wrong."))
+		}
+		if own := s.out.Nodes[name].PrivateIP; h.hasOverlay() && h.overlaySource != "" && h.overlaySource != own && !s.choosesInterface(name) {
+			results = append(results, result.Warn(fmt.Sprintf("flannel sends from %s, and not from the node's address %s", h.overlaySource, own),
+				"Make the node's address the first of its interface, and restart K3s."))
+		}
+	}
+	for _, id := range sorted.Keys(byMachineID) {
+		if names := byMachineID[id]; len(names) > 1 {
+			results = append(results, checklist.Of("system", "machine-id").Warn(strings.Join(names, ", ")+" have the same /etc/machine-id, as clones do",
+				"On all but one, empty /etc/machine-id and /var/lib/dbus/machine-id, and reboot."))
+		}
+	}
+	return results
+}
+
+func (s *survey) choosesInterface(name string) bool {
+	node, _ := s.wanted(name)
+	shared := s.cfg.K3s.AgentConfig
+	if s.isServer(name) {
+		shared = s.cfg.K3s.ServerConfig
+	}
+	return node.K3sConfig["flannel-iface"] != nil || shared["flannel-iface"] != nil
+}
