@@ -8,7 +8,7 @@ import (
 	"os/exec"
 	"strings"
 
-	"github.com/keelson/keelson/providers/internal/pluginkit"
+	"github.com/keelson/keelson/internal/pluginkit"
 )
 
 type localInputs struct {

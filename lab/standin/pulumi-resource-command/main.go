@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/keelson/keelson/providers/internal/pluginkit"
+	"github.com/keelson/keelson/internal/pluginkit"
 )
 
 type inputs struct {

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/keelson/keelson/internal/pluginkit"
 	"github.com/keelson/keelson/lab/internal/world"
-	"github.com/keelson/keelson/providers/internal/pluginkit"
 )
 
 type agentSettings struct {

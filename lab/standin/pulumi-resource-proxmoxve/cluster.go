@@ -14,9 +14,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/keelson/keelson/internal/pluginkit"
 	"github.com/keelson/keelson/lab/internal/run"
 	"github.com/keelson/keelson/lab/internal/world"
-	"github.com/keelson/keelson/providers/internal/pluginkit"
 )
 
 // cluster is a session with the lab's Proxmox VE cluster.

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/keelson/keelson/internal/pluginkit"
 	"github.com/keelson/keelson/lab/internal/run"
-	"github.com/keelson/keelson/providers/internal/pluginkit"
 )
 
 type mountPoint struct {

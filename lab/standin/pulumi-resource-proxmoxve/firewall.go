@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/keelson/keelson/internal/pluginkit"
 	"github.com/keelson/keelson/lab/internal/run"
-	"github.com/keelson/keelson/providers/internal/pluginkit"
 )
 
 type selector struct {

@@ -15,9 +15,9 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
+	"github.com/keelson/keelson/internal/pluginkit"
 	"github.com/keelson/keelson/internal/shell"
 	"github.com/keelson/keelson/lab/internal/run"
-	"github.com/keelson/keelson/providers/internal/pluginkit"
 )
 
 // file returns the path of a download or snippet, given as STORAGE:CONTENT/NAME. Each host has its own.

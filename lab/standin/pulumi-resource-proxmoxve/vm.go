@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/keelson/keelson/providers/internal/pluginkit"
+	"github.com/keelson/keelson/internal/pluginkit"
 )
 
 type typed struct {

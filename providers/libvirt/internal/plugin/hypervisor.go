@@ -13,7 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/keelson/keelson/internal/libvirturi"
-	"github.com/keelson/keelson/providers/internal/pluginkit"
+	"github.com/keelson/keelson/internal/pluginkit"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"github.com/digitalocean/go-libvirt"
 
-	"github.com/keelson/keelson/providers/internal/pluginkit"
+	"github.com/keelson/keelson/internal/pluginkit"
 )
 
 // origin gives either a source or a volume.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/keelson/keelson/internal/libvirturi"
-	"github.com/keelson/keelson/providers/internal/pluginkit"
+	"github.com/keelson/keelson/internal/pluginkit"
 )
 
 // Config is the provider's configuration.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/digitalocean/go-libvirt"
 
-	"github.com/keelson/keelson/providers/internal/pluginkit"
+	"github.com/keelson/keelson/internal/pluginkit"
 )
 
 // shutdownTimeout allows for systemd, which waits 90 s at each of several stages for what does not stop.

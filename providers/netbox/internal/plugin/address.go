@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/keelson/keelson/internal/netboxapi"
-	"github.com/keelson/keelson/providers/internal/pluginkit"
+	"github.com/keelson/keelson/internal/pluginkit"
 )
 
 type addressInputs struct {

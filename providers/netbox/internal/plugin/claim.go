@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/keelson/keelson/internal/netboxapi"
-	"github.com/keelson/keelson/providers/internal/pluginkit"
+	"github.com/keelson/keelson/internal/pluginkit"
 )
 
 // source is where addresses come from.

@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/keelson/keelson/internal/netboxapi"
-	"github.com/keelson/keelson/providers/internal/pluginkit"
+	"github.com/keelson/keelson/internal/pluginkit"
 )
 
 // ipam is one NetBox.
