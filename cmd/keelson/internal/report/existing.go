@@ -4,8 +4,8 @@ import "strings"
 
 const attachmentType = "oci:Core/volumeAttachment:VolumeAttachment"
 
-// tellOwnership reports whether a data disk or a reserved IP is handed over by its ID, or taken back.
-func (r reader) tellOwnership(s step, is role, name string) bool {
+// describeOwnership reports whether a data disk or a reserved IP is handed over by its ID, or taken back.
+func (r reader) describeOwnership(s step, is role, name string) bool {
 	if is != dataDisk && is != reservedIP || s.Op != same && s.Op != update || s.OldState.RetainOnDelete == s.NewState.RetainOnDelete {
 		return false
 	}
@@ -22,8 +22,8 @@ func (r reader) tellOwnership(s step, is role, name string) bool {
 	return true
 }
 
-// tellSwap covers a volume or an address that is named by its ID, and so has no step of its own.
-func (r reader) tellSwap(s step, is role) {
+// describeSwap covers a volume or an address that is named by its ID, and so has no step of its own.
+func (r reader) describeSwap(s step, is role) {
 	swaps := func(input string) bool {
 		return s.Op == replace && lookUp(s.OldState.Inputs, input) != lookUp(s.NewState.Inputs, input)
 	}

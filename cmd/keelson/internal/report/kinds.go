@@ -2,14 +2,14 @@ package report
 
 import "strings"
 
-// This file holds all that the report knows of the program's resources. Their names and types never change.
+// This file holds all that the report knows of the program's resources. Their types never change, and their names only by an alias.
 
 // role is what a resource is to an operator.
 type role int
 
 const (
-	// plumbing goes unmentioned.
-	plumbing role = iota
+	// unlisted is left out of the report.
+	unlisted role = iota
 	// other is listed by its type and name.
 	other
 	machine
@@ -35,8 +35,8 @@ const (
 	install
 	// drain is replaced for an upgrade, a rebuild, or a change that restarts the machine.
 	drain
-	// halt runs on the servers before a restore.
-	halt
+	// stopK3s runs on the servers before a restore.
+	stopK3s
 	// configure holds a node's packages, files, sysctls, services and commands. A node without any has none.
 	configure
 	// patch, reboot and reapply exist only where the host key of that name acts on a node.
@@ -48,10 +48,28 @@ const (
 	rotation
 )
 
-// nodeSteps holds the last word of a node's SSH steps, which are named NODE-WORD.
+// nodeSteps holds the roles of a node's SSH steps, which are named NODE-STEP.
+// A step that was renamed has both names here, because a preview shows the old one when it deletes the step.
 var nodeSteps = map[string]role{
-	"patch": patch, "reboot": reboot, "reapply": reapply, "snapshot": snapshot, "rotate": rotation,
-	"preflight": preflight, "apply": install, "drain": drain, "halt": halt, "configure": configure, "adopt": adoption, "prepare": prepare,
+	"preflight": preflight, "adopt": adoption, "prepare": prepare, "configure": configure, "drain": drain, "apply": install,
+	"patch": patch, "reboot": reboot, "reapply": reapply,
+	"stop-k3s": stopK3s, "halt": stopK3s,
+}
+
+// clusterSteps holds the roles of the SSH steps that belong to no node.
+var clusterSteps = map[string]role{"snapshot": snapshot, "rotate-tokens": rotation, "rotate": rotation}
+
+// identifyCommand returns the role of one of the cluster's SSH steps, and the name of its node.
+func identifyCommand(name string) (role, string) {
+	if stepRole, ok := clusterSteps[name]; ok {
+		return stepRole, ""
+	}
+	for step, stepRole := range nodeSteps {
+		if node, ok := strings.CutSuffix(name, "-"+step); ok {
+			return stepRole, node
+		}
+	}
+	return unlisted, name
 }
 
 // kind is a resource type. Where machines and data disks share one, a disk's name is NODE.DISK.
@@ -76,7 +94,7 @@ const commandType = "command:remote:Command"
 
 var kinds = withProviderKinds(map[string]kind{
 	"keelson:k3s:Cluster":                         {cluster, cluster, nil},
-	"keelson-netbox:index:Claim":                  {plumbing, plumbing, nil},
+	"keelson-netbox:index:Claim":                  {unlisted, unlisted, nil},
 	"keelson-netbox:index:Address":                {netboxAddress, netboxAddress, nil},
 	"kubernetes:helm.sh/v3:Release":               {argoCD, argoCD, nil},
 	"kubernetes:argoproj.io/v1alpha1:Application": {rootApp, rootApp, nil},
@@ -98,10 +116,9 @@ func identify(s step) (role, string) {
 	case isInCluster && parent == "keelson:argocd:Installation" && !known && token != "kubernetes:core/v1:Namespace":
 		return rootManifest, name
 	case token == commandType && kinds[parent].plain == cluster:
-		at := strings.LastIndex(name, "-")
-		return nodeSteps[name[at+1:]], name[:max(at, 0)]
+		return identifyCommand(name)
 	case !known && (strings.HasPrefix(token, "pulumi:") || strings.HasPrefix(token, "keelson:")):
-		return plumbing, name
+		return unlisted, name
 	// What a fleet's machines share, such as a template, is named FLEET.THING.
 	case !known || k.plain == machine && name == s.URN.Name():
 		return other, s.URN.Name()

@@ -2,7 +2,7 @@ package report
 
 import "fmt"
 
-func (r reader) tellAddress(s step, node string) {
+func (r reader) describeAddress(s step, node string) {
 	prefix, held := code(fmt.Sprint(s.NewState.Inputs["prefix"])), code(fmt.Sprint(s.OldState.Outputs["ip"]))
 	kept, keeps := s.NewState.Inputs["keep"].(string)
 	switch {

@@ -9,7 +9,7 @@ import (
 	"github.com/keelson/keelson/stacks/outputs"
 )
 
-func TestWhatBecomesOfAnAddressIsTold(t *testing.T) {
+func TestWhatBecomesOfAnAddressIsDescribed(t *testing.T) {
 	const token = "keelson-netbox:index:Address"
 	held := object{"outputs": object{"ip": "10.0.0.5"}}
 	free, kept := inputs(object{"prefix": "10.0.1.0/24"}), inputs(object{"prefix": "10.0.0.0/23", "keep": "10.0.0.5"})
@@ -36,7 +36,7 @@ func TestAPlainMachineRebootsWithoutADrainAndItsSystemDiskIsALoss(t *testing.T) 
 			Stack: &Stack{}, last: outputs.Outputs{Nodes: map[string]outputs.Node{"a": {Role: c.role}}},
 			nodes: map[string]map[role]step{"a": {machine: {Op: c.op, URN: "urn:pulumi:a::b::c:d:E::a", OldState: &state{}, NewState: &state{}}}},
 		}
-		r.tellNodes()
+		r.describeNodes()
 		assert.Len(t, r.restarts, c.restarts, c)
 		assert.Len(t, r.losses, c.losses, c)
 	}

@@ -10,26 +10,26 @@ import (
 	"github.com/keelson/keelson/stacks/config"
 )
 
-func (r reader) tellNodes() {
-	r.tellClusterLoss()
+func (r reader) describeNodes() {
+	r.describeClusterLoss()
 	for _, name := range sorted.Keys(r.nodes) {
 		steps := r.nodes[name]
-		if !r.tellAdoption(code(name), steps) {
-			r.tellMachine(code(name), steps[machine], steps[preflight], steps[install])
+		if !r.describeAdoption(code(name), steps) {
+			r.describeMachine(code(name), steps[machine], steps[preflight], steps[install])
 		}
 		if address := r.last.Nodes[name].PublicIP; steps[machine].ends() && address != "" {
 			add(&r.losses, "the public address %s goes with the machine of %s", code(address), code(name))
 		}
-		r.tellHostSettings(code(name), steps[configure], steps[install])
-		r.tellRestart(code(name), steps)
+		r.describeHostSettings(code(name), steps[configure], steps[install])
+		r.describeRestart(code(name), steps)
 		if r.last.Nodes[name].Role == string(config.None) {
-			r.tellPlainMachine(code(name), steps[machine])
+			r.describePlainMachine(code(name), steps[machine])
 		}
-		r.tellUpkeep(name, steps)
+		r.describeUpkeep(name, steps)
 	}
 }
 
-func (r reader) tellMachine(node string, machine, preflight, install step) {
+func (r reader) describeMachine(node string, machine, preflight, install step) {
 	switch {
 	case machine.Op == create:
 		add(&r.machines, "%s is **created**%s", node, machine.sizes())
@@ -48,8 +48,8 @@ func (r reader) tellMachine(node string, machine, preflight, install step) {
 	}
 }
 
-// tellPlainMachine counts its system disk as a loss: unlike a node's, nothing sets it up again.
-func (r reader) tellPlainMachine(name string, machine step) {
+// describePlainMachine counts its system disk as a loss: unlike a node's, nothing sets it up again.
+func (r reader) describePlainMachine(name string, machine step) {
 	switch {
 	case machine.ends():
 		add(&r.losses, "the system disk of the plain machine %s is erased, with all that was set up there", name)
@@ -58,8 +58,8 @@ func (r reader) tellPlainMachine(name string, machine step) {
 	}
 }
 
-// tellHostSettings cannot name the entries that change, as the step is encrypted. It says nothing of a node that comes, goes or is offline.
-func (r reader) tellHostSettings(node string, configure, install step) {
+// describeHostSettings cannot name the entries that change, as the step is encrypted. It says nothing of a node that comes, goes or is offline.
+func (r reader) describeHostSettings(node string, configure, install step) {
 	switch {
 	case install.Op == create || install.Op == remove:
 	case configure.Op == create:
@@ -71,7 +71,7 @@ func (r reader) tellHostSettings(node string, configure, install step) {
 	}
 }
 
-func (r reader) tellRestart(node string, steps map[role]step) {
+func (r reader) describeRestart(node string, steps map[role]step) {
 	drained := ""
 	if steps[drain].runs() {
 		drained = ", once it is drained"
@@ -80,7 +80,7 @@ func (r reader) tellRestart(node string, steps map[role]step) {
 	case steps[install].Op == create || steps[install].Op == remove || steps[preflight].Op == replace:
 	case steps[machine].Op == update && steps[drain].runs():
 		add(&r.restarts, "%s **reboots**%s", node, drained)
-	case steps[install].runs() || steps[halt].runs():
+	case steps[install].runs() || steps[stopK3s].runs():
 		add(&r.restarts, "K3s restarts on %s%s", node, drained)
 	case steps[install].Op == update && steps[install].NewState.Inputs["create"] == nil:
 		add(&r.cluster, "%s is marked offline", node)
@@ -89,8 +89,8 @@ func (r reader) tellRestart(node string, steps map[role]step) {
 	}
 }
 
-// tellClusterLoss looks for the two ways in which etcd loses what it holds.
-func (r reader) tellClusterLoss() {
+// describeClusterLoss looks for the two ways in which etcd loses what it holds.
+func (r reader) describeClusterLoss() {
 	var servers []string
 	for _, name := range sorted.Keys(r.last.Nodes) {
 		if r.last.Nodes[name].Role == string(config.Server) {
@@ -100,9 +100,9 @@ func (r reader) tellClusterLoss() {
 	// Several servers are rebuilt in turn, and each gets the data back from the others.
 	keepsData := func(name string) bool {
 		steps := r.nodes[name]
-		return outlives(steps) || steps[install].Op != remove && (len(servers) > 1 || !steps[preflight].ends() && !steps[machine].ends())
+		return keepsK3s(steps) || steps[install].Op != remove && (len(servers) > 1 || !steps[preflight].ends() && !steps[machine].ends())
 	}
-	if slices.ContainsFunc(servers, func(name string) bool { return r.nodes[name][halt].runs() }) {
+	if slices.ContainsFunc(servers, func(name string) bool { return r.nodes[name][stopK3s].runs() }) {
 		add(&r.losses, "the cluster goes back to a snapshot, and loses what has happened since")
 	} else if len(servers) > 0 && !slices.ContainsFunc(servers, keepsData) {
 		add(&r.losses, "no server that holds the cluster's data today remains (%s)", code(strings.Join(servers, ", ")))

@@ -10,23 +10,23 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// tellOCI covers who may reach which port, and backups. It reports whether it has said all of a step.
-func (r reader) tellOCI(s step) bool {
+// describeOCI covers who may reach which port, and backups. It reports whether it has said all of a step.
+func (r reader) describeOCI(s step) bool {
 	switch s.URN.Type() {
 	case "oci:NetworkLoadBalancer/listener:Listener":
-		return r.tellListener(s)
+		return r.describeListener(s)
 	case "oci:Core/volumeBackupPolicyAssignment:VolumeBackupPolicyAssignment":
-		r.tellBackups(s)
+		r.describeBackups(s)
 		return true
 	case "oci:Core/networkSecurityGroupSecurityRule:NetworkSecurityGroupSecurityRule":
-		return r.tellGroupRule(s)
+		return r.describeGroupRule(s)
 	case "oci:Core/securityList:SecurityList":
-		r.tellSecurityList(s)
+		r.describeSecurityList(s)
 	}
 	return false
 }
 
-func (r reader) tellBackups(s step) {
+func (r reader) describeBackups(s step) {
 	node, disk, _ := strings.Cut(s.name(), ".")
 	subject := "The data disk " + code(disk) + " of " + code(node)
 	switch {
@@ -41,13 +41,13 @@ func (r reader) tellBackups(s step) {
 	}
 }
 
-// tellListener goes by the name ACCOUNT.BALANCER.PORT.
-func (r reader) tellListener(s step) bool {
+// describeListener goes by the name ACCOUNT.BALANCER.PORT.
+func (r reader) describeListener(s step) bool {
 	words := strings.Split(s.name(), ".")
 	if len(words) != 3 {
 		return false
 	}
-	subject, was, is := "The balancer "+code(words[1]), describeListener(s.OldState.Inputs), describeListener(s.NewState.Inputs)
+	subject, was, is := "The balancer "+code(words[1]), formatListener(s.OldState.Inputs), formatListener(s.NewState.Inputs)
 	switch {
 	case s.Op == create && is != "":
 		add(&r.assets, "%s listens on %s", subject, is)
@@ -63,8 +63,8 @@ func (r reader) tellListener(s step) bool {
 	return true
 }
 
-// describeListener returns nothing for inputs that do not show the port.
-func describeListener(inputs map[string]any) string {
+// formatListener returns nothing for inputs that do not show the port.
+func formatListener(inputs map[string]any) string {
 	port, isKnown := inputs["port"].(float64)
 	if !isKnown {
 		return ""
@@ -92,8 +92,8 @@ func admissionOf(rule map[string]any) (admission, bool) {
 	return admission{}, false
 }
 
-// describeSources shows no range, as the stack file may have them encrypted.
-func describeSources(sources []string) string {
+// formatSources shows no range, as the stack file may have them encrypted.
+func formatSources(sources []string) string {
 	switch {
 	case len(sources) == 0:
 		return "nobody"
@@ -105,8 +105,8 @@ func describeSources(sources []string) string {
 	return fmt.Sprintf("%d ranges", len(sources))
 }
 
-// tellGroupRule goes by the name ACCOUNT/RULE or ACCOUNT.BALANCER/RULE, where a dot may stand for the slash.
-func (r reader) tellGroupRule(s step) bool {
+// describeGroupRule goes by the name ACCOUNT/RULE or ACCOUNT.BALANCER/RULE, where a dot may stand for the slash.
+func (r reader) describeGroupRule(s step) bool {
 	inputs, verb := s.NewState.Inputs, "admits"
 	if s.Op == remove {
 		inputs, verb = s.OldState.Inputs, "no longer admits"
@@ -121,11 +121,11 @@ func (r reader) tellGroupRule(s step) bool {
 	if len(words) > 1 {
 		subject = "The balancer " + code(words[1])
 	}
-	add(&r.assets, "%s %s %s to %s", subject, verb, describeSources([]string{rule.source}), code(rule.ports))
+	add(&r.assets, "%s %s %s to %s", subject, verb, formatSources([]string{rule.source}), code(rule.ports))
 	return true
 }
 
-func (r reader) tellSecurityList(s step) {
+func (r reader) describeSecurityList(s step) {
 	if s.Op != update {
 		return
 	}
@@ -134,7 +134,7 @@ func (r reader) tellSecurityList(s step) {
 		if slices.Equal(was[ports], is[ports]) {
 			continue
 		}
-		before, after := describeSources(was[ports]), describeSources(is[ports])
+		before, after := formatSources(was[ports]), formatSources(is[ports])
 		if before == after {
 			before = "others"
 		}

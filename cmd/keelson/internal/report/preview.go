@@ -110,9 +110,9 @@ func (s step) name() string {
 // ends reports whether the thing that exists today is deleted.
 func (s step) ends() bool { return (s.Op == remove || s.Op == replace) && !s.OldState.RetainOnDelete }
 
-// lookUp follows a path such as "disks[0].size".
+// lookUp returns the input at a path such as "disks[0].size", or nil.
 func lookUp(inputs map[string]any, path string) any {
 	steps, _ := resource.ParsePropertyPath(path)
 	value, _ := steps.Get(resource.NewPropertyValue(inputs))
-	return value.V
+	return value.Mappable()
 }

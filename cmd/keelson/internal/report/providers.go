@@ -12,7 +12,7 @@ var providerKinds = map[config.Provider]map[string]kind{
 	config.ProviderLibvirt: {
 		"keelson-libvirt:index:Domain": {machine, other, []size{{"CPUs", "cpus", 0}, {"memory", "memoryBytes", 1}, {"disk", "systemDiskBytes", 1}}},
 		// A system disk is told of with its machine.
-		"keelson-libvirt:index:Volume": {plumbing, dataDisk, []size{{"disk", "bytes", 1}}},
+		"keelson-libvirt:index:Volume": {unlisted, dataDisk, []size{{"disk", "bytes", 1}}},
 	},
 	config.ProviderOCI: {
 		"oci:Core/instance:Instance": {machine, other, []size{

@@ -30,8 +30,8 @@ func rawness(entries map[string]diskEntry, node string) map[string]bool {
 	return disks
 }
 
-// tellRawDisks reads the stack file, as no resource shows which of its disks are raw. A section that is secret as a whole shows nothing.
-func (r reader) tellRawDisks(values map[string]string) {
+// describeRawDisks reads the stack file, as no resource shows which of its disks are raw. A section that is secret as a whole shows nothing.
+func (r reader) describeRawDisks(values map[string]string) {
 	var entries map[string]diskEntry
 	if json.Unmarshal([]byte(values[config.Namespace+":nodes"]), &entries) != nil || r.Failed() {
 		return

@@ -1,7 +1,7 @@
 package report
 
-// tellRecovery leaves out the steps that only keep their records.
-func (r reader) tellRecovery(s step, is role) {
+// describeRecovery leaves out the steps that only keep their records.
+func (r reader) describeRecovery(s step, is role) {
 	switch {
 	case !s.runs():
 	case is == snapshot:

@@ -132,8 +132,9 @@ func TestWhatCountsAsALoss(t *testing.T) {
 		"three servers, in turn": {3, []object{nodeStep("replace", "server-1-preflight"), nodeStep("replace", "server-2-preflight"), nodeStep("replace", "server-3-preflight")}, none},
 		"three servers, for good": {3, []object{nodeStep("delete", "server-1-apply"), nodeStep("delete", "server-2-apply"), nodeStep("delete", "server-3-apply")},
 			"no server that holds"},
-		"a restore":             {3, []object{nodeStep("replace", "server-1-halt")}, "goes back to a snapshot"},
-		"a halt that runs none": {3, []object{child("replace", "k3s", commandType, "-server-1-halt")}, none},
+		"a restore":                         {3, []object{nodeStep("replace", "server-1-stop-k3s")}, "goes back to a snapshot"},
+		"a restore, by the step's old name": {3, []object{nodeStep("replace", "server-1-halt")}, "goes back to a snapshot"},
+		"a halt that runs none":             {3, []object{child("replace", "k3s", commandType, "-server-1-halt")}, none},
 	} {
 		stack := preview(t, test.servers, test.steps...)
 		require.Equal(t, test.loss != none, stack.Loses(), name)

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 )
 
 // setting is an input of a machine that may be shown. It holds names and numbers, and never a credential.
@@ -57,7 +55,7 @@ func (s step) changedSettings() (parts []string) {
 	if !hasSettings {
 		return nil
 	}
-	if template := describe(plain(s.NewState.Inputs, "clone.vmId"), nil); template != "" && s.Op != update {
+	if template := formatSetting(lookUp(s.NewState.Inputs, "clone.vmId"), nil); template != "" && s.Op != update {
 		parts = append(parts, "template "+code(template))
 	}
 	for _, setting := range its {
@@ -82,23 +80,18 @@ func (s step) newSettings() string {
 	return ""
 }
 
-func (s setting) in(state *state) string { return describe(plain(state.Inputs, s.path), s.fields) }
-
-// plain is lookUp for a value that may be a list or a block.
-func plain(inputs map[string]any, path string) any {
-	steps, _ := resource.ParsePropertyPath(path)
-	value, _ := steps.Get(resource.NewPropertyValue(inputs))
-	return value.Mappable()
+func (s setting) in(state *state) string {
+	return formatSetting(lookUp(state.Inputs, s.path), s.fields)
 }
 
-// describe leaves out what is empty or off. Of a block's fields, it names those that do not speak for themselves.
-func describe(value any, fields []string) string {
+// formatSetting leaves out what is empty or off. Of a block's fields, it names those that do not speak for themselves.
+func formatSetting(value any, fields []string) string {
 	var parts []string
 	switch value := value.(type) {
 	case nil:
 	case []any:
 		for _, item := range value {
-			parts = append(parts, describe(item, fields))
+			parts = append(parts, formatSetting(item, fields))
 		}
 		return strings.Join(parts, ", ")
 	case map[string]any:

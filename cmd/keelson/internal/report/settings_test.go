@@ -9,7 +9,7 @@ import (
 	"github.com/keelson/keelson/stacks/outputs"
 )
 
-func TestProxmoxSettingsAreTold(t *testing.T) {
+func TestProxmoxSettingsAreDescribed(t *testing.T) {
 	plain := func() object {
 		return inputs(object{
 			"clone": object{"vmId": 9000}, "cpu": object{"type": "x86-64-v2-AES"}, "bios": "seabios", "networkDevices": []any{object{"bridge": "vmbr0"}},
@@ -27,21 +27,21 @@ func TestProxmoxSettingsAreTold(t *testing.T) {
 			},
 		})
 	}
-	told := func(op string, states ...object) []string {
+	described := func(op string, states ...object) []string {
 		return preview(t, 1, child(op, "proxmox", proxmoxVM, "-gpu", states...)).machines
 	}
-	assert.Equal(t, []string{"`gpu` is **created**: template `9000`"}, told("create", object{}, plain()))
+	assert.Equal(t, []string{"`gpu` is **created**: template `9000`"}, described("create", object{}, plain()))
 	assert.Equal(t, []string{"`gpu` changes: CPU type `x86-64-v2-AES` → `host`, machine type `q35`, firmware `seabios` → `ovmf`, " +
 		"PCI devices `gpu, 0000:01:00`, USB devices `1-2`, MTU `1450`, search domain `lan`, tags `a, b`, pool `k3s`, start order `0 upDelay=30`, " +
-		"eth1 `vmbr1 vlanId=7 firewall`, address of eth1 `10.7.0.2/24`"}, told("update", plain(), full()))
-	assert.Contains(t, told("update", full(), plain())[0], "no PCI devices (was `gpu, 0000:01:00`)")
-	assert.Contains(t, told("replace", full(), plain())[0], "the new one has template `9000`, CPU type `host` → `x86-64-v2-AES`, no machine type (was `q35`), firmware `ovmf` → `seabios`")
+		"eth1 `vmbr1 vlanId=7 firewall`, address of eth1 `10.7.0.2/24`"}, described("update", plain(), full()))
+	assert.Contains(t, described("update", full(), plain())[0], "no PCI devices (was `gpu, 0000:01:00`)")
+	assert.Contains(t, described("replace", full(), plain())[0], "the new one has template `9000`, CPU type `host` → `x86-64-v2-AES`, no machine type (was `q35`), firmware `ovmf` → `seabios`")
 }
 
-func TestDisksThatBecomeRawOrMountedAreTold(t *testing.T) {
+func TestDisksThatBecomeRawOrMountedAreDescribed(t *testing.T) {
 	r := reader{Stack: &Stack{}, nodes: map[string]map[role]step{"store-1": nil, "store-2": nil, "gpu": nil}}
 	r.last.Nodes = map[string]outputs.Node{"store-2": {RawDisks: &map[string]string{"osd": "/dev/a"}}, "gpu": {RawDisks: &map[string]string{"osd": "/dev/a"}}}
-	r.tellRawDisks(map[string]string{"keelson:nodes": `{"gpu": {"dataDisks": {"osd": {"raw": true}}},
+	r.describeRawDisks(map[string]string{"keelson:nodes": `{"gpu": {"dataDisks": {"osd": {"raw": true}}},
 		"store": {"count": 2, "dataDisks": {"osd": {"raw": true}}, "members": {"store-2": {"dataDisks": {"osd": {"raw": false, "mount": "/mnt/a"}}}}}}`})
 	require.Len(t, r.assets, 2)
 	assert.Contains(t, r.assets[0], "`osd` of `store-1` is raw from now on")

@@ -53,12 +53,12 @@ func Read(name string, text []byte) Stack {
 	r := reader{Stack: &stack, last: lastOutputs(steps), nodes: map[string]map[role]step{}}
 	for _, s := range steps {
 		stack.name = s.URN.Stack().String()
-		r.sort(s)
+		r.describeStep(s)
 	}
-	r.tellVersion(d.Config)
-	r.tellVIP(d.Config)
-	r.tellNodes()
-	r.tellRawDisks(d.Config)
+	r.describeVersion(d.Config)
+	r.describeVIP(d.Config)
+	r.describeNodes()
+	r.describeRawDisks(d.Config)
 	return stack
 }
 
@@ -83,31 +83,31 @@ func (s step) verb() string {
 	return verbs[s.Op]
 }
 
-func (r reader) sort(s step) {
+func (r reader) describeStep(s step) {
 	is, name := identify(s)
-	r.tellSwap(s, is)
-	changesHands := r.tellOwnership(s, is, name)
-	if is != plumbing && !changesHands && s.OldState.Protect && !s.NewState.Protect && (s.Op == same || s.Op == update) {
+	r.describeSwap(s, is)
+	changesHands := r.describeOwnership(s, is, name)
+	if is != unlisted && !changesHands && s.OldState.Protect && !s.NewState.Protect && (s.Op == same || s.Op == update) {
 		add(&r.assets, "%s is no longer protected against deletion", code(name))
 	}
-	if s.Op == same || r.tellOCI(s) {
+	if s.Op == same || r.describeOCI(s) {
 		return
 	}
 	switch is {
-	case plumbing:
-	case machine, preflight, adoption, prepare, install, drain, halt, configure, patch, reboot, reapply:
+	case unlisted:
+	case machine, preflight, adoption, prepare, install, drain, stopK3s, configure, patch, reboot, reapply:
 		if r.nodes[name] == nil {
 			r.nodes[name] = map[role]step{}
 		}
 		r.nodes[name][is] = s
 	case snapshot, rotation:
-		r.tellRecovery(s, is)
+		r.describeRecovery(s, is)
 	case dataDisk:
-		r.tellDisk(s, name)
+		r.describeDisk(s, name)
 	case reservedIP, balancer:
-		r.tellBalancer(s, is, name[strings.Index(name, ".")+1:])
+		r.describeBalancer(s, is, name[strings.Index(name, ".")+1:])
 	case netboxAddress:
-		r.tellAddress(s, code(name))
+		r.describeAddress(s, code(name))
 	case cluster:
 		add(&r.cluster, "The K3s cluster %s", s.verb())
 	case argoCD:
@@ -125,7 +125,7 @@ func (r reader) sort(s step) {
 	}
 }
 
-func (r reader) tellDisk(s step, name string) {
+func (r reader) describeDisk(s step, name string) {
 	node, disk, _ := strings.Cut(name, ".")
 	subject := fmt.Sprintf("data disk %s of %s", code(disk), code(node))
 	switch {
@@ -140,7 +140,7 @@ func (r reader) tellDisk(s step, name string) {
 	}
 }
 
-func (r reader) tellBalancer(s step, is role, name string) {
+func (r reader) describeBalancer(s step, is role, name string) {
 	switch {
 	case is == reservedIP && s.ends():
 		address, _ := s.OldState.Outputs["ipAddress"].(string)
@@ -154,7 +154,7 @@ func (r reader) tellBalancer(s step, is role, name string) {
 	}
 }
 
-func (r reader) tellVersion(values map[string]string) {
+func (r reader) describeVersion(values map[string]string) {
 	var section struct{ Version config.Version }
 	// A section that is secret as a whole shows no version.
 	if json.Unmarshal([]byte(values[config.Namespace+":k3s"]), &section) != nil || r.Failed() {

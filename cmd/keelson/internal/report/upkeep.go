@@ -9,7 +9,7 @@ func hasUpkeep(steps map[role]step) bool {
 	return steps[patch].isDue() || steps[reboot].isDue() || steps[reapply].isDue()
 }
 
-func (r reader) tellUpkeep(name string, steps map[role]step) {
+func (r reader) describeUpkeep(name string, steps map[role]step) {
 	node, outage := code(name), ""
 	if r.isOnlyServer(name) {
 		outage = "; it is the only server, so the API is down while it reboots"

@@ -6,8 +6,8 @@ import (
 	"github.com/keelson/keelson/stacks/config"
 )
 
-// tellVIP names a change of the API's address, after which each copy of the kubeconfig has to be fetched again.
-func (r reader) tellVIP(values map[string]string) {
+// describeVIP names a change of the API's address, after which each copy of the kubeconfig has to be fetched again.
+func (r reader) describeVIP(values map[string]string) {
 	var section struct{ VIP string }
 	// A section that is secret as a whole shows no address.
 	if json.Unmarshal([]byte(values[config.Namespace+":k3s"]), &section) != nil || r.Failed() {

@@ -9,7 +9,7 @@ import (
 	"github.com/keelson/keelson/stacks/outputs"
 )
 
-func TestAChangeOfTheVirtualIPIsTold(t *testing.T) {
+func TestAChangeOfTheVirtualIPIsDescribed(t *testing.T) {
 	for _, test := range []struct{ last, section, wanted string }{
 		{"", `{}`, `^$`},
 		{"10.0.0.9", `{"vip": "10.0.0.9"}`, `^$`},
@@ -19,7 +19,7 @@ func TestAChangeOfTheVirtualIPIsTold(t *testing.T) {
 		{"10.0.0.9", `{"vip": "10.0.0.8"}`, `moves from the virtual IP .10.0.0.9. to .10.0.0.8.`},
 	} {
 		r := reader{Stack: &Stack{}, last: outputs.Outputs{VIP: test.last}}
-		r.tellVIP(map[string]string{"keelson:k3s": test.section})
+		r.describeVIP(map[string]string{"keelson:k3s": test.section})
 		assert.Regexp(t, test.wanted, strings.Join(r.cluster, "\n"))
 	}
 }
