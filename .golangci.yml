@@ -51,6 +51,30 @@ linters:
             - { pkg: github.com/pulumi/pulumi/sdk/v3/go/pulumi, desc: config and outputs register nothing }
             - { pkg: github.com/keelson/keelson/bootstrap, desc: config and outputs register nothing }
             - { pkg: github.com/keelson/keelson/components, desc: config and outputs register nothing }
+        decoder:
+          files: ["**/stacks/config/internal/decode/**"]
+          list-mode: lax
+          allow:
+            - github.com/keelson/keelson/stacks/config/internal/decode
+          deny:
+            - { pkg: github.com/keelson/keelson/stacks, desc: the decoder does not know the schema }
+        leaves:
+          files: ["${config-path}/internal/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/keelson/keelson, desc: a package in internal/ imports nothing else of ours }
+        outside-the-cli:
+          files: ["$all", "!**/cmd/keelson/**"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/keelson/keelson/cmd, desc: only the CLI uses the CLI's packages }
+            - { pkg: k8s.io/client-go, desc: "users compile the program before their first update, so only the CLI may use client-go" }
+        cli:
+          files: ["**/cmd/keelson/**"]
+          list-mode: lax
+          deny:
+            - { pkg: k8s.io/client-go/kubernetes, desc: the typed clientset compiles every Kubernetes API; use rest }
+            - { pkg: k8s.io/api/, desc: declare the few fields that are read }
   exclusions:
     rules:
       # A deferred Close of something that was only read has nothing to report.

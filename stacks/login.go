@@ -12,7 +12,7 @@ import (
 
 	"github.com/keelson/keelson/bootstrap/host"
 	"github.com/keelson/keelson/components/machine"
-	"github.com/keelson/keelson/internal/kept"
+	"github.com/keelson/keelson/internal/stash"
 	"github.com/keelson/keelson/stacks/config"
 	"github.com/keelson/keelson/stacks/outputs"
 )
@@ -72,7 +72,7 @@ func stackKey(ctx *pulumi.Context) (pulumi.StringInput, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making an SSH key: %w", err)
 	}
-	secrets, err := kept.NewSecrets(ctx, "ssh-key", map[string]string{"privateKey": string(pem.EncodeToMemory(block))})
+	secrets, err := stash.NewSecrets(ctx, "ssh-key", map[string]string{"privateKey": string(pem.EncodeToMemory(block))})
 	if err != nil {
 		return nil, err
 	}

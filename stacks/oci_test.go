@@ -19,7 +19,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/keelson/keelson/internal/mocks"
-	"github.com/keelson/keelson/internal/privatefile"
 )
 
 const (
@@ -234,13 +233,14 @@ func TestOCIEmptyLookUps(t *testing.T) {
 
 	home := t.TempDir()
 	t.Setenv("TF_HOME_OVERRIDE", home)
+	require.NoError(t, os.Mkdir(home+"/.oci", 0o700))
 	const login = "[SECOND]\nuser=me\nfingerprint=12:34\nkey_file=key.pem\n"
 	for profile, advice := range map[string]string{
 		login + "tenancy=" + tenancy0214: "is for the tenancy " + tenancy0214 + ", not " + tenancy0213,
 		login:                            "has no tenancy",
 		login + "tenancy=" + tenancy0213: "gives the user, fingerprint, tenancy and key_file of a user of " + tenancy0213,
 	} {
-		require.NoError(t, privatefile.Write(home+"/.oci/config", []byte(profile)))
+		require.NoError(t, os.WriteFile(home+"/.oci/config", []byte(profile), 0o600))
 		assert.Regexp(t, `cannot log in to account 0213; .*\[SECOND\] in \S+ `+advice, refused("getAvailabilityDomains"))
 	}
 }

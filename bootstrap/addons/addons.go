@@ -10,8 +10,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/keelson/keelson/bootstrap/internal/deploy"
-	"github.com/keelson/keelson/internal/kept"
 	"github.com/keelson/keelson/internal/sorted"
+	"github.com/keelson/keelson/internal/stash"
 )
 
 const setType = "keelson:addons:Set"
@@ -124,11 +124,11 @@ func (a Args) order() ([]string, error) {
 // readState first finds out whether the state has the set, as the engine cannot answer for a stack that is empty.
 func (in *installer) readState() error {
 	offered := rand.Text()
-	stash, err := kept.NewSecrets(in.ctx, in.name, map[string]string{"set": offered}, pulumi.Parent(in.set))
+	stored, err := stash.NewSecrets(in.ctx, in.name, map[string]string{"set": offered}, pulumi.Parent(in.set))
 	if err != nil {
 		return err
 	}
-	if stored, _ := deploy.Await[string](in.ctx, stash.Get("set")); stored == "" || stored == offered {
+	if value, _ := deploy.Await[string](in.ctx, stored.Get("set")); value == "" || value == offered {
 		return nil
 	}
 	return in.target.ReadState(setType)

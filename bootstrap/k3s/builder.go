@@ -11,8 +11,8 @@ import (
 
 	"github.com/keelson/keelson/bootstrap/remote"
 	"github.com/keelson/keelson/components/machine"
-	"github.com/keelson/keelson/internal/kept"
 	"github.com/keelson/keelson/internal/sorted"
+	"github.com/keelson/keelson/internal/stash"
 )
 
 // builder registers a cluster's steps as its plan says.
@@ -26,7 +26,7 @@ type builder struct {
 	cluster *Cluster
 	options pulumi.ResourceOption
 
-	passwords                     *kept.Secrets
+	passwords                     *stash.Secrets
 	serverPassword, agentPassword pulumi.StringOutput
 	// serverToken and agentToken are the passwords that K3s gets.
 	serverToken, agentToken pulumi.StringOutput
@@ -113,7 +113,7 @@ func (b *builder) resultOf(step *remote.Step, name string) string {
 
 func (b *builder) addPasswords() (err error) {
 	offered := map[string]string{"server": rand.Text(), "agent": rand.Text()}
-	b.passwords, err = kept.NewSecrets(b.ctx, b.name, offered, pulumi.Parent(b.cluster))
+	b.passwords, err = stash.NewSecrets(b.ctx, b.name, offered, pulumi.Parent(b.cluster))
 	if err != nil {
 		return err
 	}

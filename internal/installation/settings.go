@@ -3,13 +3,12 @@ package installation
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
-
-	"github.com/keelson/keelson/internal/sorted"
 )
 
 // Settings holds K3s's settings by the long name of their flag.
@@ -23,6 +22,16 @@ type Value struct {
 	Text string
 	// File is the config file, unit file or environment file that gives it.
 	File string
+}
+
+// FromFiles returns the settings in some config files, without those of a unit.
+func FromFiles(files ...File) (Settings, error) { return mergeSettings(Unit{}, files, nil) }
+
+// FromArguments returns the settings of a command line.
+func FromArguments(arguments []string) Settings {
+	settings := Settings{}
+	settings.addArguments(arguments, "")
+	return settings
 }
 
 // Texts returns the setting's values.
@@ -65,7 +74,7 @@ var serverVariables = strings.Fields("K3S_AGENT_TOKEN K3S_CLUSTER_ K3S_KUBECONFI
 
 // FlagVariables names the variables that K3s takes in place of a flag, in the given role.
 func FlagVariables(role string) []string {
-	return slices.DeleteFunc(sorted.Keys(flagVariables), func(name string) bool {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(flagVariables)), func(name string) bool {
 		return role != "server" && slices.ContainsFunc(serverVariables, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 	})
 }
@@ -121,7 +130,7 @@ func (s Settings) addConfigFile(file File) error {
 	if yaml.Unmarshal([]byte(file.Content), &entries) != nil {
 		return fmt.Errorf("%s is not a YAML section with each key once; correct it", file.Path)
 	}
-	for _, key := range sorted.Keys(entries) {
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
 		name, appends := strings.CutSuffix(key, "+")
 		flag := cmp.Or(shortFlags[name], name)
 		if !appends {

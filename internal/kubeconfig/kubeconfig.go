@@ -1,4 +1,6 @@
-// Package kubeconfig reads and writes the kubeconfig of a cluster's administrator, and puts it where kubectl finds it.
+// Package kubeconfig reads and writes the kubeconfig of a cluster's administrator, and makes simple API requests with it.
+//
+// It is for the Pulumi program, which users compile before their first update and so goes without client-go. The CLI uses client-go.
 package kubeconfig
 
 import (
@@ -10,8 +12,6 @@ import (
 	"time"
 
 	"gopkg.in/yaml.v3"
-
-	"github.com/keelson/keelson/internal/privatefile"
 )
 
 // Admin is one cluster and its administrator's login. The data fields hold PEM in base64.
@@ -47,7 +47,7 @@ type entry struct {
 	Context contextEntry `yaml:"context,omitempty"`
 }
 
-// file holds what K3s writes. client-go's type would bring most of Kubernetes into the build.
+// file has the fields that K3s writes.
 type file struct {
 	APIVersion     string  `yaml:"apiVersion"`
 	Kind           string  `yaml:"kind"`
@@ -62,7 +62,7 @@ func Parse(text string) (Admin, error) {
 	var f file
 	// The parser's own errors quote the text, which holds a key.
 	if yaml.Unmarshal([]byte(text), &f) != nil || len(f.Clusters) != 1 || len(f.Users) != 1 {
-		return Admin{}, errors.New("the stack's outputs hold no kubeconfig; run `pulumi up` to its end")
+		return Admin{}, errors.New("the stack's outputs have no kubeconfig; run `pulumi up` until it succeeds")
 	}
 	return Admin{Name: f.CurrentContext, Cluster: f.Clusters[0].Cluster, User: f.Users[0].User}, nil
 }
@@ -77,25 +77,15 @@ func (a Admin) file() file {
 }
 
 // Text returns the kubeconfig.
-func (a Admin) Text() (string, error) { return encode(a.file()) }
-
-func encode(document any) (string, error) {
+func (a Admin) Text() (string, error) {
 	var text strings.Builder
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
-	err := encoder.Encode(document)
+	err := encoder.Encode(a.file())
 	return text.String(), err
 }
 
-func write(path string, document any) error {
-	text, err := encode(document)
-	if err != nil {
-		return err
-	}
-	return privatefile.Write(path, []byte(text))
-}
-
-// Expiry returns the end of the first certificate in a PEM file that is given in base64.
+// Expiry returns when the first certificate in a base64-encoded PEM file expires.
 func Expiry(encoded string) (time.Time, bool) {
 	text, _ := base64.StdEncoding.DecodeString(encoded)
 	block, _ := pem.Decode(text)

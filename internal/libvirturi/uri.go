@@ -4,10 +4,10 @@ package libvirturi
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
+	"slices"
 	"strings"
-
-	"github.com/keelson/keelson/internal/sorted"
 )
 
 // URI locates a system libvirt daemon. Empty fields are left to the defaults and to the operator's SSH config.
@@ -43,7 +43,7 @@ func Parse(text string) (URI, error) {
 	if err != nil {
 		return URI{}, errors.New("has options that cannot be read; write them as ?name=value&name=value")
 	}
-	for _, name := range sorted.Keys(query) {
+	for _, name := range slices.Sorted(maps.Keys(query)) {
 		option, known := options[name]
 		if !known {
 			return URI{}, fmt.Errorf("has the option %q; use only socket, keyfile and known_hosts, and put the rest in your SSH config", name)

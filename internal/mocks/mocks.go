@@ -17,8 +17,6 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
-
-	"github.com/keelson/keelson/internal/sorted"
 )
 
 // World answers for all providers. Its zero value echoes inputs, and lets SSH steps succeed.
@@ -60,7 +58,7 @@ func (w *World) Run(program pulumi.RunFunc) error {
 }
 
 // Names lists the resources as "TYPE NAME", sorted.
-func (w *World) Names() []string { return sorted.Keys(w.Resources) }
+func (w *World) Names() []string { return slices.Sorted(maps.Keys(w.Resources)) }
 
 // Input returns a resource's input at a path such as "connection.host", with secrets unwrapped; nil if there is none.
 func (w *World) Input(name, path string) any {

@@ -20,7 +20,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/keelson/keelson/internal/gittest"
-	"github.com/keelson/keelson/internal/privatefile"
 	"github.com/keelson/keelson/lab/internal/tools"
 )
 
@@ -178,13 +177,15 @@ func publishModule(t *testing.T, dir string) published {
 	require.NoError(t, zip.CreateFromDir(&archive, module.Version{Path: modulePath, Version: version.name}, dir))
 	requirements, err := os.ReadFile(filepath.Join(dir, "go.mod"))
 	require.NoError(t, err)
+	versions := filepath.Join(version.proxy, modulePath, "@v")
+	require.NoError(t, os.MkdirAll(versions, 0o700))
 	for name, content := range map[string][]byte{
 		"list":                 []byte(version.name + "\n"),
 		version.name + ".info": fmt.Appendf(nil, `{"Version": %q}`, version.name),
 		version.name + ".mod":  requirements,
 		version.name + ".zip":  archive.Bytes(),
 	} {
-		require.NoError(t, privatefile.Write(filepath.Join(version.proxy, modulePath, "@v", name), content))
+		require.NoError(t, os.WriteFile(filepath.Join(versions, name), content, 0o600))
 	}
 	cache := outside(t, dir, "go", "env", "GOMODCACHE")
 	t.Cleanup(func() {

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/keelson/keelson/cmd/keelson/internal/checklist"
-	"github.com/keelson/keelson/internal/privatefile"
+	"github.com/keelson/keelson/cmd/keelson/internal/privatefile"
 	"github.com/keelson/keelson/internal/shell"
 	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/config"

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/keelson/keelson/cmd/keelson/internal/checklist"
+	"github.com/keelson/keelson/cmd/keelson/internal/privatefile"
 	"github.com/keelson/keelson/internal/gittest"
-	"github.com/keelson/keelson/internal/privatefile"
 	"github.com/keelson/keelson/stacks/config"
 )
 

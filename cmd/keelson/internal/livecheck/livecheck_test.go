@@ -19,7 +19,7 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 
 	"github.com/keelson/keelson/cmd/keelson/internal/checklist"
-	"github.com/keelson/keelson/internal/privatefile"
+	"github.com/keelson/keelson/cmd/keelson/internal/privatefile"
 	"github.com/keelson/keelson/stacks/config"
 )
 

@@ -15,8 +15,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/keelson/keelson/cmd/keelson/internal/privatefile"
 	"github.com/keelson/keelson/internal/loginfault"
-	"github.com/keelson/keelson/internal/privatefile"
 	"github.com/keelson/keelson/internal/shell"
 	"github.com/keelson/keelson/stacks/config"
 	"github.com/keelson/keelson/stacks/outputs"

@@ -11,8 +11,14 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
 	"github.com/keelson/keelson/cmd/keelson/internal/checklist"
-	"github.com/keelson/keelson/internal/kubeconfig"
+	"github.com/keelson/keelson/cmd/keelson/internal/kubeconfigfile"
 )
 
 // getter returns the body of a GET to the Kubernetes API.
@@ -42,19 +48,32 @@ var errBehindBastion = errors.New("the API is behind a bastion")
 
 const apiTimeout = 30 * time.Second
 
-func directly(ctx context.Context, text string) (getter, error) {
-	admin, err := kubeconfig.Parse(text)
+// directGetter reaches the API from the operator's machine.
+func directGetter(ctx context.Context, kubeconfig string) (getter, error) {
+	admin, err := kubeconfigfile.Parse(kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	config, err := clientcmd.NewDefaultClientConfig(*admin.Config(), nil).ClientConfig()
+	if err != nil {
+		return nil, err
+	}
+	config.Timeout = apiTimeout
+	config.QPS = -1 // Requests go one at a time, and need no rate limit.
+	config.WarningHandler = rest.NoWarnings{}
+	config.NegotiatedSerializer = serializer.NewCodecFactory(runtime.NewScheme()).WithoutConversion()
+	client, err := rest.UnversionedRESTClientFor(config)
 	if err != nil {
 		return nil, err
 	}
 	return func(path string) ([]byte, error) {
-		ctx, cancel := context.WithTimeout(ctx, apiTimeout)
-		defer cancel()
-		return admin.Get(ctx, path)
+		// Without retries, an API that hangs up is reported at once.
+		return client.Get().RequestURI(path).MaxRetries(0).DoRaw(ctx)
 	}, nil
 }
 
-func through(run runner, server string) getter {
+// sshGetter runs kubectl on a server.
+func sshGetter(run runner, server string) getter {
 	return func(path string) ([]byte, error) {
 		printed, err := run(server, call("/usr/local/bin/k3s", "kubectl", "--kubeconfig", "/etc/rancher/k3s/k3s.yaml",
 			"--request-timeout", apiTimeout.String(), "get", "--raw", path))
@@ -85,7 +104,7 @@ func fetch[T any](get getter, collection, name string) fetched[T] {
 
 // askAPI falls back on a server's own kubectl, so that a closed port or an expired kubeconfig hides no other fault.
 func (s *survey) askAPI(ctx context.Context, run runner) {
-	get, err := directly(ctx, s.out.Kubeconfig)
+	get, err := directGetter(ctx, s.out.Kubeconfig)
 	if lead := s.out.Nodes[s.out.LeadServer]; lead.Bastion != nil && (lead.PublicIP == "" || s.out.VIP != "") && s.cfg.K3s.ProxyURL+s.cfg.K3s.APIHost == "" {
 		err = errBehindBastion
 	}
@@ -96,7 +115,7 @@ func (s *survey) askAPI(ctx context.Context, run runner) {
 		return
 	}
 	for _, name := range slices.DeleteFunc(s.reached(), func(name string) bool { return !s.isServer(name) }) {
-		if s.readObjects(through(run, name)) == nil {
+		if s.readObjects(sshGetter(run, name)) == nil {
 			s.api.through = name
 			return
 		}
@@ -143,7 +162,7 @@ func (s *survey) judgeAPI() checklist.List {
 		result = result.Fail(fmt.Sprintf("no server answers: %v", err), "See `journalctl -u k3s` on the servers; etcd needs a majority of them.")
 	case errors.Is(err, errBehindBastion):
 		result = result.OK("is behind the bastion, and answers on " + s.api.through)
-	case strings.Contains(err.Error(), "Unauthorized") || strings.Contains(err.Error(), "certificate"):
+	case apierrors.IsUnauthorized(err) || strings.Contains(err.Error(), "certificate"):
 		result = result.Fail(fmt.Sprintf("answers on %s, but not to the stack's kubeconfig: %v", s.api.through, err), renewKubeconfig)
 	default:
 		result = result.Fail(fmt.Sprintf("answers on %s, but is closed to you: %v", s.api.through, err), s.apiAccessRemedy())

@@ -41,7 +41,7 @@ func (n nodeSettings) compareRunning() checklist.List {
 		return checklist.List{n.result.Skip("its files are right, but no Node says what K3s has started with")}
 	}
 	running := installation.FromArguments(arguments)
-	differing := slices.DeleteFunc(running.Differences(n.found.Settings), func(flag string) bool {
+	differing := slices.DeleteFunc(differingFlags(running, n.found.Settings), func(flag string) bool {
 		isHidden := running.Text(flag) == omitted && n.found.Settings[flag] != nil
 		return isHidden || slices.Contains(joinFlags, flag) || running[flag] == nil && n.isFromEnvironment(flag)
 	})

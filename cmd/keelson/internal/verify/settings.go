@@ -109,7 +109,7 @@ func (n nodeSettings) compareFile(path string, wanted installation.Settings, ign
 		return n.drifted("%s is missing", path)
 	}
 	var differences []string
-	for _, flag := range wanted.Differences(settings) {
+	for _, flag := range differingFlags(wanted, settings) {
 		switch {
 		case slices.Contains(ignored, flag):
 		case settings[flag] == nil:
@@ -218,7 +218,7 @@ func (n nodeSettings) findForeignSettings() (found checklist.List) {
 	}
 	without, _ := installation.FromFiles(managed...) // The installation has been read, so each file parses.
 	flagsByFile := map[string][]string{}
-	for _, flag := range n.found.Settings.Differences(without) {
+	for _, flag := range differingFlags(n.found.Settings, without) {
 		// Only a config file can empty a setting, which then has no value to say which.
 		if n.found.Settings[flag] == nil {
 			files := strings.Join(foreign, " or ")

@@ -1,5 +1,5 @@
-// Package kept holds secrets that the program makes up once and the state keeps.
-package kept
+// Package stash stores secrets that the program generates once, in the stack's state.
+package stash
 
 import (
 	"fmt"
@@ -14,7 +14,7 @@ type Secrets struct {
 
 // NewSecrets stores the candidates on the first run. Later runs get those back, whatever they offer.
 func NewSecrets(ctx *pulumi.Context, name string, candidates map[string]string, opts ...pulumi.ResourceOption) (*Secrets, error) {
-	stash, err := pulumi.NewStash(ctx, name, &pulumi.StashArgs{Input: pulumi.ToSecret(pulumi.ToStringMap(candidates))},
+	stored, err := pulumi.NewStash(ctx, name, &pulumi.StashArgs{Input: pulumi.ToSecret(pulumi.ToStringMap(candidates))},
 		append([]pulumi.ResourceOption{
 			pulumi.IgnoreChanges([]string{"input"}),
 			pulumi.AdditionalSecretOutputs([]string{"input", "output"}),
@@ -22,7 +22,7 @@ func NewSecrets(ctx *pulumi.Context, name string, candidates map[string]string, 
 	if err != nil {
 		return nil, fmt.Errorf("registering %s: %w", name, err)
 	}
-	return &Secrets{stash}, nil
+	return &Secrets{stored}, nil
 }
 
 // Get returns one value. It waits for the ID too, so that a first preview shows nothing that differs from run to run.
