@@ -110,8 +110,10 @@ func TestWhichAddressANodeKeeps(t *testing.T) {
 			continue
 		}
 		require.Contains(t, world.Resources, addressOf+c.node, c.name)
-		assert.Equal(t, c.keep, world.Input(addressOf+c.node, "keep"), c.name)
-		if c.keep == nil {
+		if c.keep != nil {
+			assert.Equal(t, c.keep, world.Input(addressOf+c.node, "keep"), c.name)
+		} else {
+			assert.False(t, world.HasInput(addressOf+c.node, "keep"), c.name)
 			assert.Subset(t, world.Input(addressOf+c.node, "avoid"), []any{"10.0.0.30", "10.0.0.97"}, "a leaving machine's, and a kept one")
 		}
 	}

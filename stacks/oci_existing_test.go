@@ -242,7 +242,7 @@ func TestItsOwnIDHandsAVolumeOrAnAddressOver(t *testing.T) {
 		assert.NotContains(t, handedOver.Changed, handedOver.resource(name).Name)
 	}
 	assert.Contains(t, handedOver.resource(names[0]).RegisterRPC.GetIgnoreChanges(), "sizeInGbs")
-	assert.NotNil(t, handedOver.input("Command k3s-new-unmount", "delete"))
+	assert.True(t, handedOver.hasInput("Command k3s-new-unmount", "delete"))
 
 	undone := runExisting(t, &handedOver, inUse, asCreated...)
 	assert.Empty(t, undone.Deletes())
@@ -251,7 +251,7 @@ func TestItsOwnIDHandsAVolumeOrAnAddressOver(t *testing.T) {
 		assert.False(t, options.GetRetainOnDelete(), name)
 		assert.True(t, options.GetProtect(), name)
 	}
-	assert.Nil(t, undone.input("Command k3s-new-unmount", "delete"))
+	assert.False(t, undone.hasInput("Command k3s-new-unmount", "delete"))
 }
 
 func TestNothingOfTheStackIsNamedWhereItWouldBeDeleted(t *testing.T) {

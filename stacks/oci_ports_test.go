@@ -51,7 +51,7 @@ func TestOCIListenerWithoutTheNewKeysIsAsStored(t *testing.T) {
 	o := runOracle(t)
 	assert.Equal(t, "tcp-443", o.input("Listener oci-0214.ingress.443", "name"))
 	assert.Equal(t, "tcp-443", o.input("BackendSet oci-0214.ingress.443", "name"))
-	assert.Nil(t, o.input("Listener oci-0214.ingress.443", "isPpv2enabled"))
+	assert.False(t, o.hasInput("Listener oci-0214.ingress.443", "isPpv2enabled"))
 	assert.Equal(t, map[string]any{"protocol": "TCP"}, o.input("BackendSet oci-0214.ingress.443", "healthChecker"))
 }
 
@@ -79,7 +79,7 @@ func TestOCIListenerEditsUpdateNothingInPlace(t *testing.T) {
 	for i, a := range runs {
 		assert.True(t, a.resource(listener).RegisterRPC.GetDeleteBeforeReplace(), "a port has one listener")
 		assert.LessOrEqual(t, len(a.input(listener, "name").(string)), 32)
-		assert.Nil(t, a.input("Listener oci-a.web.6443", "isPpv2enabled"))
+		assert.False(t, a.hasInput("Listener oci-a.web.6443", "isPpv2enabled"))
 		for _, b := range runs[:i] {
 			assert.NotEqual(t, a.input(listener, "name"), b.input(listener, "name"))
 			for _, set := range without(a.named("BackendSet"), without(a.named("BackendSet"), b.named("BackendSet"))) {

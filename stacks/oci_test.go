@@ -84,6 +84,8 @@ func (o oracle) resource(name string) pulumi.MockResourceArgs { return o.Resourc
 
 func (o oracle) input(name, path string) any { return o.Input(o.key(name), path) }
 
+func (o oracle) hasInput(name, path string) bool { return o.HasInput(o.key(name), path) }
+
 func (o oracle) named(kind string) (names []string) {
 	for _, full := range o.Names() {
 		if name, ok := strings.CutPrefix(shortName(full), kind+" "); ok {
@@ -172,8 +174,8 @@ func TestOCIResourcesLandInTheirOwnTenancy(t *testing.T) {
 			account, place = "0213", compartment
 		}
 		assert.Contains(t, o.Resources[full].Provider, "pulumi:providers:oci::oci-"+account+"::", full)
-		if given := o.Input(full, "compartmentId"); given != nil && !strings.Contains(full, "Policy") {
-			assert.Equal(t, place, given, full)
+		if o.HasInput(full, "compartmentId") && !strings.Contains(full, "Policy") {
+			assert.Equal(t, place, o.Input(full, "compartmentId"), full)
 		}
 	}
 	assert.Equal(t, tenancy0213, o.input("Policy oci-0213", "compartmentId"))
@@ -252,7 +254,7 @@ func TestOCIInstancesRunUnlessOffline(t *testing.T) {
 	o.World = o.Next()
 	o.Config = newOracle(t, "    worker-a:\n", "    worker-a:\n      offline: true\n").Config
 	require.NoError(t, o.Run(Run))
-	assert.Nil(t, o.input("Instance oci-worker-a", "state"))
+	assert.False(t, o.hasInput("Instance oci-worker-a", "state"))
 	assert.Equal(t, "RUNNING", o.input("Instance oci-master", "state"))
 }
 
@@ -273,7 +275,7 @@ func TestOCIPeering(t *testing.T) {
 
 	assert.Contains(t, o.waitsFor("Policy oci-0214"), "Policy oci-0213")
 	assert.Subset(t, o.waitsFor("LocalPeeringGateway oci-0214"), []string{"Policy oci-0214", "LocalPeeringGateway oci-0213"})
-	assert.Nil(t, o.input("LocalPeeringGateway oci-0213", "peerId"))
+	assert.False(t, o.hasInput("LocalPeeringGateway oci-0213", "peerId"))
 	for account, peer := range map[string][2]string{"oci-0214": {"oci-0213-id", "10.1.0.0/16"}, "oci-0213": {"oci-0214-id", "10.0.0.0/16"}} {
 		assert.Equal(t, "0.0.0.0/0", o.input("RouteTable "+account, "routeRules[0].destination"))
 		assert.Equal(t, peer[1], o.input("RouteTable "+account, "routeRules[1].destination"))
@@ -339,7 +341,7 @@ func TestOCIInstances(t *testing.T) {
 	assert.Equal(t, "0213:R-AD-2", o.input("Instance oci-worker-b-2", "availabilityDomain"))
 	assert.Equal(t, "0213:R-AD-2", o.input("Volume oci-worker-b-2.minio", "availabilityDomain"))
 	assert.Equal(t, "ocid1.image.oc1.phx.pinned", o.input("Instance oci-micro", "sourceDetails.sourceId"))
-	assert.Nil(t, o.input("Instance oci-micro", "shapeConfig"))
+	assert.False(t, o.hasInput("Instance oci-micro", "shapeConfig"))
 
 	options := o.resource("Instance oci-worker-b-2").RegisterRPC
 	assert.ElementsMatch(t, []string{"sourceDetails.sourceId", "metadata"}, options.GetIgnoreChanges())

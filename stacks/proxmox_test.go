@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/keelson/keelson/internal/mocks"
+	"github.com/keelson/keelson/stacks/config"
 )
 
 const (
@@ -58,14 +60,18 @@ func runProxmox(t *testing.T, example string, edits ...string) *mocks.World {
 	return w
 }
 
-// requireInputs takes a JSON object of paths and their values.
+// requireInputs takes a JSON object of paths and their values. Null stands for an input that must be absent.
 func requireInputs(t *testing.T, w *mocks.World, name, want string) {
 	t.Helper()
 	require.Contains(t, w.Names(), name)
 	var values map[string]any
 	require.NoError(t, json.Unmarshal([]byte(want), &values))
 	for path, value := range values {
-		assert.Equal(t, value, w.Input(name, path), "%s of %s", path, name)
+		if value == nil {
+			assert.False(t, w.HasInput(name, path), "%s of %s", path, name)
+		} else {
+			assert.Equal(t, value, w.Input(name, path), "%s of %s", path, name)
+		}
 	}
 }
 
@@ -87,8 +93,24 @@ func TestEveryExampleRuns(t *testing.T) {
 				return others(args)
 			}
 			require.NoError(t, w.Run(Run))
+			requireWhatTheFileAsksFor(t, w, file)
 		})
 	}
+}
+
+func requireWhatTheFileAsksFor(t *testing.T, w *mocks.World, file string) {
+	t.Helper()
+	cfg, report := config.LoadFile(file)
+	require.NoError(t, report.Err())
+	for _, node := range cfg.Nodes {
+		assert.Contains(t, w.Dialled, "k3s-"+node.Name+"-apply")
+	}
+	for _, machine := range cfg.PlainMachines {
+		assert.Contains(t, w.Changed, string(machine.Provider)+"-"+machine.Name)
+		assert.NotContains(t, w.Changed, "k3s-"+machine.Name+"-apply")
+	}
+	assert.Equal(t, cfg.HasCluster(), slices.Contains(w.Dialled, "k3s-reconcile"))
+	assert.Equal(t, cfg.ArgoCD != nil, slices.Contains(w.Names(), "keelson:argocd:Installation argocd"))
 }
 
 func TestProxmoxClonesLeaveNothingToDefaults(t *testing.T) {

@@ -75,12 +75,31 @@ func TestEditsThatCannotFollowAreRefusedBeforeAnythingIsRegistered(t *testing.T)
 }
 
 func TestEditsThatCanFollow(t *testing.T) {
-	for _, edits := range [][]string{
-		{"v1.36.5+k3s1", "v1.36.5+k3s2"}, {"v1.36.5+k3s1", "v1.36.10+k3s1"}, {"v1.36.5+k3s1", "v1.37.0-rc1+k3s1"},
-		{"    worker:", "    renamed:"}, {"count: 2", "count: 1, generation: 3"}, {"count: 2", "count: 2, offline: true"},
-		{"+k3s1", "+k3s1, serverConfig: {secrets-encryption: false, cluster-dns: 10.43.0.10, flannel-backend: vxlan}"},
+	const version = "v1.36.5+k3s1"
+	all := []string{"server", "worker-1", "worker-2"}
+	for _, c := range []struct {
+		from, to string
+		// applied are the nodes whose apply step runs.
+		applied []string
+	}{
+		{version, "v1.36.5+k3s2", all},
+		{version, "v1.36.10+k3s1", all},
+		{version, "v1.37.0-rc1+k3s1", all},
+		{"    worker:", "    renamed:", []string{"renamed-1", "renamed-2"}},
+		{"count: 2", "count: 1, generation: 3", []string{"worker-1"}},
+		{"count: 2", "count: 2, offline: true", nil},
+		{version, version + ", serverConfig: {secrets-encryption: false, cluster-dns: 10.43.0.10, flannel-backend: vxlan}", []string{"server"}},
 	} {
-		assert.NoError(t, worldAfter(t, livingOutputs(), strings.NewReplacer(edits...).Replace(livingStack)).Run(Run), edits)
+		world := worldAfter(t, livingOutputs(), strings.Replace(livingStack, c.from, c.to, 1))
+		require.NoError(t, world.Run(Run), c.to)
+		var applied []string
+		for _, step := range world.Dialled {
+			if node, isApply := strings.CutSuffix(strings.TrimPrefix(step, "k3s-"), "-apply"); isApply {
+				applied = append(applied, node)
+			}
+		}
+		assert.ElementsMatch(t, c.applied, applied, c.to)
+		assert.Contains(t, world.Dialled, "k3s-reconcile", c.to)
 	}
 }
 

@@ -1,10 +1,12 @@
 package stacks
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
+	pulumiresource "github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -70,15 +72,26 @@ func TestNewNodesPrepareWhileTheFirstServerStarts(t *testing.T) {
 	}
 }
 
+// A failed step's error shows its command line, and so does the host's process list, even if the state encrypts it.
 func TestSecretsTravelOnlyOnStandardInput(t *testing.T) {
 	world := worldOfText(t, strings.Replace(livingStack, "k3s1", "k3s1, registries: {configs: {r.example.com: {auth: {username: u, password: canary}}}}", 1))
+	fixPasswords(world)
 	require.NoError(t, world.Run(Run))
-	const apply = "command:remote:Command k3s-worker-1-apply"
-	require.Contains(t, world.Input(apply, "stdin"), "canary")
-	assert.NotContains(t, world.Input("command:remote:Command k3s-worker-1-preflight", "stdin"), "canary", "its host's key is not pinned yet")
+	secrets := []string{"canary", "server-password", "agent-password"}
+	for _, secret := range secrets {
+		require.Contains(t, world.Input("command:remote:Command k3s-server-apply", "stdin"), secret)
+		assert.NotContains(t, world.Input("command:remote:Command k3s-server-preflight", "stdin"), secret, "its host's key is not pinned yet")
+	}
 	for name, resource := range world.Resources {
-		for key, input := range resource.Inputs {
-			assert.False(t, !input.IsSecret() && strings.Contains(input.String(), "canary"), "%s of %s", key, name)
+		for key, value := range mocks.Plain(resource.Inputs) {
+			text := fmt.Sprint(value)
+			if !slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(text, secret) }) {
+				continue
+			}
+			assert.True(t, resource.Inputs[pulumiresource.PropertyKey(key)].IsSecret(), "%s of %s is stored unencrypted", key, name)
+			if resource.TypeToken == "command:remote:Command" {
+				assert.Equal(t, "stdin", key, "%s has a secret outside its standard input", name)
+			}
 		}
 	}
 }

@@ -117,7 +117,7 @@ func TestAManifestIsAppliedInStages(t *testing.T) {
 	assert.ElementsMatch(t, []string{"addons-web/service", "addons-web/operator"}, waitsFor(world, "kubernetes:example.com/v1:Widget addons-web/widget"))
 	const definition = "kubernetes:apiextensions.k8s.io/v1:CustomResourceDefinition addons-widgets"
 	assert.True(t, world.Resources[definition].RegisterRPC.GetRetainOnDelete())
-	assert.Nil(t, world.Input(definition, "status"))
+	assert.False(t, world.HasInput(definition, "status"))
 }
 
 func TestAnObjectKeepsItsResourceThroughRenamesAndVersions(t *testing.T) {

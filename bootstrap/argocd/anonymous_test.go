@@ -8,7 +8,7 @@ import (
 
 func TestAnonymousAccessIsOptInAndReadOnly(t *testing.T) {
 	const enabled, role = `values.configs.cm["users.anonymous.enabled"]`, `values.configs.rbac["policy.default"]`
-	assert.Nil(t, up(t, newWorld("a"), Args{}).Input(ownRelease, enabled))
+	assert.False(t, up(t, newWorld("a"), Args{}).HasInput(ownRelease, "values.configs"))
 
 	world := up(t, newWorld("a"), Args{Anonymous: true})
 	assert.Equal(t, "true", world.Input(ownRelease, enabled))

@@ -123,10 +123,10 @@ func TestANewClusterGetsTheRelease(t *testing.T) {
 func TestEmptyValuesReachHelm(t *testing.T) {
 	world := up(t, up(t, newWorld("a"), Args{}), Args{})
 	assert.Empty(t, world.Changed)
-	assert.Nil(t, world.Input(ownRelease, "resetValues"), "a new input would upgrade every stack's release")
+	assert.False(t, world.HasInput(ownRelease, "resetValues"), "a new input would upgrade every stack's release")
 
 	world = up(t, world, Args{Anonymous: true})
-	assert.Nil(t, world.Input(ownRelease, "allowNullValues"))
+	assert.False(t, world.HasInput(ownRelease, "allowNullValues"))
 	for _, none := range []map[string]any{nil, {"dropped": nil}} {
 		world = up(t, world, Args{Values: none})
 		assert.Equal(t, true, world.Input(ownRelease, "resetValues"))
@@ -150,14 +150,14 @@ func TestObjectsAreAppliedWithForceFromTheirNextChangeOn(t *testing.T) {
 		assert.Equal(t, "true", world.Input(object, force), object)
 	}
 
-	for text, wanted := range map[string]any{"old": nil, "new": "true"} {
+	for text, isForced := range map[string]bool{"old": false, "new": true} {
 		released := world.Next()
 		for _, object := range []string{rootApp, dbSecret} {
 			released.SetOutput(object, "metadata", map[string]any{"name": world.Input(object, "metadata.name")})
 		}
 		require.NoError(t, released.Run(program(argsWith(text))))
 		for _, object := range []string{rootApp, dbSecret} {
-			assert.Equal(t, wanted, released.Input(object, force), "%s %s", text, object)
+			assert.Equal(t, isForced, released.HasInput(object, "metadata.annotations"), "%s %s", text, object)
 		}
 	}
 }

@@ -89,7 +89,8 @@ func TestDataDisksAreApartFromTheirGuest(t *testing.T) {
 	world := mustRegister(t, twoGuests("qemu:///system", Network{CIDR: tenNet}))
 	assert.Equal(t, map[string]any{"data": "/pool/hv-a.data"}, world.Input(domainOfA, "dataDisks"))
 	assert.Equal(t, "/dev/disk/by-id/virtio-data", world.Input("test:index:Machine a", "device"))
-	assert.Nil(t, world.Input(typePrefix+"Volume hv-a.data", "generation"))
+	assert.True(t, world.HasInput(typePrefix+"Volume hv-a", "generation"))
+	assert.False(t, world.HasInput(typePrefix+"Volume hv-a.data", "generation"))
 	for name, isProtected := range map[string]bool{"Volume hv-a.data": true, "Volume hv-a": false, "Domain hv-a": false, "Volume hv-b": true, "Domain hv-b": true} {
 		assert.Equal(t, isProtected, world.Resources[typePrefix+name].RegisterRPC.GetProtect(), name)
 	}
@@ -106,7 +107,7 @@ func TestBridgeHasAFixedAndADiscoveredAddress(t *testing.T) {
 	assert.YAMLEq(t, `{version: 2, ethernets: {eth0: {match: {macaddress: "52:54:00:00:00:02"}, set-name: eth0, dhcp4: true, dhcp-identifier: mac}}}`,
 		world.Input(domainOfB, "networkConfig").(string))
 	assert.Contains(t, world.Input(domainOfB, "userData"), "qemu-guest-agent")
-	assert.Nil(t, world.Input("test:index:Machine b", "bastion"))
+	assert.False(t, world.HasInput("test:index:Machine b", "bastion"))
 
 	_, err := register(twoGuests("qemu:///system", Network{Bridge: "br0"}))
 	assert.ErrorContains(t, err, "registering the machine a: its address 10.0.0.9 needs a Network.CIDR that holds it")

@@ -145,8 +145,8 @@ func TestACloneFromSharedStorageToAnotherHostNamesNoStorage(t *testing.T) {
 		args.Guests[0].Node, args.Guests[1].Node = "pve1", "pve2"
 		world := &mocks.World{}
 		require.NoError(t, runFleet(world, args))
-		assert.NotNil(t, world.Input(vmToken+" fleet-n0", "clone.datastoreId"))
-		assert.Equal(t, isShared, world.Input(vmToken+" fleet-n1", "clone.datastoreId") == nil)
+		assert.True(t, world.HasInput(vmToken+" fleet-n0", "clone.datastoreId"))
+		assert.Equal(t, !isShared, world.HasInput(vmToken+" fleet-n1", "clone.datastoreId"))
 	}
 }
 

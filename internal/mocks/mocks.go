@@ -19,20 +19,20 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// World answers for all providers. Its zero value echoes inputs, and lets SSH steps succeed.
+// World stands in for the engine and all providers. With its zero value, outputs equal inputs and SSH steps succeed.
 type World struct {
 	// Config holds the stack's values, as config.Source does.
 	Config map[string]string
 	// Preview leaves IDs and the results of SSH steps unknown.
 	Preview bool
-	// Failing names a resource that cannot be made.
+	// Failing names a resource whose registration fails.
 	Failing string
 	// LastOutputs are those of the stack's last `up`.
 	LastOutputs map[string]any
 	// Outputs adds to a resource's inputs, and Invoke answers a function. Both are optional.
 	Outputs func(pulumi.MockResourceArgs) map[string]any
 	Invoke  func(pulumi.MockCallArgs) (map[string]any, error)
-	// Reports adds to what an SSH step prints when it runs. It is optional.
+	// Reports adds to what an SSH step prints when it runs. It is optional. Results that the script cannot print are dropped.
 	Reports func(name, host, stdin string) string
 
 	lock sync.Mutex
@@ -60,11 +60,41 @@ func (w *World) Run(program pulumi.RunFunc) error {
 // Names lists the resources as "TYPE NAME", sorted.
 func (w *World) Names() []string { return slices.Sorted(maps.Keys(w.Resources)) }
 
-// Input returns a resource's input at a path such as "connection.host", with secrets unwrapped; nil if there is none.
+// Input returns a resource's input at a path such as "connection.host", with secrets unwrapped.
+// It panics if there is none, so that a misspelt name or path fails the test. HasInput tests for absence.
 func (w *World) Input(name, path string) any {
-	steps, _ := resource.ParsePropertyPath(path)
-	value, _ := steps.Get(resource.NewProperty(resource.NewPropertyMapFromMap(Plain(w.Resources[name].Inputs))))
+	value, found := w.lookUp(name, parsePath(path))
+	if !found {
+		panic(fmt.Sprintf("mocks: %s has no input %q; its inputs are %v", name, path, w.Resources[name].Inputs.StableKeys()))
+	}
 	return value.Mappable()
+}
+
+// HasInput reports whether a resource has an input. Only the last key of the path may be missing: for any other, it panics.
+// That key could still be misspelt, so a test of its absence should also show a case in which it is there.
+func (w *World) HasInput(name, path string) bool {
+	keys := parsePath(path)
+	if _, hasParent := w.lookUp(name, keys[:len(keys)-1]); !hasParent {
+		panic(fmt.Sprintf("mocks: %s lacks more of %q than its last key", name, path))
+	}
+	_, found := w.lookUp(name, keys)
+	return found
+}
+
+func parsePath(path string) resource.PropertyPath {
+	keys, err := resource.ParsePropertyPath(path)
+	if err != nil || len(keys) == 0 {
+		panic(fmt.Sprintf("mocks: %q is not a property path", path))
+	}
+	return keys
+}
+
+func (w *World) lookUp(name string, path resource.PropertyPath) (resource.PropertyValue, bool) {
+	registered, ok := w.Resources[name]
+	if !ok {
+		panic(fmt.Sprintf("mocks: there is no resource %q among:\n%s", name, strings.Join(w.Names(), "\n")))
+	}
+	return path.Get(resource.NewProperty(resource.NewPropertyMapFromMap(Plain(registered.Inputs))))
 }
 
 // Plain returns properties with their secrets unwrapped.
@@ -79,11 +109,11 @@ func Plain(properties resource.PropertyMap) map[string]any {
 	return properties.MapRepl(nil, unwrap)
 }
 
-// Kubeconfig is what the mock's servers hand out.
+// Kubeconfig is the one that the mock's servers report.
 var Kubeconfig = `{clusters: [{name: default, cluster: {server: "https://127.0.0.1:6443"}}], ` +
 	`users: [{name: default, user: {client-key-data: mock-admin-key, client-certificate-data: ` + clientCertificate() + `}}]}`
 
-// KubeconfigExpires is when that kubeconfig's certificate ends.
+// KubeconfigExpires is when that kubeconfig's certificate expires.
 var KubeconfigExpires = time.Date(2100, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 func clientCertificate() string {
@@ -95,7 +125,7 @@ func clientCertificate() string {
 	return base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}))
 }
 
-// Results is what the SSH step of that name prints: all that any step reports.
+// Results returns what a healthy host reports, over all steps. A World gives each step only the lines that its script can print.
 func Results(name string) string {
 	return strings.Join([]string{
 		"keelson:host-key=ssh-ed25519 key-of-" + name, "keelson:machine=" + name, "keelson:ca-hash=cafe",
@@ -130,7 +160,11 @@ func (w *World) NewResource(args pulumi.MockResourceArgs) (string, resource.Prop
 	case args.TypeToken == stashType:
 		outputs["output"] = next.outputs["output"]
 	case dials:
-		outputs["stdout"] = resource.NewProperty(fmt.Sprint(Results(args.Name), "\nkeelson:run=", w.runs, "\n", w.report(args)))
+		stdout, err := w.stdout(args)
+		if err != nil {
+			return "", nil, fmt.Errorf("%s cannot run: %w", args.Name, err)
+		}
+		outputs["stdout"] = resource.NewProperty(stdout)
 		if slices.Contains(args.RegisterRPC.GetAdditionalSecretOutputs(), "stdout") {
 			outputs["stdout"] = resource.MakeSecret(outputs["stdout"])
 		}
@@ -150,14 +184,20 @@ func (w *World) NewResource(args pulumi.MockResourceArgs) (string, resource.Prop
 	return next.id, outputs, nil
 }
 
-func (w *World) report(args pulumi.MockResourceArgs) string {
-	if w.Reports == nil {
-		return ""
-	}
+// stdout returns what an SSH step prints when it runs.
+func (w *World) stdout(args pulumi.MockResourceArgs) (string, error) {
 	inputs := Plain(args.Inputs)
 	host, _ := inputs["connection"].(map[string]any)["host"].(string)
-	stdin, _ := inputs["stdin"].(string)
-	return w.Reports(args.Name, host, stdin)
+	command, _ := inputs["create"].(string)
+	stdin, isKnown := inputs["stdin"].(string)
+	if !isKnown {
+		return "", nil // In a preview, the script may wait for values.
+	}
+	results := fmt.Sprint(Results(args.Name), "\nkeelson:run=", w.runs, "\n")
+	if w.Reports != nil {
+		results += w.Reports(args.Name, host, stdin)
+	}
+	return printable(results, command, stdin)
 }
 
 // Call implements pulumi.MockResourceMonitor.

@@ -36,7 +36,7 @@ func (w *World) Next() *World {
 	return next
 }
 
-// Deletes lists the resources that the last run has left out, as "TYPE NAME".
+// Deletes lists the stored resources that the last run did not register, and that the engine would delete, as "TYPE NAME".
 func (w *World) Deletes() (names []string) {
 	for name := range w.before {
 		if _, stays := w.after[name]; !stays {
@@ -66,7 +66,10 @@ func (w *World) diff(args pulumi.MockResourceArgs) (next stored, isNew, changes 
 			inputs[key] = value
 		}
 	}
-	if !inputs["triggers"].DeepEquals(old.inputs["triggers"]) || old.trigger != "" && next.trigger != "" && old.trigger != next.trigger {
+	triggersChanged := !inputs["triggers"].DeepEquals(old.inputs["triggers"])
+	// The engine replaces nothing for a replacement trigger that is added or removed.
+	replacementTriggered := old.trigger != "" && next.trigger != "" && old.trigger != next.trigger
+	if triggersChanged || replacementTriggered {
 		next.id = fmt.Sprint(next.id, "-", w.runs)
 		return next, true, true
 	}
@@ -74,7 +77,7 @@ func (w *World) diff(args pulumi.MockResourceArgs) (next stored, isNew, changes 
 	return next, false, !inputs.DeepEquals(old.inputs)
 }
 
-// readState answers as the engine's own function does.
+// readState answers pulumi:pulumi:readStackResourceOutputs as the engine does.
 func (w *World) readState() resource.PropertyMap {
 	resources := resource.PropertyMap{}
 	for name, old := range w.before {
@@ -87,7 +90,7 @@ func (w *World) readState() resource.PropertyMap {
 	return resource.PropertyMap{"outputs": resource.NewProperty(resources)}
 }
 
-// Forget takes a resource out of the state before a run, as a refresh does with one that it cannot find.
+// Forget removes a resource from the state before a run, as a refresh does with one that it cannot find.
 func (w *World) Forget(name string) { delete(w.before, name) }
 
 // SetOutput changes a resource in the state before a run, as a refresh or a failed step can.

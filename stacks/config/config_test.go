@@ -115,8 +115,10 @@ func TestStackFilesOfTheProjectAreValid(t *testing.T) {
 		require.NoError(t, err)
 		require.NotEmpty(t, files)
 		for _, file := range files {
-			_, report := LoadFile(file)
-			assert.NoError(t, report.Err())
+			cfg, report := LoadFile(file)
+			require.NoError(t, report.Err())
+			assert.NotEmpty(t, cfg.Machines(), file)
+			requireDistinctNodes(t, cfg)
 		}
 	}
 }

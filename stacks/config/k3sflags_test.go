@@ -52,6 +52,8 @@ func TestSettingsAreCheckedForSpellingTypeAndScope(t *testing.T) {
 	}
 }
 
-func TestAServersSettingForNoAgentIsValid(t *testing.T) {
-	configOf(t, threeServers("agentConfig: {disable: [traefik]}", ""))
+func TestAServerSettingInAgentConfigIsOnlyAWarningWithoutAgents(t *testing.T) {
+	_, report := Load(engineSource(t, threeServers("agentConfig: {disable: [traefik]}", ""), false))
+	assert.Equal(t, Report{Warnings: []Finding{{Key: "keelson:k3s.agentConfig.disable",
+		Message: "is a setting of servers, and an agent exits on it; move it to k3s.serverConfig"}}}, report)
 }

@@ -77,7 +77,9 @@ func TestAnExistingNodeIsInTheAccountOfItsAddress(t *testing.T) {
 }
 
 func TestEncryptedIDsAreNoFault(t *testing.T) {
-	_, report := loadOCI(t, append(slices.Clone(inExistingSubnets), "ocid1.subnet.oc1..a", "{secure: x}",
+	cfg, report := loadOCI(t, append(slices.Clone(inExistingSubnets), "ocid1.subnet.oc1..a", "{secure: x}",
 		"role: agent", "role: agent, dataDisks: {d: {mount: /mnt/d, volumeId: {secure: y}}}")...)
 	require.NoError(t, report.Err())
+	require.Empty(t, cfg.OCI.Accounts["a"].SubnetID)
+	require.Equal(t, cfg.Nodes, cfg.NodesInOCI(), "the account still counts as one with a subnet")
 }

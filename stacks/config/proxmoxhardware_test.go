@@ -83,8 +83,12 @@ func TestProxmoxDevicesThatDiffer(t *testing.T) {
 		"pci: [card]":                       "usb: [card]",
 		"usb: [1-2.1]":                      "usb: [1-2.10]",
 	} {
-		_, report := proxmoxCase{section: asProxmoxRoot, node: guestWith(a), more: secondGuestWith(b)}.load(t)
-		assert.NoError(t, report.Err(), a)
+		cfg, report := proxmoxCase{section: asProxmoxRoot, node: guestWith(a), more: secondGuestWith(b)}.load(t)
+		require.NoError(t, report.Err(), a)
+		require.Len(t, cfg.Nodes, 2)
+		for _, node := range cfg.Nodes {
+			assert.NotEmpty(t, append(node.Proxmox.PCIDevices(), node.Proxmox.USBDevices()...), "%s of %s", node.Name, a)
+		}
 	}
 }
 

@@ -45,7 +45,7 @@ func TestSettingsThatLeaveServersAlikeAreValid(t *testing.T) {
 		{"serverConfig: {cluster-dns: {secure: abc}}", ""},
 		{"serverConfig: {cluster-domain: {secure: abc}}", "members: {server-2: {k3sConfig: {cluster-domain: example.internal}}}"},
 	} {
-		configOf(t, threeServers(c[0], c[1]))
+		assert.Len(t, configOf(t, threeServers(c[0], c[1])).Servers(), 3, c)
 	}
 }
 
