@@ -142,7 +142,6 @@ const (
 var (
 	scpStyleRepo = regexp.MustCompile(`^[\w.-]+@[\w.-]+:[^\s@]+$`)
 	chartVersion = regexp.MustCompile(`^\d+\.\d+\.\d+([-+][\w.+-]+)?$`)
-	secretKey    = regexp.MustCompile(`^[\w.-]{1,253}$`)
 	// These exist without being listed.
 	givenNamespaces = append([]string{argoCDNamespace}, manifest.SystemNamespaces...)
 )
@@ -331,8 +330,8 @@ func (s *KubernetesSecret) checkData(c *checker, at path) {
 
 func (c *checker) checkSecretEntries(at path, entries map[string]Secret) {
 	for _, key := range sorted.Keys(entries) {
-		if !secretKey.MatchString(key) {
-			c.conflict(at.key(key), "cannot be a secret's key; use letters, digits, '.', '_' and '-'")
+		if !isSecretKey(key) {
+			c.conflict(at.key(key), "cannot be a secret's key; use letters, digits, '.', '_' and '-', and do not start with '..'")
 		}
 		if entries[key] == "" {
 			c.fault(at.key(key), "is empty; set it with: pulumi config set --secret --path '%s'", at.key(key))

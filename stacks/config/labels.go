@@ -12,18 +12,6 @@ import (
 // Taint is a Kubernetes taint as kubectl spells it: key=value:Effect or key:Effect.
 type Taint string
 
-var labelPart = regexp.MustCompile(`^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$`)
-
-func isLabelKey(key string) bool {
-	prefix, name, prefixed := strings.Cut(key, "/")
-	if !prefixed {
-		return labelPart.MatchString(key)
-	}
-	return len(prefix) <= 253 && dnsName.MatchString(prefix) && labelPart.MatchString(name)
-}
-
-func isLabelValue(value string) bool { return value == "" || labelPart.MatchString(value) }
-
 // UnmarshalText reads a taint, with its effect in any case.
 func (t *Taint) UnmarshalText(text []byte) error {
 	pair, effect, _ := strings.Cut(string(text), ":")
@@ -39,13 +27,14 @@ func (t *Taint) UnmarshalText(text []byte) error {
 	return errors.New("is not a taint; write key=value:Effect or key:Effect, with NoSchedule, PreferNoSchedule or NoExecute")
 }
 
+const labelRule = "at most 63 letters, digits, '.', '_' and '-', with a letter or digit at each end"
+
 func (c *checker) checkLabels(labels map[string]string, at func(key string) path) {
-	const alphabet = "at most 63 letters, digits, '.', '_' and '-', with a letter or digit at each end"
 	for _, key := range sorted.Keys(labels) {
 		if !isLabelKey(key) {
-			c.fault(at(key), "%q cannot be a label's key; after an optional domain and '/', use %s", key, alphabet)
+			c.fault(at(key), "%q cannot be a label's key; after an optional domain and '/', use %s", key, labelRule)
 		} else if !isLabelValue(labels[key]) {
-			c.fault(at(key), "%q cannot be a label's value; use %s", labels[key], alphabet)
+			c.fault(at(key), "%q cannot be a label's value; use %s", labels[key], labelRule)
 		}
 	}
 }
@@ -62,7 +51,7 @@ func (n *Node) checkAnnotations(c *checker) {
 		at, value := n.at("annotations", key), n.Annotations[key]
 		size += len(key) + len(value)
 		switch domain, _, hasDomain := strings.Cut(key, "/"); {
-		case !isLabelKey(strings.ToLower(key)):
+		case !isAnnotationKey(key):
 			c.fault(at, "%q cannot be an annotation's key; after an optional domain and '/', use at most 63 letters, digits, '.', '_' and '-'", key)
 		case hasDomain && slices.Contains(managedAnnotations, domain):
 			c.fault(at, "%q is in a domain that Keelson or K3s keeps its own records in; use another", key)

@@ -119,7 +119,6 @@ func itemsOf(object manifest.Object) (items []manifest.Object) {
 var (
 	apiVersion = regexp.MustCompile(`^([a-z0-9.-]+/)?[a-z][a-z0-9]*$`)
 	objectKind = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
-	objectName = regexp.MustCompile(`^[^\s/%\pC]{1,253}$`)
 )
 
 func objectProblem(object manifest.Object) string {
@@ -134,19 +133,31 @@ func objectProblem(object manifest.Object) string {
 		return "this object lacks a valid apiVersion; write one such as v1 or apps/v1"
 	case !objectKind.MatchString(object.Kind()):
 		return "this object lacks a valid kind; write one such as ConfigMap"
-	case !objectName.MatchString(object.Name()):
+	case !isObjectName(object.Name()):
 		return "this " + object.Kind() + " lacks a valid metadata.name; give it one, in quotes if it is a number"
-	case metadata["namespace"] != nil && (!isText || object.Namespace() != "" && !dnsLabel.MatchString(object.Namespace())):
+	case metadata["namespace"] != nil && (!isText || object.Namespace() != "" && !isDNSLabel(object.Namespace())):
 		return "the namespace of this " + object.Kind() + " is not valid; use lower-case letters, digits and '-'"
 	}
-	for _, key := range []string{"annotations", "labels"} {
-		if metadata[key] != nil && metadata.Section(key) == nil {
-			return fmt.Sprintf("the %s of the %s are not a section; write \"key: value\" lines", key, object.Title())
-		}
-		for _, name := range sorted.Keys(metadata.Section(key)) {
-			if _, isText := metadata.Section(key)[name].(string); !isText {
-				return fmt.Sprintf("%q among the %s of the %s is not text; put its value in quotes", name, key, object.Title())
-			}
+	return cmp.Or(metadataProblem(object, "annotations", isAnnotationKey), metadataProblem(object, "labels", isLabelKey))
+}
+
+// metadataProblem checks an object's labels or its annotations. It shows no value, as any may be a secret.
+func metadataProblem(object manifest.Object, field string, isKey func(string) bool) string {
+	metadata := object.Section("metadata")
+	entries := metadata.Section(field)
+	if metadata[field] != nil && entries == nil {
+		return fmt.Sprintf("the %s of the %s are not a section; write \"key: value\" lines", field, object.Title())
+	}
+	for _, key := range sorted.Keys(entries) {
+		value, isText := entries[key].(string)
+		subject := fmt.Sprintf("%q among the %s of the %s", key, field, object.Title())
+		switch {
+		case !isText:
+			return subject + " is not text; put its value in quotes"
+		case !isKey(key):
+			return subject + " is not a valid key; after an optional domain and '/', use " + labelRule
+		case field == "labels" && !isLabelValue(value):
+			return subject + " has an invalid value; use " + labelRule
 		}
 	}
 	return ""

@@ -135,7 +135,8 @@ func (n *Node) checkExisting(c *checker) {
 
 func (n *Node) checkCreated(c *checker, cluster string) {
 	const reason = "applies only to an existing machine"
-	if dnsName.MatchString(n.Name) && len(n.Name) <= maxLabelLength && n.pool == keyPath("nodes", n.Name) {
+	// The name becomes the machine's host name, and so takes no dots. Any other fault in it has been reported with its pool.
+	if isNodeName(n.Name) && n.pool == keyPath("nodes", n.Name) {
 		c.checkName(n.pool, n.Name, maxLabelLength)
 	}
 	c.refuse(n.at("adopt"), n.Adopt, reason)

@@ -68,8 +68,8 @@ func (cfg *Config) expandPools(c *checker, tree any) bool {
 func (p Pool) expand(c *checker, name string, tree map[string]any) []Node {
 	at := keyPath("nodes", name)
 	if p.Count == nil || c.isUnknown(at.key("count")) {
-		// A machine that is already a node may be named in full. A created one may not, which its own check sees to.
-		if !dnsName.MatchString(name) || len(name) > maxLabelLength {
+		// An existing host may be named by its FQDN. checkCreated refuses that for a machine that Keelson creates.
+		if !isNodeName(name) {
 			c.checkName(at, name, maxLabelLength)
 		}
 		c.refuse(at.key("members"), p.Members != nil && !c.isUnknown(at.key("count")), "only a pool with a count has members")

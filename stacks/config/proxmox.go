@@ -210,7 +210,7 @@ func (p *Proxmox) checkContainerTemplate(c *checker) {
 func (n *ProxmoxNetwork) check(c *checker, at path) {
 	c.checkLink(func(key string) path { return at.key(key) }, n.Bridge, n.VLAN, n.MTU)
 	n.SearchDomain = strings.TrimSuffix(strings.ToLower(n.SearchDomain), ".")
-	if n.SearchDomain != "" && !dnsName.MatchString(n.SearchDomain) {
+	if n.SearchDomain != "" && !isDNSName(n.SearchDomain) {
 		c.fault(at.key("searchDomain"), "%q is not a domain; write one, such as lan.example.com", n.SearchDomain)
 	}
 	if n.CIDR.IsValid() {

@@ -65,7 +65,7 @@ func (c *checker) checkNoProxy(at path, entry string) string {
 		return entry
 	}
 	name := strings.ToLower(strings.TrimPrefix(entry, "*"))
-	if !dnsName.MatchString(strings.TrimPrefix(name, ".")) || dottedDigits.MatchString(name) {
+	if !isDNSName(strings.TrimPrefix(name, ".")) || dottedDigits.MatchString(name) {
 		c.fault(at, "%q is not a name, a domain, an address or a range; write one such as .example.com or 10.0.0.0/8, without a port", hideUserinfo(entry))
 	}
 	return name

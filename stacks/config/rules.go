@@ -10,33 +10,7 @@ import (
 
 // Checks that several sections share.
 
-var (
-	dnsLabel     = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?$`)
-	dnsName      = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$`)
-	notInLabel   = regexp.MustCompile(`[^a-z0-9]+`)
-	dottedDigits = regexp.MustCompile(`^[\d.]+$`)
-)
-
-const maxLabelLength = 63
-
-// checkName checks a name that becomes a host name or part of one.
-func (c *checker) checkName(at path, name string, maxLength int) {
-	if dnsLabel.MatchString(name) && len(name) <= maxLength {
-		return
-	}
-	example := strings.Trim(notInLabel.ReplaceAllString(strings.ToLower(name), "-"), "-")
-	if example == "" || len(example) > maxLength {
-		c.conflict(at, "%q cannot be a name; use at most %d lower-case letters, digits and '-'", name, maxLength)
-		return
-	}
-	c.conflict(at, "%q cannot be a name; use lower-case letters, digits and '-', such as %q", name, example)
-}
-
-func (c *checker) checkObjectName(at path, name string) {
-	if !dnsName.MatchString(name) || len(name) > 253 {
-		c.conflict(at, "%q cannot name a Kubernetes object; use lower-case letters, digits, '-' and '.'", name)
-	}
-}
+var dottedDigits = regexp.MustCompile(`^[\d.]+$`)
 
 // checkHost checks a DNS name or IPv4 address, and puts it in lower case.
 func (c *checker) checkHost(at path, host *string) {
@@ -45,7 +19,7 @@ func (c *checker) checkHost(at path, host *string) {
 		if _, err := netip.ParseAddr(*host); err == nil {
 			return
 		}
-	} else if dnsName.MatchString(*host) {
+	} else if isDNSName(*host) {
 		return
 	}
 	c.fault(at, "%q is not a host; write a DNS name or an IPv4 address, without scheme, user or port", hideUserinfo(*host))
