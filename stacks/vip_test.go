@@ -11,7 +11,7 @@ import (
 func TestAFormerVIPOutlastsWhatUsesTheKubeconfig(t *testing.T) {
 	world := worldOf(t, "../examples/virtual-ip.yaml")
 	require.NoError(t, world.Run(Run))
-	waitsFor := strings.Join(world.Resources["command:remote:Command k3s-server-2-vip"].RegisterRPC.GetDependencies(), " ")
+	waitsFor := strings.Join(world.Resources["command:remote:Command k3s-server-2-vip-release"].RegisterRPC.GetDependencies(), " ")
 	for _, kind := range []string{"pulumi:providers:kubernetes", "kubernetes:helm.sh/v3:Release", "kubernetes:argoproj.io/v1alpha1:Application"} {
 		assert.Contains(t, waitsFor, kind)
 	}

@@ -35,6 +35,7 @@ await_cloud_init() {
   # Starting cloud-init costs more than all other checks together, so its own files answer where all is well.
   [[ ! -e $CLOUD_INIT_RUN/disabled ]] && ! grep -qsF '"errors": []' "$CLOUD_INIT_RUN/result.json" || return 0
   local status=0
+  progress 'waiting for cloud-init to finish'
   timeout "$TIMEOUT" cloud-init status --wait >/dev/null || status=$?
   case $status in
     0 | 2) ;; # 2 means warnings only.

@@ -24,6 +24,7 @@ func TestCloudInitIsAskedUnlessItsFilesSayThatAllIsWell(t *testing.T) {
 			CLOUD_INIT_RUN=$0 TIMEOUT=1
 			problem() { echo "$*"; }
 			timeout() { "${@:2}"; }
+			progress() { :; }
 			cloud-init() { echo error; return 1; }
 		`
 		output, err := exec.CommandContext(t.Context(), "bash", "-euc", checksSource+stubs+"await_cloud_init", run).CombinedOutput()

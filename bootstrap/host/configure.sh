@@ -56,7 +56,7 @@ replace_file() {
   mkdir -p "${2%/*}/"
   rm -f "$2.keelson-new"
   cp -a "$1" "$2.keelson-new"
-  mv -T "$2.keelson-new" "$2" || fail "cannot write $2; the line above says why. Correct host.files."
+  mv -T "$2.keelson-new" "$2" || fail "cannot write $2. Correct host.files. mv says:"
 }
 
 # restore_files [KEPT...] takes back each file but those.
@@ -117,7 +117,7 @@ set_sysctls() {
     [[ -f $file ]] || fail "has no sysctl $name. Correct host.sysctls, or list the module that brings it in host.modules."
     [[ -f $record ]] || put "$record" 600 "$(cat "$file")"
     printf '%s\n' "${setting#*=}" >"$file" ||
-      fail "cannot set $setting; the line above says why. In a container, set all but the network's sysctls on its host."
+      fail "cannot set $setting. In a container, set all but the network's sysctls on its host. The kernel says:"
   done
   write_or_remove "$SYSCTLS_FILE" "${SYSCTLS[@]}"
 }
@@ -162,7 +162,7 @@ restart_units() {
   mapfile -t units < <(tr ' ' '\n' <"$RECORDS/restart" | sort -u)
   for unit in "${units[@]}"; do
     [[ $unit && $(systemctl show -P ActiveState "$unit") != inactive ]] || continue
-    control_unit restart "$unit" || "$1" "cannot restart $unit after its file has changed; the lines above are from its journal."
+    control_unit restart "$unit" || "$1" "cannot restart $unit after its file has changed. Its journal says:"
   done
   rm "$RECORDS/restart"
 }
@@ -170,7 +170,7 @@ restart_units() {
 start_services() {
   local unit
   for unit in "${SERVICES[@]}"; do
-    control_unit enable --now "$unit" || fail "cannot start $unit of host.services; the lines above say why."
+    control_unit enable --now "$unit" || fail "cannot start $unit of host.services. systemd says:"
   done
 }
 
@@ -190,6 +190,7 @@ run_commands() {
   done
   for i in "${!COMMANDS[@]}"; do
     [[ ! -f ${records[i]} ]] || continue
+    progress "running command $((i + 1)) of host.run"
     # From a file, as it may hold a secret. Into a file, as a daemon that it starts would keep a pipe open.
     printf '%s\n' "${COMMANDS[i]}" >"$RECORDS/command"
     status=0
@@ -205,7 +206,7 @@ report_command() {
   local how="ended with status $2"
   (($2 != 124)) || how="took over $TIMEOUT s (k3s.timeout)"
   tail -n 40 "$RECORDS/output" | awk 1 >&2
-  fail "command $(($1 + 1)) of host.run $how; the lines above are its output. It starts with: ${COMMANDS[$1]%%$'\n'*}"
+  fail "command $(($1 + 1)) of host.run $how; its output follows. It starts with: ${COMMANDS[$1]%%$'\n'*}"
 }
 
 apply_host_settings() {

@@ -101,7 +101,7 @@ func TestACommandRunsOnceForEachTextAndInstallation(t *testing.T) {
 
 func TestAFailingCommandShowsItsOutputAndStopsTheRest(t *testing.T) {
 	output := configured(t, `COMMANDS=(true $'echo out; echo err >&2\nfalse | cat\necho unseen' "touch $ROOT/later"); failing_up; ls`)
-	assert.Equal(t, "out\nerr\nFAIL: command 2 of host.run ended with status 1; the lines above are its output. It starts with: echo out; echo err >&2\nrecords", output)
+	assert.Equal(t, "out\nerr\nFAIL: command 2 of host.run ended with status 1; its output follows. It starts with: echo out; echo err >&2\nrecords", output)
 	assert.Contains(t, configured(t, `TIMEOUT=0.1 COMMANDS=('sleep 5'); up`), "command 1 of host.run took over 0.1 s")
 }
 

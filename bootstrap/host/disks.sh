@@ -91,6 +91,7 @@ mount_disk() {
   local name=${DISK_NAMES[$1]} device=${DISK_DEVICES[$1]} mount=${DISK_MOUNTS[$1]} unit
   unit=$(systemd-escape --path --suffix=mount "$mount")
   if ! mountpoint -q "$mount" && [[ -z $(signature "$device" TYPE) ]] && is_blank "$device"; then
+    progress "formatting the data disk $name"
     mkfs.ext4 -q -m 0 -L "$name" "$device"
   fi
   # A disk that the host's owner mounts stays theirs.
@@ -111,6 +112,6 @@ grow_filesystem() {
   [[ ! -w $rescan ]] || echo 1 >"$rescan"
   filled=$(dumpe2fs -h "$1" 2>/dev/null | awk '/^Block count:/ { n = $3 } /^Block size:/ { printf "%.0f", n * $3 }')
   if (($(blockdev --getsize64 "$1") - filled >= 1 << 24)); then
-    resize2fs "$1" >&2 || fail "$1 has grown, and its filesystem could not follow; the lines above say why. Grow it by hand with resize2fs."
+    resize2fs "$1" >&2 || fail "$1 has grown, and its filesystem could not follow. Grow it by hand with resize2fs, which says:"
   fi
 }

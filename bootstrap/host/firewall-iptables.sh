@@ -78,7 +78,7 @@ open_iptables() {
   local changes
   changes=$(iptables_changes "$@")
   [[ -z $changes ]] || printf '%s\n' '*filter' "$changes" COMMIT | iptables-restore -w --noflush ||
-    fail "iptables has refused the openings for K3s; its output is above."
+    fail "iptables has refused the openings for K3s. It says:"
 }
 
 former_rules() {

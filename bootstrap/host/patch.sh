@@ -26,6 +26,7 @@ download_upgrades() {
   install -d -m 700 "$PATCH_DIR"
   pin_packages >"$PATCH_DIR/preferences"
   hooks outbound
+  progress 'downloading package upgrades'
   # By default a source that does not answer is only a warning, and its security updates would be missed.
   run_apt -o APT::Update::Error-Mode=any update ||
     fail "was not patched, as apt cannot read all of its sources. Repair or remove that source, and run pulumi up again: $(tail -n 8 <<<"$APT_LOG")"
@@ -63,7 +64,7 @@ has_upgrade_ended() {
 }
 
 await_upgrade() {
-  retry "$TIMEOUT" has_upgrade_ended ||
+  WAITING='for apt to upgrade the packages' retry "$TIMEOUT" has_upgrade_ended ||
     fail "is still upgrading its packages after $TIMEOUT s, and goes on with that in the unit $PATCH_UNIT." \
       "Follow it in /var/log/apt/term.log and run pulumi up again, or raise k3s.timeout."
 }
@@ -78,7 +79,7 @@ upgrade_packages() {
   await_upgrade
   if [[ ! -f $PATCH_DIR/succeeded ]]; then
     tail -n 25 "$PATCH_DIR/log" >&2
-    fail "apt could not upgrade its packages; the lines above say why. The rollout stops here, and the node stays drained." \
+    fail "apt could not upgrade its packages; its output follows. The rollout stops here, and the node stays drained." \
       "Repair that and run pulumi up again, or remove host.patch to put the node back in service as it is."
   fi
   rm -r "$PATCH_DIR"

@@ -28,6 +28,7 @@ install_packages() {
     [[ $states == *" $package installed"* ]] || missing+=("$package")
   done
   ((${#missing[@]} > 0)) || return 0
+  progress "installing packages: ${missing[*]}"
   # One broken source fails the update, and need not stop the install.
   retry "$TIMEOUT" apt_get update || true
   if [[ $(dpkg --audit) ]]; then

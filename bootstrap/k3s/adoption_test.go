@@ -172,7 +172,7 @@ func TestUnlistedNodesOfAnAdoptedClusterAreLeftAlone(t *testing.T) {
 	assert.Equal(t, map[string]string{"former": "", "s2": "10.0.0.12", "s3": "10.0.0.13"}, stateOf(t, living).marker.LeftAlone)
 
 	grown := up(t, living, args.edited(add("s4", 14, true)))
-	assert.Contains(t, grown.Input("command:remote:Command k3s-s4-etcd", "stdin"), "STAYING=(10.0.0.11 10.0.0.12 10.0.0.13)")
+	assert.Contains(t, grown.Input("command:remote:Command k3s-s4-etcd-membership", "stdin"), "STAYING=(10.0.0.11 10.0.0.12 10.0.0.13)")
 	assert.Contains(t, grown.Input("command:remote:Command k3s-reconcile", "stdin"), "LEFT_ALONE=(former s2 s3)")
 
 	// Listed by mistake and taken out again, it is still not the stack's.

@@ -37,4 +37,19 @@ before_stop() { :; }
 
 before_start() { :; }
 
-await_start() { await_ready; }
+# A drained agent takes pods again as soon as it is Ready. The next node still waits until K3s has stayed up here.
+# A server is uncordoned only after that wait, as its controllers may still fail to start when its kubelet is Ready.
+await_start() {
+  HOLD=0 watch_start
+  report_trouble
+  local was_drained=$DRAINED
+  uncordon "$NODE"
+  [[ -z $was_drained ]] || HOLD=5
+  ((HOLD > 0)) || return 0
+  watch_start
+  if [[ $TROUBLE && $was_drained ]]; then
+    # The kubeconfig leads through K3s's own load balancer, which is down with K3s.
+    (APIS=("${JOIN[@]}") && set_cordon "$NODE" '"true"') 2>/dev/null || true
+  fi
+  report_trouble
+}

@@ -30,6 +30,7 @@ download_bundle() {
   on_release_bundle
   rm -rf "$partial"*
   mkdir -p "$partial"
+  progress "downloading $BUNDLE"
   download "$CHECKSUMS_URL" "$DOWNLOADS/checksums"
   download_asset "$BUNDLE" "$partial/$BUNDLE_NAME.${BUNDLE#*.}"
   mv "$partial" "$DOWNLOADS/bundle-$VERSION"

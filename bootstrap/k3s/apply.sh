@@ -4,7 +4,7 @@
 # Values: LIFE, CHANGE, REVISION, RENEWALS, CONFIG, REGISTRIES, TOKEN, NODE_PASSWORD, PICK_INTERFACE. Lists: JOIN, TAINTS.
 
 install_release() {
-  local environment=$UNITS/$UNIT.service.env
+  local log environment=$UNITS/$UNIT.service.env
   ! is_installed || return 0
   grep -qsxF "$VERSION" "$DOWNLOADS/version" || download_release
   rm -f "$STATE/installed"
@@ -13,8 +13,8 @@ install_release() {
   # The installer empties the unit's environment file, which K3s's manual tells people to edit.
   [[ ! -s $environment || -e $environment.kept ]] || cp -p "$environment" "$environment.kept"
   # It is not left to start K3s: the unit has no timeout, so a failed join would block for ever.
-  INSTALL_K3S_SKIP_DOWNLOAD=true INSTALL_K3S_SKIP_START=true sh "$DOWNLOADS/install.sh" "$ROLE" >&2 9>&- ||
-    fail "K3s's install.sh failed; its output is above."
+  log=$(INSTALL_K3S_SKIP_DOWNLOAD=true INSTALL_K3S_SKIP_START=true sh "$DOWNLOADS/install.sh" "$ROLE" 2>&1 9>&-) ||
+    fail "K3s's install.sh failed: $(tail -n 15 <<<"$log")"
   [[ ! -e $environment.kept ]] || mv "$environment.kept" "$environment"
   put "$STATE/installed" 644 "$VERSION"
 }
@@ -28,7 +28,7 @@ find_server() {
 
 # join_server sets JOIN_MODE, the setting that leads K3s to its cluster.
 join_server() {
-  retry "$TIMEOUT" find_server ||
+  WAITING="for the API at ${JOIN[*]}" retry "$TIMEOUT" find_server ||
     fail "no server answers at ${JOIN[*]} on port 6443. Check the server, and the firewalls on the way to it."
   JOIN_MODE="server: https://$SERVER:6443"
 }
@@ -56,7 +56,7 @@ write_settings() {
 
 renew_certificates() {
   if [[ -f $STATE/renewals && $(<"$STATE/renewals") != "$RENEWALS" ]]; then
-    k3s certificate rotate >&2 || fail "'k3s certificate rotate' failed; its output is above."
+    k3s certificate rotate >&2 || fail "'k3s certificate rotate' failed. It says:"
   fi
   put "$STATE/renewals" 644 "$RENEWALS"
 }
@@ -90,6 +90,7 @@ restart_k3s() {
   hooks start
   renew_certificates
   put "$STATE/started" 644 "$LIFE $VERSION"
+  progress "starting K3s $VERSION"
   start_k3s
 }
 

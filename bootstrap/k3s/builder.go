@@ -39,6 +39,8 @@ type builder struct {
 
 	// start passes once the marker is stored and the hosts are checked, and serversDone once all servers are Ready.
 	start, serversDone barrier
+	// leadDone passes once the lead of a new cluster is Ready.
+	leadDone barrier
 	// peers are the servers that hold the cluster's data, the one that was changed last first.
 	peers     []peer
 	steps     map[string]*nodeSteps
@@ -58,11 +60,12 @@ func allOf(barriers ...barrier) barrier {
 	return pulumi.All(outputs...).ApplyT(func([]any) []pulumi.Resource { return nil }).(barrier)
 }
 
-func (b *builder) stepName(node, step string) string { return b.name + "-" + node + "-" + step }
-
 func (b *builder) addStep(name string, after barrier, args remote.StepArgs, opts ...pulumi.ResourceOption) (*remote.Step, error) {
-	args.Timeout, args.After, args.Gate = b.args.Timeout, after, &b.gate
-	return remote.NewStep(b.ctx, name, args, append(opts, b.options)...)
+	args.Timeout = b.args.Timeout
+	args.After = after
+	args.Gate = &b.gate
+	args.ShowsProgress = true
+	return remote.NewStep(b.ctx, name, args, append(opts, b.options, aliasOf(name))...)
 }
 
 // await returns an output's value, or the zero value where a preview does not know it.
@@ -270,6 +273,7 @@ func (b *builder) addServers() (err error) {
 			if previous, err = b.addCredentials(previous); err != nil {
 				return err
 			}
+			b.leadDone = previous
 		}
 	}
 	if !needsID {
@@ -281,9 +285,13 @@ func (b *builder) addServers() (err error) {
 
 // addAgents starts once the servers are done, so that no kubelet is newer than the API.
 func (b *builder) addAgents() error {
+	first := b.serversDone
+	if b.plan.agentsFollowLead() {
+		first = b.leadDone
+	}
 	var done []barrier
 	for i, n := range b.plan.agents {
-		previous := b.serversDone
+		previous := first
 		if b.plan.isSerial && i > 0 {
 			previous = done[i-1]
 		} else if n.rolls() && i >= b.args.MaxUnavailable {

@@ -29,6 +29,7 @@ snapshot_before_change() {
   read_owner
   # Without a quorum there is nothing to take one of, and the edit may be what repairs the cluster.
   has_our_k3s && retry 10 load_members || return 0
+  progress 'taking an etcd snapshot'
   for address in "${candidates[@]}" "${HEALTHY[@]}"; do
     is_among "$address" "${HEALTHY[@]}" || continue
     # So may it be what repairs the way to the bucket.

@@ -177,7 +177,7 @@ func NewCluster(ctx *pulumi.Context, name string, args Args, opts ...pulumi.Reso
 	stages := []func() error{
 		b.addPasswords, b.makePlan, b.checkLogins, b.compareAdoptees, b.liftProtection, b.addMarker, b.addTokens, b.pinBastion,
 		b.checkHosts, b.checkVIP, b.addChangeSnapshot, b.addRotation, b.addAdmissions, b.addServers, b.haltReplacedServers, b.addRevocation,
-		b.addAgents, b.abandonHosts, b.addReconcile, b.protect, b.addNarrowing, b.releaseFormerVIPs,
+		b.addAgents, b.abandonHosts, b.addReconcile, b.protect, b.addNarrowing, b.releaseFormerVIPs, b.logSummary,
 	}
 	for _, stage := range stages {
 		if err := stage(); err != nil {

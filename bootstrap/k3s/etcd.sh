@@ -69,7 +69,7 @@ require_quorum() {
 }
 
 require_members() {
-  retry "${1:-20}" load_members ||
+  WAITING="for etcd's quorum" retry "${1:-20}" load_members ||
     fail "etcd has no quorum: no server of ${APIS[*]} is healthy. Bring a majority of them back, or set k3s.restore."
 }
 
@@ -108,6 +108,7 @@ remove_member() {
   done
   APIS=("${others[@]}")
   is_member "$1" || return 0
+  progress "removing the etcd member at $1"
   kubectl_retry get nodes -l node-role.kubernetes.io/etcd -o "jsonpath={range .items[*]}{.metadata.name} {$annotation}{\"\\n\"}{end}"
   name=$(awk -v member="${MEMBER[$1]}" 'NF == 2 && $2 == member { print $1; exit }' <<<"$ANSWER")
   if [[ -z $name ]]; then

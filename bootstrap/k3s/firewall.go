@@ -82,7 +82,7 @@ func (b *builder) addAdmit(name string, stored *storedNode, openings host.Openin
 		args.Create, args.Host = "admit", stored.onHost().Login.AsHost()
 		args.Script = b.firewallScript(host.FirewallUpdate(), openings).With(values(pulumi.StringMap{"ROLE": pulumi.String(stored.preflight.Values["ROLE"])}))
 	}
-	return b.addStep(b.stepName(name, "admit"), b.start, args)
+	return b.addStep(b.stepName(name, "firewall-open"), b.start, args)
 }
 
 // addFirewall comes after the configure step, whose commands may be what closes the firewall.
@@ -173,7 +173,7 @@ func (b *builder) addNarrow(n *nodePlan, after barrier, openings host.Openings) 
 		args.Create, args.Host = "narrow", b.serverHost(n)
 		args.Script = b.firewallScript(host.FirewallUpdate(), openings).With(b.ownerValues(n))
 	}
-	return b.addStep(b.stepName(n.Name, "narrow"), after, args)
+	return b.addStep(b.stepName(n.Name, "firewall-close"), after, args)
 }
 
 // needsNarrowing spares the host a login where each step since the last narrowing has reported the very openings that are wanted.

@@ -45,7 +45,7 @@ func (f *firewalls) report(name, address, stdin string) string {
 			}
 		}
 	}
-	if strings.HasSuffix(name, "-narrow") {
+	if strings.HasSuffix(name, "-firewall-close") {
 		f.open[address] = nil
 	}
 	f.open[address] = slices.Compact(slices.Sorted(slices.Values(append(f.open[address], wanted...))))
@@ -90,7 +90,7 @@ func TestAClosedFirewallGetsWhatItsRoleNeeds(t *testing.T) {
 		"10.0.0.11 tcp/10250", "10.0.0.11 udp/8472", "10.0.0.12 tcp/10250", "10.0.0.12 udp/8472", "10.0.0.22 tcp/10250", "10.0.0.22 udp/8472",
 	}, pods...), f.open["10.0.0.21"])
 	assert.Less(t, slices.Index(world.Dialled, "k3s-a1-firewall"), slices.Index(world.Dialled, "k3s-a1-apply"))
-	assert.NotContains(t, world.Dialled, "k3s-a1-narrow", "there is nothing to close")
+	assert.NotContains(t, world.Dialled, "k3s-a1-firewall-close", "there is nothing to close")
 	assert.NotContains(t, world.Changed, "k3s-a2-firewall")
 }
 
@@ -133,7 +133,7 @@ func TestANewNodeDialsOnlyTheClosedFirewallsAndThoseFirst(t *testing.T) {
 	args := newArgs(3, 2)
 	living, f := foundedBehindFirewalls(t, args, "10.0.0.22")
 	grown := up(t, living, args.edited(add("a3", 23, false)))
-	assert.Equal(t, []string{"k3s-a3-preflight", "k3s-a2-admit", "k3s-a3-prepare", "k3s-a3-apply", "k3s-reconcile"}, grown.Dialled)
+	assert.Equal(t, []string{"k3s-a3-preflight", "k3s-a2-firewall-open", "k3s-a3-prepare", "k3s-a3-apply", "k3s-reconcile"}, grown.Dialled)
 	assert.NotEmpty(t, f.to("10.0.0.22", "10.0.0.23"))
 
 	labelled := up(t, living, args.edited(onNode("a1", func(n *Node) { n.Labels = map[string]string{"a": "b"} })))
@@ -156,7 +156,7 @@ func TestANodeKeepsItsOpeningsUntilItHasBeenRemoved(t *testing.T) {
 func TestAnUndoneEditTakesItsOpeningsBack(t *testing.T) {
 	args := newArgs(1, 1)
 	for failsAt, change := range map[string]edit{
-		"k3s-a2-apply": add("a2", 22, false), "k3s-a1-prepare": move("a1", 29), "k3s-s1-narrow": withAdmins("10.9.0.0/24"), "k3s-s1-admit": remove("a1"),
+		"k3s-a2-apply": add("a2", 22, false), "k3s-a1-prepare": move("a1", 29), "k3s-s1-firewall-close": withAdmins("10.9.0.0/24"), "k3s-s1-firewall-open": remove("a1"),
 	} {
 		living, f := foundedBehindFirewalls(t, args, "10.0.0.11")
 		before := slices.Clone(f.open["10.0.0.11"])
@@ -200,7 +200,7 @@ func TestAnAllocatedAddressHasItsNetworkAdmittedOnlyDuringTheUpdate(t *testing.T
 	args := newArgs(1, 1).edited(allocated("a1", "10.0.0.21"))
 	args.Networks = []netip.Prefix{netip.MustParsePrefix("10.0.0.0/24")}
 	living, f := foundedBehindFirewalls(t, args, "10.0.0.11")
-	assert.NotContains(t, living.Dialled, "k3s-s1-narrow", "a new cluster waits for all its machines")
+	assert.NotContains(t, living.Dialled, "k3s-s1-firewall-close", "a new cluster waits for all its machines")
 
 	grown := args.edited(add("a2", 22, false), allocated("a2", "10.0.0.22"))
 	stopped := upFailingAt(t, living, grown, "k3s-a2-apply")

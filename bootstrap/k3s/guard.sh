@@ -4,6 +4,8 @@
 # A step whose connection broke may still be running.
 take_lock() {
   exec 9>/run/keelson.lock
+  flock -n 9 && return
+  progress 'waiting for another run on this host to end'
   flock -w "$TIMEOUT" 9 || fail "another run is still working on this host. Wait for it, then run pulumi up again."
 }
 

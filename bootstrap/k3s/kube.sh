@@ -21,7 +21,7 @@ try_kube() {
 
 # The API fails for a moment when etcd elects a leader.
 kubectl_retry() {
-  retry 40 try_kube "$@" || fail "the Kubernetes API does not answer: $API_ERROR"
+  WAITING='for the API' retry 40 try_kube "$@" || fail "the Kubernetes API does not answer: $API_ERROR"
 }
 
 # load_node NAME leaves RUNS, the kubelet's version, empty where there is no such Node.
@@ -69,6 +69,7 @@ evict_pods() {
     kube create --request-timeout 3s --raw "/api/v1/namespaces/$namespace/pods/$pod/eviction" -f - &>/dev/null \
       <<<'{"apiVersion":"policy/v1","kind":"Eviction","metadata":{"name":"'"$pod"'"}}' || true
   done <<<"$PODS"
+  WAITING="for ${#LEFT[@]} of the pods on $1 to be evicted: ${LEFT[*]:0:5}"
   ((${#LEFT[@]} == 0))
 }
 
@@ -82,9 +83,10 @@ drain_node() {
   local name
   # After a server's restart no controller manager leads until the old lease has run out. A pod that is evicted then is not
   # replaced, and its Service goes on sending it requests. Where none comes, this edit may be the repair, so it goes on.
-  retry 60 has_controller_manager "$1" || true
+  WAITING='for the controller manager' retry 60 has_controller_manager "$1" || true
   unset FIRST_PODS
-  retry "$TIMEOUT" evict_pods "$1" && return
+  progress "draining $1"
+  WAITING='' retry "$TIMEOUT" evict_pods "$1" && return
   for name; do
     ! load_node "$name" || uncordon "$name"
   done

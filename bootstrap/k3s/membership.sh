@@ -14,8 +14,8 @@ HEALTHY=()
 check_membership() {
   local address peers=()
   require_our_k3s
-  result servers "$SERVER_COUNT"
   if [[ $HAS_DATA == true ]] && ! retry 10 load_members; then
+    result servers "$SERVER_COUNT"
     # With no quorum this server cannot get Ready before the others are back too.
     [[ $IS_LAST == true ]] || result wait false
     return
@@ -30,5 +30,6 @@ check_membership() {
   for address in "${HEALTHY[@]}"; do
     is_among "$address" "$ADDRESS" "${OTHER_TOKEN[@]}" || peers+=("$address")
   done
+  result servers "$SERVER_COUNT"
   result peers "${peers[*]}"
 }

@@ -10,6 +10,7 @@ await_network() {
   # shellcheck disable=SC2034
   APIS=(127.0.0.1) NEEDS_READY=true
   if [[ $must_be_ready == true ]]; then
+    progress 'waiting for the network plugin to make every node Ready'
     sleep "$NETWORK_LAG"
     retry "$TIMEOUT" all_ready ||
       fail "$TROUBLE after $TIMEOUT s. With flannel off, an add-on must bring a network plugin, whose pods use the host's network and tolerate every node's taints."

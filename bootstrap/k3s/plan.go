@@ -285,6 +285,12 @@ func (p *plan) order() {
 	}
 }
 
+// agentsFollowLead reports whether the agents may join while the other servers still do. In a new, empty cluster all have one version.
+// An APIHost may be a load balancer that is slow to find the first server, and an agent would then join through the lead's own address.
+func (p *plan) agentsFollowLead() bool {
+	return !p.state.isFounded() && !p.restoring && len(p.adoptees()) == 0 && p.args.APIHost == nil
+}
+
 func (p *plan) hasWork() bool { return p.marker.Epoch != p.state.marker.Epoch }
 
 // toProbe returns the logins on whose answer the plan depends.

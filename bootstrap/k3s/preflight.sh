@@ -52,7 +52,7 @@ report_fitness() {
   fi
   result drop-ins "$(compgen -G "$ETC/config.yaml.d/*.y*ml" | grep -v keelson- | tr '\n' ' ')"
   report_downloads
-  retry "$PATIENCE" reaches_a_server || result no-server "${SERVERS[*]%/*}"
+  WAITING="for a route to the server at ${SERVERS[*]%/*}" retry "$PATIENCE" reaches_a_server || result no-server "${SERVERS[*]%/*}"
   for i in "${!PROBLEMS[@]}"; do
     result "problem-$i" "${PROBLEMS[i]//$'\n'/ }"
   done

@@ -60,6 +60,17 @@ remove_parts() {
   done
 }
 
+# The download runs while the packages install. It may need one of them, such as curl, so only a second attempt can fail the step.
+# If the step fails first, the download keeps the host's lock until it ends.
+prepare_host_and_download() {
+  local download
+  download_release &>/dev/null &
+  download=$!
+  prepare_host
+  progress "downloading K3s $VERSION"
+  wait "$download" || download_release
+}
+
 prepare() {
   lock_own_host
   if ! has_k3s; then
@@ -73,12 +84,13 @@ prepare() {
   fi
   remove_parts
   keep_library
-  prepare_host
+  if [[ $ITS_LIFE != "$LIFE" ]] || ! is_installed; then
+    prepare_host_and_download
+  else
+    prepare_host
+  fi
   hooks mounted
   prepare_role
-  if [[ $ITS_LIFE != "$LIFE" ]] || ! is_installed; then
-    download_release
-  fi
   extend_unit
   # The steps that follow take this as an input, so they run whenever this one has.
   result run "$SRANDOM"

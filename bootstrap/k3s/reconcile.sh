@@ -74,12 +74,16 @@ all_servers_vote() {
   done
 }
 
+# shellcheck disable=SC2034
 is_whole() {
-  all_ready && all_servers_vote
+  all_ready && all_servers_vote && return
+  WAITING="for the cluster: $TROUBLE"
+  has_stayed_up 10 || WAITING='for K3s to stay up for 10 s'
+  return 1
 }
 
 require_whole() {
-  retry "$TIMEOUT" is_whole ||
+  WAITING='' retry "$TIMEOUT" is_whole ||
     fail "$TROUBLE after $TIMEOUT s. See K3s's journal on that host. To go on without it, mark it offline or remove it; to reinstall it, raise its generation."
 }
 

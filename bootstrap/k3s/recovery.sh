@@ -68,9 +68,9 @@ start_isolated() {
   systemd-run -q --collect --unit "$ISOLATED_UNIT" -p "RuntimeMaxSec=$((5 * TIMEOUT))" "$BIN/k3s" server --bind-address=127.0.0.1 \
     --disable-agent --disable-scheduler --disable-controller-manager --etcd-disable-snapshots --etcd-s3=false \
     --kube-apiserver-arg=disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook,ValidatingAdmissionPolicy
-  retry "$TIMEOUT" has_started_isolated && is_healthy 127.0.0.1 && return
+  WAITING="for the API to start on the snapshot's data" retry "$TIMEOUT" has_started_isolated && is_healthy 127.0.0.1 && return
   journalctl -q -u "$ISOLATED_UNIT" --since "@$since" -o cat | { grep -v 'Shutting down' || true; } | tail -n 12 >&2
-  fail "K3s does not start on the snapshot's data. The lines above are from 'journalctl -u $ISOLATED_UNIT' on that host."
+  fail "K3s does not start on the snapshot's data. On that host, 'journalctl -u $ISOLATED_UNIT' says:"
 }
 
 check_authority() {

@@ -20,8 +20,8 @@ func TestANewStackRestoresWithTheGivenToken(t *testing.T) {
 	hash := strings.Repeat("ab", 32)
 	args := newArgs(3, 1).edited(restore, withToken("K10"+hash+"::server:the-kept-one"))
 	recovered := founded(t, args)
-	assert.Equal(t, strings.Fields("k3s-s1-halt k3s-restore k3s-s1-apply k3s-credentials k3s-s2-apply k3s-s3-apply k3s-a1-apply"),
-		dialledOf(recovered, "snapshot", "halt", "restore", "apply", "credentials"))
+	assert.Equal(t, strings.Fields("k3s-s1-stop-k3s k3s-restore k3s-s1-apply k3s-credentials k3s-s2-apply k3s-s3-apply k3s-a1-apply"),
+		dialledOf(recovered, "snapshot", "stop-k3s", "restore", "apply", "credentials"))
 	assert.Equal(t, hash, valueIn(recovered, "k3s-restore", "CA_HASH"))
 	assert.Equal(t, "true", valueIn(recovered, "k3s-restore", "ORIGINAL_MUST_BE_GONE"))
 	assert.Equal(t, "the-kept-one", valueIn(recovered, "k3s-s1-apply", "TOKEN"))

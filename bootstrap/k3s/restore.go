@@ -23,7 +23,7 @@ func (b *builder) addRestore(lead *nodePlan, after barrier) (barrier, error) {
 		case p.restoring && p.answers(n.origin()):
 			args.Create, args.Host, args.Script = "halt", n.origin().onHost().Login.AsHost(), b.haltScript(n)
 		}
-		halt, err := b.addStep(b.stepName(n.Name, "halt"), after, args)
+		halt, err := b.addStep(b.stepName(n.Name, "stop-k3s"), after, args)
 		if err != nil {
 			return after, err
 		}
@@ -89,7 +89,7 @@ func (b *builder) addHalts(steps map[string]remote.StepArgs, after barrier) (bar
 	for _, name := range sorted.Keys(steps) {
 		args := steps[name]
 		args.Subject, args.Triggers, args.Once = name, pulumi.Array{pulumi.String(b.plan.restoration)}, true
-		halt, err := b.addStep(b.stepName(name, "halt"), after, args)
+		halt, err := b.addStep(b.stepName(name, "stop-k3s"), after, args)
 		if err != nil {
 			return after, err
 		}

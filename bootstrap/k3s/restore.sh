@@ -91,7 +91,7 @@ try_reset() {
 report_reset() {
   tail -n 15 <<<"$RESET_LOG" >&2
   [[ $RESET_LOG != *'encrypted with different token'* ]] || fail "the snapshot needs another token. Set k3s.token to the server token that its cluster had when it was taken."
-  fail "K3s cannot open the snapshot; its output is above."
+  fail "K3s cannot open the snapshot; its output follows."
 }
 
 open_snapshot() {
@@ -112,6 +112,7 @@ reset_cluster() {
     mkdir -p "$DOWNLOADS"
     (umask 077 && gzip -dc <"$SNAPSHOT" >"$file") || fail "cannot restore $SNAPSHOT, which is no zip archive. Correct k3s.restore, or remove it."
   fi
+  progress "restoring the snapshot $SNAPSHOT"
   set_data_aside
   trap abandon_restore EXIT
   open_snapshot "$file"

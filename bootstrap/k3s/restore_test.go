@@ -14,14 +14,14 @@ func TestServersThatLeaveInARestoreAreHaltedBeforeIt(t *testing.T) {
 	args := newArgs(3, 1)
 	shrunk := args.edited(restore, remove("s2"), remove("s3"))
 	restored := up(t, founded(t, args), shrunk)
-	first := slices.Index(restored.Dialled, "k3s-s1-halt")
+	first := slices.Index(restored.Dialled, "k3s-s1-stop-k3s")
 	require.GreaterOrEqual(t, first, 0)
-	assert.Equal(t, []string{"k3s-s1-halt", "k3s-s2-halt", "k3s-s3-halt", "k3s-restore"}, restored.Dialled[first:][:4])
+	assert.Equal(t, []string{"k3s-s1-stop-k3s", "k3s-s2-stop-k3s", "k3s-s3-stop-k3s", "k3s-restore"}, restored.Dialled[first:][:4])
 
 	second := up(t, restored, shrunk)
 	assert.Empty(t, second.Changed)
 	assert.Empty(t, second.Deletes())
-	assert.NotContains(t, up(t, second, shrunk.edited(set("a1", "debug", true))).Names(), "command:remote:Command k3s-s2-halt")
+	assert.NotContains(t, up(t, second, shrunk.edited(set("a1", "debug", true))).Names(), "command:remote:Command k3s-s2-stop-k3s")
 }
 
 func TestHaltedLeaversStartAgainWhenTheEditIsUndone(t *testing.T) {
@@ -38,7 +38,7 @@ func dialledAmong(world *mocks.World, steps []string) []string {
 func TestAnOnlyServerServesUntilItsSuccessorIsReady(t *testing.T) {
 	args := newArgs(1, 1)
 	moved := args.edited(restore, remove("s1"), add("s2", 12, true))
-	wanted := []string{"k3s-s2-apply", "k3s-s1-halt", "k3s-a1-apply"}
+	wanted := []string{"k3s-s2-apply", "k3s-s1-stop-k3s", "k3s-a1-apply"}
 	restored := up(t, founded(t, args), moved)
 	assert.Equal(t, wanted, dialledAmong(restored, wanted))
 	second := up(t, restored, moved)
@@ -61,7 +61,7 @@ func TestAReplacedServerStartsAgainWhenItIsListedAgain(t *testing.T) {
 func TestAReplacedServerThatHasDiedIsNotWaitedFor(t *testing.T) {
 	args := newArgs(1, 1)
 	moved := args.edited(restore, remove("s1"), add("s2", 12, true))
-	failed := upFailingAt(t, founded(t, args), moved, "k3s-s1-halt")
+	failed := upFailingAt(t, founded(t, args), moved, "k3s-s1-stop-k3s")
 	require.Len(t, planAfter(t, failed, moved, nil).leaversToHalt(), 1)
 
 	p := planAfter(t, failed, moved, map[string]error{"s1": errNoRoute})
@@ -79,6 +79,6 @@ func TestGoingBackToAReplacedServerNeedsASnapshot(t *testing.T) {
 	assert.Empty(t, refused.Dialled)
 
 	back := up(t, failed, args.edited(func(a *Args) { a.Snapshot, a.Restoration = "/before-the-move", "second" }))
-	wanted := []string{"k3s-s1-halt", "k3s-restore", "k3s-s1-apply", "k3s-s2-halt", "k3s-a1-apply"}
+	wanted := []string{"k3s-s1-stop-k3s", "k3s-restore", "k3s-s1-apply", "k3s-s2-stop-k3s", "k3s-a1-apply"}
 	assert.Equal(t, wanted, dialledAmong(back, wanted))
 }

@@ -29,7 +29,7 @@ func valueIn(world *mocks.World, step, name string) string {
 
 func dialledOf(world *mocks.World, endings ...string) []string {
 	return slices.DeleteFunc(slices.Clone(world.Dialled), func(step string) bool {
-		return !slices.Contains(endings, step[strings.LastIndex(step, "-")+1:])
+		return !slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(step, "-"+ending) })
 	})
 }
 
@@ -46,11 +46,11 @@ func TestARotationSurroundsTheServersRestarts(t *testing.T) {
 	edited := args.edited(tokenGeneration("1"))
 	rotated := up(t, living, edited)
 
-	order := dialledOf(rotated, "snapshot", "stage", "rotate", "drain", "apply", "revoke")
+	order := dialledOf(rotated, "snapshot", "stage-tokens", "rotate-tokens", "drain", "apply", "revoke-tokens")
 	require.Len(t, order, 12)
 	slices.Sort(order[1:4])
-	assert.Equal(t, strings.Fields(`k3s-snapshot k3s-s1-stage k3s-s2-stage k3s-s3-stage k3s-rotate k3s-s1-apply k3s-s2-apply k3s-s3-apply
-		k3s-s1-revoke k3s-s2-revoke k3s-s3-revoke k3s-a1-apply`), order)
+	assert.Equal(t, strings.Fields(`k3s-snapshot k3s-s1-stage-tokens k3s-s2-stage-tokens k3s-s3-stage-tokens k3s-rotate-tokens k3s-s1-apply k3s-s2-apply k3s-s3-apply
+		k3s-s1-revoke-tokens k3s-s2-revoke-tokens k3s-s3-revoke-tokens k3s-a1-apply`), order)
 	for _, step := range []string{"k3s-s1-apply", "k3s-s2-apply", "k3s-a1-apply"} {
 		assert.NotEqual(t, valueIn(living, step, "REVISION"), valueIn(rotated, step, "REVISION"), step)
 		assert.Equal(t, valueIn(living, step, "NODE_PASSWORD"), valueIn(rotated, step, "NODE_PASSWORD"), step)
@@ -85,19 +85,19 @@ func TestAFailedRotationIsFinishedOrUndone(t *testing.T) {
 	args := newArgs(3, 1)
 	living := founded(t, args)
 	edited := args.edited(tokenGeneration("1"))
-	for _, step := range []string{"k3s-snapshot", "k3s-s2-stage", "k3s-rotate", "k3s-s2-apply", "k3s-s3-revoke"} {
+	for _, step := range []string{"k3s-snapshot", "k3s-s2-stage-tokens", "k3s-rotate-tokens", "k3s-s2-apply", "k3s-s3-revoke-tokens"} {
 		t.Run(step, func(t *testing.T) {
 			failed := upFailingAt(t, living, edited, step)
 			planned := stateOf(t, failed).tokens.Server
 
 			finished := up(t, failed, edited)
 			assert.Equal(t, planned, valueIn(finished, "k3s-s1-apply", "TOKEN"))
-			assert.Contains(t, finished.Dialled, "k3s-s3-revoke")
+			assert.Contains(t, finished.Dialled, "k3s-s3-revoke-tokens")
 			requireSettled(t, finished, edited)
 
 			undone := up(t, failed, args)
-			assert.Equal(t, "server-password", valueIn(undone, "k3s-rotate", "SERVER_PASSWORD"))
-			assert.Equal(t, planned, valueIn(undone, "k3s-rotate", "FORMER_SERVER_PASSWORD"))
+			assert.Equal(t, "server-password", valueIn(undone, "k3s-rotate-tokens", "SERVER_PASSWORD"))
+			assert.Equal(t, planned, valueIn(undone, "k3s-rotate-tokens", "FORMER_SERVER_PASSWORD"))
 			assert.Equal(t, valueIn(living, "k3s-a1-apply", "REVISION"), valueIn(undone, "k3s-a1-apply", "REVISION"))
 			assert.Equal(t, []string{planned}, stateOf(t, undone).tokens.Former, "a snapshot may have been taken meanwhile")
 			requireSettled(t, undone, args)
@@ -116,10 +116,10 @@ func TestAServerThatDiesInARotationCanBeRebuilt(t *testing.T) {
 	first := upFailingAt(t, living, edited, "k3s-s1-apply")
 	require.ErrorContains(t, first.Next().Run(program(edited.edited(rebuild("s1")))), "keelson:k3s.tokenGeneration: is 1, and s1 is to join "+
 		"while no other server has the tokens of that generation yet; set it to 0 for this update, and change it afterwards")
-	assert.Equal(t, "10.0.0.12", up(t, first, args.edited(rebuild("s1"))).Input("command:remote:Command k3s-rotate", "connection.host"))
+	assert.Equal(t, "10.0.0.12", up(t, first, args.edited(rebuild("s1"))).Input("command:remote:Command k3s-rotate-tokens", "connection.host"))
 
 	second := up(t, upFailingAt(t, living, edited, "k3s-s2-apply"), edited.edited(rebuild("s2")))
-	assert.Regexp(t, `(?m)^OTHER_TOKEN=\(\W?10.0.0.12\W? \W?10.0.0.13\W?\)`, scriptOf(second, "k3s-s2-etcd"))
+	assert.Regexp(t, `(?m)^OTHER_TOKEN=\(\W?10.0.0.12\W? \W?10.0.0.13\W?\)`, scriptOf(second, "k3s-s2-etcd-membership"))
 }
 
 func TestARotationWaitsForAnOfflineServer(t *testing.T) {
@@ -127,7 +127,7 @@ func TestARotationWaitsForAnOfflineServer(t *testing.T) {
 	edited := args.edited(tokenGeneration("1"))
 	without := up(t, upFailingAt(t, founded(t, args), edited, "k3s-s3-apply"), edited.edited(markOffline("s3")))
 	requireSettled(t, without, edited.edited(markOffline("s3")))
-	assert.Equal(t, []string{"k3s-s3-revoke"}, dialledOf(up(t, without, edited), "revoke"))
+	assert.Equal(t, []string{"k3s-s3-revoke-tokens"}, dialledOf(up(t, without, edited), "revoke-tokens"))
 }
 
 func TestRefusalsOfTokens(t *testing.T) {

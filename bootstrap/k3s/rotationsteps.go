@@ -59,7 +59,7 @@ func (b *builder) addRotation() error {
 		if isDue && !p.undoesRotation() && !n.Offline && !p.joins(n) && n.stored.onHost() != nil {
 			args.Create, args.Host, args.Script = "stage_tokens", n.stored.onHost().Login.AsHost(), b.library(n).Carried().With(b.rotationValues(n))
 		}
-		step, err := b.addStep(b.stepName(n.Name, "stage"), b.start, args)
+		step, err := b.addStep(b.stepName(n.Name, "stage-tokens"), b.start, args)
 		if err != nil {
 			return err
 		}
@@ -76,7 +76,7 @@ func (b *builder) addRotation() error {
 		args.Subject, args.Create, args.Host = n.Name, "rotate_tokens", n.stored.onHost().Login.AsHost()
 		args.Script = b.library(n).Carried().With(b.rotationValues(n)).With(b.rotationMembers())
 	}
-	step, err := b.addStep(b.name+"-rotate", allOf(staged...), args)
+	step, err := b.addStep(b.name+"-rotate-tokens", allOf(staged...), args)
 	if err != nil {
 		return err
 	}
@@ -142,7 +142,7 @@ func (b *builder) addRevocation() error {
 				"NEEDS_READY": boolean(p.needsReady(n)), "SERVER_COUNT": number(p.serverCount()),
 			}))
 		}
-		step, err := b.addStep(b.stepName(n.Name, "revoke"), b.serversDone, args)
+		step, err := b.addStep(b.stepName(n.Name, "revoke-tokens"), b.serversDone, args)
 		if err != nil {
 			return err
 		}

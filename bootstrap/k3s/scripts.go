@@ -240,7 +240,7 @@ func (b *builder) installScript(n *nodePlan) remote.Script {
 func (b *builder) applyScript(n *nodePlan) remote.Script {
 	steps := b.steps[n.Name]
 	script := b.installScript(n)
-	script.Values["REVISION"] = b.revision(n, steps.lifeID, steps.config)
+	script.Values["REVISION"] = steps.revision
 	script.Values["NEEDS_READY"] = boolean(b.plan.needsReady(n))
 	if !n.Server {
 		join := pulumi.StringArray{b.plan.lead.PrivateIP}

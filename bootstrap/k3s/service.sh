@@ -23,9 +23,23 @@ has_stayed_up() {
 # A Node stays Ready for most of a minute without its kubelet, so only a heartbeat of the running process counts.
 is_ready() {
   has_stayed_up "$HOLD" && load_node "$NODE" || return 1
-  [[ -z $DRAINED ]] || has_stayed_up 5 || return 1
+  # A rebuilt server starts for the first time, and yet the next node's drain waits for it.
+  [[ -z $DRAINED || $ROLE == agent ]] || has_stayed_up 5 || return 1
   [[ $RUNS == "$VERSION" && ! $HEARTBEAT < $(date -ud "$(unit_property ExecMainStartTimestamp)" +%FT%TZ) ]] &&
     [[ $READY == True || $NEEDS_READY == false ]]
+}
+
+# shellcheck disable=SC2034
+describe_wait() {
+  if ! systemctl -q is-active "$UNIT"; then
+    WAITING='for K3s to start'
+  elif [[ ${API_ERROR:-} ]]; then
+    WAITING='for the API'
+  elif [[ ${READY:-True} != True ]]; then
+    WAITING="for the node to be Ready: $WHY"
+  else
+    WAITING='for K3s to stay up and send a heartbeat'
+  fi
 }
 
 # After a first failure systemd tries again, and so K3s gets more chances.
@@ -35,6 +49,7 @@ has_settled() {
   elif is_ready; then
     TROUBLE=''
   else
+    describe_wait
     return 1
   fi
 }
@@ -42,19 +57,19 @@ has_settled() {
 # watch_start leaves in TROUBLE why the node is not Ready.
 watch_start() {
   RESTARTS=$(unit_property NRestarts)
-  retry "$TIMEOUT" has_settled || TROUBLE="is not Ready after $TIMEOUT s (${API_ERROR:-${WHY:-K3s has not started}})."
+  WAITING='' retry "$TIMEOUT" has_settled || TROUBLE="is not Ready after $TIMEOUT s (${API_ERROR:-${WHY:-K3s has not started}})."
 }
 
 # K3s logs the cause first and then its whole shutdown, so the end alone seldom explains a failure.
 # A server only warns of a setting that it does not know, and an agent exits.
 report_trouble() {
-  local log unknown
+  local log unknown cause
   log=$(journalctl -q -u "$UNIT" --since "@${STARTED:-$((EPOCHSECONDS - SECONDS))}" -o cat)
   unknown=$(sed -En 's/.*(Unknown flag|flag provided but not defined:) -*([a-z0-9-]+).*/\2/p' <<<"$log" | sort -u | xargs)
   [[ -z $unknown ]] || fail "K3s $VERSION has no $ROLE setting called: $unknown. Correct it in the stack file."
   [[ $TROUBLE ]] || return 0
-  { grep -E 'level=fatal|Shutdown request received' <<<"$log" | tail -n 3 || true; tail -n 12 <<<"$log"; } >&2
-  fail "$TROUBLE The lines above are from 'journalctl -u $UNIT' on that host."
+  cause=$(grep -E 'level=fatal|Shutdown request received' <<<"$log" | sed -E 's/^time="[^"]*" //' | uniq | tail -n 3) || true
+  fail "$TROUBLE${cause:+ $cause}"$'\n'"On that host, 'journalctl -u $UNIT' ends with:"$'\n'"$(tail -n 12 <<<"$log")"
 }
 
 await_ready() {

@@ -59,12 +59,48 @@ func TestAMoveCleansOnlyAHostThatItHasPrepared(t *testing.T) {
 }
 
 func TestTheReleaseIsDownloadedOnlyWhereItIsLacking(t *testing.T) {
-	const stubs = `VERSION=v2; download_release() { echo downloaded; }; chmod +x "$BIN/k3s"
+	const stubs = `VERSION=v2; download_release() { echo downloaded >>log; }; touch log; chmod +x "$BIN/k3s"
 		for stub in remove_parts keep_library prepare_host hooks prepare_role extend_unit result; do eval "$stub() { :; }"; done`
 	for _, c := range []struct{ life, version, want string }{{"life", "v2", ""}, {"life", "v1", "downloaded"}, {"former", "v2", "downloaded"}} {
 		host := installedAs("ours node "+c.life) + "; echo " + c.version + ` >"$STATE/installed"`
-		assert.Equal(t, c.want, shelltest.Run(t, emptyHost, guardSource, prepareSource, host, stubs, "prepare"), c)
+		assert.Equal(t, c.want, shelltest.Run(t, emptyHost, guardSource, prepareSource, host, stubs, "prepare; cat log"), c)
 	}
+}
+
+func TestTheDownloadRunsBesideThePackages(t *testing.T) {
+	const stubs = `VERSION=v2; prepare_host() { until [[ -e log ]]; do :; done; echo packages >>log; touch curl; }`
+	for download, want := range map[string]string{
+		`echo download >>log`: "download\npackages",
+		`[[ -e curl ]] || ! echo no curl >>log || return; echo download >>log`: "no curl\npackages\ndownload",
+	} {
+		script := "download_release() { " + download + "; }; prepare_host_and_download; cat log"
+		assert.Equal(t, want, shelltest.Run(t, "STATE=state", prepareSource, stubs, script))
+	}
+}
+
+func TestADrainedAgentIsUncordonedBeforeItHasStayedUp(t *testing.T) {
+	const stubs = `JOIN=(server) TROUBLE='' LATER=''
+		watch_start() { echo "watch for $HOLD"; ((HOLD == 0)) || TROUBLE=$LATER; }
+		report_trouble() { [[ -z $TROUBLE ]] || fail "$TROUBLE"; }
+		set_cordon() { echo "cordon $2 at ${APIS[*]:-the kubeconfig}"; }
+		uncordon() { [[ -z $DRAINED ]] || echo uncordon; }`
+	for change, want := range map[string]string{
+		"DRAINED=true":               "watch for 0\nuncordon\nwatch for 5",
+		"DRAINED=true HOLD=0":        "watch for 0\nuncordon\nwatch for 5",
+		"DRAINED=true LATER=stops":   "watch for 0\nuncordon\nwatch for 5\ncordon \"true\" at server\nFAIL: stops",
+		"DRAINED=true TROUBLE=stops": "watch for 0\nFAIL: stops",
+		"DRAINED='' LATER=stops":     "watch for 0\nwatch for 5\nFAIL: stops",
+		"DRAINED='' HOLD=0":          "watch for 0",
+	} {
+		assert.Equal(t, want, shelltest.Run(t, agentSource, stubs, change, "await_start"), change)
+	}
+}
+
+func TestADrainNamesThePodsThatHoldIt(t *testing.T) {
+	const stubs = `READY=True; load_node() { :; }; kube() { :; }
+		list_pods() { PODS=$'pod shop db-0 uid-1 StatefulSet\npod shop web uid-2 ReplicaSet'; }`
+	assert.Equal(t, "for 2 of the pods on a1 to be evicted: shop/db-0 shop/web",
+		shelltest.Run(t, "ETC=etc DATA=data", kubeSource, stubs, `evict_pods a1 || echo "$WAITING"`))
 }
 
 // Hosts keep these files across releases, so their names and their content never change.
@@ -154,7 +190,7 @@ func TestADrainWaitsForAControllerManager(t *testing.T) {
 }
 
 func TestReadyIsFresh(t *testing.T) {
-	const stubs = `HOLD=10 VERSION=v2 NEEDS_READY=true UNIT=k3s RUNS=v2 READY=True DRAINED='' HEARTBEAT=2020-01-01T00:00:05Z UP='1 minute ago'
+	const stubs = `HOLD=10 ROLE=server VERSION=v2 NEEDS_READY=true UNIT=k3s RUNS=v2 READY=True DRAINED='' HEARTBEAT=2020-01-01T00:00:05Z UP='1 minute ago'
 		load_node() { :; }
 		systemctl() { :; }
 		unit_property() { [[ $1 == ActiveEnterTimestamp ]] && echo "$UP" || echo 'Wed 2020-01-01 00:00:00 UTC'; }`
@@ -175,7 +211,7 @@ func TestAFailedStartNamesItsCause(t *testing.T) {
 	for log, want := range map[string]string{
 		"flag provided but not defined: -max-pod":        "has no agent setting called: max-pod.",
 		"Unknown flag --max-pod found in config.yaml":    "has no agent setting called: max-pod.",
-		"level=fatal msg=the cause, long before its end": "the cause, long before its end",
+		"level=fatal msg=the cause, long before its end": "FAIL: It stops. level=fatal msg=the cause, long before its end\n",
 	} {
 		assert.Contains(t, shelltest.Run(t, serviceSource, stubs, "LOG='"+log+"'; report_trouble"), want)
 	}

@@ -61,8 +61,12 @@ func ReadPreviousState(ctx *pulumi.Context, name string) (*PreviousState, error)
 }
 
 func parseState(cluster string, children remote.Children) (*PreviousState, error) {
+	steps := map[string]remote.Stored{}
+	for name, stored := range children.Steps {
+		steps[currentName(name)] = stored
+	}
 	step := func(name string) *remote.Stored {
-		if stored, exists := children.Steps[cluster+"-"+name]; exists {
+		if stored, exists := steps[cluster+"-"+name]; exists {
 			return &stored
 		}
 		return nil
@@ -76,15 +80,15 @@ func parseState(cluster string, children remote.Children) (*PreviousState, error
 			}
 		}
 	}
-	for name, stored := range children.Steps {
+	for name, stored := range steps {
 		switch node := stored.Values["NODE"]; name {
-		case cluster + "-" + node + "-halt":
+		case cluster + "-" + node + "-stop-k3s":
 			s.halted = append(s.halted, node)
 		case cluster + "-" + node + "-preflight":
 			s.nodes[node] = &storedNode{
 				name: node, preflight: &stored, prepare: step(node + "-prepare"), configure: step(node + "-configure"),
 				drain: step(node + "-drain"), apply: step(node + "-apply"), adopt: step(node + "-adopt"),
-				admit: step(node + "-admit"), firewall: step(node + "-firewall"), narrow: step(node + "-narrow"),
+				admit: step(node + "-firewall-open"), firewall: step(node + "-firewall"), narrow: step(node + "-firewall-close"),
 				unmount: step(node + "-unmount"),
 			}
 		}

@@ -23,6 +23,8 @@ type nodeSteps struct {
 	// lifeID changes whenever the node is installed anew.
 	lifeID pulumi.StringOutput
 	config pulumi.StringOutput
+	// revision changes whenever K3s must restart.
+	revision pulumi.StringOutput
 	// done passes once the node is Ready.
 	done barrier
 }
@@ -103,15 +105,17 @@ func (b *builder) addNode(n *nodePlan, previous barrier) (barrier, error) {
 // pauseNode keeps an offline node's steps as they are stored, so that it takes up from there when it is back.
 func (b *builder) pauseNode(n *nodePlan, previous barrier) error {
 	b.args.Rollout.release(n.Name, previous)
-	steps := map[string]*remote.Stored{"prepare": n.stored.prepare, "configure": n.stored.configure, "drain": n.stored.drain, "apply": n.stored.apply}
-	steps["admit"], steps["firewall"], steps["narrow"] = n.stored.admit, n.stored.firewall, n.stored.narrow
-	steps["adopt"] = n.stored.adopt
-	steps["unmount"] = n.stored.unmount
-	for name, stored := range steps {
+	steps := map[string]*remote.Stored{
+		"adopt": n.stored.adopt, "unmount": n.stored.unmount, "prepare": n.stored.prepare, "configure": n.stored.configure,
+		"firewall-open": n.stored.admit, "firewall": n.stored.firewall, "firewall-close": n.stored.narrow,
+		"drain": n.stored.drain, "apply": n.stored.apply,
+	}
+	for step, stored := range steps {
 		if stored == nil {
 			continue
 		}
-		if _, err := remote.Pause(b.ctx, b.stepName(n.Name, name), b.options, pulumi.DependsOnInputs(b.start)); err != nil {
+		name := b.stepName(n.Name, step)
+		if _, err := remote.Pause(b.ctx, name, b.options, aliasOf(name), pulumi.DependsOnInputs(b.start)); err != nil {
 			return err
 		}
 	}
@@ -216,7 +220,7 @@ func (b *builder) addEtcd(n *nodePlan, after barrier) (_ barrier, err error) {
 			args.Host = steps.host
 		}
 	}
-	steps.etcd, err = b.addStep(b.stepName(n.Name, "etcd"), after, args)
+	steps.etcd, err = b.addStep(b.stepName(n.Name, "etcd-membership"), after, args)
 	if err != nil {
 		return after, err
 	}
@@ -226,8 +230,9 @@ func (b *builder) addEtcd(n *nodePlan, after barrier) (_ barrier, err error) {
 // addApply installs K3s, restarts it if need be, waits until the node is Ready, and uncordons it.
 func (b *builder) addApply(n *nodePlan, after barrier) (err error) {
 	steps := b.steps[n.Name]
+	steps.revision = b.revision(n, steps.lifeID, steps.config)
 	// With this, a preview shows a replacement exactly where K3s restarts.
-	onRestart := pulumi.ReplacementTrigger(b.revision(n, steps.lifeID, steps.config))
+	onRestart := pulumi.ReplacementTrigger(steps.revision)
 	steps.apply, err = b.addStep(b.stepName(n.Name, "apply"), after, remote.StepArgs{
 		Host:     steps.host,
 		Script:   b.applyScript(n),

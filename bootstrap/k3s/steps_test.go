@@ -5,7 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/keelson/keelson/internal/mocks"
 )
@@ -90,4 +92,21 @@ func TestAnAgentHasFourResourcesAlsoAfterAnUpgrade(t *testing.T) {
 	upgraded := up(t, founded(t, args), args.edited(upgrade))
 	own := slices.DeleteFunc(upgraded.Names(), func(name string) bool { return !strings.Contains(name, "-a1-") })
 	assert.Len(t, own, 4)
+}
+
+func TestOnlyANewClustersAgentsJoinBesideTheOtherServers(t *testing.T) {
+	args := newArgs(3, 1)
+	follows := func(state *PreviousState, args Args) bool {
+		p, err := newPlan(args, state)
+		require.NoError(t, err)
+		return p.agentsFollowLead()
+	}
+	assert.True(t, follows(&PreviousState{}, args))
+	assert.False(t, follows(&PreviousState{}, args.edited(restore)))
+	assert.False(t, follows(&PreviousState{}, args.edited(onNode("s1", func(n *Node) { n.Adopt = true }))))
+	assert.False(t, follows(&PreviousState{}, args.edited(func(a *Args) { a.APIHost = pulumi.String("api.example.com") })))
+	assert.False(t, follows(stateOf(t, founded(t, newArgs(1, 0))), args))
+
+	failed := upFailingAt(t, &mocks.World{}, args, "k3s-s1-apply")
+	assert.NotContains(t, failed.Dialled, "k3s-a1-apply")
 }

@@ -17,6 +17,7 @@ check_removable() {
 remove_k3s() {
   local uninstaller log target targets=() i aside=/run/keelson-mounts
   check_removable
+  progress 'uninstalling K3s'
   stop_pods
   # What the host's owner has mounted in K3s's folder, such as a disk for local-path volumes, is put back afterwards.
   while read -r target; do

@@ -135,7 +135,7 @@ func (b *builder) addVIPCheck(n *nodePlan, host remote.Host, address pulumi.Stri
 	if !n.Server || !b.args.VIP.IsValid() || steps.vipCheck != nil {
 		return after, nil
 	}
-	steps.vipCheck, err = b.addStep(b.stepName(n.Name, "vipcheck"), after, remote.StepArgs{
+	steps.vipCheck, err = b.addStep(b.stepName(n.Name, "vip-check"), after, remote.StepArgs{
 		Host:     host,
 		Script:   b.vipCheckScript(address),
 		Subject:  n.Name,
@@ -184,7 +184,7 @@ func (b *builder) releaseFormerVIPs() error {
 		if n.Offline || !b.plan.hasVIPPart(n) {
 			continue
 		}
-		_, err := b.addStep(b.stepName(n.Name, "vip"), reconciled, remote.StepArgs{
+		_, err := b.addStep(b.stepName(n.Name, "vip-release"), reconciled, remote.StepArgs{
 			Host:     b.serverHost(n),
 			Script:   b.library(n).Kept().With(b.lifeValues(n)),
 			Subject:  n.Name,

@@ -36,7 +36,7 @@ vip_answers() {
 }
 
 await_vip() {
-  retry "$TIMEOUT" vip_answers ||
+  WAITING="for the API at the virtual IP $VIP" retry "$TIMEOUT" vip_answers ||
     fail "the API does not answer at k3s.vip $VIP after $TIMEOUT s. See 'journalctl -u keelson-vip-$VIP' on the servers, and check that no other machine has that address."
 }
 

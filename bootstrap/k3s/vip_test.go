@@ -38,12 +38,12 @@ func TestAVIPIsCheckedOnEveryServerBeforeAnyChanges(t *testing.T) {
 	assert.NotContains(t, stepValues(living, "s1-prepare"), "VIP")
 
 	args := plain.edited(withVIP("10.0.0.9"))
-	refused := upFailingAt(t, living, args, "k3s-s3-vipcheck")
-	assert.Subset(t, []string{"k3s-s1-vipcheck", "k3s-s2-vipcheck", "k3s-s3-vipcheck"}, refused.Dialled)
+	refused := upFailingAt(t, living, args, "k3s-s3-vip-check")
+	assert.Subset(t, []string{"k3s-s1-vip-check", "k3s-s2-vip-check", "k3s-s3-vip-check"}, refused.Dialled)
 	assert.Empty(t, restartedNodes(living, up(t, refused, plain)), "undoing a refused address")
 
 	added := up(t, living, args)
-	assert.Equal(t, "true", stepValues(added, "s1-vipcheck")["VIP_IS_NEW"])
+	assert.Equal(t, "true", stepValues(added, "s1-vip-check")["VIP_IS_NEW"])
 	assert.Equal(t, []string{"s1", "s2", "s3"}, restartedNodes(living, added))
 	assert.Contains(t, stepValues(added, "s2-apply")["CONFIG"], "10.0.0.9")
 	assert.Equal(t, "10.0.0.9", joinList(added, "a1"))
@@ -53,7 +53,7 @@ func TestAVIPIsCheckedOnEveryServerBeforeAnyChanges(t *testing.T) {
 func TestAFormerVIPIsReleasedLast(t *testing.T) {
 	args := newArgs(3, 1).edited(withVIP("10.0.0.9"))
 	living := founded(t, args)
-	releases := []string{"k3s-s1-vip", "k3s-s2-vip", "k3s-s3-vip"}
+	releases := []string{"k3s-s1-vip-release", "k3s-s2-vip-release", "k3s-s3-vip-release"}
 	for _, test := range []struct {
 		change      edit
 		vip, joins  string
@@ -66,7 +66,7 @@ func TestAFormerVIPIsReleasedLast(t *testing.T) {
 		edited := args.edited(test.change)
 		changed := up(t, living, edited)
 		assert.ElementsMatch(t, releases, changed.Dialled[len(changed.Dialled)-3:])
-		assert.Equal(t, test.vip, stepValues(changed, "s2-vip")["VIP"])
+		assert.Equal(t, test.vip, stepValues(changed, "s2-vip-release")["VIP"])
 		assert.Equal(t, test.joins, joinList(changed, "a1"))
 		assert.Equal(t, test.certificate, stepValues(changed, "s1-apply")["VIPS"])
 		assert.Len(t, restartedNodes(living, changed), test.restarts)
@@ -74,10 +74,10 @@ func TestAFormerVIPIsReleasedLast(t *testing.T) {
 
 		for _, step := range []string{"k3s-s2-apply", "k3s-a1-apply", "k3s-reconcile"} {
 			stopped := upFailingAt(t, living, edited, step)
-			assert.NotRegexp(t, `-vip\b`, strings.Join(stopped.Dialled, " "), step)
+			assert.NotRegexp(t, `-vip-release`, strings.Join(stopped.Dialled, " "), step)
 			undone := up(t, stopped, args)
 			assert.Subset(t, undone.Dialled, append(releases, "k3s-a1-apply"), step)
-			assert.Equal(t, "10.0.0.9", stepValues(undone, "s2-vip")["VIP"])
+			assert.Equal(t, "10.0.0.9", stepValues(undone, "s2-vip-release")["VIP"])
 			assert.Empty(t, up(t, undone, args).Changed, step)
 		}
 	}
@@ -88,7 +88,7 @@ func TestServersComeAndGoWithoutTouchingTheOtherHolders(t *testing.T) {
 	living := founded(t, args)
 	grown := up(t, living, args.edited(add("s4", 14, true), add("s5", 15, true)))
 	assert.NotRegexp(t, `k3s-(s[123]|a1)-`, strings.Join(grown.Dialled, " "))
-	assert.Equal(t, "false", stepValues(grown, "s4-vipcheck")["VIP_IS_NEW"])
+	assert.Equal(t, "false", stepValues(grown, "s4-vip-check")["VIP_IS_NEW"])
 	assert.NotRegexp(t, `k3s-(s[123]|a1)-`, strings.Join(up(t, grown, args).Dialled, " "))
 }
 
@@ -97,7 +97,7 @@ func TestARebuiltServerForgetsAFormerVIP(t *testing.T) {
 	removed := up(t, founded(t, plain.edited(withVIP("10.0.0.9"))), plain)
 	rebuilt := up(t, removed, plain.edited(rebuild("s2")))
 	assert.NotContains(t, stepValues(rebuilt, "s2-apply")["CONFIG"], "10.0.0.9")
-	assert.NotContains(t, rebuilt.Names(), "command:remote:Command k3s-s2-vip")
+	assert.NotContains(t, rebuilt.Names(), "command:remote:Command k3s-s2-vip-release")
 	assert.Empty(t, up(t, rebuilt, plain.edited(rebuild("s2"))).Changed)
 }
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# What every script can use. Values: NODE, TIMEOUT, SECRETS.
+# What every script can use. Values: NODE, TIMEOUT, SECRETS, and STREAMS where Pulumi shows standard error as it comes.
 
 set -Eeuo pipefail
 export LC_ALL=C PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
@@ -10,16 +10,27 @@ fail() {
   exit 1
 }
 
-# result NAME VALUE hands a value back. The mark sets it apart from whatever a login shell prints.
+# progress TEXT tells the operator what a slow step is doing now.
+progress() {
+  echo "keelson-progress: $*" >&2
+}
+
+# result NAME VALUE hands a value back to the program. The prefix sets it apart from whatever a login shell prints.
 result() {
   printf '\nkeelson:%s=%s\n' "$1" "$2"
 }
 
 # retry SECONDS COMMAND... runs the command until it succeeds or the time is up.
+# `WAITING='for x' retry ...` reports a wait that lasts, and the command may change WAITING to say more.
+# Each report is stored in the state, so only a new text is reported, and at most every ten seconds.
 retry() {
-  local deadline=$((SECONDS + $1)) pause=0.2
+  local deadline=$((SECONDS + $1)) pause=0.2 reported='' quiet_until=$((SECONDS + 2))
   until "${@:2}"; do
     ((SECONDS < deadline)) || return 1
+    if [[ ${WAITING:-$reported} != "$reported" ]] && ((SECONDS >= quiet_until)); then
+      progress "waiting $WAITING"
+      reported=$WAITING quiet_until=$((SECONDS + 10))
+    fi
     sleep "$pause"
     pause=1
   done
@@ -33,10 +44,10 @@ hooks() {
   done
 }
 
-# A failed step's whole output ends up in Pulumi's error, and it may quote a journal.
-redact() {
+# print_masked LINE... masks the secrets, as a journal or a command's output may quote one.
+print_masked() {
   local line secret
-  while IFS= read -r line || [[ $line ]]; do
+  for line; do
     for secret in "${SECRETS[@]}"; do
       line=${line//"$secret"/[secret]}
     done
@@ -44,16 +55,37 @@ redact() {
   done
 }
 
+# Pulumi's error is a failed step's whole output, in order. So what programs print is held back, and follows the cause.
+# A step that streams drops it on success: only progress is meant for the operator.
+filter_stderr() {
+  local line held=() has_failed=''
+  while IFS= read -r line || [[ $line ]]; do
+    if [[ $line == *keelson-succeeded ]]; then
+      [[ $line == keelson-succeeded ]] || held+=("${line%keelson-succeeded}")
+      [[ -z ${STREAMS:-} ]] || held=()
+    elif [[ $line == keelson-progress:* ]]; then
+      print_masked "...${line#*:}"
+    elif [[ $has_failed || $line == 'keelson: '* ]]; then
+      has_failed=true
+      print_masked "$line"
+    else
+      held+=("$line")
+    fi
+  done
+  print_masked "${held[@]}"
+}
+
 # run STEP SECONDS. The script's head sends TERM when the time is up.
 run() {
   trap 'fail "$1 took over $2 s. Run pulumi up again, or raise k3s.timeout."' TERM
   {
     (
-      # A failure inside $(...) is its caller's to judge.
+      # The caller of a $(...) decides whether a failure inside it matters.
       # shellcheck disable=SC2034
       LEVEL=$BASH_SUBSHELL
       trap '((BASH_SUBSHELL > LEVEL)) || echo "keelson: $NODE: ${FUNCNAME[0]} stopped at: ${BASH_COMMAND%% *}" >&2' ERR
       "$1"
-    ) 2>&1 >&3 3>&- </dev/null | redact >&2
+      echo keelson-succeeded >&2
+    ) 2>&1 >&3 3>&- </dev/null | filter_stderr >&2
   } 3>&1
 }

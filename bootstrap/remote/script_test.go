@@ -85,3 +85,36 @@ func TestAStepThatHangsIsEndedAndSaysSo(t *testing.T) {
 	assert.Contains(t, output, "keelson: node: step took over 1 s. Run pulumi up again, or raise k3s.timeout.\n")
 	assert.NotContains(t, output, "went on")
 }
+
+func TestAFailureStartsWithItsCause(t *testing.T) {
+	output, err := runStep(t, rendered(t, `step() { echo "a tool saw $VALUE" >&2; fail $'the cause\nand its remedy'; }`, "canary", "canary"))
+	require.Error(t, err)
+	assert.Equal(t, "keelson: node: the cause\nand its remedy\na tool saw [secret]\n", output)
+
+	output, err = runStep(t, rendered(t, `step() { STREAMS=true; echo "$UNSET"; }`, ""))
+	require.Error(t, err)
+	assert.Contains(t, output, "UNSET: unbound variable", "also a failure that names no cause shows its output")
+}
+
+func TestAStepThatStreamsShowsOnlyItsProgress(t *testing.T) {
+	const source = `step() { echo noise >&2; progress "fetching $VALUE"; printf 'more noise' >&2; }`
+	output, err := runStep(t, rendered(t, "STREAMS=true\n"+source, "canary", "canary"))
+	require.NoError(t, err)
+	assert.Equal(t, "... fetching [secret]\n", output)
+
+	output, err = runStep(t, rendered(t, source, "canary"))
+	require.NoError(t, err)
+	assert.Equal(t, "... fetching canary\nnoise\nmore noise\n", output)
+}
+
+func TestAWaitIsReportedOnceItLasts(t *testing.T) {
+	// Each attempt takes a second on the script's clock.
+	const source = `sleep() { SECONDS=$((SECONDS + 1)); }
+		is_done() { ((SECONDS < 4)) || WAITING='for the pods'; ((SECONDS >= VALUE)); }
+		step() { SECONDS=0; WAITING='for the API' retry 99 is_done; }`
+	for seconds, want := range map[string]string{"1": "", "8": "... waiting for the API\n", "60": "... waiting for the API\n... waiting for the pods\n"} {
+		output, err := runStep(t, rendered(t, source, seconds))
+		require.NoError(t, err)
+		assert.Equal(t, want, output, seconds)
+	}
+}

@@ -29,6 +29,9 @@ type StepArgs struct {
 	Timeout time.Duration
 	// SecretResults keeps what the script reports encrypted.
 	SecretResults bool
+	// ShowsProgress has Pulumi show what the script passes to `progress`, while it runs. The rest of its standard error
+	// is shown only if it fails. It has no effect with SecretResults.
+	ShowsProgress bool
 	// Public stores the script unencrypted, which takes a quarter less room. It must hold no secret.
 	Public bool
 	// After is optional. It passes when the step may start.
@@ -72,7 +75,7 @@ func NewStep(ctx *pulumi.Context, name string, args StepArgs, opts ...pulumi.Res
 		opts = append(opts, pulumi.AdditionalSecretOutputs([]string{"stdout", "stderr"}))
 	}
 	if args.Once {
-		opts = append(opts, pulumi.IgnoreChanges([]string{"connection", "create", "stdin"}))
+		opts = append(opts, pulumi.IgnoreChanges([]string{"connection", "create", "stdin", "logging"}))
 	} else {
 		step.wantedStdin = command.Stdin
 	}
@@ -102,7 +105,7 @@ func NewStep(ctx *pulumi.Context, name string, args StepArgs, opts ...pulumi.Res
 
 // Pause registers a step as the state holds it, except that it runs nothing, not even when it is deleted.
 func Pause(ctx *pulumi.Context, name string, opts ...pulumi.ResourceOption) (*Step, error) {
-	return NewStep(ctx, name, StepArgs{}, append(opts, pulumi.IgnoreChanges([]string{"connection", "stdin", "triggers"}))...)
+	return NewStep(ctx, name, StepArgs{}, append(opts, pulumi.IgnoreChanges([]string{"connection", "stdin", "triggers", "logging"}))...)
 }
 
 func (args StepArgs) command() *remote.CommandArgs {
@@ -120,6 +123,10 @@ func (args StepArgs) command() *remote.CommandArgs {
 		"NODE":    pulumi.String(args.Subject),
 		"TIMEOUT": pulumi.String(strconv.Itoa(seconds)),
 	}})
+	if args.ShowsProgress && !args.SecretResults {
+		command.Logging = remote.LoggingStderr
+		script.Values["STREAMS"] = pulumi.String("true")
+	}
 	// The command line shows in errors and in the host's process list, so it holds nothing but the function's name.
 	call := func(function string) pulumi.StringPtrInput {
 		if function == "" {

@@ -18,11 +18,13 @@ fail() { echo "FAIL: $*"; exit 1; }
 result() { echo "$1=$2"; }
 retry() { "${@:2}" || "${@:2}" || "${@:2}"; }
 sleep() { :; }
+progress() { echo "$*" >>"$ROOT/.progress"; }
 hooks() { local hook; for hook in $(compgen -A function "on_$1_"); do "$hook"; done; }
 `
 
 // Run runs the parts as one script, in a new folder that $ROOT names, and returns all that it printed.
 // A call of fail prints "FAIL: " and its message. Any other failure fails the test.
+// What the script passes to progress goes to the file $ROOT/.progress.
 func Run(t *testing.T, parts ...string) string {
 	t.Helper()
 	root := t.TempDir()

@@ -68,7 +68,7 @@ func (c *editedCluster) run(step model.Step) updateResult {
 	return result
 }
 
-var k3sStepStarts = regexp.MustCompile(` k3s-\S+-(prepare|drain|etcd|halt|stage|revoke|patch|reboot|apply) (creating|updating)[a-z ]* \(0s\)| k3s-(restore|rotate|reconcile) (creating|updating)[a-z ]* \(0s\)`)
+var k3sStepStarts = regexp.MustCompile(` k3s-\S+-(prepare|drain|etcd-membership|stop-k3s|stage-tokens|revoke-tokens|patch|reboot|apply) (creating|updating)[a-z ]* \(0s\)| k3s-(restore|rotate-tokens|reconcile) (creating|updating)[a-z ]* \(0s\)`)
 
 // pulumiUp kills Pulumi's process group, as a CI runner does, a moment into the step that killAt counts to.
 func (c *editedCluster) pulumiUp(flags []string, killAt int) (result updateResult) {

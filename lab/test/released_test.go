@@ -73,7 +73,7 @@ var harmlessChanges = []harmlessChange{
 		reason: "other steps do their work, and deleting them dials no host",
 	},
 	{
-		kind: commandType, name: `k3s-.+-(prepare|etcd)|k3s-(reconcile|restore)`, op: apitype.OpCreate,
+		kind: commandType, name: `k3s-.+-(prepare|etcd-membership)|k3s-(reconcile|restore)`, op: apitype.OpCreate,
 		reason: "on a node that is as the file says, they find nothing to do",
 	},
 	{
@@ -81,11 +81,11 @@ var harmlessChanges = []harmlessChange{
 		reason: "they exist only in the state",
 	},
 	{
-		kind: commandType, name: `k3s-.+-(drain|halt)`, op: apitype.OpReplace, runsNothing: true,
+		kind: commandType, name: `k3s-.+-(drain|stop-k3s)`, op: apitype.OpReplace, runsNothing: true,
 		reason: "their triggers have a new form, and the node is neither drained nor stopped for that",
 	},
 	{
-		kind: commandType, name: `k3s-.+-apply`, op: apitype.OpUpdate, inputs: []string{"stdin", "connection", "create", "delete"},
+		kind: commandType, name: `k3s-.+-apply`, op: apitype.OpUpdate, inputs: []string{"stdin", "connection", "create", "delete", "logging"},
 		reason: "a newer script runs, and restarts K3s only if the node's settings differ",
 	},
 	{
@@ -216,7 +216,7 @@ func TestHarmlessChangesHaveLimits(t *testing.T) {
 	const prefix = "urn:pulumi:test::keelson::keelson:k3s:Cluster$" + commandType + "::k3s-worker-"
 	for wanted, step := range map[string]plannedStep{
 		"delete command would run":         {Op: apitype.OpDelete, URN: prefix + "ready", OldState: runs},
-		"old step's delete command":        {Op: apitype.OpDeleteReplaced, URN: prefix + "halt", OldState: runs},
+		"old step's delete command":        {Op: apitype.OpDeleteReplaced, URN: prefix + "stop-k3s", OldState: runs},
 		"create command would run":         {Op: apitype.OpCreateReplacement, URN: prefix + "drain", NewState: runs},
 		"it changes triggers[0], and":      {Op: apitype.OpUpdate, URN: prefix + "apply", DetailedDiff: map[string]any{"stdin": nil, "triggers[0]": nil}},
 		"does not say what changes":        {Op: apitype.OpUpdate, URN: prefix + "apply"},

@@ -89,7 +89,7 @@ func (l *lab) upKilledAt(text string) {
 func killAndUndoRotation(t *testing.T, l *lab) {
 	before := l.outputs()
 	l.file.Set("k3s.tokenGeneration", 2)
-	l.upKilledAt("k3s-rotate created")
+	l.upKilledAt("k3s-rotate-tokens created")
 	for _, action := range []string{"off", "on"} {
 		for _, host := range threeServers {
 			l.must("host", action, addressOf(host))
