@@ -1,4 +1,4 @@
-# Hosts made ready for Longhorn, which a root app can then install. docs/recipes.md says what has been run.
+# Hosts made ready for Longhorn, which a root app can then install. docs/testing.md says what has been run.
 config:
   keelson:ssh:
     user: admin

@@ -1,4 +1,4 @@
-# Images from a registry whose certificate comes from your own CA. docs/recipes.md says what has been run.
+# Images from a registry whose certificate comes from your own CA. docs/testing.md says what has been run.
 config:
   keelson:ssh:
     user: admin

@@ -1,4 +1,4 @@
-# Machines whose only way out is a proxy. docs/recipes.md says what has been run.
+# Machines whose only way out is a proxy. docs/testing.md says what has been run.
 config:
   keelson:ssh:
     user: admin

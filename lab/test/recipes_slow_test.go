@@ -11,7 +11,7 @@ import (
 	"github.com/keelson/keelson/lab/standin"
 )
 
-// These tests are what docs/recipes.md says has been run.
+// These tests are what docs/testing.md says has been run of docs/recipes.md.
 
 func TestSlowRecipeForLonghorn(t *testing.T) {
 	takeLane(t)
