@@ -25,8 +25,9 @@ export PATH := $(PATH):$(CI_TOOLS)/bin
 
 .PHONY: build demo test lab test-lab test-slow bench lint release
 
+# Without VCS stamping, `keelson version` needs to be told the commit. Where git fails, it prints (devel).
 build:
-	go build -o bin/ ./cmd/keelson
+	go build -ldflags "-X main.version=$$(git describe --tags --match 'v[0-9]*' --always --dirty 2>/dev/null)" -o bin/ ./cmd/keelson
 	go build -C lab -o ../bin/ ./cmd/keelson-lab
 
 demo:

@@ -20,20 +20,23 @@ func newCheckCommand() *cobra.Command {
 		Use:   "check FILE",
 		Short: "Validate a stack file offline, as `pulumi preview` would",
 		Long: `Validates a stack file without credentials or network, and lists its nodes. Encrypted values are not read.
-A file on whose cluster Argo CD could get no pod is refused, unless its stack's outputs show that Argo CD runs there.
+It refuses a cluster on which no Argo CD pod could be scheduled, unless the stack's outputs show that Argo CD is installed.
 
-With --live it also decrypts them, and tries what can be known before anything is created: that credentials are
-present, that the SSH key is usable, and that each root app's path is in its repository at its revision.
+With --live it also decrypts the secrets and checks what the first update needs: the providers' credentials,
+the SSH key and logins, and that each root app's path exists in its Git repository. It changes nothing.
 
-Exits with 1 on a fault.`,
+Exits with 1 if it finds a fault.`,
 		Example:           "  keelson check Pulumi.dev.yaml\n  keelson check --live Pulumi.prod.yaml",
-		Args:              cobra.ExactArgs(1),
+		Args:              oneStackFile,
 		ValidArgsFunction: completeFiles("yaml", "yml"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cfg, report := checkFile(args[0])
-			if strict := report.ForNewCluster(); len(strict.Faults) > len(report.Faults) && !hasArgoCD(cmd.Context(), args[0]) {
-				report = strict
-				cmd.PrintErrln("note: this is judged as a new cluster, as `pulumi stack output` shows no Argo CD for its stack")
+			// Some faults apply only to a new cluster. Pulumi is asked about the stack only if the file has one of them.
+			if strict := report.ForNewCluster(); len(strict.Faults) > len(report.Faults) {
+				if !hasArgoCD(cmd.Context(), args[0]) {
+					report = strict
+					cmd.PrintErrln("note: this is checked as a new cluster, because `pulumi stack output` shows no Argo CD for its stack")
+				}
 			}
 			for _, warning := range report.Warnings {
 				cmd.PrintErrln("warning:", warning)
@@ -41,17 +44,20 @@ Exits with 1 on a fault.`,
 			if err := report.Err(); err != nil {
 				return err
 			}
-			if err := printNodes(cmd.OutOrStdout(), cfg); err != nil || !live {
+			if err := printNodes(cmd.OutOrStdout(), cfg); err != nil {
 				return err
+			}
+			if !live {
+				return nil
 			}
 			return checkLive(cmd, args[0])
 		},
 	}
-	cmd.Flags().BoolVar(&live, "live", false, "also try credentials, SSH logins and Git repositories")
+	cmd.Flags().BoolVar(&live, "live", false, "also check credentials, SSH logins and Git repositories")
 	return cmd
 }
 
-// checkFile first refuses a file with which Pulumi could not start the program.
+// checkFile validates a stack file. It starts with the size, because Pulumi cannot start the program with too large a config.
 func checkFile(name string) (*config.Config, config.Report) {
 	source, report := config.ReadSource(name)
 	if report.Err() == nil {
@@ -75,7 +81,10 @@ func checkLive(cmd *cobra.Command, file string) error {
 		return err
 	}
 	fmt.Fprintln(cmd.OutOrStdout())
-	return inScratch(cmd, func(dir string) error { return printResults(cmd, livecheck.Run(cmd.Context(), cfg, dir), false) })
+	return withKeyDir(cmd, func(dir string) error {
+		results := livecheck.Run(cmd.Context(), cfg, dir)
+		return printResults(cmd, results, false)
+	})
 }
 
 func printNodes(out io.Writer, cfg *config.Config) error {

@@ -16,15 +16,20 @@ func newDriftCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "drift",
 		Short: "Report in Markdown how the stack differs from its stack file",
-		Long: `Previews a refresh, which finds resources that were changed outside Pulumi; previews an update, which finds edits
-that have not been applied; and runs keelson verify. It changes nothing, and shows no resource's values.
+		Long: `Looks for drift in three ways, and prints one Markdown report:
 
-Exits with 1 if one of the three could not run, else with 3 if there is anything to report, else with 0.`,
+  - a preview of pulumi refresh finds resources that were changed outside Pulumi
+  - pulumi preview finds edits of the stack file that have not been applied
+  - keelson verify finds faults on the hosts and in the cluster
+
+It changes nothing, and the report shows no resource's values.
+
+Exits with 0 if there is nothing to report, with 3 if there is, and with 1 if one of the three could not run.`,
 		Example:           "  keelson drift --stack prod > drift.md",
-		Args:              cobra.NoArgs,
+		Args:              noArguments,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return inScratch(cmd, func(dir string) error { return reportDrift(cmd, stack, dir) })
+			return withKeyDir(cmd, func(dir string) error { return reportDrift(cmd, stack, dir) })
 		},
 	}
 	stackFlags(cmd, &stack)
@@ -36,13 +41,14 @@ func reportDrift(cmd *cobra.Command, stack pulumicli.Stack, dir string) error {
 	drift.AddRefresh(stack.PreviewRefresh(cmd.Context()))
 	drift.AddPreview(stack.Preview(cmd.Context()))
 	drift.AddChecks(verifyStack(cmd.Context(), stack, dir))
-	// After an interrupt, the report would blame the stack for it.
+	// After an interrupt, the report would show the cancelled checks as faults.
 	if err := cmd.Context().Err(); err != nil {
 		return err
 	}
-	switch _, err := io.WriteString(cmd.OutOrStdout(), drift.Markdown()); {
-	case err != nil:
+	if _, err := io.WriteString(cmd.OutOrStdout(), drift.Markdown()); err != nil {
 		return err
+	}
+	switch {
 	case drift.Failed():
 		return exitStatus(1)
 	case drift.Found():

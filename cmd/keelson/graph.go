@@ -12,10 +12,10 @@ func newGraphCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "graph FILE",
 		Short: "Draw a stack file's topology as Mermaid",
-		Long: "Prints a Mermaid flowchart of a stack file's accounts, networks, peering, balancers, nodes and disks. It works offline.\n" +
+		Long: "Prints a Mermaid flowchart of a stack file's accounts, networks, peering, load balancers, nodes and disks. It works offline.\n" +
 			"GitHub renders it in a code block marked mermaid.",
 		Example:           "  keelson graph Pulumi.prod.yaml > prod.mmd",
-		Args:              cobra.ExactArgs(1),
+		Args:              oneStackFile,
 		ValidArgsFunction: completeFiles("yaml", "yml"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cfg, report := checkFile(args[0])

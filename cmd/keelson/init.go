@@ -26,17 +26,18 @@ func newInitCommand() *cobra.Command {
 	var server discover.Server
 	cmd := &cobra.Command{
 		Use:   "init",
-		Short: "Write a first stack file, or the one that adopts a running cluster",
-		Long: `Writes a short stack file for a provider, and prints the next commands. At a terminal it asks for what the flags leave open.
+		Short: "Write a first stack file, or one that adopts a running cluster",
+		Long: `Writes a short stack file for a provider, and prints the next commands. If a required flag is missing,
+it asks questions at the terminal. Brackets below show which providers a flag applies to.
 
 With --from it reads a running K3s cluster through one server, with your own ssh, and writes the file that adopts it.
 It changes nothing there. It creates the stack, so that Pulumi can encrypt the cluster's token and other credentials.
 
-It overwrites no file.`,
+It never overwrites a file.`,
 		Example: `  keelson init
   keelson init --provider existing --server 192.168.50.11 --agent 192.168.50.21,192.168.50.22 --ssh-user admin
   keelson init --stack home --from admin@192.168.50.11`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := target.CheckFree(); err != nil {
 				return err
@@ -49,11 +50,11 @@ It overwrites no file.`,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVarP(&target.Name, "stack", "s", "main", "the new stack")
-	flags.StringVarP(&target.Dir, "cwd", "C", "", "the project's folder (default: the current one)")
-	flags.StringVar(&server.Destination, "from", "", "USER@HOST of one server of the cluster to adopt")
-	flags.StringArrayVarP(&server.Options, "option", "o", nil, "with --from: an option for ssh, as in ssh_config")
-	flags.StringVar(&target.SecretsProvider, "secrets-provider", "", "as for pulumi stack init")
+	flags.StringVarP(&target.Name, "stack", "s", "main", "the new stack's name")
+	flags.StringVarP(&target.Dir, "cwd", "C", "", "the folder with Pulumi.yaml (default: the current one)")
+	flags.StringVar(&server.Destination, "from", "", "adopt the cluster that has a server at `USER@HOST`")
+	flags.StringArrayVarP(&server.Options, "option", "o", nil, "with --from, pass an `OPTION` to ssh, like ssh -o; may be repeated")
+	flags.StringVar(&target.SecretsProvider, "secrets-provider", "", "how Pulumi encrypts the stack's secrets, as for pulumi stack init")
 	for _, q := range starter.Questions {
 		flags.Var(&answerFlag{question: q, text: q.Default}, q.Flag, q.Usage())
 	}
@@ -63,7 +64,7 @@ It overwrites no file.`,
 	return cmd
 }
 
-// answerFlag answers a question. That of a list adds up when it is repeated.
+// answerFlag is the flag that answers a question. A list flag may be repeated, and collects its values.
 type answerFlag struct {
 	question starter.Question
 	text     string
@@ -106,7 +107,7 @@ func initForProvider(cmd *cobra.Command, target draft.Target) error {
 	}
 	if missing := answers.Missing(); missing != nil {
 		if !hasTerminal(cmd) {
-			lines := []string{"there is no terminal to ask at, so give these flags:"}
+			lines := []string{"standard input is not a terminal, so give these flags:"}
 			for _, q := range missing {
 				lines = append(lines, fmt.Sprintf("  --%s: %s", q.Flag, q.Text))
 			}
@@ -122,7 +123,7 @@ func initForProvider(cmd *cobra.Command, target draft.Target) error {
 	}
 	report, err := stack.Check(target.ShortName())
 	if err := cmp.Or(err, report.Err()); err != nil {
-		return fmt.Errorf("nothing was written, as with these answers %w", err)
+		return fmt.Errorf("nothing was written, because with these answers %w", err)
 	}
 	if err := stack.Write(cmd.Context(), target); err != nil {
 		return err
@@ -150,7 +151,7 @@ func initFromCluster(cmd *cobra.Command, target draft.Target, server discover.Se
 	if !target.InProject() {
 		return errors.New("there is no Pulumi.yaml here or above, and Pulumi needs a project to encrypt the token; run init in Keelson's folder, or give --cwd")
 	}
-	// A signal ends the context and not the process, so that no file is left without its secrets.
+	// A signal cancels the context instead of killing the process, so that no file is left without its secrets.
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	server.Unattended = !hasTerminal(cmd)
@@ -170,7 +171,7 @@ func initFromCluster(cmd *cobra.Command, target draft.Target, server discover.Se
 	for _, note := range cluster.Notes {
 		cmd.PrintErrln("note:", note)
 	}
-	// A cluster may have what no stack file can. Its file is kept all the same, as the user has to choose what gives way.
+	// A cluster may have settings that a stack file does not allow. The file is kept even so: the user must decide which to change.
 	cfg, report := checkFile(target.Path())
 	printWarnings(cmd, report)
 	if err := report.Err(); err != nil {

@@ -43,19 +43,19 @@ func TestInitWritesAValidFileForEachProvider(t *testing.T) {
 
 func TestInitRefuses(t *testing.T) {
 	for args, message := range map[string]string{
-		"":                                                       "there is no terminal to ask at, so give these flags:\n  --provider: where the machines come from: existing, libvirt, oci or proxmox",
-		"--provider existing":                                    "there is no terminal to ask at, so give these flags:\n  --server: the servers' private addresses, with commas between them",
-		"--provider aws":                                         `--provider: "aws" is no provider; write existing, libvirt, oci or proxmox`,
+		"":                                                       "standard input is not a terminal, so give these flags:\n  --provider: where the machines come from: existing, libvirt, oci or proxmox",
+		"--provider existing":                                    "standard input is not a terminal, so give these flags:\n  --server: the servers' private IPv4 addresses, separated by commas",
+		"--provider aws":                                         `--provider: "aws" is not a provider; write existing, libvirt, oci or proxmox`,
 		"--provider existing --server host":                      `--server: "host" is not an IPv4 address; write one such as 192.168.1.10`,
 		"--provider libvirt --agents=-1":                         `--agents: "-1" is not a whole number; write one in digits`,
 		"--provider libvirt --region a":                          "--region has no effect with --provider libvirt; leave it out",
 		"--provider libvirt --path apps":                         "--path has no effect without --repo; add that, or leave it out",
 		"--provider libvirt -o Port=1":                           "--option has no effect without --from; leave it out",
-		"--provider libvirt --stack ../elsewhere":                `--stack: "../elsewhere" cannot name a stack; use letters, digits, '-', '_' and '.'`,
-		"--provider libvirt --cwd missing":                       `--cwd: "missing" is no folder; give the project's`,
+		"--provider libvirt --stack ../elsewhere":                `--stack: "../elsewhere" is not a valid stack name; use letters, digits, '-', '_' and '.'`,
+		"--provider libvirt --cwd missing":                       `--cwd: "missing" is not a folder; give the one with Pulumi.yaml`,
 		"--from a@b --agents 2":                                  "--agents has no effect with --from, which takes everything from the cluster; leave it out",
-		"--from=-oProxyCommand=x":                                `--from: "-oProxyCommand=x" is not a login; write USER@HOST or USER@HOST:PORT`,
-		"--provider existing --server 10.0.0.1 --agent 10.0.0.1": "nothing was written, as with these answers the stack file has 1 fault:\n  keelson:nodes.",
+		"--from=-oProxyCommand=x":                                `--from: "-oProxyCommand=x" is not an SSH destination; write USER@HOST or USER@HOST:PORT`,
+		"--provider existing --server 10.0.0.1 --agent 10.0.0.1": "nothing was written, because with these answers the stack file has 1 fault:\n  keelson:nodes.",
 	} {
 		emptyProject(t)
 		status, _, stderr := keelson(t, "", append([]string{"init"}, strings.Fields(args)...)...)
@@ -125,7 +125,7 @@ func TestInitFromHandsTheTokenToPulumiOnStandardInput(t *testing.T) {
 
 func TestInitFromLeavesNoFileAfterAFailure(t *testing.T) {
 	for cases, message := range map[string]string{
-		`"stack export") echo '{"deployment": {"resources": [{}]}}' ;;`:         "the stack main exists and has resources, which another file would replace; choose another --stack",
+		`"stack export") echo '{"deployment": {"resources": [{}]}}' ;;`:         "the stack main exists and has resources, which a new stack file would replace; choose another --stack",
 		`"stack export") echo '{}' ;; "config set") echo no key >&2; exit 1 ;;`: "`pulumi config set --secret --path keelson:k3s.token` failed: no key",
 	} {
 		stubCluster(t, cases)

@@ -16,42 +16,49 @@ func newInventoryCommand() *cobra.Command {
 	var stack pulumicli.Stack
 	var host string
 	cmd := &cobra.Command{
-		Use:   "inventory (--list | --host NODE)",
+		Use:   "inventory",
 		Short: "Print the nodes as an Ansible dynamic inventory",
-		Long: `Prints the stack's current outputs as an Ansible inventory, with the groups masters, workers and workers_ACCOUNT.
+		Long: `Prints the stack's nodes as JSON, in the format of an Ansible inventory script. The groups are masters (servers),
+workers (agents), workers_ACCOUNT (the agents of one Oracle Cloud account) and plain (machines with role: none).
 
-ssh takes keys only from files, so the pinned host keys, and the stack's private key if it has one, are left in
-keelson/ssh under $XDG_RUNTIME_DIR, or else under your cache folder. Only you can read them.`,
-		Example: `  printf '#!/bin/sh\nexec keelson inventory --stack prod "$@"\n' > hosts && chmod +x hosts
+Ansible connects after this command has ended. So the pinned host keys, and the stack's private SSH key if it has one,
+stay in keelson/ssh under $XDG_RUNTIME_DIR, or else under your cache folder. Only you can read them.`,
+		Example: `  keelson inventory | jq .workers
+  printf '#!/bin/sh\nexec keelson inventory --stack prod "$@"\n' > hosts && chmod +x hosts
   ansible -i hosts all -m ping`,
-		Args:              cobra.NoArgs,
+		Args:              noArguments,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			hosts, err := readInventory(cmd, stack)
-			var answer any = hosts
-			if err == nil && cmd.Flags().Changed("host") {
-				answer, err = pick(hosts.Hosts, host)
-			}
 			if err != nil {
 				return err
 			}
 			encoder := json.NewEncoder(cmd.OutOrStdout())
 			encoder.SetIndent("", "  ")
-			return encoder.Encode(answer)
+			if !cmd.Flags().Changed("host") {
+				return encoder.Encode(hosts)
+			}
+			variables, err := lookUpNode(hosts.Hosts, host)
+			if err != nil {
+				return err
+			}
+			return encoder.Encode(variables)
 		},
 	}
 	stackFlags(cmd, &stack)
-	cmd.Flags().Bool("list", false, "print all groups and hosts")
-	cmd.Flags().StringVar(&host, "host", "", "print one node's variables")
-	cmd.MarkFlagsOneRequired("list", "host")
+	cmd.Flags().Bool("list", false, "print all groups and hosts (the default)")
+	cmd.Flags().StringVar(&host, "host", "", "print only the variables of this `NODE`")
 	cmd.MarkFlagsMutuallyExclusive("list", "host")
 	return cmd
 }
 
 func readInventory(cmd *cobra.Command, stack pulumicli.Stack) (inventory.Inventory, error) {
 	out, logins, err := readLogins(cmd.Context(), stack)
+	if err != nil {
+		return inventory.Inventory{}, err
+	}
 	dir := runtimeDir()
-	if err == nil && dir == "" {
+	if dir == "" {
 		dir, err = os.UserCacheDir()
 	}
 	if err != nil {

@@ -34,7 +34,7 @@ With --merge it adds those three entries to ~/.kube/config instead. Other entrie
 Like kubectl, it drops comments, so it first makes a backup of a file that has any.`,
 		Example: `  eval "$(keelson kubeconfig)"
   keelson kubeconfig --stack prod --merge && kubectl --context prod get nodes`,
-		Args:              cobra.NoArgs,
+		Args:              noArguments,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return flags.run(cmd) },
 	}

@@ -25,22 +25,40 @@ func TestEveryCommandsHelpHasAnExampleOfIt(t *testing.T) {
 	}
 }
 
-func TestVersionAndCompletion(t *testing.T) {
-	_, printed, _ := keelson(t, "", "--version")
-	require.Regexp(t, `^keelson version \S+\n$`, printed)
+func TestVersion(t *testing.T) {
+	t.Cleanup(func() { version = "" })
+	for linked, wanted := range map[string]string{"v1.2.3": "keelson version v1.2.3\n", "": "keelson version (devel)\n"} {
+		version = linked
+		for _, arg := range []string{"version", "--version"} {
+			status, printed, _ := keelson(t, "", arg)
+			require.Zero(t, status)
+			require.Equal(t, wanted, printed)
+		}
+	}
+}
+
+func TestCompletion(t *testing.T) {
 	for _, shell := range []string{"bash", "zsh", "fish"} {
-		_, printed, _ = keelson(t, "", "completion", shell)
+		_, printed, _ := keelson(t, "", "completion", shell)
 		require.Contains(t, printed, "__complete", shell)
 	}
-	_, printed, _ = keelson(t, "", "__complete", "verify", "--cwd", "../..", "--stack", "")
+	_, printed, _ := keelson(t, "", "__complete", "verify", "--cwd", "../..", "--stack", "")
 	require.Contains(t, strings.Fields(printed), "dev")
 }
 
 func TestOnlyAMisuseLeadsToTheHelp(t *testing.T) {
-	for _, args := range [][]string{{"check"}, {"inventory"}, {"inventory", "--list", "--host=a"}, {"verify", "--jsn"}, {"ssh"}} {
+	for line, message := range map[string]string{
+		"check":                     "give one stack file, as in: keelson check Pulumi.prod.yaml",
+		"graph a b":                 "give one stack file, as in: keelson graph Pulumi.prod.yaml",
+		"inventory --list --host=a": "[host list] were all set",
+		"verify --jsn":              "unknown flag: --jsn",
+		"verify prod":               `verify takes no argument, but got "prod"; to choose a stack, use --stack`,
+		"ssh":                       "give the name of a node; `keelson inventory` lists them",
+	} {
+		args := strings.Fields(line)
 		status, _, stderr := keelson(t, "", args...)
 		require.Equal(t, 1, status)
-		require.Contains(t, stderr, "See `keelson "+args[0]+" --help`.")
+		require.Contains(t, stderr, message+"\nSee `keelson "+args[0]+" --help`.")
 	}
 	status, _, stderr := keelson(t, "", "graph", "missing.yaml")
 	require.Equal(t, 1, status)

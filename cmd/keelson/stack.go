@@ -16,8 +16,8 @@ import (
 
 // stackFlags gives a command pulumi's own two flags for choosing a stack.
 func stackFlags(cmd *cobra.Command, stack *pulumicli.Stack) {
-	cmd.Flags().StringVarP(&stack.Name, "stack", "s", "", "the stack (default: the one that pulumi has selected)")
-	cmd.Flags().StringVarP(&stack.Dir, "cwd", "C", "", "the project's folder (default: the current one)")
+	cmd.Flags().StringVarP(&stack.Name, "stack", "s", "", "the stack's name (default: the one that pulumi has selected)")
+	cmd.Flags().StringVarP(&stack.Dir, "cwd", "C", "", "the folder with Pulumi.yaml (default: the current one)")
 	// These fail only for a flag that does not exist.
 	_ = cmd.MarkFlagDirname("cwd")
 	_ = cmd.RegisterFlagCompletionFunc("stack", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
@@ -29,7 +29,7 @@ func stackFlags(cmd *cobra.Command, stack *pulumicli.Stack) {
 	})
 }
 
-// withOutputs reads something else of a stack at the same time as its outputs, as each call of pulumi takes a while.
+// withOutputs reads a stack's outputs and calls read concurrently, because each call of pulumi is slow.
 func withOutputs[T any](ctx context.Context, stack pulumicli.Stack, read func(context.Context) (T, error)) (outputs.Outputs, T, error) {
 	var other T
 	var otherErr error

@@ -16,17 +16,17 @@ func newVerifyCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "verify",
-		Short: "Compare the stack with its living cluster",
-		Long: `Logs in to each node and asks the Kubernetes API. It compares each host with the stack file: K3s's settings, files,
-sysctls, authorised keys, labels and taints. It also checks the nodes, etcd's members, snapshots, the network, data disks,
-balancers, bootstrap secrets, root apps and certificates, and gives each fault its remedy. It changes nothing.
+		Short: "Check the running cluster against the stack file",
+		Long: `Logs in to each node over SSH, and queries the Kubernetes API. It compares each host with the stack file: K3s's settings,
+files, sysctls, authorised keys, labels and taints. It also checks the nodes, etcd's members, snapshots, the network, data disks,
+load balancers, add-ons, bootstrap secrets, root apps and certificates. It prints a remedy for each fault, and changes nothing.
 
-Exits with 1 on a fault, and where a check could not be made.`,
+Exits with 1 if it finds a fault or has to skip a check. Warnings alone give 0.`,
 		Example:           "  keelson verify\n  keelson verify --stack prod --json | jq '.checks[] | select(.status != \"ok\")'",
-		Args:              cobra.NoArgs,
+		Args:              noArguments,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return inScratch(cmd, func(dir string) error {
+			return withKeyDir(cmd, func(dir string) error {
 				results, err := verifyStack(cmd.Context(), stack, dir)
 				if err != nil {
 					return err
@@ -40,7 +40,7 @@ Exits with 1 on a fault, and where a check could not be made.`,
 	return cmd
 }
 
-// verifyStack keeps the SSH keys in dir meanwhile.
+// verifyStack writes the SSH keys to dir, which the caller deletes.
 func verifyStack(ctx context.Context, stack pulumicli.Stack, dir string) (checklist.List, error) {
 	out, cfg, err := withOutputs(ctx, stack, stack.Config)
 	if err != nil {
@@ -54,12 +54,15 @@ func printResults(cmd *cobra.Command, results checklist.List, asJSON bool) error
 	if asJSON {
 		write = results.WriteJSON
 	}
-	// After an interrupt, the results would blame the hosts for it.
+	// After an interrupt, the results would show the cancelled checks as faults.
 	if err := cmd.Context().Err(); err != nil {
 		return err
 	}
-	if err := write(cmd.OutOrStdout()); err != nil || results.Passes() {
+	if err := write(cmd.OutOrStdout()); err != nil {
 		return err
 	}
-	return exitStatus(1)
+	if !results.Passes() {
+		return exitStatus(1)
+	}
+	return nil
 }

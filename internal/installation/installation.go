@@ -1,4 +1,4 @@
-// Package installation reads the K3s that a host has, whoever installed it.
+// Package installation reads a host's K3s installation, whoever installed it.
 //
 // A script reports the host's files, and this package works out from them which settings are in effect.
 // Nearly any value may be a secret, so no error quotes one.
@@ -26,7 +26,7 @@ var Source string
 // ResultName is the name under which the script reports, for a caller that collects results by itself and calls Decode.
 const ResultName = "installation"
 
-// DefaultDataDir is K3s's folder unless data-dir names another.
+// DefaultDataDir is K3s's data directory unless data-dir is set.
 const DefaultDataDir = "/var/lib/rancher/k3s"
 
 // Datastore is where a server keeps the cluster's objects.
@@ -38,7 +38,7 @@ const (
 	Etcd   Datastore = "etcd"
 )
 
-// File is a file on the host, without its last line ends. It is zero where the host has none.
+// File is a file on the host, without trailing newlines. It is zero if the file does not exist.
 type File struct {
 	Path, Content string
 	Modified      time.Time
@@ -46,13 +46,13 @@ type File struct {
 
 // Installation is a host's K3s.
 type Installation struct {
-	// Unit is the one that runs K3s, or else the first that could. It is zero on a host without K3s.
+	// Unit is the active K3s unit, or else the first one found. It is zero on a host without K3s.
 	Unit Unit
-	// OtherUnits names any further ones.
+	// OtherUnits names the host's other K3s units.
 	OtherUnits []string
 	// Role is server or agent.
 	Role string
-	// Version is that of the program on disk.
+	// Version is that of the k3s binary on disk.
 	Version string
 	// NodeName is the one in the kubelet's certificate, or else the one that K3s would take.
 	NodeName         string
@@ -65,16 +65,16 @@ type Installation struct {
 	Registries  File
 
 	Datastore Datastore
-	// DatabaseMiB and FreeMiB are the size of an SQLite database, and the room beside it.
+	// DatabaseMiB and FreeMiB are the size of an SQLite database, and the free space on its filesystem.
 	DatabaseMiB, FreeMiB int
 	// CA is the certificate with which the host checks its servers.
 	CA string
-	// ServerToken and AgentToken are a server's, as their files have them.
+	// ServerToken and AgentToken are read from a server's token files.
 	ServerToken, AgentToken, NodePassword string
 
 	// Owner is the ID of the cluster that Keelson has claimed the host for, if any.
 	Owner string
-	// IsAdopting says that it has been claimed, and still has the settings that it came with.
+	// IsAdopting is set once Keelson has claimed the host, until it replaces the host's original settings.
 	IsAdopting bool
 	// Nodes is nil unless they were asked for, and the host's API has answered.
 	Nodes []Node
@@ -83,13 +83,13 @@ type Installation struct {
 	dataDir string
 }
 
-// DataDir is K3s's folder, by its settings.
+// DataDir returns K3s's data directory, according to its settings.
 func (i *Installation) DataDir() string {
 	return cmp.Or(strings.TrimRight(i.Settings.Text("data-dir"), "/"), DefaultDataDir)
 }
 
 // Read calls ask, which runs read_installation with the given READ_DATA_DIR and decodes its report.
-// Only the settings say where K3s's folder is, so a host with a folder of its own is asked twice.
+// The data directory is known only from the settings, so a host with a custom one is read twice.
 func Read(ask func(dataDir string) (*Installation, error)) (*Installation, error) {
 	found, err := ask("")
 	if err != nil || found.DataDir() == found.dataDir {
@@ -116,7 +116,7 @@ func (r report) file(kind string) File { return append(r.files[kind], File{})[0]
 
 func splitReport(encoded string) (report, error) {
 	r := report{facts: map[string]string{}, files: map[string][]File{}}
-	text, _ := base64.StdEncoding.DecodeString(encoded) // What does not decode lacks its last field.
+	text, _ := base64.StdEncoding.DecodeString(encoded) // A damaged report lacks its last field, which is checked below.
 	for field := range slices.Chunk(strings.Split(string(text), "\x00"), 3) {
 		if len(field) < 3 {
 			break
@@ -174,11 +174,13 @@ func Decode(encoded string) (*Installation, error) {
 
 	var arguments []string
 	found.Role, arguments = found.Unit.command()
-	if found.Settings, err = mergeSettings(found.Unit, found.ConfigFiles, arguments); err != nil {
+	found.Settings, err = mergeSettings(found.Unit, found.ConfigFiles, arguments)
+	if err != nil {
 		return nil, err
 	}
 	found.NodeName = cmp.Or(nodeNameIn(r.file("kubelet-certificate")), strings.ToLower(cmp.Or(found.Settings.Text("node-name"), r.facts["hostname"])))
-	if found.Nodes, err = parseNodes(r.facts["nodes"]); err != nil {
+	found.Nodes, err = parseNodes(r.facts["nodes"])
+	if err != nil {
 		return nil, fmt.Errorf("reading the cluster's Nodes: %w", err)
 	}
 	return found, nil

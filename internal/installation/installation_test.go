@@ -125,7 +125,7 @@ func TestWhatCannotBeRead(t *testing.T) {
 	assert.Empty(t, found.Unit.Name)
 
 	_, err = readHost(t, map[string]string{config: "hunter2"})
-	require.ErrorContains(t, err, "config.yaml is not a YAML section")
+	require.ErrorContains(t, err, "config.yaml is not a valid YAML mapping")
 	assert.NotContains(t, err.Error(), "hunter2")
 
 	_, err = Parse("sudo: a password is required")

@@ -10,7 +10,7 @@ import (
 type Node struct {
 	Name, Version     string
 	IsServer, IsReady bool
-	// Addresses are its InternalIPs, the first family's first.
+	// Addresses are its InternalIPs, with the primary IP family first.
 	Addresses           []netip.Addr
 	Labels, Annotations map[string]string
 }

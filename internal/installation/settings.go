@@ -69,7 +69,7 @@ var flagVariables = map[string]string{
 	"AWS_ACCESS_KEY_ID": "etcd-s3-access-key", "AWS_SECRET_ACCESS_KEY": "etcd-s3-secret-key", "AWS_SESSION_TOKEN": "etcd-s3-session-token",
 }
 
-// serverVariables start the names of those that an agent does not read.
+// serverVariables are the prefixes of variables that an agent does not read.
 var serverVariables = strings.Fields("K3S_AGENT_TOKEN K3S_CLUSTER_ K3S_KUBECONFIG_ K3S_DATASTORE_ K3S_SYSTEM_DEFAULT_REGISTRY AWS_")
 
 // FlagVariables names the variables that K3s takes in place of a flag, in the given role.
@@ -111,7 +111,7 @@ func (s Settings) add(flag, text, file string) {
 	}
 }
 
-// Items returns the values that K3s makes of one text that a flag is given.
+// Items splits a flag's value as K3s does.
 func Items(flag, text string) (items []string) {
 	if !slices.Contains(commaFlags, flag) {
 		return []string{text}
@@ -124,11 +124,11 @@ func Items(flag, text string) (items []string) {
 	return items
 }
 
-// addConfigFile replaces a list too, unless its key ends in a plus sign.
+// addConfigFile replaces earlier values, even of a list, unless the key ends in a plus sign.
 func (s Settings) addConfigFile(file File) error {
 	var entries map[string]any
 	if yaml.Unmarshal([]byte(file.Content), &entries) != nil {
-		return fmt.Errorf("%s is not a YAML section with each key once; correct it", file.Path)
+		return fmt.Errorf("%s is not a valid YAML mapping with unique keys; correct it", file.Path)
 	}
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
 		name, appends := strings.CutSuffix(key, "+")
@@ -155,7 +155,8 @@ func scalarText(scalar any) string {
 	return cmp.Or(map[string]string{"yes": "true", "on": "true", "no": "false", "off": "false"}[strings.ToLower(text)], text)
 }
 
-// addArguments takes a flag that no value follows for a switch. A component's own flag, as after --kubelet-arg, is such a value.
+// addArguments treats a flag without a value as a boolean. The value of a list flag or a token may itself start with a dash,
+// as in --kubelet-arg --max-pods=200.
 func (s Settings) addArguments(arguments []string, file string) {
 	for len(arguments) > 0 {
 		word := arguments[0]

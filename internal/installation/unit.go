@@ -12,7 +12,7 @@ type Unit struct {
 	// Name is without its suffix.
 	Name     string
 	IsActive bool
-	// Started is when its process did.
+	// Started is when its main process started.
 	Started time.Time
 	// Files are the unit's own file, and then its drop-ins.
 	Files, EnvironmentFiles []File
@@ -21,7 +21,7 @@ type Unit struct {
 // Directive is an assignment in a unit's file.
 type Directive struct{ File, Key, Value string }
 
-// Directives returns those of all the unit's files, in order.
+// Directives returns the directives of all the unit's files, in order.
 func (u Unit) Directives() (directives []Directive) {
 	for _, file := range u.Files {
 		for _, line := range logicalLines(file.Content) {

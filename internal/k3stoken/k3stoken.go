@@ -19,7 +19,7 @@ type Token struct {
 
 var secureForm = regexp.MustCompile(`^K10([0-9a-f]{64})?::([^:]*):(.+)$`)
 
-// Parse takes either form, also with the line end that a token's file has. Its errors never quote the token.
+// Parse accepts the short and the secure form, with or without a trailing newline. Its errors never quote the token.
 func Parse(text string) (Token, error) {
 	text = strings.TrimSpace(text)
 	switch {

@@ -1,4 +1,4 @@
-// Package libvirturi parses the libvirt connection URIs that Keelson supports, and reaches what they name.
+// Package libvirturi parses the libvirt connection URIs that Keelson supports, and connects to them.
 package libvirturi
 
 import (
@@ -49,7 +49,7 @@ func Parse(text string) (URI, error) {
 			return URI{}, fmt.Errorf("has the option %q; use only socket, keyfile and known_hosts, and put the rest in your SSH config", name)
 		}
 		if isLocal && name != "socket" {
-			return URI{}, fmt.Errorf("has the option %q, which only qemu+ssh uses; take it out", name)
+			return URI{}, fmt.Errorf("has the option %q, which only qemu+ssh uses; remove it", name)
 		}
 		*option = query.Get(name)
 	}

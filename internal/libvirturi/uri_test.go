@@ -40,7 +40,7 @@ func TestParseRefuses(t *testing.T) {
 		"qemu+ssh://hv:ssh/system":         form,
 		"qemu+ssh://ops:hunter2@hv/system": "holds a password; log in with a key",
 		"qemu+ssh://hv/system?no_verify=1": `has the option "no_verify"; use only socket, keyfile and known_hosts, and put the rest in your SSH config`,
-		"qemu:///system?keyfile=/k":        `has the option "keyfile", which only qemu+ssh uses; take it out`,
+		"qemu:///system?keyfile=/k":        `has the option "keyfile", which only qemu+ssh uses; remove it`,
 		"qemu:///system?socket=/s;a=b":     "has options that cannot be read; write them as ?name=value&name=value",
 	} {
 		_, err := Parse(text)

@@ -1,4 +1,4 @@
-// Package loginfault tells why an SSH login has failed, from what Go's client, OpenSSH, the login shell or sudo has said.
+// Package loginfault explains a failed SSH login, from the message of Go's client, OpenSSH, the login shell or sudo.
 package loginfault
 
 import (
@@ -13,7 +13,7 @@ type Kind int
 
 // The kinds.
 const (
-	// Unknown is a failure that no rule knows.
+	// Unknown is a failure that matches no rule.
 	Unknown Kind = iota
 	// Unreachable is a host that gives no answer.
 	Unreachable
@@ -25,7 +25,7 @@ const (
 	Local
 )
 
-// Quiet is how long to stay away from a host that turns connections away. `ufw limit` refuses the sixth connection
+// Quiet is how long to wait before reconnecting to a host that refuses connections. `ufw limit` refuses the sixth connection
 // within 30 s, and counts the refused ones too.
 const Quiet = 31 * time.Second
 
@@ -44,16 +44,16 @@ type Fault struct {
 
 func (f Fault) Error() string { return strings.TrimSpace(f.Cause + ". " + f.Remedy) }
 
-// NoKey is what a client says that has nothing to log in with.
+// NoKey is the message of a client that has no credentials to offer.
 const NoKey = "no key to offer"
 
 type rule struct {
-	// signs are in lower case. Any one of them is enough.
+	// signs are lower-case substrings of the message. Any one of them is enough.
 	signs []string
 	Fault
 }
 
-// The first rule that applies counts. USER stands for the login's name.
+// The first matching rule wins. USER is replaced by the user's name.
 var rules = []rule{
 	// These come first, as sudo also complains of a host name that does not resolve.
 	{[]string{"please login as the user"}, Fault{Denied, "its image does not let USER log in", "Set ssh.user to the user that the host names."}},
@@ -97,36 +97,36 @@ var rules = []rule{
 		"Check its address, that it is running, and that no firewall on the way drops SSH."}},
 }
 
-// Explain returns the cause of a failure. One that it does not know is given in the words in which it was said.
-func (a Attempt) Explain(said string) Fault {
-	said = strings.Join(strings.Fields(said), " ")
-	lower := strings.ToLower(said)
-	says := func(sign string) bool { return strings.Contains(lower, sign) }
-	fault := Fault{Cause: strings.TrimSuffix(said, ".")}
-	if i := slices.IndexFunc(rules, func(r rule) bool { return slices.ContainsFunc(r.signs, says) }); i >= 0 {
+// Explain returns the cause of a failure. An unknown failure keeps its original message.
+func (a Attempt) Explain(message string) Fault {
+	message = strings.Join(strings.Fields(message), " ")
+	lower := strings.ToLower(message)
+	contains := func(sign string) bool { return strings.Contains(lower, sign) }
+	fault := Fault{Cause: strings.TrimSuffix(message, ".")}
+	if i := slices.IndexFunc(rules, func(r rule) bool { return slices.ContainsFunc(r.signs, contains) }); i >= 0 {
 		fault = rules[i].Fault
 		named := strings.NewReplacer("USER", a.User)
 		fault.Cause, fault.Remedy = named.Replace(fault.Cause), named.Replace(fault.Remedy)
-	} else if says("unable to authenticate") || says("permission denied (") {
+	} else if contains("unable to authenticate") || contains("permission denied (") {
 		fault = a.rejected()
 	}
-	if _, advice, isGiven := strings.Cut(said, "Please login as the user "); isGiven {
+	if _, advice, isGiven := strings.Cut(message, "Please login as the user "); isGiven {
 		user, _, _ := strings.Cut(advice, " ")
 		fault.Remedy = "Set ssh.user to " + user + "."
 	}
 	return fault
 }
 
-// ExplainSilence is for a login that was accepted, and has not run its script. Said is all that it printed instead.
-func (a Attempt) ExplainSilence(said string) Fault {
-	if fault := a.Explain(said); fault.Kind == Denied {
+// ExplainSilence explains a login that was accepted but did not run its script, from what it printed instead.
+func (a Attempt) ExplainSilence(message string) Fault {
+	if fault := a.Explain(message); fault.Kind == Denied {
 		return fault
 	}
-	return Fault{Denied, fmt.Sprintf("the login of %s runs no commands (it said %.300q)", a.User, strings.Join(strings.Fields(said), " ")),
+	return Fault{Denied, fmt.Sprintf("the login of %s runs no commands (it said %.300q)", a.User, strings.Join(strings.Fields(message), " ")),
 		"Remove any ForceCommand or command= for it, and whatever in its shell's start-up files exits, hangs or reads input."}
 }
 
-// rejected names both the key and the user: sshd answers alike for a wrong key and for an account that it does not have.
+// rejected names both the key and the user: sshd gives the same answer for a wrong key and for an unknown account.
 func (a Attempt) rejected() Fault {
 	account := "Check ssh.user, and AllowUsers in its sshd_config."
 	if a.User == "root" {

@@ -58,7 +58,7 @@ func (o Object) Identity() string {
 	return o.GroupKind() + " " + cmp.Or(o.Namespace(), "default") + "/" + o.Name()
 }
 
-// The kinds that several packages treat apart, as GroupKind spells them.
+// The kinds that several packages treat specially, as GroupKind spells them.
 const (
 	Namespace      = "Namespace"
 	Definition     = "CustomResourceDefinition.apiextensions.k8s.io"
@@ -81,8 +81,8 @@ var clusterKinds = strings.Fields(`APIService CSIDriver CSINode CertificateSigni
 	MutatingWebhookConfiguration Namespace Node PersistentVolume PriorityClass PriorityLevelConfiguration RuntimeClass ServiceCIDR
 	StorageClass ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration VolumeAttributesClass`)
 
-// In returns a copy that is in the namespace, unless the object names its own or is known to have none.
-// The API server drops a namespace from a custom object that can have none.
+// In returns a copy in the given namespace, unless the object names its own or is of a built-in cluster-scoped kind.
+// For a cluster-scoped custom resource, the API server ignores the namespace.
 func (o Object) In(namespace string) Object {
 	metadata := map[string]any{}
 	maps.Copy(metadata, o.Section("metadata"))

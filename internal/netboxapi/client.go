@@ -16,12 +16,12 @@ import (
 	"time"
 )
 
-// Login is a NetBox and the way in.
+// Login is a NetBox's address and credentials.
 type Login struct {
 	// URL is that of the web interface, without /api.
 	URL   string `json:"url"`
 	Token string `json:"token"`
-	// CACertificate is in PEM, and takes the place of the system's authorities.
+	// CACertificate is in PEM, and replaces the system's CAs.
 	CACertificate string `json:"caCertificate,omitempty"`
 	// Insecure accepts any certificate.
 	Insecure bool `json:"insecure,omitempty"`
@@ -93,7 +93,7 @@ func (c *Client) call(ctx context.Context, method, path string, query url.Values
 	return nil
 }
 
-// authorization goes by the prefix that tokens have had since NetBox 4.5.
+// authorization uses the Bearer scheme for the tokens that NetBox 4.5 introduced, which have a prefix.
 func (c *Client) authorization() string {
 	if strings.HasPrefix(c.login.Token, "nbt_") {
 		return "Bearer " + c.login.Token
@@ -102,9 +102,9 @@ func (c *Client) authorization() string {
 }
 
 func (c *Client) unreachable(err error) error {
-	remedy := "check netbox.url, and the way there from this machine"
+	remedy := "check netbox.url, and that this machine can reach it"
 	if _, isUnknownCA := errors.AsType[x509.UnknownAuthorityError](err); isUnknownCA {
-		remedy = "give its authority in netbox.caCertificate"
+		remedy = "give its CA certificate in netbox.caCertificate"
 	}
 	if failure, isRequest := errors.AsType[*url.Error](err); isRequest {
 		err = failure.Err
@@ -116,7 +116,7 @@ func (c *Client) notNetBox(response *http.Response) error {
 	return fmt.Errorf("%s answers with %s, and not as NetBox's API does; set netbox.url to the address of NetBox's start page", c.login.URL, response.Status)
 }
 
-// refusal never quotes a page that is not NetBox's: a proxy's may repeat the request's headers.
+// refusal explains an error response. It quotes only NetBox's own, because a proxy's error page may repeat the token.
 func (c *Client) refusal(response *http.Response, text []byte) error {
 	var said struct{ Detail string }
 	isNetBox := json.Unmarshal(text, &said) == nil
@@ -139,7 +139,7 @@ func (c *Client) refusal(response *http.Response, text []byte) error {
 	return fmt.Errorf("NetBox at %s answers with %s: %s", c.login.URL, response.Status, said.Detail)
 }
 
-// list returns the first page at its largest. No query here has many matches.
+// list requests one page of the maximum size. No query here has many matches.
 func list[T any](ctx context.Context, c *Client, path string, query url.Values) ([]T, error) {
 	query.Set("limit", "0")
 	var page struct {

@@ -74,7 +74,7 @@ func TestAPrivateAuthorityAndBothKindsOfToken(t *testing.T) {
 	}))
 	defer server.Close()
 	_, err := findPrefix(t, Login{URL: server.URL}, "")
-	require.ErrorContains(t, err, "give its authority in netbox.caCertificate")
+	require.ErrorContains(t, err, "give its CA certificate in netbox.caCertificate")
 
 	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
 	for wanted, login := range map[string]Login{

@@ -46,7 +46,7 @@ func (p Prefix) Holds(record IPAddress) bool {
 	return record.VRF.ID == p.VRF.ID && p.Prefix.Contains(record.Address.Addr())
 }
 
-// FindPrefix returns the one prefix of that range. Without the name of a VRF, it is the global table's or else the only one.
+// FindPrefix returns the one prefix of that range. Without a VRF name, it returns the only match, or else the one in the global table.
 func (c *Client) FindPrefix(ctx context.Context, cidr netip.Prefix, vrf string) (Prefix, error) {
 	found, err := list[Prefix](ctx, c, "ipam/prefixes/", url.Values{"prefix": {cidr.String()}})
 	if err != nil {
@@ -114,13 +114,13 @@ func (c *Client) Update(ctx context.Context, id int, fields Fields) error {
 	return c.call(ctx, http.MethodPatch, fmt.Sprintf("%s%d/", addressesPath, id), nil, fields, nil)
 }
 
-// Delete takes a record that is gone for deleted.
+// Delete succeeds if the record is already gone.
 func (c *Client) Delete(ctx context.Context, record IPAddress) error {
 	err := c.call(ctx, http.MethodDelete, fmt.Sprintf("%s%d/", addressesPath, record.ID), nil, nil, nil)
 	if !errors.Is(err, errNotFound) {
 		return err
 	}
-	// NetBox says the same of a record that the token's permissions leave out.
+	// NetBox also answers 404 for a record that the token may not delete.
 	left, err := c.Described(ctx, record.Description)
 	if err == nil && slices.Contains(left, record) {
 		return fmt.Errorf("NetBox does not let netbox.token delete %s; widen the constraints of its user's permission", record.Address)

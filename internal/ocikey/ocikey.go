@@ -11,8 +11,8 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// Fingerprint returns Oracle's name for a private key, and whether it is an RSA key in PEM form without a passphrase.
-// Nothing rests on MD5's strength.
+// Fingerprint returns Oracle's fingerprint of a private key, and whether it is an RSA key in PEM form without a passphrase.
+// MD5 is Oracle's choice, and only identifies the key.
 func Fingerprint(pem string) (string, bool) {
 	parsed, _ := ssh.ParseRawPrivateKey([]byte(pem))
 	key, isRSA := parsed.(*rsa.PrivateKey)

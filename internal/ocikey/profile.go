@@ -40,7 +40,7 @@ func ReadProfile(name string) (Profile, error) {
 }
 
 // Check returns an error unless the profile is complete, and for the tenancy.
-// Where one is incomplete, the plugin signs as the user and the tenancy of DEFAULT.
+// With an incomplete profile, the plugin would silently use the user and tenancy of DEFAULT.
 func (p Profile) Check(tenancy string) error {
 	for _, setting := range []struct{ key, value string }{
 		{"user", p.User}, {"fingerprint", p.Fingerprint}, {"tenancy", p.Tenancy}, {"key_file", p.KeyFile},
@@ -55,7 +55,7 @@ func (p Profile) Check(tenancy string) error {
 	return nil
 }
 
-// pluginHome is not always HOME.
+// pluginHome finds the home directory as Oracle's plugin does, which prefers the passwd entry to HOME.
 func pluginHome() string {
 	if home := os.Getenv("TF_HOME_OVERRIDE"); home != "" {
 		return home
@@ -66,7 +66,7 @@ func pluginHome() string {
 	return os.Getenv("HOME")
 }
 
-// section returns nil for one that is not there.
+// section returns the settings of an INI section, or nil if it does not exist.
 func section(text, name string) (settings map[string]string) {
 	for line := range strings.Lines(text) {
 		line = strings.TrimSpace(line)

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 )
 
-// Partial marks the error of a Create or Update whose ID and state the engine is to store all the same.
+// Partial marks the error of a Create or Update whose ID and state the engine must still store.
 // It returns nil for nil.
 func Partial(err error) error {
 	if err == nil {

@@ -21,7 +21,7 @@ func Name(ctx context.Context) string {
 	return resource.URN(r.urn).Name()
 }
 
-// Progress shows a passing status beside the resource that an operation is for.
+// Progress shows a transient status beside the resource that an operation is for.
 func Progress(ctx context.Context, format string, args ...any) {
 	log(ctx, &pulumirpc.LogRequest{Severity: pulumirpc.LogSeverity_INFO, Message: fmt.Sprintf(format, args...), Ephemeral: true})
 }

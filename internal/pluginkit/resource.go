@@ -26,8 +26,8 @@ type Type interface {
 // ErrGone is what Read returns for an object that no longer exists.
 var ErrGone = errors.New("no longer exists")
 
-// Resource is a resource type with inputs I and state S. S embeds I, and holds there what is really the case:
-// a diff compares it with the new inputs, so whatever Read finds changed is put right by the next update.
+// Resource is a resource type with inputs I and state S. S embeds I, and holds the actual values there.
+// A diff compares those with the new inputs, so the next update corrects any drift that Read finds.
 type Resource[I, S any] struct {
 	// Replaces lists the inputs that cannot change in place.
 	Replaces []string
@@ -44,9 +44,9 @@ type Resource[I, S any] struct {
 	Defaults func(*I)
 	// Check is optional. Old is nil for a new or replaced resource.
 	Check func(old *I, in I, known func(input string) bool) error
-	// Plan is optional. It predicts the whole state from known inputs, without reaching the outside.
+	// Plan is optional. It predicts the whole state from known inputs, without any network call.
 	Plan func(old *S, in I) (S, error)
-	// PreviewID is optional. It gives a resource that is yet to be created an ID, which the engine takes for known.
+	// PreviewID is optional. It gives a resource that is yet to be created an ID, which the engine treats as known.
 	PreviewID func(ctx context.Context) string
 	Create    func(ctx context.Context, in I) (id string, state S, err error)
 	// Read is optional.
@@ -92,7 +92,7 @@ func (r Resource[I, S]) inputs(wire *structpb.Struct) (I, resource.PropertyMap, 
 	return in, unknown, err
 }
 
-// normalise keeps the inputs among the properties, in one spelling.
+// normalise returns only the inputs among the properties, with their defaults, so that they can be compared.
 func (r Resource[I, S]) normalise(wire *structpb.Struct) (resource.PropertyMap, error) {
 	in, unknown, err := r.inputs(wire)
 	if err != nil {
@@ -101,7 +101,7 @@ func (r Resource[I, S]) normalise(wire *structpb.Struct) (resource.PropertyMap, 
 	return properties(in, unknown)
 }
 
-// compared returns the inputs as they are and as they are to be. Those that are ignored stay as they are.
+// compared returns the actual and the desired inputs. Ignored inputs keep their actual values.
 func (r Resource[I, S]) compared(state, inputs *structpb.Struct, ignored []string) (olds, news resource.PropertyMap, _ error) {
 	olds, oldErr := r.normalise(state)
 	news, newErr := r.normalise(inputs)
@@ -148,7 +148,7 @@ func (r Resource[I, S]) diff(req *pulumirpc.DiffRequest) (*pulumirpc.DiffRespons
 	return response, nil
 }
 
-// preview returns the outputs that can be told beforehand. The SDK takes those that are missing for unknown.
+// preview returns the outputs that are known in advance. The SDK treats missing ones as unknown.
 func (r Resource[I, S]) preview(olds, news *structpb.Struct) (*structpb.Struct, error) {
 	in, unknown, newErr := decode[I](news)
 	old, oldErr := decodeOptional[S](olds)

@@ -21,7 +21,7 @@ import (
 // Plugin is a provider whose configuration decodes into C.
 type Plugin[C any] struct {
 	Version string
-	// Resources returns the resource types by their tokens. It must not reach the outside: previews call it too.
+	// Resources returns the resource types by their tokens. It must make no network call: previews call it too.
 	Resources func(C) (map[string]Type, error)
 	// Functions is optional. It returns the look-ups by their tokens.
 	Functions func(C) map[string]Invoker

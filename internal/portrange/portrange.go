@@ -15,7 +15,7 @@ type Range struct {
 // Len counts the port numbers.
 func (r Range) Len() int { return r.Last - r.First + 1 }
 
-// Holds looks at the number alone, whatever the protocol.
+// Holds reports whether the port is in the range, whatever the protocol.
 func (r Range) Holds(port int) bool { return r.First <= port && port <= r.Last }
 
 // StartingAt returns a range of the same length and protocols.

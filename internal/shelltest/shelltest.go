@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// prelude stands for what every step has. Its retry tries three times, and never sleeps.
+// prelude stubs the functions that every step has. Its retry tries three times, and never sleeps.
 const prelude = `set -Eeuo pipefail
 TIMEOUT=1 NODE=node
 fail() { echo "FAIL: $*"; exit 1; }

@@ -2,8 +2,8 @@ package sorted
 
 import "slices"
 
-// After orders the keys of a graph so that each follows those that it lists, and otherwise by name. Names that are no key are skipped.
-// Where there is no such order, it returns a cycle instead, which starts and ends with the same key.
+// After sorts a graph topologically: each key follows the keys that it lists, and ties are broken by name. Unknown names are ignored.
+// If the graph has a cycle, it returns that instead, which starts and ends with the same key.
 func After(graph map[string][]string) (order, cycle []string) {
 	var path []string
 	isDone := map[string]bool{}

@@ -7,7 +7,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
 )
 
-// Existed registers a stash, and reports whether an earlier update has stored it, even one that failed. Then there is a state to Read.
+// Existed registers a stash, and reports whether an earlier update has stored it, even one that failed. If so, Read may be called.
 func Existed(ctx *pulumi.Context, name string, opts ...pulumi.ResourceOption) (bool, error) {
 	offered := rand.Text()
 	var input pulumi.Input = pulumi.String(offered)
@@ -20,6 +20,6 @@ func Existed(ctx *pulumi.Context, name string, opts ...pulumi.ResourceOption) (b
 		return false, err
 	}
 	result, err := internals.UnsafeAwaitOutput(ctx.Context(), stash.Output)
-	kept, _ := result.Value.(string)
-	return kept != "" && kept != offered, err
+	stored, _ := result.Value.(string)
+	return stored != "" && stored != offered, err
 }

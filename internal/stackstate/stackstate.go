@@ -46,7 +46,7 @@ func Outputs(ctx *pulumi.Context) (map[string]any, error) {
 	return answer.Outputs, nil
 }
 
-// invoke asks again where the read has met the engine's own write: the file backend rewrites a checkpoint's attributes in place.
+// invoke retries a read that races with the engine's own write: the file backend rewrites a checkpoint's attributes in place.
 func invoke(ctx *pulumi.Context, function string, request, answer any) (err error) {
 	const attempts, pause = 25, 200 * time.Millisecond
 	for range attempts {

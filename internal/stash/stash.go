@@ -12,7 +12,7 @@ type Secrets struct {
 	*pulumi.Stash
 }
 
-// NewSecrets stores the candidates on the first run. Later runs get those back, whatever they offer.
+// NewSecrets stores the candidates on the first run. Later runs ignore their candidates, and get the stored values.
 func NewSecrets(ctx *pulumi.Context, name string, candidates map[string]string, opts ...pulumi.ResourceOption) (*Secrets, error) {
 	stored, err := pulumi.NewStash(ctx, name, &pulumi.StashArgs{Input: pulumi.ToSecret(pulumi.ToStringMap(candidates))},
 		append([]pulumi.ResourceOption{

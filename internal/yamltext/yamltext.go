@@ -11,7 +11,7 @@ import (
 )
 
 // Marshal writes a value as block YAML, by its json tags. Every string is quoted, so that
-// readers of YAML 1.1, such as K3s and cloud-init, take no text for a number or a truth value.
+// readers of YAML 1.1, such as K3s and cloud-init, never read a string as a number or a boolean.
 func Marshal(value any) (string, error) {
 	encoded, err := json.Marshal(value)
 	if err != nil {
@@ -57,6 +57,6 @@ func nextNode(decoder *json.Decoder) *yaml.Node {
 
 // isWord reports whether a key needs no quotes.
 func isWord(key string) bool {
-	const truthValues = " y n yes no on off true false null "
-	return key != "" && strings.Trim(key, "abcdefghijklmnopqrstuvwxyz_-") == "" && !strings.Contains(truthValues, " "+key+" ")
+	const reservedWords = " y n yes no on off true false null "
+	return key != "" && strings.Trim(key, "abcdefghijklmnopqrstuvwxyz_-") == "" && !strings.Contains(reservedWords, " "+key+" ")
 }

@@ -46,7 +46,7 @@ func moveObjects(t *testing.T, l *lab) {
 
 	l.setRootAppStatus(syncedStatus)
 	l.kubectl("-n", "widgets", "delete", "configmap", "settings")
-	l.requireFaults(map[string]string{"add-on gadgets": "lacks the ConfigMap widgets/settings", "app sets": "has not looked at its ApplicationSet"})
+	l.requireFaults(map[string]string{"add-on gadgets": "lacks the ConfigMap widgets/settings", "app sets": "has not reconciled its ApplicationSet"})
 	l.kubectl("-n", "argocd", "patch", "applicationset", "all", "--type=merge", "--patch", `{"status": {"conditions": [{"type": "ErrorOccurred", "status": "False"}]}}`)
 	l.exec("pulumi", "up", "--yes", "--refresh", "--skip-preview")
 	l.requireFaults(map[string]string{})

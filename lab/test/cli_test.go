@@ -29,7 +29,7 @@ func TestCLIBehindABastion(t *testing.T) {
 	const operator = `unset SSH_AUTH_SOCK; export XDG_RUNTIME_DIR="$HOME/it's 100%h"; mkdir -p "$XDG_RUNTIME_DIR"` + "\n"
 
 	l.step("check --live logs in before anything is installed", func(t *testing.T, l *lab) {
-		require.Regexp(t, `ok +ssh +server +admin@192.168.50.11 logs in and may be root`, l.shell(operator+"keelson check --live Pulumi.test.yaml"))
+		require.Regexp(t, `ok +ssh +server +admin@192.168.50.11 can log in and become root`, l.shell(operator+"keelson check --live Pulumi.test.yaml"))
 		_, err := l.tryShell(operator + `mkdir other && sed 's/user: .\?admin.\?/user: nobody/' Pulumi.test.yaml >other/Pulumi.test.yaml
 			keelson check --live other/Pulumi.test.yaml`)
 		require.Regexp(t, `FAULT +ssh +server +cannot log in: it does not accept ssh.privateKey for the user nobody`, err)

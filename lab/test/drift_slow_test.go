@@ -67,7 +67,7 @@ func findStaleK3s(t *testing.T, l *lab) {
 	// An update that writes the same file again leaves no trace of the edit on the disk.
 	l.onNode("worker", "touch /var/lib/keelson/applied")
 	l.eventually("the Node shows K3s's arguments", func() bool { return l.findings()["fault settings worker"] != "" })
-	assert.Contains(t, l.findings()["fault settings worker"], "K3s has started with another kubelet-arg")
+	assert.Contains(t, l.findings()["fault settings worker"], "K3s was started with a different kubelet-arg")
 
 	l.onNode("worker", "rm "+workerConfig+".d/20-keelson-join.yaml")
 	assert.Regexp(t, "20-keelson-join.yaml is missing.*sudo touch.*host.reapply", l.findings()["fault settings worker"])
@@ -95,7 +95,7 @@ func TestSlowMembersAndSnapshots(t *testing.T) {
 		l.onNode("server-3", "systemctl stop k3s")
 		found := l.findings()
 		assert.Contains(t, found["fault etcd server-3"], "is a member, but not healthy")
-		assert.Regexp(t, "is no server of the stack.*host.reapply", found["fault etcd 192.168.50.99"])
+		assert.Regexp(t, "not a server of the stack.*host.reapply", found["fault etcd 192.168.50.99"])
 		assert.Contains(t, found["skipped snapshot server-3/s3"], "K3s is not running")
 		l.file.Set("host.reapply", 1)
 		l.up()
@@ -105,7 +105,7 @@ func TestSlowMembersAndSnapshots(t *testing.T) {
 	l.step("a server's Node is deleted", func(t *testing.T, l *lab) {
 		l.kubectl("delete", "node", "server-2")
 		found := l.findings()
-		assert.Regexp(t, "is no member.*host.reapply", found["fault etcd server-2"])
+		assert.Regexp(t, "is not a member.*host.reapply", found["fault etcd server-2"])
 		assert.Regexp(t, "missing from the cluster.*host.reapply", found["fault node server-2"])
 		l.file.Set(`nodes.server.members["server-2"].host.reapply`, 1)
 		l.up()

@@ -97,7 +97,7 @@ func TestDrift(t *testing.T) {
 			k3s kubectl patch node server -p '{"metadata": {"labels": {"zone": "b"}, "annotations": {"example.com/owner": null}}, "spec": {"taints": null}}'`)
 		l.requireFindings(map[string]string{
 			"fault settings worker":    "config.yaml, kubelet-arg has another value.*host.reapply.*registries.yaml differs in configs.192.168.60.5:5000",
-			"fault files server":       "/etc/app.conf has other content; the mode 0666, not 0640; the owner 0:0, not admin.*host.reapply",
+			"fault files server":       "/etc/app.conf has different content; the mode 0666, not 0640; the owner 0:0, not admin.*host.reapply",
 			"fault sysctls server":     "net.ipv4.tcp_keepalive_time is 7, not 600.*host.reapply",
 			"fault keys server":        `admin lacks the key SHA256:\S+ \(colleague keelson\).*host.reapply`,
 			"fault labels server":      `zone is "b", not "a".*host.reapply`,

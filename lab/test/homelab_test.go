@@ -47,7 +47,7 @@ func checkHomelabHosts(t *testing.T, l *lab) {
 	assert.NotEmpty(t, l.uid("-n", "kube-system", "configmap", "first"))
 	assert.Equal(t, `default {} ["home.yaml"]`, l.kubectl("-n", "argocd", "get", "application", "root", "-o",
 		"jsonpath={.spec.destination.namespace} {.spec.syncPolicy.automated} {.spec.source.helm.valueFiles}"))
-	l.requireFaults(map[string]string{"app root": "Argo CD has not looked at it"}) // The lab has no controller.
+	l.requireFaults(map[string]string{"app root": "Argo CD has not reconciled it"}) // The lab has no controller.
 	l.requireNoChange()
 
 	key := l.on(storageSSH, "cat /etc/rancher/k3s/registry.key")

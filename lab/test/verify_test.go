@@ -84,7 +84,7 @@ func TestCLIOnTheProductionStack(t *testing.T) {
 		faults := l.faults()
 		require.Regexp(t, `a security list .* blocks the API \(6443/tcp\) from worker-b-1 to master.*pulumi up --refresh`, faults["network 0213 to 0214"])
 		require.Regexp(t, `blocks the pod network \(8472/udp`, faults["network 0214"])
-		require.Regexp(t, "answers on master, but is closed to you.*oci.adminCidrs", faults["api "+out.APIURL])
+		require.Regexp(t, "answers on master, but is unreachable from this machine.*oci.adminCidrs", faults["api "+out.APIURL])
 		require.NotContains(t, faults, "network 0214 to 0213")
 	})
 }

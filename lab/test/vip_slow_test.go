@@ -38,7 +38,7 @@ func TestSlowVIPOnARunningCluster(t *testing.T) {
 	l.step("a server that hears no adverts stops the update, and the undo leaves no holder", blockAdverts)
 	l.step("the key is set", func(_ *testing.T, l *lab) {
 		l.upWithVIP(firstVIP)
-		l.requireFaults(map[string]string{"app root": "Argo CD has not looked at it"})
+		l.requireFaults(map[string]string{"app root": "Argo CD has not reconciled it"})
 	})
 	l.step("a change that fails at the agent keeps the former address, and is undone", failToChangeVIP)
 	l.step("the key is changed", func(t *testing.T, l *lab) {

@@ -1,4 +1,4 @@
-// Package checklist holds the results of checks against living systems, and prints them.
+// Package checklist holds the results of checks against running systems, and prints them.
 package checklist
 
 import (
@@ -11,15 +11,15 @@ import (
 	"unicode"
 )
 
-// Status is a check's verdict.
+// Status is a check's outcome.
 type Status string
 
-// The verdicts.
+// The outcomes.
 const (
 	OK      Status = "ok"
 	Warning Status = "warning"
 	Fault   Status = "fault"
-	// Skipped marks a check that could not be made, mostly for another's fault.
+	// Skipped marks a check that could not be made, usually because of another fault.
 	Skipped Status = "skipped"
 )
 

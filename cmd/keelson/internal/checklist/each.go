@@ -4,20 +4,20 @@ import (
 	"sync"
 )
 
-// atOnce stays below the ten logins that a bastion's sshd takes at a time.
-const atOnce = 8
+// concurrency is below sshd's default MaxStartups of ten, above which a bastion drops connections.
+const concurrency = 8
 
-// Each works on several items at a time, and returns the answers in the items' order.
+// Each calls work concurrently, and returns the results in the items' order.
 func Each[T, R any](items []T, work func(T) R) []R {
-	answers, slots := make([]R, len(items)), make(chan struct{}, atOnce)
+	results, slots := make([]R, len(items)), make(chan struct{}, concurrency)
 	var workers sync.WaitGroup
 	for i, item := range items {
 		slots <- struct{}{}
 		workers.Go(func() {
-			answers[i] = work(item)
+			results[i] = work(item)
 			<-slots
 		})
 	}
 	workers.Wait()
-	return answers
+	return results
 }

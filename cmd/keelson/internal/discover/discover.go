@@ -23,11 +23,11 @@ type Cluster struct {
 
 	// nodes has the servers first.
 	nodes []*node
-	// source is the one that was read.
+	// source is the server that was read over SSH.
 	source *node
 }
 
-// node is a Node with its K3s's settings. Each is taken out once it has a place in the file.
+// node is a Node with its K3s's settings. A setting is removed from here once it is in the stack file.
 type node struct {
 	installation.Node
 	settings installation.Settings
@@ -119,16 +119,16 @@ func (c *Cluster) listNodes(found *installation.Installation) error {
 		}
 	}
 	if c.source == nil || !c.source.IsServer {
-		return fmt.Errorf("the cluster has no server's Node called %s, and Keelson runs a kubelet on every server; "+
-			"start K3s there without disable-agent, with a taint in its place", found.NodeName)
+		return fmt.Errorf("the server %s has no Node in the cluster, and Keelson runs a kubelet on every server; "+
+			"start K3s there without disable-agent, and use a taint instead", found.NodeName)
 	}
 	return nil
 }
 
-// noteLimits says what one server cannot show, and what stands in the way of the adoption.
+// noteLimits adds notes on what cannot be read from one server, and on what would block the adoption.
 func (c *Cluster) noteLimits(found *installation.Installation) {
 	if len(c.nodes) > 1 {
-		c.note("Only %s was read. The other nodes' settings are those that their Nodes show, and their logins and registries are taken to be the same. "+
+		c.note("Only %s was read. The other nodes' settings are those that their Nodes show, and their logins and registries are assumed to be the same. "+
 			"`pulumi up` compares each host with the file before it changes anything.", c.source.Name)
 	}
 	if found.Owner != "" {
@@ -197,19 +197,19 @@ func (c *Cluster) describeNetwork() {
 			c.Set(given, "k3s", key.name)
 		}
 	}
-	var names, entrances []string
+	var names, joinHosts []string
 	for _, n := range c.nodes {
 		names = append(names, n.take("tls-san")...)
 		joined, err := url.Parse(n.settings.Text("server"))
 		if err == nil && joined.Hostname() != "" && !slices.ContainsFunc(c.nodes, func(s *node) bool { return s.address().String() == joined.Hostname() }) {
-			entrances = append(entrances, joined.Hostname())
+			joinHosts = append(joinHosts, joined.Hostname())
 		}
 	}
 	if names != nil {
 		c.Set(list(unique(names)), "k3s", "tlsSans")
 	}
-	if entrances != nil {
-		c.note("Nodes join through %s, which is no server's address. If that is a balancer or a name for the API, set it as k3s.apiHost.", strings.Join(unique(entrances), " and "))
+	if joinHosts != nil {
+		c.note("Nodes join through %s, which is not a server's address. If that is a load balancer or a DNS name for the API, set it as k3s.apiHost.", strings.Join(unique(joinHosts), " and "))
 	}
 }
 

@@ -136,8 +136,8 @@ func TestWhatNoFileCanAdoptIsRefused(t *testing.T) {
 			f.Settings = cluster("--cluster-cidr 10.42.0.0/16,fd00::/56").Settings
 		},
 		"the API of that server does not answer; see `journalctl -u k3s` there, or give --from another server": func(f *found) { f.Nodes = nil },
-		"the cluster has no server's Node called two, and Keelson runs a kubelet on every server; " +
-			"start K3s there without disable-agent, with a taint in its place": func(f *found) { f.NodeName = "two" },
+		"the server two has no Node in the cluster, and Keelson runs a kubelet on every server; " +
+			"start K3s there without disable-agent, and use a taint instead": func(f *found) { f.NodeName = "two" },
 	} {
 		f := cluster("")
 		change(f)

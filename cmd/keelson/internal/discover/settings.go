@@ -22,7 +22,7 @@ var (
 	credential = regexp.MustCompile(`^([\w-]+-arg=-*)?[\w-]*(-key|token|vpn-auth|password|secret)=|://[^/]*@`)
 )
 
-// describeSettings writes what all nodes of a role have alike for that role, and the rest for each node.
+// describeSettings writes the settings that all nodes of a role share under that role, and the rest under each node.
 func (c *Cluster) describeSettings() {
 	for _, n := range c.nodes {
 		c.dropManaged(n)
@@ -52,7 +52,7 @@ func (c *Cluster) dropManaged(n *node) {
 	}
 }
 
-// fillRedacted gives a server the bucket's keys from the one that was read. Any other hidden value is the user's to add.
+// fillRedacted copies the S3 keys from the source server to another server. The user must add any other redacted value.
 func (c *Cluster) fillRedacted(n *node) {
 	if n == c.source || n.isUnknown {
 		return
@@ -71,7 +71,7 @@ func (c *Cluster) fillRedacted(n *node) {
 	}
 }
 
-// takeShared moves the settings that all these nodes have alike into its result.
+// takeShared moves the settings that all these nodes share into its result.
 func takeShared(nodes []*node) installation.Settings {
 	if len(nodes) == 0 {
 		return nil

@@ -30,13 +30,13 @@ type Server struct {
 	Unattended bool
 }
 
-// Login is what ssh makes of a destination.
+// Login is a destination as ssh resolves it.
 type Login struct {
 	User, Host string
 	Port       int
-	// Jump is the one jump host on the way, if there is exactly one.
+	// Jump is the jump host, if there is exactly one.
 	Jump *Login
-	// HasOtherProxy says that the way leads through several jump hosts, or through a command.
+	// HasOtherProxy is set for a chain of jump hosts or a ProxyCommand, which a stack file cannot express.
 	HasOtherProxy bool
 }
 
@@ -75,7 +75,7 @@ func (s Server) ssh(ctx context.Context, stdin string, flags []string, remote ..
 	return "", fmt.Errorf("%s; check that `ssh %s` logs in", strings.TrimSuffix(cmp.Or(said, err.Error()), "."), target)
 }
 
-// resolve reads the operator's ssh_config, and dials nobody.
+// resolve reads the operator's ssh_config, without connecting.
 func (s Server) resolve(ctx context.Context) (login Login, jump string, _ error) {
 	listing, err := s.ssh(ctx, "", []string{"-G"})
 	if err != nil {
@@ -99,16 +99,17 @@ func (s Server) login(ctx context.Context) (Login, error) {
 		return login, err
 	}
 	bastion, further, err := Server{Destination: jump}.resolve(ctx)
-	if login.HasOtherProxy = further != "" || bastion.HasOtherProxy; !login.HasOtherProxy {
+	login.HasOtherProxy = further != "" || bastion.HasOtherProxy
+	if !login.HasOtherProxy {
 		login.Jump = &bastion
 	}
 	return login, err
 }
 
-// Read returns the server's K3s with the cluster's Nodes, and the way there. It changes nothing on the server.
+// Read returns the server's K3s installation with the cluster's Nodes, and the login that reached it. It changes nothing on the server.
 func (s Server) Read(ctx context.Context) (*installation.Installation, Login, error) {
 	if !destination.MatchString(s.Destination) {
-		return nil, Login{}, fmt.Errorf("--from: %q is not a login; write USER@HOST or USER@HOST:PORT", s.Destination)
+		return nil, Login{}, fmt.Errorf("--from: %q is not an SSH destination; write USER@HOST or USER@HOST:PORT", s.Destination)
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
@@ -123,7 +124,7 @@ func (s Server) Read(ctx context.Context) (*installation.Installation, Login, er
 	found, err := installation.Read(func(dataDir string) (*installation.Installation, error) {
 		// sudo's PATH need not have the folder that the installer uses.
 		script := fmt.Sprintf("%s\nPATH=$PATH:/usr/local/bin READ_NODES=true READ_DATA_DIR=%s read_installation\n", installation.Source, shell.Quote(dataDir))
-		// A terminal would echo the script, and a forwarding of the operator's has no business here.
+		// A terminal would echo the script, and port forwardings from the operator's ssh_config could fail the login.
 		output, err := s.ssh(ctx, script, []string{"-T", "-oClearAllForwardings=yes", "-oRemoteCommand=none"}, asRoot)
 		if err != nil {
 			return nil, err

@@ -17,7 +17,7 @@ import (
 
 // File is a stack file. Its zero value is empty.
 type File struct {
-	// Comment stands above the settings.
+	// Comment is written at the top of the file.
 	Comment string
 	root    section
 }
@@ -59,13 +59,13 @@ func (s *section) put(key string, value any) {
 	s.values[key] = value
 }
 
-// secret is a value that only Pulumi may write, by its key as `pulumi config set --path` takes it.
+// secret is a value for Pulumi to encrypt. Its key is in the form of `pulumi config set --path`.
 type secret struct {
 	key   string
 	value config.Secret
 }
 
-// renderer turns values into YAML. It puts its placeholder where a secret belongs, and collects those.
+// renderer turns values into YAML. It puts its placeholder in place of each secret, and collects the secrets.
 type renderer struct {
 	placeholder any
 	secrets     []secret
@@ -92,7 +92,7 @@ func (r *renderer) node(path resource.PropertyPath, value any) *yaml.Node {
 		r.secrets = append(r.secrets, secret{config.Namespace + ":" + path.String(), value})
 		return r.node(path, r.placeholder)
 	default:
-		_ = node.Encode(value) // It fails only for a type that is no data.
+		_ = node.Encode(value) // It fails only for types such as functions and channels.
 	}
 	return node
 }
@@ -103,7 +103,7 @@ func (f *File) render(placeholder any) (text string, secrets []secret) {
 	var out strings.Builder
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
-	_ = encoder.Encode(&yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{head, r.node(nil, &f.root)}}) // A Builder takes all.
+	_ = encoder.Encode(&yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{head, r.node(nil, &f.root)}}) // Writing to a Builder cannot fail.
 	return out.String(), r.secrets
 }
 
@@ -113,7 +113,7 @@ func (f *File) Text() string {
 	return text
 }
 
-// Check gives the verdict that `keelson check` will give on the file of this stack. The findings name no file and no line.
+// Check returns what `keelson check` will report once the file is written, without file names and line numbers.
 func (f *File) Check(stack string) (config.Report, error) {
 	dir, err := os.MkdirTemp("", "keelson-")
 	if err != nil {

@@ -1,7 +1,6 @@
 package draft
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +26,7 @@ var stackName = regexp.MustCompile(`^(\w[\w.-]*/){0,2}\w[\w.-]{0,99}$`)
 // ShortName is the stack's name without its organisation and project.
 func (t Target) ShortName() string { return path.Base(t.Name) }
 
-// Path returns where the file goes: from the current folder if it is in or below that.
+// Path returns the file's path, relative if the file is in or below the current folder.
 func (t Target) Path() string {
 	file := t.File()
 	here, _ := os.Getwd()
@@ -37,13 +36,13 @@ func (t Target) Path() string {
 	return file
 }
 
-// CheckFree refuses a name or a folder that is none, and a stack whose file exists.
+// CheckFree refuses an invalid stack name, a missing folder, and a stack whose file exists.
 func (t Target) CheckFree() error {
 	if !stackName.MatchString(t.Name) {
-		return fmt.Errorf("--stack: %q cannot name a stack; use letters, digits, '-', '_' and '.'", t.Name)
+		return fmt.Errorf("--stack: %q is not a valid stack name; use letters, digits, '-', '_' and '.'", t.Name)
 	}
-	if info, err := os.Stat(cmp.Or(t.Dir, ".")); err != nil || !info.IsDir() {
-		return fmt.Errorf("--cwd: %q is no folder; give the project's", t.Dir)
+	if err := t.CheckDir(); err != nil {
+		return err
 	}
 	for _, name := range []string{t.Path(), strings.TrimSuffix(t.Path(), ".yaml") + ".yml"} {
 		if _, err := os.Lstat(name); err == nil {
@@ -78,8 +77,11 @@ func (f *File) Write(ctx context.Context, target Target) (err error) {
 		}
 	}()
 	_, err = file.WriteString(text)
-	if err := errors.Join(err, file.Close()); err != nil || len(secrets) == 0 {
+	if err := errors.Join(err, file.Close()); err != nil {
 		return err
+	}
+	if len(secrets) == 0 {
+		return nil
 	}
 
 	if err := target.EnsureEmpty(ctx, target.SecretsProvider); err != nil {

@@ -75,7 +75,7 @@ func (i Inventory) groupOf(node outputs.Node) *group {
 	return i.groups[name]
 }
 
-// MarshalJSON includes the hosts' variables, which spares Ansible a call for each.
+// MarshalJSON includes the hosts' variables, so that Ansible need not call --host for each.
 func (i Inventory) MarshalJSON() ([]byte, error) {
 	list := map[string]any{"_meta": map[string]any{"hostvars": i.Hosts}}
 	for name, group := range i.groups {

@@ -27,9 +27,9 @@ const gitTimeout = 3 * time.Minute
 // tree is the files of a repository at one revision.
 type tree struct {
 	files []string
-	// borrowed is set where only the operator's own login could read it.
-	borrowed bool
-	err      error
+	// needsOperatorLogin is set if only the operator's own credentials could read it.
+	needsOperatorLogin bool
+	err                error
 }
 
 func checkApps(ctx context.Context, cfg *config.Config, scratch string) (results checklist.List) {
@@ -47,16 +47,16 @@ func checkApps(ctx context.Context, cfg *config.Config, scratch string) (results
 		if _, read := trees[source]; !read {
 			trees[source] = readTree(ctx, app, loginFor(cfg.ArgoCD, app.Repo), scratch)
 		}
-		results = append(results, judgeApp(checklist.Of("app", name), app, trees[source]))
+		results = append(results, checkAppPath(checklist.Of("app", name), app, trees[source]))
 	}
 	return results
 }
 
-func judgeApp(result checklist.Result, app config.App, t tree) checklist.Result {
+func checkAppPath(result checklist.Result, app config.App, t tree) checklist.Result {
 	const correct = "Correct the app in argocd.apps, or push what it names."
 	where, file := fmt.Sprintf("%s at %s", app.Repo, app.Revision), slashpath.Join(app.Path, app.File)
 	isBelow := func(name string) bool { return app.Path == "." || strings.HasPrefix(name, app.Path+"/") }
-	// To Argo CD the file is a pattern, which may match in ways that are not tried here.
+	// To Argo CD the file is a pattern, and patterns are not evaluated here.
 	isPlainFile := app.File != "" && !strings.ContainsAny(app.File, "*?[{")
 	missingValues := missingValueFile(app, t)
 	switch {
@@ -69,14 +69,14 @@ func judgeApp(result checklist.Result, app config.App, t tree) checklist.Result 
 		return result.Fail(fmt.Sprintf("there is no file %s in %s", file, where), correct)
 	case missingValues != "":
 		return result.Fail(fmt.Sprintf("there is no file %s of Helm values in %s", missingValues, where), correct)
-	case t.borrowed:
+	case t.needsOperatorLogin:
 		return result.Warn(fmt.Sprintf("%s is in %s, but only your own login could read it", file, where),
 			"Give Argo CD a login in argocd.repositories.")
 	}
 	return result.OK(fmt.Sprintf("%s is in %s", file, where))
 }
 
-// missingValueFile passes over URLs, and names that Argo CD expands.
+// missingValueFile skips URLs, and names that Argo CD expands.
 func missingValueFile(app config.App, t tree) string {
 	if app.Helm == nil {
 		return ""
@@ -102,7 +102,7 @@ func loginFor(section *config.ArgoCD, repo string) *config.Repository {
 	return nil
 }
 
-// readTree comes as Argo CD will: with the stack's login, or with none. Only then does it try the operator's.
+// readTree connects as Argo CD will: with the stack's credentials, or with none. If none are set and that fails, it tries the operator's.
 func readTree(ctx context.Context, app config.App, login *config.Repository, scratch string) tree {
 	dir, err := os.MkdirTemp(scratch, "git")
 	if err != nil {
@@ -115,13 +115,13 @@ func readTree(ctx context.Context, app config.App, login *config.Repository, scr
 	files, err := git{dir: dir, env: env}.listFiles(ctx, app)
 	if err != nil && login == nil {
 		if files, ownErr := (git{dir: dir}).listFiles(ctx, app); ownErr == nil {
-			return tree{files: files, borrowed: true}
+			return tree{files: files, needsOperatorLogin: true}
 		}
 	}
 	return tree{files: files, err: err}
 }
 
-// loginEnv hands git a login through its environment, which no process list shows, and switches the operator's off.
+// loginEnv hands git a login through its environment, which no process list shows, and disables the operator's own credentials.
 func loginEnv(login *config.Repository, repo, keyFile string) ([]string, error) {
 	ssh := []string{"ssh", "-oBatchMode=yes", "-oIdentityAgent=none", "-oIdentitiesOnly=yes", "-oControlPath=none", "-i", keyFile}
 	env := []string{"GIT_SSH_COMMAND=" + shell.Join(ssh), "GIT_ASKPASS=", "GIT_CONFIG_KEY_0=credential.helper", "GIT_CONFIG_VALUE_0=", "GIT_CONFIG_COUNT=1"}
@@ -149,7 +149,8 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 	stdout, err := command.Output()
 	if ctx.Err() != nil {
 		return "", fmt.Errorf("no answer within %s", gitTimeout)
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", errors.New(cmp.Or(strings.TrimPrefix(strings.TrimSpace(stderr.String()), "fatal: "), err.Error()))
 	}
 	return string(stdout), nil
@@ -165,7 +166,7 @@ func (g git) listFiles(ctx context.Context, app config.App) ([]string, error) {
 	commit := "FETCH_HEAD"
 	_, err := g.run(ctx, "fetch", "-q", "--filter=blob:none", "--depth=1", "--", "origin", app.Revision)
 	if err != nil && len(app.Revision) >= 7 && strings.Trim(app.Revision, "0123456789abcdef") == "" {
-		// A server hands out no commit by a short name, so that takes the whole history.
+		// A server cannot resolve an abbreviated commit hash, so the whole history is fetched.
 		commit = app.Revision
 		_, err = g.run(ctx, "fetch", "-q", "--filter=blob:none", "--tags", "origin", "+refs/heads/*:refs/heads/*")
 	}

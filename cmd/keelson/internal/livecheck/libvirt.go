@@ -23,10 +23,11 @@ func checkLibvirt(ctx context.Context, cfg *config.Config) (results checklist.Li
 	if uri.Host != "" {
 		reach, remedy = logInToHypervisor, "Make `ssh "+uri.Host+"` log in without a prompt, which needs the host in known_hosts."
 	}
-	if result, err := checklist.Of("credentials", "libvirt"), reach(ctx, uri); err != nil {
+	result := checklist.Of("credentials", "libvirt")
+	if err := reach(ctx, uri); err != nil {
 		results = append(results, result.Fail(err.Error(), remedy))
 	} else {
-		results = append(results, result.OK("the hypervisor lets you in"))
+		results = append(results, result.OK("the hypervisor accepts the connection"))
 	}
 	images := []string{cfg.Libvirt.Image}
 	for _, node := range cfg.NodesOn(config.ProviderLibvirt) {

@@ -1,4 +1,4 @@
-// Package livecheck tries what a stack file needs of the outside world, before anything is created. It changes nothing.
+// Package livecheck checks the credentials and external systems that a stack file needs, before anything is created. It changes nothing.
 package livecheck
 
 import (

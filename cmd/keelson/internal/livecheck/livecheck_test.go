@@ -72,7 +72,7 @@ func TestLibvirtSocketAndImage(t *testing.T) {
 	daemon, image := listen(t), filepath.Join(t.TempDir(), "base.qcow2")
 	cfg := &config.Config{Libvirt: &config.Libvirt{URI: "qemu:///system?socket=" + daemon.Addr().String(), Image: image}}
 	results := checkLibvirt(t.Context(), cfg)
-	requireResult(t, results[0], checklist.OK, "lets you in")
+	requireResult(t, results[0], checklist.OK, "accepts the connection")
 	requireResult(t, results[1], checklist.Fault, "base.qcow2: no such file")
 
 	require.NoError(t, daemon.Close())

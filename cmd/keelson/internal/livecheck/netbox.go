@@ -28,7 +28,7 @@ func checkNetBox(ctx context.Context, cfg *config.Config) checklist.List {
 	wanting := slices.DeleteFunc(cfg.Machines(), func(n config.Node) bool { return !n.Address.NetBox })
 	detail := fmt.Sprintf("NetBox offers %d addresses of %s, and the nodes need %d", len(free), cfg.NetBox.Prefix, len(wanting))
 	if len(free) < len(wanting) {
-		// The stack's state is not read here, so the nodes may have theirs already.
+		// The stack's state is not read here, so the nodes may already have their addresses.
 		return checklist.List{result.Warn(detail, "Unless the stack holds the rest already, free some or widen netbox.prefix.")}
 	}
 	return checklist.List{result.OK(detail)}

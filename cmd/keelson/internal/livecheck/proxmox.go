@@ -11,15 +11,16 @@ import (
 	"github.com/keelson/keelson/stacks/config"
 )
 
-// proxmoxCheck holds a stack file against a Proxmox VE cluster.
+// proxmoxCheck checks a stack file against a Proxmox VE cluster.
 type proxmoxCheck struct {
 	*config.Proxmox
 	api *proxmoxAPI
-	// nodes are all of the file's on Proxmox VE, and vms those that are no containers.
+	// nodes are the stack file's nodes on Proxmox VE, and vms are those that are not containers.
 	nodes, vms []config.Node
-	// groups holds a check for each template. There, vms are its clones, Template is that one and Datastore where it is built.
+	// groups holds a check for each template. In a group, Template is that template, vms are its clones,
+	// and Datastore is where the template is built.
 	groups []*proxmoxCheck
-	// template is a group's, and nil unless it exists already and could be read.
+	// template is the configuration of a group's template. It is nil unless that exists and could be read.
 	template templateConfig
 	storages map[string][]proxmoxStorage
 }
@@ -57,14 +58,23 @@ func checkProxmox(ctx context.Context, cfg *config.Config) checklist.List {
 	for _, bus := range deviceBuses {
 		findings = append(findings, p.checkMappings(ctx, bus)...)
 	}
-	if findings.Count(checklist.Fault) > 0 && p.hasAllGuests(ctx) {
-		for i, finding := range findings {
-			if finding.Status == checklist.Fault {
-				findings[i] = finding.Warn(finding.Detail+"; all guests exist, so this stops only a later edit", finding.Remedy)
-			}
+	return append(results, p.downgradeIfCreated(ctx, findings)...)
+}
+
+// downgradeIfCreated turns faults into warnings if all guests exist already.
+func (p *proxmoxCheck) downgradeIfCreated(ctx context.Context, findings checklist.List) checklist.List {
+	if findings.Count(checklist.Fault) == 0 {
+		return findings
+	}
+	if !p.hasAllGuests(ctx) {
+		return findings
+	}
+	for i, finding := range findings {
+		if finding.Status == checklist.Fault {
+			findings[i] = finding.Warn(finding.Detail+"; all guests exist, so this stops only a later edit", finding.Remedy)
 		}
 	}
-	return append(results, findings...)
+	return findings
 }
 
 func (p *proxmoxCheck) groupByTemplate() (groups []*proxmoxCheck) {
@@ -92,7 +102,7 @@ func (p *proxmoxCheck) needsSnippet(node config.Node) bool {
 
 func (p *proxmoxCheck) buildsTemplate() bool { return p.Template.Image != "" }
 
-func (p *proxmoxCheck) isAwayFromTemplate(vm config.Node) bool {
+func (p *proxmoxCheck) isOnOtherHost(vm config.Node) bool {
 	return vm.Proxmox.Node != p.Template.Node
 }
 
@@ -102,13 +112,14 @@ func (p *proxmoxCheck) hasAllGuests(ctx context.Context) bool {
 		Name string
 	}
 	var guests []guest
-	if p.api.get(ctx, "/cluster/resources?type=vm", &guests) != nil {
+	if err := p.api.get(ctx, "/cluster/resources?type=vm", &guests); err != nil {
 		return false
 	}
 	return !slices.ContainsFunc(p.nodes, func(node config.Node) bool { return !slices.Contains(guests, guest{*node.Proxmox.VMID, node.Name}) })
 }
 
-// checkSnippetHost finds out whether the endpoint is proxmox.node, as SSH assumes. The plugin does not look where it uploads to.
+// checkSnippetHost checks that the endpoint is the host proxmox.node. Snippets are uploaded to it over SSH by default,
+// and the plugin does not notice if it is another host of the cluster.
 func (p *proxmoxCheck) checkSnippetHost(ctx context.Context) checklist.List {
 	endpoint, _ := url.Parse(p.Endpoint) // The config has been validated.
 	uploads := slices.ContainsFunc(p.vms, func(vm config.Node) bool { return p.needsSnippet(vm) && vm.Proxmox.Node == p.Node })
@@ -117,7 +128,8 @@ func (p *proxmoxCheck) checkSnippetHost(ctx context.Context) checklist.List {
 	}
 	var hosts []struct{}
 	files, _, _ := p.storageOn(ctx, p.Node, p.FileDatastore) // The check of the storages reports a failure.
-	if p.api.get(ctx, "/nodes", &hosts) != nil || len(hosts) < 2 || files.Shared {
+	err := p.api.get(ctx, "/nodes", &hosts)
+	if err != nil || len(hosts) < 2 || files.Shared {
 		return nil
 	}
 

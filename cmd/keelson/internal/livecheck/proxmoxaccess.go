@@ -16,7 +16,7 @@ import (
 // grant is a privilege on a path.
 type grant struct{ path, privilege string }
 
-// needs lists what the login must have. Any grant of an entry will do, and the first is the one to ask for.
+// needs lists what the login must have. Any one grant of an entry is enough; the first is reported if all are missing.
 type needs [][]grant
 
 func (n *needs) all(path string, privileges ...string) {
@@ -45,7 +45,7 @@ func (n *needs) disks(storage string) {
 
 var plainBridge = regexp.MustCompile(`^vmbr\d+$`)
 
-// bridge takes any of the zones for that of a VNet: a login that may only use a VNet cannot look its zone up.
+// bridge accepts a grant in any zone for a VNet, because a login that may only use a VNet cannot look up its zone.
 func (n *needs) bridge(zones []string, name, vlan string) {
 	if plainBridge.MatchString(name) {
 		zones = []string{"localnetwork"}
@@ -61,7 +61,7 @@ func (n *needs) bridge(zones []string, name, vlan string) {
 
 func guestPath(id int) string { return fmt.Sprint("/vms/", id) }
 
-// needs leaves out containers, whose login is root's.
+// needs leaves out containers, which require the root login.
 func (p *proxmoxCheck) needs(zones []string) (n needs) {
 	n.bridge(zones, p.Network.Bridge, vlanText(p.Network.VLAN))
 	for _, group := range p.groups {
@@ -103,7 +103,7 @@ func (p *proxmoxCheck) addVMNeeds(n *needs, vm config.Node) {
 	n.all(own, "VM.PowerMgmt")
 	n.disks(vm.Proxmox.Datastore)
 	if len(vm.DataDisks) > 0 {
-		// This stands for the holders, whose IDs start there.
+		// The VMs that hold data disks have IDs from this one up.
 		n.guest(900_000_000)
 	}
 	if vm.Address.DHCP {
@@ -113,7 +113,7 @@ func (p *proxmoxCheck) addVMNeeds(n *needs, vm config.Node) {
 		n.all("/storage/"+p.FileDatastore, "Datastore.Allocate", "Datastore.Audit")
 	}
 
-	isAway := p.isAwayFromTemplate(vm)
+	isAway := p.isOnOtherHost(vm)
 	if isAway {
 		n.all(guestPath(*p.Template.VMID), "VM.Audit")
 	}
@@ -142,7 +142,7 @@ func (known permissions) zones() (zones []string) {
 	return slices.Compact(zones)
 }
 
-// missingPrivileges asks for each path that the whole list lacks, so that Proxmox VE itself applies propagation and NoAccess.
+// missingPrivileges queries each path that is not in the full list, so that Proxmox VE itself applies propagation and NoAccess.
 func (p *proxmoxCheck) missingPrivileges(ctx context.Context) (missing map[string][]string, err error) {
 	known := permissions{}
 	if err := p.api.get(ctx, "/access/permissions", &known); err != nil {

@@ -65,7 +65,7 @@ func (m resourceMapping) devicesOn(host string) (devices []string) {
 	return devices
 }
 
-// checkMappings finds what Proxmox VE notices only as it starts a VM, which an edit has stopped by then.
+// checkMappings finds what Proxmox VE notices only when it starts a VM. By then, an update has already stopped that VM.
 func (p *proxmoxCheck) checkMappings(ctx context.Context, bus deviceBus) (results checklist.List) {
 	if !slices.ContainsFunc(p.vms, func(vm config.Node) bool { return len(bus.mappings(vm)) > 0 }) {
 		return nil
@@ -119,7 +119,7 @@ func (p *proxmoxCheck) checkPools(ctx context.Context) (results checklist.List) 
 		result := checklist.Of("pool", name)
 		switch {
 		case err != nil:
-			result = result.Warn(err.Error(), "See that `pveum pool list` shows it.")
+			result = result.Warn(err.Error(), "Check that `pveum pool list` shows it.")
 		case !slices.Contains(known, pool{name}):
 			result = result.Fail("there is no such pool, or the login may not see it", "Run `pveum pool add "+name+"`, and grant Pool.Audit on it.")
 		default:
@@ -136,7 +136,7 @@ type bridgeUse struct {
 	mtu        int
 }
 
-// bridgeUses has those of further interfaces, and the network's own if it has an MTU.
+// bridgeUses returns the bridges of additional interfaces, and the main network's bridge if the stack file sets its MTU.
 func (p *proxmoxCheck) bridgeUses() (uses []bridgeUse) {
 	add := func(host, name string, mtu int) {
 		if i := slices.IndexFunc(uses, func(u bridgeUse) bool { return u.host == host && u.name == name }); i >= 0 {
@@ -167,15 +167,15 @@ func (p *proxmoxCheck) checkBridges(ctx context.Context) (results checklist.List
 		result := checklist.Of("bridge", use.host+"/"+use.name)
 		var known []proxmoxBridge
 		if err := p.api.get(ctx, "/nodes/"+use.host+"/network?type=any_bridge", &known); err != nil {
-			results = append(results, result.Warn(err.Error(), "See that the host has this bridge or VNet."))
+			results = append(results, result.Warn(err.Error(), "Check that the host has this bridge or VNet."))
 			continue
 		}
-		results = append(results, use.judge(result, known))
+		results = append(results, use.check(result, known))
 	}
 	return results
 }
 
-func (u bridgeUse) judge(result checklist.Result, known []proxmoxBridge) checklist.Result {
+func (u bridgeUse) check(result checklist.Result, known []proxmoxBridge) checklist.Result {
 	const usualMTU, remedy = 1500, "Lower the mtu in the stack file, or raise that of the bridge and its ports."
 	i := slices.IndexFunc(known, func(b proxmoxBridge) bool { return b.Iface == u.name })
 	if i < 0 {
@@ -191,14 +191,14 @@ func (u bridgeUse) judge(result checklist.Result, known []proxmoxBridge) checkli
 	}
 }
 
-// checkFirmware holds the template's firmware against that of its clones.
+// checkFirmware compares the template's firmware with what its clones ask for.
 func (p *proxmoxCheck) checkFirmware(result checklist.Result) (results checklist.List) {
 	t := p.template
 	withBIOS := func(bios config.ProxmoxBIOS) int {
 		return slices.IndexFunc(p.vms, func(vm config.Node) bool { return vm.Proxmox.BIOS == bios })
 	}
 	if i := withBIOS(config.BIOSSeaBIOS); i >= 0 && t.text("bios") == "ovmf" {
-		results = append(results, result.Fail("it has UEFI, which the plugin cannot take from "+p.vms[i].Name, "Remove that node's bios, or use another template."))
+		results = append(results, result.Fail("it has UEFI, which the plugin cannot remove from "+p.vms[i].Name, "Remove that node's bios, or use another template."))
 	}
 	if i := withBIOS(config.BIOSOVMF); i >= 0 && t.text("efidisk0") != "" && t.fields("efidisk0")["efitype"] != "4m" {
 		results = append(results, result.Fail("its EFI disk is of the type 2m, and the plugin cannot make that 4m for "+p.vms[i].Name, p.removal("efidisk0")))

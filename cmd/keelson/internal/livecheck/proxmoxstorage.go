@@ -122,8 +122,8 @@ func (p *proxmoxCheck) isTemplateShared() bool {
 	})
 }
 
-// checkWayToOtherHosts finds the clones that Proxmox VE would refuse to make on, or move to, another host than the template's.
-func (p *proxmoxCheck) checkWayToOtherHosts(ctx context.Context, result checklist.Result) (results checklist.List) {
+// checkCrossHostClones finds the clones that Proxmox VE would refuse to make on, or move to, another host than the template's.
+func (p *proxmoxCheck) checkCrossHostClones(ctx context.Context, result checklist.Result) (results checklist.List) {
 	var storages []proxmoxStorage
 	for _, name := range p.templateStorages() {
 		storage, isFound, _ := p.storageOn(ctx, p.Template.Node, name)
@@ -133,16 +133,16 @@ func (p *proxmoxCheck) checkWayToOtherHosts(ctx context.Context, result checklis
 		storages = append(storages, storage)
 	}
 	// Thin LVM copies a linked disk like any other.
-	staysPut := slices.IndexFunc(storages, func(s proxmoxStorage) bool {
+	unmovable := slices.IndexFunc(storages, func(s proxmoxStorage) bool {
 		return !bool(s.Shared) && s.Type != "lvmthin" && s.Name == p.systemStorage()
 	})
 	for _, vm := range p.vms {
 		datastore, isFound, _ := p.storageOn(ctx, vm.Proxmox.Node, vm.Proxmox.Datastore)
 		switch isShared := p.isTemplateShared(); {
-		case !p.isAwayFromTemplate(vm) || storages == nil:
-		case p.Template.Linked && staysPut >= 0:
+		case !p.isOnOtherHost(vm) || storages == nil:
+		case p.Template.Linked && unmovable >= 0:
 			results = append(results, result.Fail(fmt.Sprintf("%s would be a linked clone on %s, which is not shared, and could not move to %s",
-				vm.Name, storages[staysPut].Name, vm.Proxmox.Node), "Remove template.linked, or put the template on shared storage."))
+				vm.Name, storages[unmovable].Name, vm.Proxmox.Node), "Remove template.linked, or put the template on shared storage."))
 		case p.Template.Shared && !isShared:
 			return checklist.List{result.Fail("not all of its drives are on shared storage: "+strings.Join(p.templateStorages(), ", "),
 				"Remove template.shared, or move those drives.")}

@@ -53,7 +53,7 @@ func (t templateConfig) isCloudInit(key string) bool {
 	return strings.Contains(t.volume(key), "cloudinit")
 }
 
-// size reads a drive's, which is in bytes unless it ends in K, M, G or T.
+// size reads a drive's size, which is in bytes unless it ends in K, M, G or T.
 func (t templateConfig) size(key string) config.Size {
 	text := t.fields(key)["size"]
 	number := strings.TrimRight(text, "KMGT")
@@ -65,23 +65,27 @@ func (t templateConfig) size(key string) config.Size {
 func (p *proxmoxCheck) checkTemplate(ctx context.Context) checklist.List {
 	result := checklist.Of("template", strconv.Itoa(*p.Template.VMID))
 	if p.buildsTemplate() {
-		return p.checkWayToOtherHosts(ctx, result)
+		return p.checkCrossHostClones(ctx, result)
 	}
 	path := fmt.Sprintf("/nodes/%s/qemu/%d", p.Template.Node, *p.Template.VMID)
-	switch err := p.api.get(ctx, path+"/config", &p.template); {
+	err := p.api.get(ctx, path+"/config", &p.template)
+	switch {
 	case errors.Is(err, errForbidden):
 		return checklist.List{result.Warn("the login may not read it", "Grant VM.Audit on "+guestPath(*p.Template.VMID)+".")}
 	case err != nil:
 		return checklist.List{result.Fail(err.Error(), "Check template.vmId and template.node, or give template.image to have it built.")}
 	}
 
-	results := slices.Concat(p.checkDrives(result), p.checkObstacles(result), p.checkInherited(result), p.checkFirmware(result), p.checkWayToOtherHosts(ctx, result))
-	var rules []struct{}
-	if p.Network.FirewallGroup != "" && p.api.get(ctx, path+"/firewall/rules", &rules) == nil && len(rules) > 0 {
-		results = append(results, result.Fail("it has firewall rules, beside which the plugin adds none to a clone", "Move them into the security group."))
+	results := slices.Concat(p.checkDrives(result), p.checkObstacles(result), p.checkInherited(result), p.checkFirmware(result), p.checkCrossHostClones(ctx, result))
+	if p.Network.FirewallGroup != "" {
+		var rules []struct{}
+		err := p.api.get(ctx, path+"/firewall/rules", &rules)
+		if err == nil && len(rules) > 0 {
+			results = append(results, result.Fail("it has firewall rules, so the plugin would add none to a clone", "Move them into the security group."))
+		}
 	}
 	if len(results) == 0 {
-		return checklist.List{result.OK("it can be cloned, and passes on nothing that matters")}
+		return checklist.List{result.OK("it can be cloned, and clones inherit no setting that interferes")}
 	}
 	return results
 }
@@ -139,7 +143,7 @@ func (p *proxmoxCheck) checkObstacles(result checklist.Result) (results checklis
 	}
 	for _, key := range t.keys(`(hostpci|usb)\d+`) {
 		if t.fields(key)["mapping"] == "" && !strings.Contains(t.text(key), "spice") {
-			refuse(key, "a device of the host's, which only root@pam may clone")
+			refuse(key, "a raw host device, which only root@pam may clone")
 		}
 	}
 	return results
@@ -151,7 +155,7 @@ func (p *proxmoxCheck) checkInherited(result checklist.Result) (results checklis
 	warn := func(key, effect string) {
 		results = append(results, result.Warn("clones keep its "+key+": "+effect, p.removal(key)))
 	}
-	// The guest agent's snippet takes the place of all that the template names.
+	// The guest agent's snippet replaces the template's cicustom entirely.
 	if slices.ContainsFunc(p.vms, func(vm config.Node) bool { return !p.needsSnippet(vm) }) {
 		if file := t.fields("cicustom")["user"]; file != "" {
 			warn("cicustom", file+" replaces Keelson's login, so SSH fails unless that file makes the same one")
@@ -170,7 +174,7 @@ func (p *proxmoxCheck) checkInherited(result checklist.Result) (results checklis
 		warn("cipassword", "Keelson's login gets that password")
 	}
 	for _, setting := range []struct{ keys, effect string }{
-		{`ipconfig[1-9]\d*`, "it has no effect, as they get their cards and addresses from the stack file"},
+		{`ipconfig[1-9]\d*`, "it has no effect, as they get their interfaces and addresses from the stack file"},
 		{"vcpus|cpulimit|affinity", "they may get less of the processor than their cpus"},
 		{"hugepages", "they start only where the host has such pages free"},
 		{"watchdog", "it may reset a node"},

@@ -19,7 +19,7 @@ import (
 	"github.com/keelson/keelson/stacks/config"
 )
 
-// asPulumiDoes keeps ssh from the operator's config and key files, which Pulumi's SSH client does not read.
+// asPulumiDoes makes ssh ignore the operator's config and key files, as Pulumi's SSH client does.
 var asPulumiDoes = []string{"-F", os.DevNull, "-oIdentityFile=none"}
 
 func checkSSH(ctx context.Context, cfg *config.Config, scratch string) checklist.List {
@@ -36,14 +36,15 @@ func checkSSH(ctx context.Context, cfg *config.Config, scratch string) checklist
 			User: node.SSH.User, HostKey: node.SSH.HostKey, PrivateKey: cmp.Or(node.SSH.PrivateKey, cfg.SSH.PrivateKey), Jump: jump,
 		}
 		result := checklist.Of("ssh", node.Name)
-		switch _, err := client.RunAsRoot(ctx, login, ""); {
+		_, err := client.RunAsRoot(ctx, login, "")
+		switch {
 		case errors.Is(err, nodessh.ErrOtherHostKey):
 			return result.Fail(err.Error(), "Correct the node's address, or its ssh.hostKey or the bastion's.")
 		case err != nil:
 			detail, remedy := nodessh.Describe(err)
 			return result.Fail(detail, cmp.Or(remedy, "Check the address and ssh.user. The key must be ssh.privateKey or in your agent: Pulumi reads nothing in ~/.ssh."))
 		}
-		return result.OK(fmt.Sprintf("%s@%s logs in and may be root", login.User, login.Host))
+		return result.OK(fmt.Sprintf("%s@%s can log in and become root", login.User, login.Host))
 	})
 	return append(checklist.List{checkKey(cfg)}, logins...)
 }
@@ -62,7 +63,7 @@ func checkKey(cfg *config.Config) checklist.Result {
 	case existing == 0 && len(cfg.SSH.PublicKeys) == 0:
 		return result.OK("the stack makes a key of its own")
 	case !needsAgent && (existing == len(cfg.Machines()) || len(cfg.SSH.PublicKeys) == 0):
-		return result.OK("each existing machine has a key of its own")
+		return result.OK("each existing host has a key of its own")
 	case len(held) == 0:
 		return result.Fail("there is no ssh.privateKey, and no agent holds a key", "Load your key with `ssh-add`, or set ssh.privateKey.")
 	case existing < len(cfg.Machines()) && len(cfg.SSH.PublicKeys) > 0 && !holdsAny(held, cfg.SSH.PublicKeys):

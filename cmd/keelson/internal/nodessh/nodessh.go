@@ -1,4 +1,4 @@
-// Package nodessh leads the operator's own ssh to a node: through its bastion, with the stack's key, trusting only the pinned host key.
+// Package nodessh runs the operator's own ssh to a node: through its bastion, with the stack's key, trusting only the pinned host key.
 package nodessh
 
 import (
@@ -22,13 +22,13 @@ import (
 	"github.com/keelson/keelson/stacks/outputs"
 )
 
-// Login is an SSH server and the way in.
+// Login is an SSH server and the credentials for it.
 type Login struct {
 	// Name stands for the host in ssh's messages.
 	Name       string
 	Host, User string
 	Port       int
-	// HostKey is empty for a host that the stack has not met yet. Any key is then taken, and none is remembered.
+	// HostKey is empty for a host whose key the stack has not pinned yet. Any key is then accepted, and none is stored.
 	HostKey string
 	// IsUnpinned marks a host whose key the stack never learns. The operator's own known_hosts then holds it.
 	IsUnpinned bool
@@ -44,7 +44,7 @@ type Keys struct {
 	Nodes map[string]config.Secret
 }
 
-// KeysOf returns those of a valid stack file.
+// KeysOf returns the keys of a valid stack file.
 func KeysOf(cfg *config.Config) Keys {
 	keys := Keys{Section: cfg.SSH, Nodes: map[string]config.Secret{}}
 	for _, node := range cfg.Nodes {
@@ -60,7 +60,7 @@ func Logins(out outputs.Outputs, keys Keys) (map[string]Login, error) {
 		isPlain := node.Role == string(config.None)
 		lacksKey := node.HostKey == "" || node.Bastion != nil && node.Bastion.HostKey == ""
 		if node.SSHHost == "" || lacksKey && !isPlain {
-			return nil, fmt.Errorf("the stack's outputs lack the address or the host key of %s; run `pulumi up` to its end", name)
+			return nil, fmt.Errorf("the stack's outputs lack the address or the host key of %s; run `pulumi up` until it succeeds", name)
 		}
 		login := Login{Name: name, Host: node.SSHHost, Port: node.SSHPort, User: node.SSHUser, HostKey: node.HostKey, IsUnpinned: isPlain}
 		login.PrivateKey = cmp.Or(keys.Nodes[name], section.PrivateKey)
@@ -94,7 +94,7 @@ var unattended = []string{
 // literal keeps ssh from expanding its tokens, such as %h.
 func literal(text string) string { return strings.ReplaceAll(text, "%", "%%") }
 
-// store returns a file's path as an option's value.
+// store writes a key to a file, and returns the path, quoted for an ssh option.
 func (c Client) store(kind, content string) (string, error) {
 	path := filepath.Join(c.Dir, fmt.Sprintf("%s-%.8x", kind, sha256.Sum256([]byte(content))))
 	quoted := `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(literal(path)) + `"`
@@ -136,7 +136,7 @@ func (c Client) Options(l Login) ([]string, error) {
 
 func (c Client) args(l Login) ([]string, error) {
 	options, err := c.Options(l)
-	// A connection that the operator's config shares was not checked against this key, and may lead to another network.
+	// No multiplexing: an existing master connection was not checked against this host key, and may lead to another network.
 	return append(options, "-oControlPath=none", "-p", strconv.Itoa(l.Port), "-l", l.User, "--", l.Host), err
 }
 
@@ -152,7 +152,7 @@ func (c Client) Command(ctx context.Context, l Login, flags []string, remote ...
 }
 
 var (
-	// ErrNoLogin marks the failures of ssh itself, as against those of a script.
+	// ErrNoLogin marks the failures of ssh itself, as opposed to those of a script.
 	ErrNoLogin = errors.New("cannot log in")
 	// ErrOtherHostKey comes with ErrNoLogin where a host is not the one that the stack knows.
 	ErrOtherHostKey = errors.New("the host key is not the pinned one")
@@ -183,28 +183,28 @@ func (c Client) RunAsRoot(ctx context.Context, l Login, script string) (string, 
 	command.Stdin, command.Stderr = strings.NewReader("echo "+outputMark+"\n"+script), &stderr
 	stdout, err := command.Output()
 	greeting, output, hasRun := strings.Cut(string(stdout), outputMark+"\n")
-	attempt, said := loginfault.Attempt{User: l.User, HasKey: l.PrivateKey != ""}, strings.TrimSpace(stderr.String())
+	attempt, message := loginfault.Attempt{User: l.User, HasKey: l.PrivateKey != ""}, strings.TrimSpace(stderr.String())
 	switch {
 	case err == nil && hasRun:
 		return output, nil
 	case ctx.Err() != nil:
 		return "", fmt.Errorf("timed out after %s", scriptTimeout)
-	case strings.Contains(said, "Host key verification failed"):
+	case strings.Contains(message, "Host key verification failed"):
 		return "", fmt.Errorf("%w: %w", ErrNoLogin, ErrOtherHostKey)
 	case command.ProcessState.ExitCode() == sshFailed:
-		fault := attempt.Explain(said)
+		fault := attempt.Explain(message)
 		if l.Jump != nil && fault.Kind != loginfault.Unknown {
-			// Only ssh's own words tell which of the two it was.
-			fault.Cause += " (the node or its bastion; ssh says: " + said + ")"
+			// Only ssh's own message shows which of the two failed.
+			fault.Cause += " (the node or its bastion; ssh says: " + message + ")"
 		}
 		return "", fmt.Errorf("%w: %w", ErrNoLogin, fault)
 	case !hasRun:
-		return "", attempt.ExplainSilence(greeting + " " + said)
+		return "", attempt.ExplainSilence(greeting + " " + message)
 	}
-	return "", errors.New(cmp.Or(said, err.Error()))
+	return "", errors.New(cmp.Or(message, err.Error()))
 }
 
-// Describe splits a failure of RunAsRoot into what went wrong and the remedy. That is empty where the cause is not known.
+// Describe splits a failure of RunAsRoot into what went wrong and the remedy. The remedy is empty if the cause is unknown.
 func Describe(err error) (detail, remedy string) {
 	var fault loginfault.Fault
 	if !errors.As(err, &fault) {

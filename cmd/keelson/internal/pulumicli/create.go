@@ -19,11 +19,11 @@ func (s Stack) InProject() bool {
 	return err == nil && projectFile != ""
 }
 
-// EnsureEmpty creates the stack without selecting it, or takes one that has no resources.
+// EnsureEmpty creates the stack without selecting it, or accepts an existing one that has no resources.
 func (s Stack) EnsureEmpty(ctx context.Context, secretsProvider string) error {
 	exported, err := s.run(ctx, "stack", "export")
 	if err != nil {
-		// If the cause was not a missing stack, this call names it too.
+		// If the cause was not a missing stack, this call fails for the same reason.
 		args := []string{"stack", "init", "--no-select"}
 		if secretsProvider != "" {
 			args = append(args, "--secrets-provider="+secretsProvider)
@@ -38,7 +38,7 @@ func (s Stack) EnsureEmpty(ctx context.Context, secretsProvider string) error {
 		return fmt.Errorf("reading what `pulumi stack export` printed: %w", err)
 	}
 	if len(state.Deployment.Resources) > 0 {
-		return fmt.Errorf("the stack %s exists and has resources, which another file would replace; choose another --stack", s.Name)
+		return fmt.Errorf("the stack %s exists and has resources, which a new stack file would replace; choose another --stack", s.Name)
 	}
 	if secretsProvider != "" {
 		_, err = s.run(ctx, "stack", "change-secrets-provider", secretsProvider)
@@ -46,7 +46,7 @@ func (s Stack) EnsureEmpty(ctx context.Context, secretsProvider string) error {
 	return err
 }
 
-// SetSecret has Pulumi encrypt a value into the stack's file. The value travels on standard input, where no other process sees it.
+// SetSecret has Pulumi encrypt a value into the stack's file. The value is passed on standard input, where no other process sees it.
 func (s Stack) SetSecret(ctx context.Context, key string, value config.Secret) error {
 	// Pulumi drops one final line break.
 	_, err := s.runWith(ctx, strings.NewReader(string(value)+"\n"), "config", "set", "--secret", "--path", key)

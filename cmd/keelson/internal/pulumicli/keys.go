@@ -10,7 +10,7 @@ import (
 	"github.com/keelson/keelson/stacks/config"
 )
 
-// Keys returns the stack file's SSH keys as they are written. The rest of the file may be faulty, as in the middle of an edit.
+// Keys returns the stack file's SSH keys as they are written. It does not validate the file, so that `keelson ssh` works in the middle of an edit.
 func (s Stack) Keys(ctx context.Context) (nodessh.Keys, error) {
 	var source config.Source
 	if err := s.decrypt(ctx, &source); err != nil {
@@ -27,7 +27,7 @@ func readKeys(values map[string]string) nodessh.Keys {
 	}
 	keys := nodessh.Keys{Nodes: map[string]config.Secret{}}
 	var pools map[string]entry
-	// Each goes on past a value of another type, such as a port in quotes, and only the keys are needed.
+	// Errors are ignored: Unmarshal continues past a value of the wrong type, such as a quoted port, and only the keys are needed.
 	_ = json.Unmarshal([]byte(values[config.Namespace+":ssh"]), &keys.Section)
 	_ = json.Unmarshal([]byte(values[config.Namespace+":nodes"]), &pools)
 	for name, pool := range pools {

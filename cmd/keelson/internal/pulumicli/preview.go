@@ -12,18 +12,18 @@ import (
 // previewTimeout allows for a first build of the program.
 const previewTimeout = 30 * time.Minute
 
-// Preview returns what `pulumi preview --json` prints. A preview that fails has mostly printed why, so there may be both that and an error.
+// Preview returns what `pulumi preview --json` prints. A failed preview usually prints its cause there, so it can return both output and an error.
 func (s Stack) Preview(ctx context.Context) ([]byte, error) {
-	return s.rehearse(ctx, "PULUMI_ENABLE_STREAMING_JSON_PREVIEW=false", "preview")
+	return s.runPreview(ctx, "PULUMI_ENABLE_STREAMING_JSON_PREVIEW=false", "preview")
 }
 
-// PreviewRefresh returns the engine's events of a refresh that stores nothing, one on each line.
+// PreviewRefresh returns the engine's events from a preview of a refresh, one on each line.
 // The digest that --json otherwise prints leaves out each change for which the provider gives no detailed diff.
 func (s Stack) PreviewRefresh(ctx context.Context) ([]byte, error) {
-	return s.rehearse(ctx, "PULUMI_ENABLE_STREAMING_JSON_PREVIEW=true", "refresh", "--preview-only")
+	return s.runPreview(ctx, "PULUMI_ENABLE_STREAMING_JSON_PREVIEW=true", "refresh", "--preview-only")
 }
 
-func (s Stack) rehearse(ctx context.Context, variable string, args ...string) ([]byte, error) {
+func (s Stack) runPreview(ctx context.Context, variable string, args ...string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, previewTimeout)
 	defer cancel()
 	command := s.command(ctx, append(args, "--json")...)
@@ -34,7 +34,8 @@ func (s Stack) rehearse(ctx context.Context, variable string, args ...string) ([
 	stdout, err := command.Output()
 	if ctx.Err() != nil {
 		return stdout, fmt.Errorf("`pulumi %s` did not end within %s", strings.Join(args, " "), previewTimeout)
-	} else if err != nil {
+	}
+	if err != nil {
 		return stdout, fmt.Errorf("`pulumi %s` failed (%w) %s", strings.Join(args, " "), err, strings.TrimSpace(stderr.String()))
 	}
 	return stdout, nil

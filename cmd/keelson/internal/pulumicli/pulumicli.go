@@ -13,28 +13,41 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
+	pulumiconfig "github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+	"gopkg.in/yaml.v3"
 
 	"github.com/keelson/keelson/stacks/config"
 	"github.com/keelson/keelson/stacks/outputs"
 )
 
-// Stack names a stack as pulumi's --cwd and --stack do. The zero value is the one that is selected here.
+// Stack names a stack as pulumi's --cwd and --stack do. The zero value is the selected stack of the current folder.
 type Stack struct {
 	Dir, Name string
 }
 
 const timeout = 3 * time.Minute
 
+// CheckDir returns an error unless Dir is a folder.
+func (s Stack) CheckDir() error {
+	info, err := os.Stat(cmp.Or(s.Dir, "."))
+	if err != nil || !info.IsDir() {
+		return fmt.Errorf("--cwd: %q is not a folder; give the one with Pulumi.yaml", s.Dir)
+	}
+	return nil
+}
+
 func (s Stack) run(ctx context.Context, args ...string) ([]byte, error) {
 	return s.runWith(ctx, nil, args...)
 }
 
 func (s Stack) runWith(ctx context.Context, stdin io.Reader, args ...string) ([]byte, error) {
+	if err := s.CheckDir(); err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	command := s.command(ctx, args...)
@@ -47,7 +60,7 @@ func (s Stack) runWith(ctx context.Context, stdin io.Reader, args ...string) ([]
 	case errors.Is(err, exec.ErrNotFound):
 		return nil, errors.New("pulumi is not on PATH; install it from https://www.pulumi.com/docs/install/")
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return nil, fmt.Errorf("`pulumi %s` did not answer within %s; check the way to its backend", strings.Join(args, " "), timeout)
+		return nil, fmt.Errorf("`pulumi %s` did not answer within %s; check that its backend can be reached", strings.Join(args, " "), timeout)
 	}
 	said := strings.TrimPrefix(strings.TrimSpace(stderr.String()), "error: ")
 	return nil, fmt.Errorf("`pulumi %s` failed: %s", strings.Join(args, " "), cmp.Or(said, err.Error()))
@@ -62,7 +75,7 @@ func (s Stack) Outputs(ctx context.Context) (outputs.Outputs, error) {
 	return outputs.Parse(text)
 }
 
-// decrypt puts the values that the program would get into a source.
+// decrypt fills a source with the decrypted values that the program would get.
 func (s Stack) decrypt(ctx context.Context, source *config.Source, flags ...string) error {
 	text, err := s.run(ctx, append([]string{"config", "--json", "--show-secrets"}, flags...)...)
 	if err != nil {
@@ -77,7 +90,8 @@ func (s Stack) decrypt(ctx context.Context, source *config.Source, flags ...stri
 	}
 	source.Values = map[string]string{}
 	for key, entry := range entries {
-		if source.Values[key] = entry.Value; entry.Secret {
+		source.Values[key] = entry.Value
+		if entry.Secret {
 			source.SecretKeys = append(source.SecretKeys, key)
 		}
 	}
@@ -95,7 +109,7 @@ func (s Stack) Config(ctx context.Context) (*config.Config, error) {
 	}
 	source := config.Source{Stack: path.Base(s.Name), Getenv: os.Getenv}
 	source.FileName = s.File()
-	source.File, _ = config.ReadFile(source.FileName) // A stack whose settings live elsewhere has none.
+	source.File, _ = config.ReadFile(source.FileName) // A stack may have no file, if its backend stores its config.
 	if err := s.decrypt(ctx, &source); err != nil {
 		return nil, err
 	}
@@ -112,7 +126,22 @@ func (s Stack) File() string {
 	return filepath.Join(dir, config.FileOf(dir, path.Base(s.Name)))
 }
 
-var encryptedValue = regexp.MustCompile(`(?m)^[^#\n]*\bsecure["']? *:`)
+// hasSecrets reports whether a stack file has an encrypted value.
+func hasSecrets(file []byte) (bool, error) {
+	var parsed struct {
+		Config map[string]pulumiconfig.Value
+	}
+	if err := yaml.Unmarshal(file, &parsed); err != nil {
+		// The parser's own error may quote a value.
+		return false, errors.New("its config is not in a form that Pulumi reads; `pulumi config` shows why")
+	}
+	for _, value := range parsed.Config {
+		if value.Secure() {
+			return true, nil
+		}
+	}
+	return false, nil
+}
 
 // LoadFile is config.LoadFile with the encrypted values read. A file that has none needs neither pulumi nor a stack.
 func LoadFile(ctx context.Context, name string) (*config.Config, error) {
@@ -120,10 +149,17 @@ func LoadFile(ctx context.Context, name string) (*config.Config, error) {
 	if err := report.Err(); err != nil {
 		return nil, err
 	}
-	if encryptedValue.Match(source.File) {
+	isEncrypted, err := hasSecrets(source.File)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if isEncrypted {
 		stack := Stack{Dir: filepath.Dir(name), Name: source.Stack}
 		absolute, err := filepath.Abs(name)
-		if err := cmp.Or(err, stack.decrypt(ctx, &source, "--config-file="+absolute)); err != nil {
+		if err != nil {
+			return nil, err
+		}
+		if err := stack.decrypt(ctx, &source, "--config-file="+absolute); err != nil {
 			return nil, fmt.Errorf("decrypting the secrets in %s: %w", name, err)
 		}
 	}

@@ -3,6 +3,7 @@ package starter
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -17,14 +18,14 @@ import (
 // Question is asked at a terminal, or answered by the flag of its name.
 type Question struct {
 	Flag, Text string
-	// Providers are those that need the answer. Nil stands for all.
+	// Providers are those that need the answer. Nil means all.
 	Providers []config.Provider
 	// Default is the answer if there is no other. A question without one is required, unless it is Optional.
 	Default  string
 	Optional bool
 	// IsList takes several values, with commas between them.
 	IsList bool
-	// check finds a typing error while the question can still be asked again. The stack file's rules judge the rest.
+	// check finds a typing error while the question can still be asked again. The stack file's validation checks the rest.
 	check func(answer string) error
 }
 
@@ -44,27 +45,27 @@ const debianImage = "https://cloud.debian.org/images/cloud/bookworm/latest/debia
 // Questions are in the order in which they are asked.
 var Questions = []Question{
 	{Flag: "provider", Text: "where the machines come from: existing, libvirt, oci or proxmox", check: checkProvider},
-	{Flag: "server", Text: "the servers' private addresses, with commas between them", Providers: existing, IsList: true, check: checkAddresses},
-	{Flag: "agent", Text: "the agents' private addresses", Providers: existing, IsList: true, Optional: true, check: checkAddresses},
-	{Flag: "ssh-user", Text: "the login on those machines: root, or a user with sudo", Providers: existing, Default: "root"},
-	{Flag: "servers", Text: "how many servers", Providers: created, Default: "1", check: checkCount},
-	{Flag: "agents", Text: "how many agents", Providers: created, Default: "1", check: checkCount},
-	{Flag: "uri", Text: "the hypervisor", Providers: libvirt, Default: "qemu:///system"},
-	{Flag: "nat-cidr", Text: "the range of the stack's own NAT network", Providers: libvirt, Default: "192.168.78.0/24", check: checkRange},
+	{Flag: "server", Text: "the servers' private IPv4 addresses, separated by commas", Providers: existing, IsList: true, check: checkAddresses},
+	{Flag: "agent", Text: "the agents' private IPv4 addresses, separated by commas", Providers: existing, IsList: true, Optional: true, check: checkAddresses},
+	{Flag: "ssh-user", Text: "the SSH user on the hosts: root, or a user with passwordless sudo", Providers: existing, Default: "root"},
+	{Flag: "servers", Text: "the number of servers (control plane and etcd)", Providers: created, Default: "1", check: checkCount},
+	{Flag: "agents", Text: "the number of agents (workers)", Providers: created, Default: "1", check: checkCount},
+	{Flag: "uri", Text: "the hypervisor's connection URI", Providers: libvirt, Default: "qemu:///system"},
+	{Flag: "nat-cidr", Text: "the CIDR of the NAT network that the stack creates", Providers: libvirt, Default: "192.168.78.0/24", check: checkRange},
 	{Flag: "region", Text: "the tenancy's home region, such as eu-frankfurt-1", Providers: oci},
 	{Flag: "tenancy", Text: "the tenancy's OCID", Providers: oci},
-	{Flag: "profile", Text: "its section of ~/.oci/config", Providers: oci, Default: "DEFAULT"},
-	{Flag: "admin-cidr", Text: "the public range that you work from, such as 198.51.100.7/32", Providers: oci, check: checkRange},
-	{Flag: "endpoint", Text: "the API, such as https://pve.example.com:8006", Providers: proxmox},
+	{Flag: "profile", Text: "the profile in ~/.oci/config", Providers: oci, Default: "DEFAULT"},
+	{Flag: "admin-cidr", Text: "the public CIDR from which you reach SSH and the API, such as 198.51.100.7/32", Providers: oci, check: checkRange},
+	{Flag: "endpoint", Text: "the URL of Proxmox VE's API, such as https://pve.example.com:8006", Providers: proxmox},
 	{Flag: "node", Text: "the Proxmox host that runs the guests", Providers: proxmox, Default: "pve"},
-	{Flag: "datastore", Text: "the storage for their disks", Providers: proxmox, Default: "local-lvm"},
-	{Flag: "bridge", Text: "the bridge that they are plugged into", Providers: proxmox, Default: "vmbr0"},
-	{Flag: "first-address", Text: "the first of their free addresses with its network's length, such as 192.168.1.50/24", Providers: proxmox, check: checkRange},
-	{Flag: "gateway", Text: "that network's router", Providers: proxmox, check: checkAddresses},
-	{Flag: "first-vm-id", Text: "the first of the free VM IDs; the template takes it, and the guests those after it", Providers: proxmox, Default: "900", check: checkCount},
-	{Flag: "image", Text: "the cloud image", Providers: slices.Concat(libvirt, proxmox), Default: debianImage},
+	{Flag: "datastore", Text: "the storage for the guests' disks", Providers: proxmox, Default: "local-lvm"},
+	{Flag: "bridge", Text: "the guests' network bridge", Providers: proxmox, Default: "vmbr0"},
+	{Flag: "first-address", Text: "the first guest's address and prefix length, such as 192.168.1.50/24; the others count up from it", Providers: proxmox, check: checkRange},
+	{Flag: "gateway", Text: "the guests' default gateway", Providers: proxmox, check: checkAddresses},
+	{Flag: "first-vm-id", Text: "the template's VM ID; the guests' IDs count up from it", Providers: proxmox, Default: "900", check: checkCount},
+	{Flag: "image", Text: "the URL of the cloud image", Providers: slices.Concat(libvirt, proxmox), Default: debianImage},
 	{Flag: "k3s-version", Text: "the K3s release", Default: "v1.36.5+k3s1", check: checkVersion},
-	{Flag: "repo", Text: "the Git repository that Argo CD runs the cluster from; without one there is no Argo CD", Optional: true},
+	{Flag: "repo", Text: "the URL of the Git repository that Argo CD syncs; without one, Argo CD is not installed", Optional: true},
 	{Flag: "path", Text: "the folder of the root app in that repository", Default: "bootstrap"},
 }
 
@@ -83,10 +84,10 @@ func (q Question) appliesTo(answers Answers) bool {
 	return q.Providers == nil || slices.Contains(q.Providers, answers.provider())
 }
 
-func (q Question) judge(answer string) error {
+func (q Question) validate(answer string) error {
 	switch {
 	case answer == "" && !q.Optional:
-		return errors.New("an answer is needed")
+		return errors.New("a value is required")
 	case answer == "" || q.check == nil:
 		return nil
 	}
@@ -105,44 +106,54 @@ func (a Answers) Missing() (missing []Question) {
 	return missing
 }
 
-// Ask puts each open question, again after a wrong answer.
+// Ask asks each question that applies and has no answer yet.
 func (a Answers) Ask(in io.Reader, out io.Writer) error {
 	lines := bufio.NewScanner(in)
 	for _, q := range Questions {
-		for _, isGiven := a[q.Flag]; !isGiven && q.appliesTo(a); _, isGiven = a[q.Flag] {
-			fmt.Fprintf(out, "%s%s", strings.ToUpper(q.Text[:1]), q.Text[1:])
-			if q.Default != "" {
-				fmt.Fprintf(out, " [%s]", q.Default)
-			}
-			fmt.Fprintf(out, "\n  --%s: ", q.Flag)
-			if !lines.Scan() {
-				return fmt.Errorf("the input ended before an answer for --%s; nothing was written", q.Flag)
-			}
-			answer := strings.TrimSpace(lines.Text())
-			if answer == "" {
-				answer = q.Default
-			}
-			if err := q.judge(answer); err != nil {
-				fmt.Fprintf(out, "  %v\n", err)
-				continue
-			}
-			a[q.Flag] = answer
+		if _, isGiven := a[q.Flag]; isGiven || !q.appliesTo(a) {
+			continue
 		}
+		answer, err := q.ask(lines, out)
+		if err != nil {
+			return err
+		}
+		a[q.Flag] = answer
 	}
 	return nil
 }
 
-// CheckGiven refuses the answers that are wrong, or that the provider has no use for.
+// ask repeats the question until the answer is valid.
+func (q Question) ask(lines *bufio.Scanner, out io.Writer) (string, error) {
+	for {
+		fmt.Fprintf(out, "%s%s", strings.ToUpper(q.Text[:1]), q.Text[1:])
+		if q.Default != "" {
+			fmt.Fprintf(out, " [%s]", q.Default)
+		}
+		fmt.Fprintf(out, "\n  --%s: ", q.Flag)
+		if !lines.Scan() {
+			return "", fmt.Errorf("the input ended before an answer for --%s; nothing was written", q.Flag)
+		}
+		answer := cmp.Or(strings.TrimSpace(lines.Text()), q.Default)
+		err := q.validate(answer)
+		if err == nil {
+			return answer, nil
+		}
+		fmt.Fprintf(out, "  %v\n", err)
+	}
+}
+
+// CheckGiven refuses the answers that are wrong, or that do not apply to the provider.
 func (a Answers) CheckGiven() error {
+	_, hasProvider := providers[a.provider()]
 	var faults []error
 	for _, q := range Questions {
 		answer, isGiven := a[q.Flag]
 		if !isGiven {
 			continue
 		}
-		if err := q.judge(answer); err != nil {
+		if err := q.validate(answer); err != nil {
 			faults = append(faults, fmt.Errorf("--%s: %w", q.Flag, err))
-		} else if checkProvider(a["provider"]) == nil && q.Providers != nil && !q.appliesTo(a) {
+		} else if hasProvider && q.Providers != nil && !q.appliesTo(a) {
 			faults = append(faults, fmt.Errorf("--%s has no effect with --provider %s; leave it out", q.Flag, a.provider()))
 		}
 	}
@@ -151,7 +162,7 @@ func (a Answers) CheckGiven() error {
 
 func checkProvider(answer string) error {
 	if _, isKnown := providers[config.Provider(answer)]; !isKnown {
-		return fmt.Errorf("%q is no provider; write existing, libvirt, oci or proxmox", answer)
+		return fmt.Errorf("%q is not a provider; write existing, libvirt, oci or proxmox", answer)
 	}
 	return nil
 }
@@ -171,7 +182,7 @@ func checkAddresses(answer string) error {
 
 func checkRange(answer string) error {
 	if prefix, _ := netip.ParsePrefix(answer); !prefix.Addr().Is4() {
-		return fmt.Errorf("%q is not an IPv4 address with a length; write one such as 192.168.1.0/24", answer)
+		return fmt.Errorf("%q is not an IPv4 address with a prefix length; write one such as 192.168.1.0/24", answer)
 	}
 	return nil
 }

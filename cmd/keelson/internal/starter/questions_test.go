@@ -13,7 +13,7 @@ func TestAskRepeatsAQuestionAndSkipsWhatIsGiven(t *testing.T) {
 	var shown strings.Builder
 	require.NoError(t, answers.Ask(strings.NewReader("existing\n\n10.0.0.300\n10.0.0.1\n\n\n\n"), &shown))
 	assert.Equal(t, Answers{"provider": "existing", "server": "10.0.0.1", "agent": "", "ssh-user": "admin", "k3s-version": "v1.36.5+k3s1", "repo": ""}, answers)
-	assert.Contains(t, shown.String(), "an answer is needed")
+	assert.Contains(t, shown.String(), "a value is required")
 	assert.Contains(t, shown.String(), `"10.0.0.300" is not an IPv4 address`)
 }
 

@@ -27,7 +27,7 @@ type Stack struct {
 	OpenSecrets []string
 }
 
-// New makes the file from answers that have passed CheckGiven, and of which none is Missing.
+// New makes the file from the answers. The caller has run CheckGiven, and has made sure that none is Missing.
 func New(given Answers) (*Stack, error) {
 	if given["path"] != "" && given["repo"] == "" {
 		return nil, errors.New("--path has no effect without --repo; add that, or leave it out")
@@ -54,7 +54,7 @@ func (a Answers) number(flag string) int {
 	return number
 }
 
-// describeExisting lists each machine by itself, as their addresses need not follow each other.
+// describeExisting lists each host separately, because their addresses need not be consecutive.
 func describeExisting(s *Stack, a Answers) {
 	s.Set(a["ssh-user"], "ssh", "user")
 	for _, role := range []string{"server", "agent"} {
@@ -66,7 +66,7 @@ func describeExisting(s *Stack, a Answers) {
 	}
 }
 
-// addPools writes a pool for each role, so that a larger count renames no node. Each gets its place among all nodes.
+// addPools writes a pool for each role, so that a larger count renames no node. describe gets the number of nodes in earlier pools.
 func (s *Stack) addPools(a Answers, describe func(pool string, nodesBefore int)) {
 	nodesBefore := 0
 	for _, role := range []string{"server", "agent"} {

@@ -20,7 +20,7 @@ func (d *drawing) line(format string, args ...any) {
 	fmt.Fprintf(&d.text, strings.Repeat("  ", d.depth)+format+"\n", args...)
 }
 
-// id numbers things, as a user's name may be one of Mermaid's own words, such as "end".
+// id returns a generated ID, because a user's name may be a Mermaid keyword, such as "end".
 func (d *drawing) id(kind, name string) string {
 	key := kind + " " + name
 	if d.ids[key] == "" {
@@ -37,7 +37,7 @@ func (d *drawing) group(name, title string, content func()) {
 	d.line("end")
 }
 
-// label keeps text as text: all but plain characters become Mermaid's entity codes.
+// label quotes text. All but plain characters become Mermaid's entity codes.
 func label(lines ...string) string {
 	escaped := make([]string, len(lines))
 	for i, line := range lines {

@@ -36,7 +36,7 @@ func Mermaid(cfg *config.Config) string {
 	return d.text.String()
 }
 
-// addons draws them in their order.
+// addons draws the add-ons, with an arrow for each dependency.
 func (d *drawing) addons() {
 	if len(d.cfg.Addons) == 0 {
 		return
@@ -82,7 +82,7 @@ func (d *drawing) vip() {
 func (d *drawing) existing(nodes []config.Node) {
 	nodes = slices.DeleteFunc(nodes, func(n config.Node) bool { return d.cfg.OCI.AccountOf(n) != "" })
 	if len(nodes) > 0 {
-		d.group("existing", "Existing machines", func() { d.nodes(nodes) })
+		d.group("existing", "Existing hosts", func() { d.nodes(nodes) })
 	}
 }
 

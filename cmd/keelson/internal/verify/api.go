@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -24,12 +23,12 @@ import (
 // getter returns the body of a GET to the Kubernetes API.
 type getter func(path string) ([]byte, error)
 
-// apiView is what the Kubernetes API says. The maps are nil where it could not be asked.
+// apiView is what was read from the Kubernetes API. The maps are nil if it could not be reached.
 type apiView struct {
-	// directErr is why the stack's kubeconfig does not work from here.
+	// directErr is why the stack's kubeconfig does not work from the operator's machine.
 	directErr error
-	// through is the server that was asked over SSH instead.
-	through string
+	// viaServer is the server whose kubectl was used over SSH instead.
+	viaServer string
 
 	nodes map[string]kubeNode
 	// secrets is by NAMESPACE/NAME.
@@ -38,7 +37,7 @@ type apiView struct {
 	deployed deployedView
 }
 
-// fetched is one object: nil if there is none, or if it could not be read.
+// fetched is the result of reading one object. The object is nil if it does not exist, or if err is set.
 type fetched[T any] struct {
 	object *T
 	err    error
@@ -93,7 +92,8 @@ func list[T any](get getter, path string) ([]T, error) {
 	return answer.Items, nil
 }
 
-// fetch lists by name, which tells a missing object from a failure whichever way the API is asked.
+// fetch lists by name instead of getting the object. A missing object is then an empty list, and not an error
+// that would have to be recognised in kubectl's output.
 func fetch[T any](get getter, collection, name string) fetched[T] {
 	items, err := list[T](get, collection+"?fieldSelector="+url.QueryEscape("metadata.name="+name))
 	if len(items) == 0 {
@@ -102,70 +102,80 @@ func fetch[T any](get getter, collection, name string) fetched[T] {
 	return fetched[T]{object: &items[0]}
 }
 
-// askAPI falls back on a server's own kubectl, so that a closed port or an expired kubeconfig hides no other fault.
-func (s *survey) askAPI(ctx context.Context, run runner) {
-	get, err := directGetter(ctx, s.out.Kubeconfig)
-	if lead := s.out.Nodes[s.out.LeadServer]; lead.Bastion != nil && (lead.PublicIP == "" || s.out.VIP != "") && s.cfg.K3s.ProxyURL+s.cfg.K3s.APIHost == "" {
+// readAPI falls back to a server's own kubectl, so that a closed port or an expired kubeconfig hides no other fault.
+func (o *observations) readAPI(ctx context.Context, run runner) {
+	get, err := directGetter(ctx, o.out.Kubeconfig)
+	if o.apiIsBehindBastion() {
 		err = errBehindBastion
 	}
 	if err == nil {
-		err = s.readObjects(get)
+		err = o.readObjects(get)
 	}
-	if s.api.directErr = err; err == nil {
+	o.api.directErr = err
+	if err == nil {
 		return
 	}
-	for _, name := range slices.DeleteFunc(s.reached(), func(name string) bool { return !s.isServer(name) }) {
-		if s.readObjects(sshGetter(run, name)) == nil {
-			s.api.through = name
+	for _, name := range o.reachedServers() {
+		err := o.readObjects(sshGetter(run, name))
+		if err == nil {
+			o.api.viaServer = name
 			return
 		}
 	}
 }
 
-func (s *survey) readObjects(get getter) error {
+// apiIsBehindBastion reports whether the kubeconfig's address is not expected to be reachable from the operator's machine.
+func (o *observations) apiIsBehindBastion() bool {
+	lead := o.out.Nodes[o.out.LeadServer]
+	hasPrivateAddress := lead.PublicIP == "" || o.out.VIP != ""
+	hasOtherRoute := o.cfg.K3s.ProxyURL != "" || o.cfg.K3s.APIHost != ""
+	return lead.Bastion != nil && hasPrivateAddress && !hasOtherRoute
+}
+
+func (o *observations) readObjects(get getter) error {
 	nodes, err := list[kubeNode](get, "/api/v1/nodes")
 	if err != nil {
 		return err
 	}
-	s.api.nodes = map[string]kubeNode{}
+	o.api.nodes = map[string]kubeNode{}
 	for _, node := range nodes {
-		s.api.nodes[node.Metadata.Name] = node
+		o.api.nodes[node.Metadata.Name] = node
 	}
-	s.api.secrets, s.api.apps = map[string]fetched[kubeSecret]{}, map[string]fetched[application]{}
-	for object := range s.wantedSecrets() {
+	o.api.secrets, o.api.apps = map[string]fetched[kubeSecret]{}, map[string]fetched[application]{}
+	for object := range o.wantedSecrets() {
 		namespace, name, _ := strings.Cut(object, "/")
-		s.api.secrets[object] = fetch[kubeSecret](get, "/api/v1/namespaces/"+namespace+"/secrets", name)
+		o.api.secrets[object] = fetch[kubeSecret](get, "/api/v1/namespaces/"+namespace+"/secrets", name)
 	}
-	if argo := s.out.ArgoCD; argo != nil {
+	if argo := o.out.ArgoCD; argo != nil {
 		for _, name := range argo.Apps {
-			s.api.apps[name] = fetch[application](get, "/apis/argoproj.io/v1alpha1/namespaces/"+argo.Namespace+"/applications", name)
+			o.api.apps[name] = fetch[application](get, "/apis/argoproj.io/v1alpha1/namespaces/"+argo.Namespace+"/applications", name)
 		}
 	}
-	s.readDeployed(get)
+	o.readDeployed(get)
 	return nil
 }
 
 const apiIsDown = "the API did not answer"
 
-func (s *survey) judgeAPI() checklist.List {
-	result, err := checklist.Of("api", s.out.APIURL), s.api.directErr
-	_, isStranger := errors.AsType[x509.UnknownAuthorityError](err)
+func (o *observations) checkAPI() checklist.List {
+	result, err := checklist.Of("api", o.out.APIURL), o.api.directErr
+	_, hasOtherCA := errors.AsType[x509.UnknownAuthorityError](err)
 	switch {
 	case err == nil:
-		result = result.OK("answers to the stack's kubeconfig")
-	case isStranger:
-		result = result.Fail("stale outputs: another cluster answers there than the one in the stack's kubeconfig",
-			"Check where k3s.apiHost leads, if it is set. "+s.movedRemedy(s.out.LeadServer))
-	case s.api.through == "" && !slices.ContainsFunc(s.reached(), s.isServer):
-		result = result.Fail(fmt.Sprintf("no server answers: %v", err), "First restore the login to the servers. "+s.apiAccessRemedy())
-	case s.api.through == "":
+		result = result.OK("accepts the stack's kubeconfig")
+	case hasOtherCA:
+		result = result.Fail("stale outputs: the API at this address belongs to another cluster than the stack's kubeconfig",
+			"Check where k3s.apiHost points, if it is set. "+o.movedRemedy(o.out.LeadServer))
+	case o.api.viaServer == "" && len(o.reachedServers()) == 0:
+		result = result.Fail(fmt.Sprintf("no server answers: %v", err), "First restore SSH access to the servers. "+o.apiAccessRemedy())
+	case o.api.viaServer == "":
 		result = result.Fail(fmt.Sprintf("no server answers: %v", err), "See `journalctl -u k3s` on the servers; etcd needs a majority of them.")
 	case errors.Is(err, errBehindBastion):
-		result = result.OK("is behind the bastion, and answers on " + s.api.through)
+		result = result.OK("is behind the bastion, and answers on " + o.api.viaServer)
 	case apierrors.IsUnauthorized(err) || strings.Contains(err.Error(), "certificate"):
-		result = result.Fail(fmt.Sprintf("answers on %s, but not to the stack's kubeconfig: %v", s.api.through, err), renewKubeconfig)
+		result = result.Fail(fmt.Sprintf("answers on %s, but not with the stack's kubeconfig: %v", o.api.viaServer, err), renewKubeconfig)
 	default:
-		result = result.Fail(fmt.Sprintf("answers on %s, but is closed to you: %v", s.api.through, err), s.apiAccessRemedy())
+		result = result.Fail(fmt.Sprintf("answers on %s, but is unreachable from this machine: %v", o.api.viaServer, err), o.apiAccessRemedy())
 	}
 	return checklist.List{result}
 }

@@ -13,11 +13,11 @@ import (
 
 func TestARawDiskNeedsOnlyItsDevice(t *testing.T) {
 	node := config.Node{Name: "a", NodeSpec: config.NodeSpec{DataDisks: map[string]config.DataDisk{"ceph": {Raw: true}}}}
-	s := &survey{cfg: &config.Config{Nodes: []config.Node{node}}, hosts: map[string]host{}}
-	s.out.Nodes = map[string]outputs.Node{"a": {RawDisks: &map[string]string{"ceph": "/dev/disk/by-id/virtio-ceph"}}}
+	o := &observations{cfg: &config.Config{Nodes: []config.Node{node}}, hosts: map[string]host{}}
+	o.out.Nodes = map[string]outputs.Node{"a": {RawDisks: &map[string]string{"ceph": "/dev/disk/by-id/virtio-ceph"}}}
 	for printed, faults := range map[string]int{"device /dev/disk/by-id/virtio-ceph\n": 0, "device /dev/sdb\n": 1, "": 1} {
-		s.hosts["a"] = parseHost(printed)
-		results := s.judgeDisks()
+		o.hosts["a"] = parseHost(printed)
+		results := o.checkDisks()
 		require.Len(t, results, 1)
 		assert.Equal(t, faults, results.Count(checklist.Fault), printed)
 	}

@@ -15,23 +15,23 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// This file asks a host for what is compared with the stack file.
+// This file reads the parts of a host that are compared with the stack file.
 
 //go:embed drift.sh
 var driftScript string
 
-// contents is what a host has of all that the stack file gives it. What it has not reported is zero.
-type contents struct {
+// hostConfig is a host's actual configuration. A field that the host did not report is zero.
+type hostConfig struct {
 	k3s    *installation.Installation
 	k3sErr error
 	// enabled is what systemctl says of K3s's unit.
 	enabled string
 	// applied is when Keelson last wrote K3s's settings.
 	applied time.Time
-	// privateInterface has the node's address.
+	// privateInterface is the network interface with the node's private address.
 	privateInterface string
 
-	// files are by their index in the node's list.
+	// files is keyed by the index in the node's host.files.
 	files   map[int]hostFile
 	sysctls map[string]sysctl
 	// bootSysctls holds Keelson's lines for the next boot, without spaces.
@@ -43,11 +43,11 @@ type contents struct {
 	members map[string]memberState
 }
 
-// driftCalls returns the script that reports a node's contents.
-func (s *survey) driftCalls(name string) string {
-	node, wanted := s.out.Nodes[name], s.contents[name]
+// driftCalls returns the script that reports a node's hostConfig.
+func (o *observations) driftCalls(name string) string {
+	node, wanted := o.out.Nodes[name], o.desired[name]
 	script := installation.Source + hostsetup.RebootCheckSource() + driftScript + call("read_installation") +
-		call("unit_facts", s.unit(name), node.PrivateIP) + call("authorized_keys", node.SSHUser) + call("pending_reboot")
+		call("unit_facts", o.unit(name), node.PrivateIP) + call("authorized_keys", node.SSHUser) + call("pending_reboot")
 	for i, file := range wanted.Host.Files {
 		script += call("host_file", strconv.Itoa(i), file.Path, cmp.Or(file.Owner, "root"))
 	}
@@ -55,18 +55,18 @@ func (s *survey) driftCalls(name string) string {
 		script += call("host_sysctl", sysctl, hostsetup.SysctlPath(sysctl))
 	}
 	script += call(append([]string{"boot_sysctls"}, hostsetup.SysctlFiles()...)...)
-	if !s.isServer(name) {
+	if !o.isServer(name) {
 		return script
 	}
 	script += k3s.MembersSource() + call("etcd_members") + call("time_zone")
-	if s.snapshotPolicy(name).usesBucket {
+	if o.snapshotPolicy(name).usesBucket {
 		script += call("bucket_snapshots")
 	}
 	return script
 }
 
-func parseContents(printed string) contents {
-	c := contents{files: map[int]hostFile{}, sysctls: map[string]sysctl{}, members: map[string]memberState{}}
+func parseHostConfig(printed string) hostConfig {
+	c := hostConfig{files: map[int]hostFile{}, sysctls: map[string]sysctl{}, members: map[string]memberState{}}
 	c.k3s, c.k3sErr = installation.Parse(printed)
 	for line := range strings.Lines(printed) {
 		words := append(strings.Fields(line), "", "", "", "", "", "", "", "")
@@ -99,7 +99,7 @@ func parseContents(printed string) contents {
 	return c
 }
 
-// parseEpoch returns the zero time for what is no number.
+// parseEpoch returns the zero time if the text is not a number.
 func parseEpoch(text string) time.Time {
 	seconds, err := strconv.ParseInt(text, 10, 64)
 	if err != nil {
@@ -113,35 +113,35 @@ const (
 	notReported = "the node did not report it"
 )
 
-// comparison judges one node. It returns nothing where all is as wanted.
+// comparison checks one node. It returns nothing if the node matches the stack file.
 type comparison func(result checklist.Result, name string) checklist.List
 
-// compareHosts gives each node at least one result, so that one which could not be compared does not pass.
-func (s *survey) compareHosts(check, allIsWell string, compare comparison) (results checklist.List) {
-	for _, name := range sorted.Keys(s.hosts) {
+// compareHosts gives each node at least one result, so that a node that could not be compared shows as skipped.
+func (o *observations) compareHosts(check, okDetail string, compare comparison) (results checklist.List) {
+	for _, name := range sorted.Keys(o.hosts) {
 		result := checklist.Of(check, name)
 		found := checklist.List{result.Skip(notReached)}
-		if _, isWanted := s.contents[name]; !isWanted {
+		if _, isWanted := o.desired[name]; !isWanted {
 			found = checklist.List{result.Skip("it is no longer in the stack file")}
-		} else if s.hosts[name].err == nil {
+		} else if o.hosts[name].err == nil {
 			found = compare(result, name)
 		}
 		if len(found) == 0 {
-			found = checklist.List{result.OK(allIsWell)}
+			found = checklist.List{result.OK(okDetail)}
 		}
 		results = append(results, found...)
 	}
 	return results
 }
 
-func (s *survey) judgeReboots() checklist.List {
-	return s.compareHosts("reboot", "none is pending", func(result checklist.Result, name string) checklist.List {
-		switch h := s.hosts[name]; h.reboot {
+func (o *observations) checkReboots() checklist.List {
+	return o.compareHosts("reboot", "none is pending", func(result checklist.Result, name string) checklist.List {
+		switch h := o.hosts[name]; h.reboot {
 		case "none":
 			return nil
 		case "pending":
 			return checklist.List{result.Warn("is pending: "+h.rebootReason,
-				s.throughUpdate(name, "Change host.reboot, for the stack or the node, and run `pulumi up`, which drains each node and reboots it."))}
+				o.withOfflineHint(name, "Change host.reboot, for the stack or the node, and run `pulumi up`, which drains each node and reboots it."))}
 		}
 		return checklist.List{result.Skip(notReported)}
 	})

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Reports what is compared with the stack file, and changes nothing. No wanted content comes to the host: files are compared by their hashes.
+# Reports what is compared with the stack file, and changes nothing. Files are compared by hash, so their content is never sent to the host.
 
 # unit_facts UNIT PRIVATE_IP
 unit_facts() {
@@ -8,7 +8,7 @@ unit_facts() {
   ip -4 -o address show | awk -v ip="$2/" 'index($4, ip) == 1 && !seen++ { print "interface", $2 }'
 }
 
-# owner_ids USER[:GROUP] prints what chown makes of it in configure.sh: a name brings its own group, and a number leaves root's.
+# owner_ids USER[:GROUP] prints the UID:GID that configure.sh would set. Without a group, a user name gets its login group, and a UID gets group 0.
 owner_ids() {
   local user=${1%%:*} group=0
   if [[ $1 == *:?* ]]; then
@@ -69,7 +69,7 @@ pending_reboot() {
   fi
 }
 
-# etcd_members needs the code of the steps, whose quorum rule goes by the same answers.
+# etcd_members uses the steps' own load_members, so it sees the same members and health as the quorum rule.
 # shellcheck disable=SC2034
 etcd_members() {
   local address state APIS=(127.0.0.1)
@@ -82,7 +82,7 @@ etcd_members() {
   done
 }
 
-# bucket_snapshots has the running K3s list its bucket, with its own login and proxy.
+# bucket_snapshots lists the bucket through the running K3s, and so with K3s's credentials and proxy.
 bucket_snapshots() {
   local listing
   if listing=$(timeout 40 k3s etcd-snapshot ls 2>/dev/null); then
@@ -91,7 +91,7 @@ bucket_snapshots() {
   fi
 }
 
-# time_zone is that of the snapshots' schedule.
+# time_zone prints the zone in which the snapshot schedule runs.
 time_zone() {
   local zone
   zone=$(readlink /etc/localtime)

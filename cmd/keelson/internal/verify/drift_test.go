@@ -118,100 +118,100 @@ func notOK(results checklist.List) (found []string) {
 
 // TestDrift changes the server a, and wants exactly one finding, which holds no secret.
 func TestDrift(t *testing.T) {
-	const reapply, byHand, restart = ` \| Change host.reapply`, ` \| host.reapply leaves that file alone`, ` \| Run .*systemctl restart k3s` + "`"
-	type damage func(*survey, *disk)
-	write := func(path, content string) damage { return func(_ *survey, d *disk) { d.files[path] = content } }
-	remove := func(path string) damage { return func(_ *survey, d *disk) { delete(d.files, path) } }
-	touch := func(path string) damage { return func(_ *survey, d *disk) { d.edited = []string{path} } }
-	say := func(line string) damage { return func(_ *survey, d *disk) { d.lines = append(d.lines, line) } }
+	const reapplyRemedy, manualRemedy, restart = ` \| Change host.reapply`, ` \| host.reapply leaves that file alone`, ` \| Run .*systemctl restart k3s` + "`"
+	type damage func(*observations, *disk)
+	write := func(path, content string) damage { return func(_ *observations, d *disk) { d.files[path] = content } }
+	remove := func(path string) damage { return func(_ *observations, d *disk) { delete(d.files, path) } }
+	touch := func(path string) damage { return func(_ *observations, d *disk) { d.edited = []string{path} } }
+	say := func(line string) damage { return func(_ *observations, d *disk) { d.lines = append(d.lines, line) } }
 	onNode := func(change func(*kubeNode)) damage {
-		return func(s *survey, _ *disk) {
-			node := s.api.nodes["a"]
+		return func(o *observations, _ *disk) {
+			node := o.api.nodes["a"]
 			change(&node)
-			s.api.nodes["a"] = node
+			o.api.nodes["a"] = node
 		}
 	}
 	want := func(change func(*k3s.Wanted)) damage {
-		return func(s *survey, _ *disk) {
-			wanted := s.contents["a"]
+		return func(o *observations, _ *disk) {
+			wanted := o.desired["a"]
 			change(&wanted)
-			s.contents["a"] = wanted
+			o.desired["a"] = wanted
 		}
 	}
 	fileLine := fmt.Sprintf("file 0 regular %x ", sha256.Sum256([]byte("canary-file")))
 	ours := publicKey(1, hostsetup.KeyMark)
 	for pattern, change := range map[string]damage{
-		"^fault settings a: in " + configFile + ", agent-token has another value, debug is not in the stack file, kubelet-arg is missing" + reapply: write(
+		"^fault settings a: in " + configFile + ", agent-token has another value, debug is not in the stack file, kubelet-arg is missing" + reapplyRemedy: write(
 			configFile, "disable: [traefik, servicelb]\nagent-token: canary-other\ndebug: true"),
-		"config.yaml is missing" + reapply:                                   remove(configFile),
-		"cannot be read: .*config.yaml is not a YAML section":                write(configFile, "canary: ["),
-		"10-keelson-host.yaml, flannel-iface has another value" + reapply:    write(interfaceFile, "flannel-iface: eth1"),
-		"20-keelson-join.yaml, token has another value" + reapply:            write(joinFile, "token: canary-old"),
-		"20-keelson-join.yaml, etcd-s3 is not in the stack file" + reapply:   write(joinFile, "token: canary-token\netcd-s3: false"),
-		"20-keelson-join.yaml, etcd-s3 is missing":                           want(func(w *k3s.Wanted) { w.Overrides = "etcd-s3: false" }),
-		"20-keelson-join.yaml is missing.*sudo touch":                        remove(joinFile),
-		"a rotation of the tokens is unfinished":                             write(rotationFile, "token: canary-new"),
-		"registries.yaml differs in configs.example.com" + reapply:           write(registriesFile, "configs: {example.com: {auth: {password: canary-x}}}"),
-		"registries.yaml is missing" + reapply:                               remove(registriesFile),
-		"registries.yaml is not as Keelson wrote it":                         write(registriesFile, "canary"),
-		"registries.yaml differs in configs.example.com":                     want(func(w *k3s.Wanted) { w.Registries = "" }),
-		"own.yml sets kubelet-arg, .*" + byHand:                              write(dropInFolder+"/own.yml", "kubelet-arg+: [canary=1]\ndisable: traefik,servicelb"),
-		"own.yaml sets disable, .*" + byHand:                                 write(dropInFolder+"/own.yaml", "disable: []"),
-		"k3s.service sets datastore-endpoint, .*" + byHand:                   write(unitFile, "ExecStart=/usr/local/bin/k3s server --datastore-endpoint=canary"),
-		"k3s.service.env sets write-kubeconfig-mode, .*" + byHand:            write(environmentFile, "K3S_KUBECONFIG_MODE=644"),
-		"^warning settings a: .*k3s.service.env gives K3s HTTP_PROXY, which": write(environmentFile, "HTTP_PROXY=http://a:canary@proxy"),
-		"K3s's HTTP_PROXY, .*no_proxy: not as host.proxy has it" + reapply: want(func(w *k3s.Wanted) {
+		"config.yaml is missing" + reapplyRemedy:                                 remove(configFile),
+		"cannot be read: .*config.yaml is not a valid YAML mapping":              write(configFile, "canary: ["),
+		"10-keelson-host.yaml, flannel-iface has another value" + reapplyRemedy:  write(interfaceFile, "flannel-iface: eth1"),
+		"20-keelson-join.yaml, token has another value" + reapplyRemedy:          write(joinFile, "token: canary-old"),
+		"20-keelson-join.yaml, etcd-s3 is not in the stack file" + reapplyRemedy: write(joinFile, "token: canary-token\netcd-s3: false"),
+		"20-keelson-join.yaml, etcd-s3 is missing":                               want(func(w *k3s.Wanted) { w.Overrides = "etcd-s3: false" }),
+		"20-keelson-join.yaml is missing.*sudo touch":                            remove(joinFile),
+		"a rotation of the tokens is unfinished":                                 write(rotationFile, "token: canary-new"),
+		"registries.yaml differs in configs.example.com" + reapplyRemedy:         write(registriesFile, "configs: {example.com: {auth: {password: canary-x}}}"),
+		"registries.yaml is missing" + reapplyRemedy:                             remove(registriesFile),
+		"registries.yaml is not as Keelson wrote it":                             write(registriesFile, "canary"),
+		"registries.yaml differs in configs.example.com":                         want(func(w *k3s.Wanted) { w.Registries = "" }),
+		"own.yml sets kubelet-arg, .*" + manualRemedy:                            write(dropInFolder+"/own.yml", "kubelet-arg+: [canary=1]\ndisable: traefik,servicelb"),
+		"own.yaml sets disable, .*" + manualRemedy:                               write(dropInFolder+"/own.yaml", "disable: []"),
+		"k3s.service sets datastore-endpoint, .*" + manualRemedy:                 write(unitFile, "ExecStart=/usr/local/bin/k3s server --datastore-endpoint=canary"),
+		"k3s.service.env sets write-kubeconfig-mode, .*" + manualRemedy:          write(environmentFile, "K3S_KUBECONFIG_MODE=644"),
+		"^warning settings a: .*k3s.service.env gives K3s HTTP_PROXY, which":     write(environmentFile, "HTTP_PROXY=http://a:canary@proxy"),
+		"differs from host.proxy in HTTP_PROXY, .*no_proxy" + reapplyRemedy: want(func(w *k3s.Wanted) {
 			w.Proxy = &hostsetup.Proxy{URL: url.URL{Scheme: "http", Host: "canary"}, Bypass: []string{"localhost"}}
 		}),
-		"K3s has a proxy that has left the stack file":          write(proxyFile, "https_proxy=canary"),
-		"lacks its drop-in keelson.conf.*" + reapply:            remove(unitFile + ".d/keelson.conf"),
-		"the unit k3s is not enabled.*" + reapply:               say("enabled disabled"),
-		"config.yaml changed after K3s started.*" + reapply:     touch(configFile),
-		"k3s.service.env changed after K3s started.*" + restart: touch(environmentFile),
-		"/etc/audit.yaml changed after K3s started.*" + reapply: say(fileLine + "600 4000000000 0:0 0:0"),
-		"^skipped settings a: its files are right, but no Node": onNode(func(n *kubeNode) { delete(n.Metadata.Annotations, argumentsAnnotation) }),
-		"K3s has started with another kubelet-arg" + restart: onNode(func(n *kubeNode) {
+		"K3s has a proxy that is no longer in the stack file":                  write(proxyFile, "https_proxy=canary"),
+		"lacks its drop-in keelson.conf.*" + reapplyRemedy:                     remove(unitFile + ".d/keelson.conf"),
+		"the unit k3s is not enabled.*" + reapplyRemedy:                        say("enabled disabled"),
+		"config.yaml changed after K3s started.*" + reapplyRemedy:              touch(configFile),
+		"k3s.service.env changed after K3s started.*" + restart:                touch(environmentFile),
+		"/etc/audit.yaml changed after K3s started.*" + reapplyRemedy:          say(fileLine + "600 4000000000 0:0 0:0"),
+		"^skipped settings a: its files are right, but its Node does not show": onNode(func(n *kubeNode) { delete(n.Metadata.Annotations, argumentsAnnotation) }),
+		"K3s was started with a different kubelet-arg" + restart: onNode(func(n *kubeNode) {
 			n.Metadata.Annotations[argumentsAnnotation] = strings.Replace(startArguments, "200", "canary", 1)
 		}),
-		"/etc/audit.yaml has other content" + reapply:              say("file 0 regular 00 600 1 0:0 0:0"),
-		"has the mode 0644, not 0600; the owner 7:0, not root":     say(fileLine + "644 1 7:0 0:0"),
-		"/etc/audit.yaml is missing" + reapply:                     say("file 0 missing"),
-		"/etc/audit.yaml is no regular file . Move it away":        say("file 0 other"),
-		"^skipped files a: /etc/audit.yaml cannot be read":         say("file 0"),
-		"net.ipv4.ip_forward is 0, not 1" + reapply:                say("sysctl net.ipv4.ip_forward value 0"),
-		"net.ipv4.tcp_fastopen_key has another value":              say("sysctl net.ipv4.tcp_fastopen_key value canary-other"),
-		"the kernel has no net.ipv4.tcp_rmem":                      say("sysctl net.ipv4.tcp_rmem missing"),
-		"^skipped sysctls a: vm.new cannot be read":                want(func(w *k3s.Wanted) { w.Host.Sysctls["vm.new"] = "1" }),
-		"^fault keys a: .* lacks the key SHA256:.*" + reapply:      say(keysLine(`command="true" ` + ours)),
-		"^fault keys a: .*has Keelson's mark.*" + reapply:          say(keysLine(ours, publicKey(2, hostsetup.KeyMark))),
-		`^warning keys a: .*\(eve\), which is not in the stack`:    say(keysLine("# a note", publicKey(1, " the same"), ours, publicKey(2, " eve"))),
-		`^warning reboot a: is pending: a kernel \| .*host.reboot`: say("reboot pending a kernel"),
-		"^skipped reboot a":                                        say("reboot"),
-		`labels a: zone is "b", not "a"` + reapply:                 onNode(func(n *kubeNode) { n.Metadata.Labels["zone"] = "b" }),
-		"labels a: keelson/life is missing":                        onNode(func(n *kubeNode) { delete(n.Metadata.Labels, lifeLabel) }),
-		"labels a: zone has left the stack file":                   want(func(w *k3s.Wanted) { w.Labels = nil }),
-		"annotations a: owner is missing" + reapply:                onNode(func(n *kubeNode) { delete(n.Metadata.Annotations, "owner") }),
-		"^fault taints a: gpu=yes:NoSchedule is missing" + reapply: onNode(func(n *kubeNode) { n.Spec.Taints[0].Value = "no" }),
-		"^fault taints a: spot:NoExecute has left the stack file":  want(func(w *k3s.Wanted) { w.Taints = w.Taints[:1] }),
+		"/etc/audit.yaml has different content" + reapplyRemedy:     say("file 0 regular 00 600 1 0:0 0:0"),
+		"has the mode 0644, not 0600; the owner 7:0, not root":      say(fileLine + "644 1 7:0 0:0"),
+		"/etc/audit.yaml is missing" + reapplyRemedy:                say("file 0 missing"),
+		"/etc/audit.yaml is not a regular file . Move it away":      say("file 0 other"),
+		"^skipped files a: /etc/audit.yaml cannot be read":          say("file 0"),
+		"net.ipv4.ip_forward is 0, not 1" + reapplyRemedy:           say("sysctl net.ipv4.ip_forward value 0"),
+		"net.ipv4.tcp_fastopen_key has another value":               say("sysctl net.ipv4.tcp_fastopen_key value canary-other"),
+		"the kernel has no net.ipv4.tcp_rmem":                       say("sysctl net.ipv4.tcp_rmem missing"),
+		"^skipped sysctls a: vm.new cannot be read":                 want(func(w *k3s.Wanted) { w.Host.Sysctls["vm.new"] = "1" }),
+		"^fault keys a: .* lacks the key SHA256:.*" + reapplyRemedy: say(keysLine(`command="true" ` + ours)),
+		"^fault keys a: .*has Keelson's mark.*" + reapplyRemedy:     say(keysLine(ours, publicKey(2, hostsetup.KeyMark))),
+		`^warning keys a: .*\(eve\), which is not in the stack`:     say(keysLine("# a note", publicKey(1, " the same"), ours, publicKey(2, " eve"))),
+		`^warning reboot a: is pending: a kernel \| .*host.reboot`:  say("reboot pending a kernel"),
+		"^skipped reboot a": say("reboot"),
+		`labels a: zone is "b", not "a"` + reapplyRemedy:                 onNode(func(n *kubeNode) { n.Metadata.Labels["zone"] = "b" }),
+		"labels a: keelson/life is missing":                              onNode(func(n *kubeNode) { delete(n.Metadata.Labels, installationLabel) }),
+		"labels a: zone is no longer in the stack file":                  want(func(w *k3s.Wanted) { w.Labels = nil }),
+		"annotations a: owner is missing" + reapplyRemedy:                onNode(func(n *kubeNode) { delete(n.Metadata.Annotations, "owner") }),
+		"^fault taints a: gpu=yes:NoSchedule is missing" + reapplyRemedy: onNode(func(n *kubeNode) { n.Spec.Taints[0].Value = "no" }),
+		"^fault taints a: spot:NoExecute is no longer in the stack file": want(func(w *k3s.Wanted) { w.Taints = w.Taints[:1] }),
 		"^warning taints a: own:NoSchedule is not in the stack": onNode(func(n *kubeNode) {
 			n.Spec.Taints = append(n.Spec.Taints, taint{"own", "", "NoSchedule"}, taint{"node.kubernetes.io/unschedulable", "", "NoSchedule"})
 		}),
-		"^fault etcd a: is a learner":                         say("member 10.0.0.1 learner"),
-		"^fault etcd a: is a member, but not healthy":         say("member 10.0.0.1 unhealthy"),
-		"^fault etcd a: is no member":                         say("member 10.0.0.1"),
-		"^fault etcd 10.0.0.9: is a member that is no server": say("member 10.0.0.9 unhealthy"),
-		"First take `offline` off the node. Change host.reapply": func(s *survey, d *disk) {
-			s.cfg.Nodes[0].Offline = true
+		"^fault etcd a: is a learner":                        say("member 10.0.0.1 learner"),
+		"^fault etcd a: is a member, but not healthy":        say("member 10.0.0.1 unhealthy"),
+		"^fault etcd a: is not a member":                     say("member 10.0.0.1"),
+		"^fault etcd 10.0.0.9: is a member but not a server": say("member 10.0.0.9 unhealthy"),
+		"First remove `offline` from the node. Change host.reapply": func(o *observations, d *disk) {
+			o.cfg.Nodes[0].Offline = true
 			delete(d.files, configFile)
 		},
 	} {
 		t.Run(pattern, func(t *testing.T) {
-			s, d := healthy(), cleanDisk("k3s", "server")
-			change(s, d)
-			h := s.hosts["a"]
-			h.contents = parseContents(d.report(s.now))
-			s.hosts["a"] = h
-			found := slices.DeleteFunc(notOK(s.judge()), func(line string) bool {
+			o, d := healthy(), cleanDisk("k3s", "server")
+			change(o, d)
+			h := o.hosts["a"]
+			h.hostConfig = parseHostConfig(d.report(o.now))
+			o.hosts["a"] = h
+			found := slices.DeleteFunc(notOK(o.checkAll()), func(line string) bool {
 				return h.k3sErr != nil && strings.HasPrefix(line, "skipped snapshot") // It needs K3s's start.
 			})
 			require.Len(t, found, 1)
@@ -222,56 +222,56 @@ func TestDrift(t *testing.T) {
 }
 
 func TestWhatTheHostSectionWritesIsNoForeignSetting(t *testing.T) {
-	s, d := healthy(), cleanDisk("k3s", "server")
-	wanted := s.contents["a"]
+	o, d := healthy(), cleanDisk("k3s", "server")
+	wanted := o.desired["a"]
 	for path, content := range map[string]string{dropInFolder + "/own.yaml": "disable+: traefik", environmentFile: "K3S_DEBUG=true\nGOGC=50"} {
 		d.files[path] = content
 		wanted.Host.Files = append(wanted.Host.Files, hostsetup.File{Path: path})
 	}
-	s.contents["a"] = wanted
-	s.hosts["a"] = parseHost(d.report(s.now))
-	assert.Empty(t, notOK(s.judgeSettings()))
+	o.desired["a"] = wanted
+	o.hosts["a"] = parseHost(d.report(o.now))
+	assert.Empty(t, notOK(o.checkSettings()))
 }
 
 func TestADropInWithoutSettingsMayBeWrittenLater(t *testing.T) {
 	for content, findings := range map[string]int{"After=ufw.service\nExecStartPre=/bin/true": 0, "EnvironmentFile=-/etc/none": 1} {
-		s, d := healthy(), cleanDisk("k3s", "server")
+		o, d := healthy(), cleanDisk("k3s", "server")
 		d.edited = []string{unitFile + ".d/later.conf"}
 		d.files[d.edited[0]] = content
-		s.hosts["a"] = parseHost(d.report(s.now))
-		assert.Len(t, notOK(s.judgeSettings()), findings, content)
+		o.hosts["a"] = parseHost(d.report(o.now))
+		assert.Len(t, notOK(o.checkSettings()), findings, content)
 	}
 }
 
 func TestAStackFileWithoutKeysAllowsForTheOperatorsOwn(t *testing.T) {
 	for keys, warnings := range map[string]int{keysLine(publicKey(1, "")): 0, keysLine(publicKey(1, ""), publicKey(2, "")): 2} {
-		s := healthy()
-		s.contents["a"], s.hosts["a"] = k3s.Wanted{}, parseHost(keys)
-		assert.Len(t, notOK(s.judgeKeys()), warnings)
+		o := healthy()
+		o.desired["a"], o.hosts["a"] = k3s.Wanted{}, parseHost(keys)
+		assert.Len(t, notOK(o.checkKeys()), warnings)
 	}
 }
 
 func TestAnAdoptedClusterMayHaveUnlistedNodes(t *testing.T) {
-	judged := func(adopt bool, life, member string) []string {
-		s, stranger := healthy(), kubeNodeAt("10.0.0.9", version, "True")
-		s.cfg.Nodes[0].Adopt = adopt
-		stranger.Metadata.Labels[lifeLabel] = life
-		s.api.nodes["x"] = stranger
-		s.hosts["a"].members["10.0.0.9"] = memberState(member)
-		return notOK(s.judge())
+	checked := func(adopt bool, life, member string) []string {
+		o, stranger := healthy(), kubeNodeAt("10.0.0.9", version, "True")
+		o.cfg.Nodes[0].Adopt = adopt
+		stranger.Metadata.Labels[installationLabel] = life
+		o.api.nodes["x"] = stranger
+		o.hosts["a"].members["10.0.0.9"] = memberState(member)
+		return notOK(o.checkAll())
 	}
-	assert.Empty(t, judged(true, "", "healthy"))
-	assert.Regexp(t, `^\[fault etcd 10.0.0.9: is the member of the unlisted server x, and no healthy voter`, judged(true, "", "unhealthy"))
-	assert.Len(t, judged(true, "ours", "healthy"), 2)
-	assert.Len(t, judged(false, "", "healthy"), 2)
+	assert.Empty(t, checked(true, "", "healthy"))
+	assert.Regexp(t, `^\[fault etcd 10.0.0.9: is the member of the unlisted server x, and is not a healthy voter`, checked(true, "", "unhealthy"))
+	assert.Len(t, checked(true, "ours", "healthy"), 2)
+	assert.Len(t, checked(false, "", "healthy"), 2)
 }
 
 func TestEachCheckOfANodeThatWasNotReachedIsSkipped(t *testing.T) {
-	s := healthy()
-	s.cutOff("b", os.ErrDeadlineExceeded)
-	s.cutOff("a", os.ErrDeadlineExceeded)
+	o := healthy()
+	o.cutOff("b", os.ErrDeadlineExceeded)
+	o.cutOff("a", os.ErrDeadlineExceeded)
 	passed := map[string]bool{}
-	for _, r := range s.judge() {
+	for _, r := range o.checkAll() {
 		if r.Status == checklist.OK && r.Subject != "c" && r.Subject != "c/data" && r.Subject != "kubeconfig" {
 			passed[r.Check] = true
 		}
@@ -283,18 +283,18 @@ func TestEachCheckOfANodeThatWasNotReachedIsSkipped(t *testing.T) {
 
 func TestRemediesFitTheProvider(t *testing.T) {
 	for provider, wanted := range map[config.Provider][3]string{
-		config.ProviderExisting: {"Start the machine", "Check the routes", "See that its device is attached"},
+		config.ProviderExisting: {"Start the machine", "Check the routes", "Check that its device is attached"},
 		config.ProviderOCI:      {"'**:oci:**'", "oci.adminCidrs", "`pulumi up --refresh` attaches it"},
 		config.ProviderLibvirt:  {"'**:libvirt:**'", "Check the routes", "`pulumi up --refresh` attaches it"},
 		config.ProviderProxmox:  {"'**:proxmox:**'", "proxmox.network.adminCidrs", "pct reboot"},
 	} {
-		s := healthy()
-		exported := s.out.Nodes["b"]
+		o := healthy()
+		exported := o.out.Nodes["b"]
 		exported.Provider = string(provider)
-		s.out.Nodes["b"] = exported
-		s.cfg.Nodes[1].Provider, s.cfg.Nodes[1].Proxmox = provider, &config.ProxmoxNode{Kind: config.GuestContainer}
-		s.cfg.Proxmox = &config.Proxmox{Network: config.ProxmoxNetwork{FirewallGroup: "k3s"}}
-		for i, remedy := range []string{s.deadMachineRemedy("b"), s.accessRemedy("b"), s.unmountedRemedy(s.cfg.Nodes[1])} {
+		o.out.Nodes["b"] = exported
+		o.cfg.Nodes[1].Provider, o.cfg.Nodes[1].Proxmox = provider, &config.ProxmoxNode{Kind: config.GuestContainer}
+		o.cfg.Proxmox = &config.Proxmox{Network: config.ProxmoxNetwork{FirewallGroup: "k3s"}}
+		for i, remedy := range []string{o.deadMachineRemedy("b"), o.accessRemedy("b"), o.unmountedRemedy(o.cfg.Nodes[1])} {
 			assert.Contains(t, remedy, wanted[i])
 			if provider == config.ProviderExisting {
 				assert.NotContains(t, remedy, "refresh", "Pulumi knows nothing of such a machine")
@@ -323,7 +323,7 @@ func TestAHostReportsItsFiles(t *testing.T) {
 	for i, entry := range [][2]string{{file, me.Username}, {file, "12:34"}, {file, "12"}, {link, "root"}, {dir, "root"}, {dir + "/none", "root"}} {
 		script += call("host_file", fmt.Sprint(i), entry[0], entry[1])
 	}
-	found := parseContents(shelltest.Run(t, script))
+	found := parseHostConfig(shelltest.Run(t, script))
 	assert.Empty(t, found.files[0].differences(hostsetup.File{Content: []byte("text"), Mode: "0600", Owner: me.Username}))
 	assert.Equal(t, []string{"12:34", "12:0"}, []string{found.files[1].wantedOwner, found.files[2].wantedOwner})
 	assert.Equal(t, []string{"link", "other", "missing"}, []string{found.files[3].kind, found.files[4].kind, found.files[5].kind})

@@ -17,7 +17,7 @@ import (
 
 // This file compares the files and sysctls of a node's host section.
 
-// hostFile is what a host has at a path. Only a regular file has more than a kind.
+// hostFile describes a path on a host. The fields other than kind are set only for a regular file.
 type hostFile struct {
 	// kind is regular, missing, link or other.
 	kind, hash, mode string
@@ -26,18 +26,18 @@ type hostFile struct {
 	owner, wantedOwner string
 }
 
-func (s *survey) judgeFiles() checklist.List {
-	return s.compareHosts("files", "as in the stack file", func(result checklist.Result, name string) (found checklist.List) {
-		for i, wanted := range s.contents[name].Host.Files {
-			switch file := s.hosts[name].files[i]; file.kind {
+func (o *observations) checkFiles() checklist.List {
+	return o.compareHosts("files", "as in the stack file", func(result checklist.Result, name string) (found checklist.List) {
+		for i, wanted := range o.desired[name].Host.Files {
+			switch file := o.hosts[name].files[i]; file.kind {
 			case "regular":
 				if differences := file.differences(wanted); differences != nil {
-					found = append(found, result.Fail(wanted.Path+" has "+strings.Join(differences, "; "), s.reapply(name)))
+					found = append(found, result.Fail(wanted.Path+" has "+strings.Join(differences, "; "), o.reapplyRemedy(name)))
 				}
 			case "missing":
-				found = append(found, result.Fail(wanted.Path+" is missing", s.reapply(name)))
+				found = append(found, result.Fail(wanted.Path+" is missing", o.reapplyRemedy(name)))
 			case "link", "other":
-				found = append(found, result.Fail(wanted.Path+" is no regular file", "Move it away. "+s.reapply(name)))
+				found = append(found, result.Fail(wanted.Path+" is not a regular file", "Move it away. "+o.reapplyRemedy(name)))
 			default:
 				found = append(found, result.Skip(wanted.Path+" cannot be read"))
 			}
@@ -48,7 +48,7 @@ func (s *survey) judgeFiles() checklist.List {
 
 func (f hostFile) differences(wanted hostsetup.File) (differences []string) {
 	if f.hash != fmt.Sprintf("%x", sha256.Sum256(wanted.Content)) {
-		differences = append(differences, "other content")
+		differences = append(differences, "different content")
 	}
 	if mode := cmp.Or(wanted.Mode, "0644"); strings.TrimLeft(mode, "0") != strings.TrimLeft(f.mode, "0") {
 		differences = append(differences, fmt.Sprintf("the mode %04s, not %s", f.mode, mode))
@@ -65,13 +65,13 @@ type sysctl struct {
 	kind, value string
 }
 
-// secretSysctl matches the few that hold a key, such as net.ipv4.tcp_fastopen_key.
+// secretSysctl matches the sysctls whose value is a secret, such as net.ipv4.tcp_fastopen_key.
 var secretSysctl = regexp.MustCompile(`(key|secret)$`)
 
-func (s *survey) judgeSysctls() checklist.List {
-	return s.compareHosts("sysctls", "as in the stack file", func(result checklist.Result, name string) (found checklist.List) {
-		h, all := s.hosts[name], s.contents[name].Host.AllSysctls()
-		remedy := s.reapply(name) + " If it comes back, something on the host sets it."
+func (o *observations) checkSysctls() checklist.List {
+	return o.compareHosts("sysctls", "as in the stack file", func(result checklist.Result, name string) (found checklist.List) {
+		h, all := o.hosts[name], o.desired[name].Host.AllSysctls()
+		remedy := o.reapplyRemedy(name) + " If it comes back, something on the host sets it."
 		for _, setting := range sorted.Keys(all) {
 			live, wanted := h.sysctls[setting], all[setting]
 			differs := live.kind == "value" && !isSameSysctl(wanted, live.value)
@@ -79,20 +79,21 @@ func (s *survey) judgeSysctls() checklist.List {
 			case live.kind == "":
 				found = append(found, result.Skip(setting+" cannot be read"))
 			case live.kind == "missing":
-				found = append(found, result.Fail("the kernel has no "+setting+", as when its module or interface is gone", s.reapply(name)))
+				found = append(found, result.Fail("the kernel has no "+setting+"; its module or interface may be gone", o.reapplyRemedy(name)))
 			case differs && secretSysctl.MatchString(setting):
 				found = append(found, result.Fail(setting+" has another value", remedy))
 			case differs:
 				found = append(found, result.Fail(fmt.Sprintf("%s is %s, not %s", setting, live.value, wanted), remedy))
 			case !slices.Contains(h.bootSysctls, strings.Join(strings.Fields(setting+"="+wanted), "")):
-				found = append(found, result.Fail(setting+" would not be set at the next boot", s.reapply(name)))
+				found = append(found, result.Fail(setting+" would not be set at the next boot", o.reapplyRemedy(name)))
 			}
 		}
 		return found
 	})
 }
 
-// isSameSysctl allows for the kernel's own spelling. A value with fewer words than the kernel has sets only the first.
+// isSameSysctl ignores differences in how the kernel formats a value. If the wanted value has fewer fields than
+// the kernel's, it sets only the leading ones, so only those are compared.
 func isSameSysctl(wanted, live string) bool {
 	wantedWords, liveWords := strings.Fields(wanted), strings.Fields(live)
 	return len(wantedWords) <= len(liveWords) && slices.EqualFunc(wantedWords, liveWords[:len(wantedWords)], func(a, b string) bool {
@@ -102,12 +103,12 @@ func isSameSysctl(wanted, live string) bool {
 
 // numbersIn reads a number in any base, or a set of ports such as 8080,30000-32767, which the kernel sorts and merges.
 func numbersIn(word string) (numbers []uint64) {
-	const mostPorts = 1 << 16
+	const maxPorts = 1 << 16
 	for part := range strings.SplitSeq(word, ",") {
 		from, to, _ := strings.Cut(part, "-")
 		first, firstErr := strconv.ParseUint(from, 0, 64)
 		last, lastErr := strconv.ParseUint(cmp.Or(to, from), 0, 64)
-		if firstErr != nil || lastErr != nil || last-first > mostPorts {
+		if firstErr != nil || lastErr != nil || last-first > maxPorts {
 			return nil
 		}
 		for i := range last - first + 1 {

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Looks at a node, and changes nothing. Each line that it prints is a kind of fact and its words.
+# Inspects a node, and changes nothing. Each line of output is the name of a fact, followed by its values.
 export LC_ALL=C PATH=$PATH:/usr/local/bin:/usr/sbin:/sbin
 shopt -s nullglob
 
@@ -39,7 +39,7 @@ vip() {
   ip -o -4 address show | awk '{ sub("/.*", "", $4); print "address", $4 }'
 }
 
-# clock comes last, so that its answer is fresh.
+# clock comes last, so that the time is compared right after it was read.
 clock() {
   echo "clock $(date +%s)"
 }
@@ -80,7 +80,7 @@ dial_one() {
   fi
 }
 
-# try_full_size ADDRESS:PORT sends a kubelet a request that fills even jumbo frames. Any answer shows that they got there.
+# try_full_size ADDRESS:PORT sends a kubelet a request large enough to fill jumbo frames. Any response proves that full-size packets arrive.
 try_full_size() {
   local status=0 timed_out=28 not_found=127
   if [[ $1 == *:10250 ]]; then

@@ -17,15 +17,15 @@ import (
 //go:embed host.sh
 var hostScript string
 
-// host is what a node says of itself.
+// host is what a node reported over SSH.
 type host struct {
-	// err is set where it could not be asked.
+	// err is set if the login or the script failed.
 	err error
 	// service is the state of K3s's unit.
 	service string
 	// joinURL is the server that an agent is set to join, and joinFile where that is written.
 	joinURL, joinFile string
-	// addresses and vipService, the state of keepalived's unit, are asked for only in a stack with a virtual IP.
+	// addresses and vipService, the state of keepalived's unit, are read only in a stack with a virtual IP.
 	addresses  []string
 	vipService string
 	// overlayIP is its address in the pod network, where flannel has given it one.
@@ -34,24 +34,24 @@ type host struct {
 	// overlaySource is the address that flannel's VXLAN sends from.
 	overlaySource string
 	machineID     string
-	// noexecDataDir is K3s's folder, if no program can run from it.
+	// noexecDataDir is K3s's data directory if that is mounted noexec.
 	noexecDataDir string
 	clockOffset   time.Duration
-	// now is by the host's own clock. Only a server is asked for its zone.
+	// now is the host's own time. Only a server reports its zone.
 	now       time.Time
 	zone      *time.Location
 	mounts    map[string]mount
 	snapshots snapshots
-	// devices holds those of its raw disks that are there.
+	// devices lists the raw disks that are attached.
 	devices []string
-	// certificates holds when each file's certificate ends; the zero time, if it cannot be read.
+	// certificates holds the expiry of each certificate file, or the zero time if it cannot be read.
 	certificates map[string]time.Time
-	// listens holds how connections to its own private address ended, by ADDRESS:PORT.
-	listens map[string]answer
-	contents
+	// dials holds the results of the connections that the host has tried, by ADDRESS:PORT.
+	dials map[string]dialResult
+	hostConfig
 }
 
-// hasOverlay asks for K3s too: flannel runs inside it, and leaves its interface behind.
+// hasOverlay also requires a running K3s: flannel runs inside K3s, and its interface remains after K3s stops.
 func (h host) hasOverlay() bool { return h.overlayIP != "" && h.service == "active" }
 
 type mount struct {
@@ -61,55 +61,61 @@ type mount struct {
 
 func call(words ...string) string { return shell.Join(words) + " </dev/null\n" }
 
-func (s *survey) unit(node string) string {
-	if s.isServer(node) {
+func (o *observations) unit(node string) string {
+	if o.isServer(node) {
 		return "k3s"
 	}
 	return "k3s-agent"
 }
 
-func (s *survey) visitHosts(run runner) {
-	names := sorted.Keys(s.out.Nodes)
-	visits := checklist.Each(names, func(name string) host {
-		facts, dial := []string{"facts", s.unit(name)}, []string{"dial"}
-		wanted, _ := s.wanted(name)
-		for _, disk := range wanted.DataDisks {
-			if !disk.Raw {
-				facts = append(facts, disk.Mount)
+// inspectScript returns the script whose output parseHost reads.
+func (o *observations) inspectScript(name string) string {
+	node, _ := o.nodeConfig(name)
+	facts := []string{"facts", o.unit(name)}
+	for _, disk := range node.DataDisks {
+		if !disk.Raw {
+			facts = append(facts, disk.Mount)
+		}
+	}
+	dial := []string{"dial"}
+	for _, balancer := range o.out.LoadBalancers {
+		for _, listener := range balancer.Listeners {
+			for _, port := range neededPorts(listener) {
+				dial = append(dial, address(o.out.Nodes[name].PrivateIP, port))
 			}
 		}
-		for _, balancer := range s.out.LoadBalancers {
-			for _, listener := range balancer.Listeners {
-				for _, port := range neededPorts(listener) {
-					dial = append(dial, address(s.out.Nodes[name].PrivateIP, port))
-				}
-			}
-		}
-		script := hostScript + call(facts...) + call(dial...) + s.driftCalls(name)
-		if s.isServer(name) {
-			script += call("snapshots", s.snapshotDir(wanted))
-		}
-		if raw := s.rawDevices(name); len(raw) > 0 {
-			script += call(slices.AppendSeq([]string{"devices"}, maps.Values(raw))...)
-		}
-		if s.out.VIP != "" {
-			script += call("vip", s.out.VIP)
-		}
-		printed, err := run(name, script+call("clock"))
+	}
+	script := hostScript + call(facts...) + call(dial...) + o.driftCalls(name)
+	if o.isServer(name) {
+		script += call("snapshots", o.snapshotDir(node))
+	}
+	if raw := o.rawDevices(name); len(raw) > 0 {
+		script += call(slices.AppendSeq([]string{"devices"}, maps.Values(raw))...)
+	}
+	if o.out.VIP != "" {
+		script += call("vip", o.out.VIP)
+	}
+	return script + call("clock")
+}
+
+func (o *observations) inspectHosts(run runner) {
+	names := sorted.Keys(o.out.Nodes)
+	hosts := checklist.Each(names, func(name string) host {
+		printed, err := run(name, o.inspectScript(name))
 		if err != nil {
 			return host{err: err}
 		}
 		return parseHost(printed)
 	})
-	s.hosts = map[string]host{}
+	o.hosts = map[string]host{}
 	for i, name := range names {
-		s.hosts[name] = visits[i]
+		o.hosts[name] = hosts[i]
 	}
 }
 
-// parseHost passes over lines that it does not know.
+// parseHost ignores lines that it does not know.
 func parseHost(printed string) host {
-	h := host{mounts: map[string]mount{}, certificates: map[string]time.Time{}, listens: map[string]answer{}, contents: parseContents(printed)}
+	h := host{mounts: map[string]mount{}, certificates: map[string]time.Time{}, dials: map[string]dialResult{}, hostConfig: parseHostConfig(printed)}
 	for line := range strings.Lines(printed) {
 		words := append(strings.Fields(line), "", "", "", "")
 		switch words[0] {
@@ -132,7 +138,8 @@ func parseHost(printed string) host {
 		case "noexec":
 			h.noexecDataDir = words[1]
 		case "clock":
-			if h.now = parseEpoch(words[1]); !h.now.IsZero() {
+			h.now = parseEpoch(words[1])
+			if !h.now.IsZero() {
 				h.clockOffset = time.Until(h.now).Round(time.Second)
 			}
 		case "time-zone":
@@ -154,7 +161,7 @@ func parseHost(printed string) host {
 				h.snapshots.inBucket = append(h.snapshots.inBucket, snapshot{name: words[1], taken: taken})
 			}
 		case "dialled":
-			h.listens[words[1]] = answer(words[2])
+			h.dials[words[1]] = dialResult(words[2])
 		}
 	}
 	return h

@@ -10,9 +10,9 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-func (s *survey) judgeLogins() (results checklist.List) {
-	for _, name := range sorted.Keys(s.hosts) {
-		result, node, err := checklist.Of("ssh", name), s.out.Nodes[name], s.hosts[name].err
+func (o *observations) checkLogins() (results checklist.List) {
+	for _, name := range sorted.Keys(o.hosts) {
+		result, node, err := checklist.Of("ssh", name), o.out.Nodes[name], o.hosts[name].err
 		var fault loginfault.Fault
 		errors.As(err, &fault)
 		switch {
@@ -20,20 +20,20 @@ func (s *survey) judgeLogins() (results checklist.List) {
 			result = result.OK(node.SSHUser + "@" + address(node.SSHHost, node.SSHPort))
 		case errors.Is(err, nodessh.ErrOtherHostKey):
 			result = result.Fail(fmt.Sprintf("another machine answers at %s or at its bastion: the host key is not the pinned one", node.SSHHost),
-				s.movedRemedy(name)+" If it was reinstalled, raise its generation, and correct any ssh.hostKey.")
+				o.movedRemedy(name)+" If it was reinstalled, raise its generation, and correct any ssh.hostKey.")
 		case fault.Kind == loginfault.Denied || fault.Kind == loginfault.Local:
 			result = result.Fail(nodessh.Describe(err))
 		case !errors.Is(err, nodessh.ErrNoLogin):
-			result = result.Fail(err.Error(), "See with `keelson ssh` whether the host is overloaded, or its shell's start-up files hang.")
+			result = result.Fail(err.Error(), "Check with `keelson ssh` whether the host is overloaded, or its shell's start-up files hang.")
 		case fault.Kind == loginfault.TurnedAway:
 			detail, remedy := nodessh.Describe(err)
-			result = result.Fail(detail, remedy+" "+s.accessRemedy(name))
-		case s.api.nodes[name].isReady():
+			result = result.Fail(detail, remedy+" "+o.accessRemedy(name))
+		case o.api.nodes[name].isReady():
 			detail, _ := nodessh.Describe(err)
-			result = result.Fail(fmt.Sprintf("the node is Ready, but port %d is closed to you: %s", node.SSHPort, detail), s.accessRemedy(name))
+			result = result.Fail(fmt.Sprintf("the node is Ready, but port %d is unreachable from this machine: %s", node.SSHPort, detail), o.accessRemedy(name))
 		default:
 			detail, _ := nodessh.Describe(err)
-			result = result.Fail(detail, s.deadMachineRemedy(name)+" "+s.accessRemedy(name))
+			result = result.Fail(detail, o.deadMachineRemedy(name)+" "+o.accessRemedy(name))
 		}
 		results = append(results, result)
 	}

@@ -11,21 +11,21 @@ import (
 )
 
 const mtuRemedy = "Give the nodes' interfaces one MTU that the network between them carries, and restart K3s where you have changed it. " +
-	"A pod keeps its MTU until it is made again."
+	"A pod keeps its MTU until it is recreated."
 
-// judgeMTUs compares what flannel has derived from each node's interface. TCP agrees on the smaller size, so a difference
-// shows only as lost UDP packets, and no connection that is tried would find it.
-func (s *survey) judgeMTUs() (results checklist.List) {
+// checkMTUs compares the MTUs that flannel has derived from each node's interface. TCP negotiates the smaller size,
+// so a mismatch loses only UDP packets, and the TCP probes would miss it.
+func (o *observations) checkMTUs() (results checklist.List) {
 	nodesByMTU := map[int][]string{}
-	var unseen []string
-	for _, name := range sorted.Keys(s.hosts) {
-		switch h := s.hosts[name]; {
+	var unknown []string
+	for _, name := range sorted.Keys(o.hosts) {
+		switch h := o.hosts[name]; {
 		case h.overlayMTU != 0 && h.hasOverlay():
 			nodesByMTU[h.overlayMTU] = append(nodesByMTU[h.overlayMTU], name)
 		case h.err != nil || h.service != "active":
-			unseen = append(unseen, name)
-		case s.api.nodes[name].hasFlannelInterface():
-			results = append(results, checklist.Of("network", name).Fail("flannel's interface is gone, so its pods reach no other node's", "Run "+s.restartK3s(name)+"."))
+			unknown = append(unknown, name)
+		case o.api.nodes[name].hasFlannelInterface():
+			results = append(results, checklist.Of("network", name).Fail("flannel's interface is gone, so its pods cannot reach pods on other nodes", "Run "+o.restartK3s(name)+"."))
 		}
 	}
 	mtus := slices.Sorted(maps.Keys(nodesByMTU))
@@ -33,10 +33,10 @@ func (s *survey) judgeMTUs() (results checklist.List) {
 	switch {
 	case len(mtus) == 0:
 		return results
-	case len(mtus) == 1 && unseen != nil:
-		return append(results, result.Skip("that of "+strings.Join(unseen, ", ")+" could not be read"))
+	case len(mtus) == 1 && unknown != nil:
+		return append(results, result.Skip("the MTU of "+strings.Join(unknown, ", ")+" could not be read"))
 	case len(mtus) == 1:
-		return append(results, result.OK(fmt.Sprint("the pod network's is ", mtus[0])))
+		return append(results, result.OK(fmt.Sprint("the pod network's MTU is ", mtus[0])))
 	}
 	var groups []string
 	for _, mtu := range mtus {
@@ -45,7 +45,7 @@ func (s *survey) judgeMTUs() (results checklist.List) {
 	return append(results, result.Fail("the pod network has unequal MTUs, so large packets between pods are lost: "+strings.Join(groups, "; "), mtuRemedy))
 }
 
-// hasFlannelInterface goes by what flannel has noted on the Node. Its other backends only add routes.
+// hasFlannelInterface reads flannel's backend from the Node. Backends other than these two only add routes.
 func (n kubeNode) hasFlannelInterface() bool {
 	backend := n.Metadata.Annotations["flannel.alpha.coreos.com/backend-type"]
 	return backend == "vxlan" || backend == "wireguard"

@@ -11,7 +11,7 @@ import (
 	"github.com/keelson/keelson/stacks/config"
 )
 
-// kubeNode holds the fields of a Node that are judged. client-go's type would bring most of Kubernetes into the build.
+// kubeNode holds the fields of a Node that are checked. The type in k8s.io/api would add much to the build.
 type kubeNode struct {
 	Metadata struct {
 		Name                string
@@ -51,60 +51,60 @@ func (n kubeNode) internalIPs() (ips []string) {
 	return ips
 }
 
-func (s *survey) judgeNodes() (results checklist.List) {
-	if s.api.nodes == nil {
+func (o *observations) checkNodes() (results checklist.List) {
+	if o.api.nodes == nil {
 		return checklist.List{checklist.Of("node", "all").Skip(apiIsDown)}
 	}
-	for _, name := range sorted.Keys(s.out.Nodes) {
-		results = append(results, s.judgeNode(name))
+	for _, name := range sorted.Keys(o.out.Nodes) {
+		results = append(results, o.checkNode(name))
 	}
-	for _, name := range sorted.Keys(s.api.nodes) {
-		_, isOutput := s.out.Nodes[name]
-		if _, isWanted := s.wanted(name); !isOutput && !isWanted {
-			results = append(results, s.judgeUnlisted(name))
+	for _, name := range sorted.Keys(o.api.nodes) {
+		_, isOutput := o.out.Nodes[name]
+		if _, isWanted := o.nodeConfig(name); !isOutput && !isWanted {
+			results = append(results, o.checkUnlisted(name))
 		}
 	}
 	return results
 }
 
-// isLeftAlone reports whether an unlisted Node is one that an adopted cluster came with.
-func (s *survey) isLeftAlone(node kubeNode) bool {
-	return node.Metadata.Labels[lifeLabel] == "" && slices.ContainsFunc(s.cfg.Nodes, func(n config.Node) bool { return n.Adopt })
+// isUnmanaged reports whether an unlisted Node belongs to an adopted cluster and has never been managed by Keelson.
+func (o *observations) isUnmanaged(node kubeNode) bool {
+	return node.Metadata.Labels[installationLabel] == "" && slices.ContainsFunc(o.cfg.Nodes, func(n config.Node) bool { return n.Adopt })
 }
 
-func (s *survey) judgeUnlisted(name string) checklist.Result {
+func (o *observations) checkUnlisted(name string) checklist.Result {
 	result := checklist.Of("node", name)
-	if s.isLeftAlone(s.api.nodes[name]) {
+	if o.isUnmanaged(o.api.nodes[name]) {
 		return result.OK("is not listed, and is left alone")
 	}
 	return result.Fail("is in the cluster, but not in the stack", "Stop K3s on that machine, then run `kubectl delete node NAME`.")
 }
 
-func (s *survey) judgeNode(name string) checklist.Result {
-	result, wantedIP := checklist.Of("node", name), s.out.Nodes[name].PrivateIP
-	node, listed := s.api.nodes[name]
+func (o *observations) checkNode(name string) checklist.Result {
+	result, wantedIP := checklist.Of("node", name), o.out.Nodes[name].PrivateIP
+	node, listed := o.api.nodes[name]
 	version, ips := node.Status.NodeInfo.KubeletVersion, node.internalIPs()
-	restart := fmt.Sprintf("See `journalctl -u %s` on the node, and restart that unit. %s", s.unit(name), s.rebuild(name))
-	if h, exists := s.hosts[name]; exists && h.err != nil {
-		restart = "First restore the login to it. " + restart
+	restart := fmt.Sprintf("See `journalctl -u %s` on the node, and restart that unit. %s", o.unit(name), o.rebuildRemedy(name))
+	if h, exists := o.hosts[name]; exists && h.err != nil {
+		restart = "First restore SSH access to it. " + restart
 	}
 	service := ""
-	if state := s.hosts[name].service; state != "" && state != "active" {
-		service = fmt.Sprintf(" (%s is %s)", s.unit(name), state)
+	if state := o.hosts[name].service; state != "" && state != "active" {
+		service = fmt.Sprintf(" (%s is %s)", o.unit(name), state)
 	}
 	switch {
 	case !listed:
-		// A server whose Node was deleted has left etcd, and no mere restart brings it back.
-		return result.Fail("is in the stack, but missing from the cluster"+service, s.reapply(name)+" That restarts K3s there, and has it join again.")
+		// A server whose Node was deleted has left etcd, and a restart alone does not bring it back.
+		return result.Fail("is in the stack, but missing from the cluster"+service, o.reapplyRemedy(name)+" That restarts K3s there, and makes it join again.")
 	case !node.isReady():
 		return result.Fail("is not Ready"+service+": "+cmp.Or(node.readiness().Message, "it has not reported yet"), restart)
 	case service != "":
 		return result.Fail("was Ready when it last reported"+service, restart)
 	case len(ips) > 0 && !slices.Contains(ips, wantedIP):
-		return result.Fail(fmt.Sprintf("stale outputs: it is at %s, and they say %s", ips[0], wantedIP), s.movedRemedy(name))
-	case version != string(s.cfg.K3s.Version):
-		return result.Fail(fmt.Sprintf("runs %s, not %s", version, s.cfg.K3s.Version),
-			"If k3s.version was raised, run `pulumi up`. If something else has upgraded the node, set k3s.version to match, and run it. "+s.rebuild(name))
+		return result.Fail(fmt.Sprintf("stale outputs: it is at %s, but the outputs say %s", ips[0], wantedIP), o.movedRemedy(name))
+	case version != string(o.cfg.K3s.Version):
+		return result.Fail(fmt.Sprintf("runs %s, not %s", version, o.cfg.K3s.Version),
+			"If k3s.version was raised, run `pulumi up`. If something else has upgraded the node, set k3s.version to match, and run it. "+o.rebuildRemedy(name))
 	case len(ips) == 0:
 		return result.Skip("is Ready at " + version + ", but shows no address")
 	case node.Spec.Unschedulable:

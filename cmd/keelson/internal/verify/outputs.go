@@ -25,10 +25,10 @@ func withoutPlainMachines(out outputs.Outputs) (_ outputs.Outputs, plain map[str
 	return out, plain
 }
 
-// judgeOutputs finds edits that no `up` has finished applying.
-func (s *survey) judgeOutputs() (results checklist.List) {
+// checkOutputs finds edits that no `up` has finished applying.
+func (o *observations) checkOutputs() (results checklist.List) {
 	stale := func(subject, difference string) {
-		results = append(results, checklist.Of("outputs", subject).Fail("stale outputs: "+difference, applyEdit))
+		results = append(results, checklist.Of("outputs", subject).Fail("stale outputs: "+difference, applyRemedy))
 	}
 	differ := func(subject, what, wanted, exported string) {
 		if wanted != exported {
@@ -36,7 +36,7 @@ func (s *survey) judgeOutputs() (results checklist.List) {
 		}
 	}
 	sameNames := func(kind string, wanted, exported []string) {
-		for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(wanted, exported)))) {
+		for _, name := range sortedSet(slices.Concat(wanted, exported)) {
 			if !slices.Contains(exported, name) {
 				stale(name, "this "+kind+" is in the stack file, but not in the outputs")
 			} else if !slices.Contains(wanted, name) {
@@ -47,9 +47,9 @@ func (s *survey) judgeOutputs() (results checklist.List) {
 
 	var nodes, balancers, apps, exportedApps []string
 	machines := map[string]outputs.Node{}
-	maps.Copy(machines, s.out.Nodes)
-	maps.Copy(machines, s.plain)
-	for _, node := range s.cfg.Machines() {
+	maps.Copy(machines, o.out.Nodes)
+	maps.Copy(machines, o.plain)
+	for _, node := range o.cfg.Machines() {
 		nodes = append(nodes, node.Name)
 		if exported, ok := machines[node.Name]; ok {
 			differ(node.Name, "role", string(node.Role), exported.Role)
@@ -59,32 +59,32 @@ func (s *survey) judgeOutputs() (results checklist.List) {
 			}
 		}
 	}
-	differ("k3s", "version", cmp.Or(string(s.cfg.K3s.Version), "none"), cmp.Or(s.out.K3sVersion, "none"))
+	differ("k3s", "version", cmp.Or(string(o.cfg.K3s.Version), "none"), cmp.Or(o.out.K3sVersion, "none"))
 	wantedVIP := "none"
-	if s.cfg.K3s.VIP.IsValid() {
-		wantedVIP = s.cfg.K3s.VIP.String()
+	if o.cfg.K3s.VIP.IsValid() {
+		wantedVIP = o.cfg.K3s.VIP.String()
 	}
-	differ("k3s", "vip", wantedVIP, cmp.Or(s.out.VIP, "none"))
-	if s.cfg.OCI != nil {
-		balancers = sorted.Keys(s.cfg.OCI.LoadBalancers)
+	differ("k3s", "vip", wantedVIP, cmp.Or(o.out.VIP, "none"))
+	if o.cfg.OCI != nil {
+		balancers = sorted.Keys(o.cfg.OCI.LoadBalancers)
 	}
 	for _, name := range balancers {
-		if exported, ok := s.out.LoadBalancers[name]; ok {
-			differ(name, "listeners", describeWanted(s.cfg.OCI.LoadBalancers[name].Listeners), describeExported(exported.Listeners))
+		if exported, ok := o.out.LoadBalancers[name]; ok {
+			differ(name, "listeners", describeWanted(o.cfg.OCI.LoadBalancers[name].Listeners), describeExported(exported.Listeners))
 		}
 	}
-	if s.cfg.ArgoCD != nil {
-		apps = sorted.Keys(s.cfg.ArgoCD.Apps)
+	if o.cfg.ArgoCD != nil {
+		apps = sorted.Keys(o.cfg.ArgoCD.Apps)
 	}
-	if s.out.ArgoCD != nil {
-		exportedApps = s.out.ArgoCD.Apps
+	if o.out.ArgoCD != nil {
+		exportedApps = o.out.ArgoCD.Apps
 	}
 	sameNames("node", nodes, sorted.Keys(machines))
-	sameNames("balancer", balancers, sorted.Keys(s.out.LoadBalancers))
-	sameNames("add-on", sorted.Keys(s.cfg.Addons), sorted.Keys(s.out.Addons))
+	sameNames("balancer", balancers, sorted.Keys(o.out.LoadBalancers))
+	sameNames("add-on", sorted.Keys(o.cfg.Addons), sorted.Keys(o.out.Addons))
 	sameNames("root app", apps, exportedApps)
 	if results == nil {
-		return checklist.List{checklist.Of("outputs", s.cfg.Name).OK("match the stack file")}
+		return checklist.List{checklist.Of("outputs", o.cfg.Name).OK("match the stack file")}
 	}
 	return results
 }

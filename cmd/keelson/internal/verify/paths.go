@@ -13,15 +13,15 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// answer is how an attempt to connect ended. A refusal, too, shows that packets get there and back.
-type answer string
+// dialResult is the result of a TCP connection attempt. A refused connection still proves that packets pass both ways.
+type dialResult string
 
 const (
-	open    answer = "open"
-	refused answer = "refused"
-	silent  answer = "silent"
+	open    dialResult = "open"
+	refused dialResult = "refused"
+	noReply dialResult = "silent"
 	// stalled is a connection that opens, and then carries no full-size packet.
-	stalled answer = "stalled"
+	stalled dialResult = "stalled"
 )
 
 const (
@@ -29,7 +29,7 @@ const (
 	kubeletPort = 10250
 )
 
-// podNetwork is the purpose of a path through flannel. Its replies are UDP flows of their own, which a firewall judges anew.
+// podNetwork is the purpose of a path through flannel. Replies are separate UDP flows, so a firewall in either direction can block it.
 const podNetwork = "the pod network (8472/udp, or 51820/udp)"
 
 func address(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }
@@ -40,18 +40,18 @@ type path struct {
 	// purpose names the traffic as a firewall rule would.
 	purpose string
 	target  string
-	answer  answer
-	// failure says why a path has no answer.
+	answer  dialResult
+	// failure is set if the probe could not be run.
 	failure error
 }
 
-// pathsFrom leads to every server and to the next node in each account, so that the work grows no faster than the cluster.
-// A node that was not reached is no target: its silence would say nothing of the network.
-func (s *survey) pathsFrom(from string, reached []string) (paths []path) {
+// pathsFrom returns paths to every server and to the next node in each account, so the number of probes is linear in the nodes.
+// Nodes that were not reached over SSH are left out: they may be down, which says nothing about the network.
+func (o *observations) pathsFrom(from string, reached []string) (paths []path) {
 	at, seen := slices.Index(reached, from), map[string]bool{}
 	for _, to := range slices.Concat(reached[at+1:], reached[:at]) {
-		node := s.out.Nodes[to]
-		if s.isServer(to) {
+		node := o.out.Nodes[to]
+		if o.isServer(to) {
 			paths = append(paths, path{from: from, to: to, purpose: "the API (6443/tcp)", target: address(node.PrivateIP, apiPort)})
 		}
 		if seen[node.Account] {
@@ -59,17 +59,17 @@ func (s *survey) pathsFrom(from string, reached []string) (paths []path) {
 		}
 		seen[node.Account] = true
 		paths = append(paths, path{from: from, to: to, purpose: "the kubelet (10250/tcp)", target: address(node.PrivateIP, kubeletPort)})
-		if s.hosts[from].hasOverlay() && s.hosts[to].hasOverlay() {
-			paths = append(paths, path{from: from, to: to, purpose: podNetwork, target: address(s.hosts[to].overlayIP, kubeletPort)})
+		if o.hosts[from].hasOverlay() && o.hosts[to].hasOverlay() {
+			paths = append(paths, path{from: from, to: to, purpose: podNetwork, target: address(o.hosts[to].overlayIP, kubeletPort)})
 		}
 	}
 	return paths
 }
 
-func (s *survey) tryPaths(run runner) {
-	reached := s.reached()
-	s.paths = slices.Concat(checklist.Each(reached, func(from string) []path {
-		paths, dial := s.pathsFrom(from, reached), []string{"dial"}
+func (o *observations) probePaths(run runner) {
+	reached := o.reached()
+	o.paths = slices.Concat(checklist.Each(reached, func(from string) []path {
+		paths, dial := o.pathsFrom(from, reached), []string{"dial"}
 		if len(paths) == 0 {
 			return nil
 		}
@@ -77,7 +77,7 @@ func (s *survey) tryPaths(run runner) {
 			dial = append(dial, p.target)
 		}
 		printed, err := run(from, hostScript+call(dial...))
-		answers := parseHost(printed).listens
+		answers := parseHost(printed).dials
 		for i := range paths {
 			paths[i].answer, paths[i].failure = answers[paths[i].target], err
 		}
@@ -95,37 +95,37 @@ func (l link) String() string {
 	return l.from + " to " + l.to
 }
 
-func (s *survey) judgePaths() (results checklist.List) {
+func (o *observations) checkPaths() (results checklist.List) {
 	byLink, accounts := map[link][]path{}, map[string]int{}
-	for _, p := range s.paths {
-		l := link{s.out.Nodes[p.from].Account, s.out.Nodes[p.to].Account}
+	for _, p := range o.paths {
+		l := link{o.out.Nodes[p.from].Account, o.out.Nodes[p.to].Account}
 		byLink[l] = append(byLink[l], p)
 	}
-	for _, node := range s.out.Nodes {
+	for _, node := range o.out.Nodes {
 		accounts[node.Account]++
 	}
 	for _, from := range sorted.Keys(accounts) {
 		for _, to := range sorted.Keys(accounts) {
 			if l := (link{from, to}); from != to || accounts[from] > 1 {
-				results = append(results, s.judgeLink(l, byLink[l], byLink[link{to, from}]))
+				results = append(results, o.checkLink(l, byLink[l], byLink[link{to, from}]))
 			}
 		}
 	}
 	return results
 }
 
-// judgeLink tells a route from a security list. Lists are stateful, so one that is too tight stops one direction or
-// some ports; without a route the replies are lost too, and nothing passes either way.
-func (s *survey) judgeLink(l link, there, back []path) checklist.Result {
+// checkLink distinguishes a missing route from a security list. Security lists are stateful, so a strict one blocks one direction
+// or some ports. Without a route the replies are lost too, and nothing passes either way.
+func (o *observations) checkLink(l link, forward, reverse []path) checklist.Result {
 	result := checklist.Of("network", l.String())
-	blocked := slices.DeleteFunc(slices.Clone(there), func(p path) bool { return p.answer != silent })
-	narrow := slices.DeleteFunc(slices.Clone(there), func(p path) bool { return p.answer != stalled })
-	untried := slices.IndexFunc(there, func(p path) bool { return p.answer == "" })
+	blocked := slices.DeleteFunc(slices.Clone(forward), func(p path) bool { return p.answer != noReply })
+	narrow := slices.DeleteFunc(slices.Clone(forward), func(p path) bool { return p.answer != stalled })
+	untried := slices.IndexFunc(forward, func(p path) bool { return p.answer == "" })
 	passes := func(p path) bool { return p.answer == open || p.answer == refused || p.answer == stalled }
-	isBlockedTCP := func(p path) bool { return p.answer == silent && p.purpose != podNetwork }
+	isBlockedTCP := func(p path) bool { return p.answer == noReply && p.purpose != podNetwork }
 	isUnreached := func(name string) bool {
-		account := s.out.Nodes[name].Account
-		return s.hosts[name].err != nil && (account == l.from || account == l.to)
+		account := o.out.Nodes[name].Account
+		return o.hosts[name].err != nil && (account == l.from || account == l.to)
 	}
 	var targets []string
 	for _, p := range blocked {
@@ -133,30 +133,30 @@ func (s *survey) judgeLink(l link, there, back []path) checklist.Result {
 	}
 	switch {
 	case len(blocked) == 0 && len(narrow) > 0:
-		return result.Fail("the network's MTU is below the nodes': small packets pass, and full-size ones are lost to "+describe(narrow), mtuRemedy)
+		return result.Fail("the network's MTU is below the nodes': small packets pass, and full-size ones are lost to "+describePaths(narrow), mtuRemedy)
 	case len(blocked) == 0 && untried >= 0:
-		// No other fault explains this, so to skip the check would be to pass it.
-		p := there[untried]
+		// No other fault explains this, so it is reported as a fault of its own.
+		p := forward[untried]
 		return result.Fail(fmt.Sprintf("the paths from %s could not be tried: %v", p.from, cmp.Or(p.failure, errors.New("it gave no answer"))),
 			"Run `keelson verify` again.")
-	case len(blocked) == 0 && (len(there) == 0 || slices.ContainsFunc(sorted.Keys(s.hosts), isUnreached)):
+	case len(blocked) == 0 && (len(forward) == 0 || slices.ContainsFunc(sorted.Keys(o.hosts), isUnreached)):
 		return result.Skip("its nodes were not all reached")
 	case len(blocked) == 0:
-		return result.OK(fmt.Sprintf("connections tried: %d", len(there)))
-	case l.from != l.to && l.from != "" && l.to != "" && !slices.ContainsFunc(slices.Concat(there, back), passes):
+		return result.OK(fmt.Sprintf("connections tried: %d", len(forward)))
+	case l.from != l.to && l.from != "" && l.to != "" && !slices.ContainsFunc(slices.Concat(forward, reverse), passes):
 		return result.Fail("nothing passes between the accounts either way: the peering or a route has drifted",
 			"`pulumi up --refresh` puts back the routes and security lists. If a peering gateway shows REVOKED, apply oci.peering.disconnected once. "+
 				"In an account with a subnetId, the routes and the peering are yours to repair.")
-	case !slices.ContainsFunc(there, isBlockedTCP) && slices.ContainsFunc(back, isBlockedTCP):
-		return result.Skip("the pod network cannot be tried while the way back is blocked")
+	case !slices.ContainsFunc(forward, isBlockedTCP) && slices.ContainsFunc(reverse, isBlockedTCP):
+		return result.Skip("the pod network cannot be tried while the reverse direction is blocked")
 	case l.to == "":
-		return result.Fail("a firewall blocks "+describe(blocked), s.blockedRemedy(targets))
+		return result.Fail("a firewall blocks "+describePaths(blocked), o.blockedRemedy(targets))
 	}
-	return result.Fail("a security list or a host's firewall is too tight: it blocks "+describe(blocked), s.blockedRemedy(targets))
+	return result.Fail("a security list or a host's firewall blocks "+describePaths(blocked), o.blockedRemedy(targets))
 }
 
-// describe gives one example for each kind of traffic.
-func describe(paths []path) string {
+// describePaths gives one example for each kind of traffic.
+func describePaths(paths []path) string {
 	var purposes, examples []string
 	for _, p := range paths {
 		if slices.Contains(purposes, p.purpose) {

@@ -13,14 +13,10 @@ import (
 
 // This file finds a K3s that runs with other settings than its files hold, as after an edit, a restart and an edit back.
 
-const (
-	// argumentsAnnotation is where K3s notes, at each start, its arguments and those from its config files.
-	argumentsAnnotation = "k3s.io/node-args"
-	// omitted stands there for a secret.
-	omitted = "********"
-)
+// argumentsAnnotation is where K3s records its arguments at each start, including those from its config files.
+const argumentsAnnotation = "k3s.io/node-args"
 
-// givesSettings matches a unit's file that bears on K3s's arguments or variables.
+// givesSettings matches a unit file that affects K3s's arguments or variables.
 var givesSettings = regexp.MustCompile(`(?m)^\s*(ExecStart|Environment|EnvironmentFile)\s*=`)
 
 func (n nodeSettings) compareRunning() checklist.List {
@@ -38,20 +34,20 @@ func (n nodeSettings) compareRunning() checklist.List {
 	}
 	var arguments []string
 	if json.Unmarshal([]byte(n.api.nodes[n.name].Metadata.Annotations[argumentsAnnotation]), &arguments) != nil {
-		return checklist.List{n.result.Skip("its files are right, but no Node says what K3s has started with")}
+		return checklist.List{n.result.Skip("its files are right, but its Node does not show the arguments that K3s started with")}
 	}
 	running := installation.FromArguments(arguments)
 	differing := slices.DeleteFunc(differingFlags(running, n.found.Settings), func(flag string) bool {
-		isHidden := running.Text(flag) == omitted && n.found.Settings[flag] != nil
+		isHidden := running.Text(flag) == installation.Redacted && n.found.Settings[flag] != nil
 		return isHidden || slices.Contains(joinFlags, flag) || running[flag] == nil && n.isFromEnvironment(flag)
 	})
 	if len(differing) == 0 {
 		return nil
 	}
-	return checklist.List{n.result.Fail("its files are right, but K3s has started with another "+strings.Join(differing, ", "), "Run "+n.restartK3s(n.name)+".")}
+	return checklist.List{n.result.Fail("its files are right, but K3s was started with a different "+strings.Join(differing, ", "), "Run "+n.restartK3s(n.name)+".")}
 }
 
-// isFromEnvironment reports whether a variable gives the setting, which is then no argument.
+// isFromEnvironment reports whether the setting comes from an environment variable, and so is missing from the arguments.
 func (n nodeSettings) isFromEnvironment(flag string) bool {
 	for _, variable := range n.found.Unit.Environment() {
 		if value := n.found.Settings[flag][0]; variable.File == value.File && variable.Value == value.Text {
@@ -61,12 +57,12 @@ func (n nodeSettings) isFromEnvironment(flag string) bool {
 	return false
 }
 
-// changedSinceStart returns the files that K3s reads as it starts, and that were written later: those for which host.reapply
-// restarts it, and the others. An update writes Keelson's own again without a restart, so only what is later than that counts.
+// changedSinceStart returns the files that K3s reads at its start and that were modified since. For those in own, host.reapply
+// restarts K3s. An update may rewrite files without a restart, so only changes after the last update count.
 func (n nodeSettings) changedSinceStart() (own, others []string) {
 	unit := n.found.Unit
 	files := slices.Concat(n.found.ConfigFiles, []installation.File{n.found.Registries}, unit.EnvironmentFiles)
-	// Other drop-ins are written at any time: by the firewall's last step, and in a container by each reload of systemd.
+	// Other drop-ins are ignored. The firewall steps rewrite theirs, and in a container each daemon-reload does.
 	for _, file := range unit.Files {
 		if givesSettings.MatchString(file.Content) {
 			files = append(files, file)

@@ -32,12 +32,12 @@ const (
 	unitDropIn     = "keelson.conf"
 )
 
-// joinFlags are those of the join file that Keelson changes without a restart, by the node's history and the state of the cluster.
+// joinFlags are not compared. Keelson changes them in the join file without a restart, depending on the state of the cluster.
 var joinFlags = []string{"server", "cluster-init", "node-label", "node-taint", "etcd-s3-retention", "etcd-snapshot-name"}
 
 // nodeSettings compares one node.
 type nodeSettings struct {
-	*survey
+	*observations
 	name   string
 	result checklist.Result
 	host   host
@@ -45,15 +45,15 @@ type nodeSettings struct {
 	want   k3s.Wanted
 }
 
-func (s *survey) judgeSettings() checklist.List {
-	return s.compareHosts("settings", "as in the stack file", func(result checklist.Result, name string) checklist.List {
-		h := s.hosts[name]
+func (o *observations) checkSettings() checklist.List {
+	return o.compareHosts("settings", "as in the stack file", func(result checklist.Result, name string) checklist.List {
+		h := o.hosts[name]
 		if h.k3sErr != nil {
-			return checklist.List{result.Fail("cannot be read: "+h.k3sErr.Error(), "Correct a file of your own there. For one of Keelson's: "+s.reapply(name))}
+			return checklist.List{result.Fail("cannot be read: "+h.k3sErr.Error(), "If the file is yours, correct it. If it is Keelson's: "+o.reapplyRemedy(name))}
 		}
-		n := nodeSettings{survey: s, name: name, result: result, host: h, found: h.k3s, want: s.contents[name]}
+		n := nodeSettings{observations: o, name: name, result: result, host: h, found: h.k3s, want: o.desired[name]}
 		found := slices.Concat(n.compareOwnFiles(), n.compareRegistries(), n.compareProxy(), n.compareUnit(), n.findForeignSettings(), n.findForeignVariables())
-		// What is wrong on the disk is the first thing to repair, and that restarts K3s.
+		// Fixing the files restarts K3s, so the running settings matter only once the files are right.
 		if found.Count(checklist.Fault) == 0 {
 			found = append(found, n.compareRunning()...)
 		}
@@ -62,10 +62,10 @@ func (s *survey) judgeSettings() checklist.List {
 }
 
 func (n nodeSettings) drifted(format string, args ...any) checklist.List {
-	return checklist.List{n.result.Fail(fmt.Sprintf(format, args...), n.reapply(n.name))}
+	return checklist.List{n.result.Fail(fmt.Sprintf(format, args...), n.reapplyRemedy(n.name))}
 }
 
-// isHostFile reports whether the node's host section writes a file, which is then compared as such.
+// isHostFile reports whether the node's host section writes a file. The files check covers those.
 func (n nodeSettings) isHostFile(path string) bool {
 	return slices.ContainsFunc(n.want.Host.Files, func(file hostsetup.File) bool { return file.Path == path })
 }
@@ -74,7 +74,7 @@ func (n nodeSettings) isManaged(path string) bool {
 	return slices.Contains([]string{configFile, interfaceFile, joinFile, rotationFile, proxyFile}, path) || n.isHostFile(path)
 }
 
-// settingsIn returns those of one config file, and whether the host has it. The installation has been read, so each file parses.
+// settingsIn returns the settings in one config file, and whether the host has it. The installation has been read, so each file parses.
 func (n nodeSettings) settingsIn(path string) (installation.Settings, bool) {
 	files := slices.DeleteFunc(slices.Clone(n.found.ConfigFiles), func(file installation.File) bool { return file.Path != path })
 	settings, _ := installation.FromFiles(files...)
@@ -82,7 +82,7 @@ func (n nodeSettings) settingsIn(path string) (installation.Settings, bool) {
 }
 
 func (n nodeSettings) compareOwnFiles() (found checklist.List) {
-	config, _ := installation.FromFiles(installation.File{Content: n.want.Config}) // Keelson has made it.
+	config, _ := installation.FromFiles(installation.File{Content: n.want.Config}) // Keelson generated it, so it parses.
 	found = n.compareFile(configFile, config)
 
 	picked := installation.Settings{}
@@ -92,13 +92,13 @@ func (n nodeSettings) compareOwnFiles() (found checklist.List) {
 	found = append(found, n.compareFile(interfaceFile, picked)...)
 
 	if _, isRotating := n.settingsIn(rotationFile); isRotating {
-		found = append(found, n.result.Fail("a rotation of the tokens is unfinished", applyEdit))
+		found = append(found, n.result.Fail("a rotation of the tokens is unfinished", applyRemedy))
 	}
 	if _, exists := n.settingsIn(joinFile); !exists {
-		return append(found, n.result.Fail(joinFile+" is missing, so Keelson takes this K3s for someone else's",
-			"Make that file, empty, with `sudo touch`. "+n.reapply(n.name)))
+		return append(found, n.result.Fail(joinFile+" is missing, so Keelson does not recognise this K3s as its own",
+			"Create it as an empty file with `sudo touch`. "+n.reapplyRemedy(n.name)))
 	}
-	join, _ := installation.FromFiles(installation.File{Content: n.want.Overrides}) // Keelson has made it.
+	join, _ := installation.FromFiles(installation.File{Content: n.want.Overrides}) // Keelson generated it, so it parses.
 	join["token"] = installation.Setting{{Text: n.want.Token}}
 	return append(found, n.compareFile(joinFile, join, joinFlags...)...)
 }
@@ -129,7 +129,7 @@ func (n nodeSettings) compareFile(path string, wanted installation.Settings, ign
 func (n nodeSettings) compareRegistries() checklist.List {
 	var wanted, found map[string]map[string]any
 	file := n.found.Registries
-	_ = yaml.Unmarshal([]byte(n.want.Registries), &wanted) // Keelson has made it.
+	_ = yaml.Unmarshal([]byte(n.want.Registries), &wanted) // Keelson generated it, so it parses.
 	err := yaml.Unmarshal([]byte(file.Content), &found)
 	switch {
 	case n.want.Registries == "" && (file.Path == "" || n.isHostFile(registriesFile)):
@@ -157,12 +157,12 @@ func (n nodeSettings) compareRegistries() checklist.List {
 	return n.drifted("%s differs in %s", registriesFile, strings.Join(sorted.Keys(differing), ", "))
 }
 
-// compareProxy allows for the host's own subnet, which the host adds to the addresses that are reached directly.
+// compareProxy accepts extra entries at the end of NO_PROXY, because the host appends its own subnet.
 func (n nodeSettings) compareProxy() (found checklist.List) {
 	proxy, environment := n.want.Proxy, n.found.Unit.Environment()
 	if proxy == nil {
 		if environment["https_proxy"].File == proxyFile {
-			return checklist.List{n.result.Fail("K3s has a proxy that has left the stack file", applyEdit)}
+			return checklist.List{n.result.Fail("K3s has a proxy that is no longer in the stack file", applyRemedy)}
 		}
 		return nil
 	}
@@ -173,7 +173,7 @@ func (n nodeSettings) compareProxy() (found checklist.List) {
 		if strings.EqualFold(name, "no_proxy") {
 			isRight = strings.HasPrefix(variable.Value+",", strings.Join(proxy.Bypass, ",")+",")
 		}
-		// Another file's variable is reported as such.
+		// findForeignVariables reports a variable that another file sets.
 		if !isRight && cmp.Or(variable.File, proxyFile) == proxyFile {
 			differing = append(differing, name)
 		}
@@ -181,7 +181,7 @@ func (n nodeSettings) compareProxy() (found checklist.List) {
 	if differing == nil {
 		return nil
 	}
-	return n.drifted("K3s's %s: not as host.proxy has it", strings.Join(differing, ", "))
+	return n.drifted("K3s's environment differs from host.proxy in %s", strings.Join(differing, ", "))
 }
 
 func (n nodeSettings) compareUnit() checklist.List {
@@ -191,7 +191,7 @@ func (n nodeSettings) compareUnit() checklist.List {
 		return n.drifted("the unit %s is missing", unit)
 	case n.found.Unit.Name != unit:
 		return checklist.List{n.result.Fail(fmt.Sprintf("K3s runs from the unit %s, not %s", n.found.Unit.Name, unit),
-			"Stop that unit, and delete its file. "+n.reapply(n.name))}
+			"Stop that unit, and delete its file. "+n.reapplyRemedy(n.name))}
 	case !slices.ContainsFunc(n.found.Unit.Files, func(file installation.File) bool { return slashpath.Base(file.Path) == unitDropIn }):
 		return n.drifted("the unit %s lacks its drop-in %s, which makes it wait for its disks", unit, unitDropIn)
 	case n.host.enabled != "enabled":
@@ -200,12 +200,12 @@ func (n nodeSettings) compareUnit() checklist.List {
 	return nil
 }
 
-func (n nodeSettings) byHand() string {
-	return "host.reapply leaves that file alone. Take the setting out of it, and run `systemctl daemon-reload` and " + n.restartK3s(n.name) +
+func (n nodeSettings) manualRemedy() string {
+	return "host.reapply leaves that file alone. Remove the setting from it, and run `systemctl daemon-reload` and " + n.restartK3s(n.name) +
 		". To keep the setting, first add it to the stack file."
 }
 
-// findForeignSettings names those that a file which is not Keelson's adds or overrides: a drop-in, the unit or an environment file.
+// findForeignSettings reports settings that come from a file that Keelson does not manage: a drop-in, the unit or an environment file.
 func (n nodeSettings) findForeignSettings() (found checklist.List) {
 	var managed []installation.File
 	var foreign []string
@@ -219,7 +219,7 @@ func (n nodeSettings) findForeignSettings() (found checklist.List) {
 	without, _ := installation.FromFiles(managed...) // The installation has been read, so each file parses.
 	flagsByFile := map[string][]string{}
 	for _, flag := range differingFlags(n.found.Settings, without) {
-		// Only a config file can empty a setting, which then has no value to say which.
+		// A config file has cleared this setting. No value is left to name that file, so all candidates are listed.
 		if n.found.Settings[flag] == nil {
 			files := strings.Join(foreign, " or ")
 			flagsByFile[files] = append(flagsByFile[files], flag)
@@ -231,12 +231,12 @@ func (n nodeSettings) findForeignSettings() (found checklist.List) {
 		}
 	}
 	for _, file := range sorted.Keys(flagsByFile) {
-		found = append(found, n.result.Fail(fmt.Sprintf("%s sets %s, and the stack file does not, or otherwise", file, strings.Join(flagsByFile[file], ", ")), n.byHand()))
+		found = append(found, n.result.Fail(fmt.Sprintf("%s sets %s, which the stack file does not set that way", file, strings.Join(flagsByFile[file], ", ")), n.manualRemedy()))
 	}
 	return found
 }
 
-// findForeignVariables only warns: K3s's manual has people put a proxy there, and an adopted host keeps such lines.
+// findForeignVariables only warns: K3s's documentation tells people to put a proxy there, and an adopted host keeps such lines.
 func (n nodeSettings) findForeignVariables() (found checklist.List) {
 	environment, namesByFile := n.found.Unit.Environment(), map[string][]string{}
 	for _, name := range sorted.Keys(environment) {
@@ -247,7 +247,7 @@ func (n nodeSettings) findForeignVariables() (found checklist.List) {
 	for _, file := range sorted.Keys(namesByFile) {
 		found = append(found, n.result.Warn(fmt.Sprintf("%s gives K3s %s, which a rebuilt node would lack", file, strings.Join(namesByFile[file], ", ")),
 			"Move the variables into host.proxy, or into a file of host.files such as /etc/default/"+n.unit(n.name)+
-				"; or take them out, and run `systemctl daemon-reload` and "+n.restartK3s(n.name)+"."))
+				"; or remove them, and run `systemctl daemon-reload` and "+n.restartK3s(n.name)+"."))
 	}
 	return found
 }

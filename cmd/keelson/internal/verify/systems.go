@@ -9,14 +9,14 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// mostClockOffset allows for the time that a host's answer takes.
-const mostClockOffset = 30 * time.Second
+// maxClockOffset allows for the time that a host's answer takes.
+const maxClockOffset = 30 * time.Second
 
-// judgeSystems looks again at what the preflight has checked and what can change later. It lists only what is wrong, or was not seen.
-func (s *survey) judgeSystems() (results checklist.List) {
+// checkSystems repeats the preflight checks whose results can change later. It reports only problems and skipped nodes.
+func (o *observations) checkSystems() (results checklist.List) {
 	byMachineID := map[string][]string{}
-	for _, name := range sorted.Keys(s.hosts) {
-		h, result := s.hosts[name], checklist.Of("system", name)
+	for _, name := range sorted.Keys(o.hosts) {
+		h, result := o.hosts[name], checklist.Of("system", name)
 		if h.err != nil {
 			results = append(results, result.Skip(notReached))
 			continue
@@ -27,11 +27,11 @@ func (s *survey) judgeSystems() (results checklist.List) {
 		if h.noexecDataDir != "" {
 			results = append(results, result.Fail(h.noexecDataDir+" is mounted noexec, and K3s runs its programs from there", "Mount it without that option."))
 		}
-		if h.clockOffset.Abs() > mostClockOffset {
+		if h.clockOffset.Abs() > maxClockOffset {
 			results = append(results, result.Warn(fmt.Sprintf("its clock differs from yours by %s", h.clockOffset.Abs()),
 				"Turn on time synchronisation on whichever is wrong."))
 		}
-		if own := s.out.Nodes[name].PrivateIP; h.hasOverlay() && h.overlaySource != "" && h.overlaySource != own && !s.choosesInterface(name) {
+		if own := o.out.Nodes[name].PrivateIP; h.hasOverlay() && h.overlaySource != "" && h.overlaySource != own && !o.choosesInterface(name) {
 			results = append(results, result.Warn(fmt.Sprintf("flannel sends from %s, and not from the node's address %s", h.overlaySource, own),
 				"Make the node's address the first of its interface, and restart K3s."))
 		}
@@ -45,11 +45,11 @@ func (s *survey) judgeSystems() (results checklist.List) {
 	return results
 }
 
-func (s *survey) choosesInterface(name string) bool {
-	node, _ := s.wanted(name)
-	shared := s.cfg.K3s.AgentConfig
-	if s.isServer(name) {
-		shared = s.cfg.K3s.ServerConfig
+func (o *observations) choosesInterface(name string) bool {
+	node, _ := o.nodeConfig(name)
+	shared := o.cfg.K3s.AgentConfig
+	if o.isServer(name) {
+		shared = o.cfg.K3s.ServerConfig
 	}
 	return node.K3sConfig["flannel-iface"] != nil || shared["flannel-iface"] != nil
 }

@@ -1,4 +1,4 @@
-// Package verify compares a stack with its living cluster. It changes nothing.
+// Package verify compares a stack with its running cluster. It changes nothing.
 package verify
 
 import (
@@ -17,34 +17,36 @@ import (
 	"github.com/keelson/keelson/stacks/outputs"
 )
 
-// Run looks at the cluster that the outputs describe, and holds it against them and against the stack file.
+// Run inspects the cluster that the outputs describe, and compares it with them and with the stack file.
 func Run(ctx context.Context, cfg *config.Config, out outputs.Outputs, client nodessh.Client) (checklist.List, error) {
-	s := &survey{cfg: cfg, now: time.Now()}
-	s.out, s.plain = withoutPlainMachines(out)
-	if !cfg.HasCluster() || len(s.out.Nodes) == 0 {
-		return s.judgeOutputs(), nil
+	o := &observations{cfg: cfg, now: time.Now()}
+	o.out, o.plain = withoutPlainMachines(out)
+	if !cfg.HasCluster() || len(o.out.Nodes) == 0 {
+		return o.checkOutputs(), nil
 	}
-	logins, err := nodessh.Logins(s.out, nodessh.KeysOf(cfg))
+	logins, err := nodessh.Logins(o.out, nodessh.KeysOf(cfg))
 	if err != nil {
 		return nil, err
 	}
-	if s.contents, err = stacks.Wanted(ctx, cfg, s.out); err != nil {
+	o.desired, err = stacks.Wanted(ctx, cfg, o.out)
+	if err != nil {
 		return nil, err
 	}
 	run := func(node, script string) (string, error) { return client.RunAsRoot(ctx, logins[node], script) }
-	s.visitHosts(run)
-	run = patiently(ctx, run, loginfault.Quiet)
-	s.tryPaths(run)
-	s.tryBalancers(ctx)
-	s.askAPI(ctx, run)
-	return s.judge(), ctx.Err()
+	o.inspectHosts(run)
+	run = retryRateLimited(ctx, run, loginfault.Quiet)
+	o.probePaths(run)
+	o.probeBalancers(ctx)
+	o.readAPI(ctx, run)
+	return o.checkAll(), ctx.Err()
 }
 
 // runner runs a script as root on a node.
 type runner func(node, script string) (string, error)
 
-// patiently is for hosts that have just let the operator in. If one now refuses, it limits the rate of logins.
-func patiently(ctx context.Context, run runner, quiet time.Duration) runner {
+// retryRateLimited retries a refused connection once, after a pause. It is for hosts that have just accepted a login,
+// where a refusal means a rate limit.
+func retryRateLimited(ctx context.Context, run runner, quiet time.Duration) runner {
 	return func(node, script string) (string, error) {
 		printed, err := run(node, script)
 		var fault loginfault.Fault
@@ -60,42 +62,49 @@ func patiently(ctx context.Context, run runner, quiet time.Duration) runner {
 	}
 }
 
-// survey is all that was seen. It is gathered first and judged afterwards, as one symptom often explains another.
-type survey struct {
+// observations holds everything that was read from the cluster. The checks run only after it is complete,
+// because one symptom often explains another.
+type observations struct {
 	cfg *config.Config
-	// out has the cluster's nodes. The plain machines are set apart, as nothing is run there.
+	// out has the cluster's nodes. Plain machines are kept apart, because verify does not log in to them.
 	out   outputs.Outputs
 	plain map[string]outputs.Node
 	now   time.Time
-	// contents holds what each node of the stack file must have.
-	contents map[string]k3s.Wanted
+	// desired holds what the stack file asks of each node.
+	desired map[string]k3s.Wanted
 
 	hosts map[string]host
 	paths []path
-	// fromHere holds how the operator's connections ended, by ADDRESS:PORT.
-	fromHere map[string]answer
-	api      apiView
+	// balancerDials holds the results of connections from the operator's machine, by ADDRESS:PORT.
+	balancerDials map[string]dialResult
+	api           apiView
 }
 
-func (s *survey) judge() checklist.List {
+func (o *observations) checkAll() checklist.List {
 	return slices.Concat(
-		s.judgeOutputs(), s.judgeLogins(), s.judgeAPI(), s.judgeVIP(), s.judgeNodes(), s.judgeMembers(), s.judgeJoins(), s.judgePaths(), s.judgeMTUs(),
-		s.judgeSystems(), s.judgeSettings(), s.judgeFiles(), s.judgeSysctls(), s.judgeKeys(), s.judgeReboots(), s.judgeMarks(),
-		s.judgeDisks(), s.judgeSnapshots(), s.judgeBalancers(), s.judgeAddons(), s.judgeSecrets(), s.judgeApps(), s.judgeCertificates())
+		o.checkOutputs(), o.checkLogins(), o.checkAPI(), o.checkVIP(), o.checkNodes(), o.checkMembers(), o.checkJoins(), o.checkPaths(), o.checkMTUs(),
+		o.checkSystems(), o.checkSettings(), o.checkFiles(), o.checkSysctls(), o.checkKeys(), o.checkReboots(), o.checkNodeMetadata(),
+		o.checkDisks(), o.checkSnapshots(), o.checkBalancers(), o.checkAddons(), o.checkSecrets(), o.checkApps(), o.checkCertificates())
 }
 
-func (s *survey) isServer(name string) bool { return s.out.Nodes[name].Role == string(config.Server) }
-
-// reached returns the nodes that let the operator in, by name.
-func (s *survey) reached() []string {
-	return slices.DeleteFunc(sorted.Keys(s.hosts), func(name string) bool { return s.hosts[name].err != nil })
+func (o *observations) isServer(name string) bool {
+	return o.out.Nodes[name].Role == string(config.Server)
 }
 
-// wanted returns the stack file's entry for a node.
-func (s *survey) wanted(name string) (config.Node, bool) {
-	at := slices.IndexFunc(s.cfg.Nodes, func(n config.Node) bool { return n.Name == name })
+// reached returns the sorted names of the nodes that accepted the SSH login.
+func (o *observations) reached() []string {
+	return slices.DeleteFunc(sorted.Keys(o.hosts), func(name string) bool { return o.hosts[name].err != nil })
+}
+
+func (o *observations) reachedServers() []string {
+	return slices.DeleteFunc(o.reached(), func(name string) bool { return !o.isServer(name) })
+}
+
+// nodeConfig returns the stack file's entry for a node.
+func (o *observations) nodeConfig(name string) (config.Node, bool) {
+	at := slices.IndexFunc(o.cfg.Nodes, func(n config.Node) bool { return n.Name == name })
 	if at < 0 {
 		return config.Node{}, false
 	}
-	return s.cfg.Nodes[at], true
+	return o.cfg.Nodes[at], true
 }

@@ -18,7 +18,7 @@ func TestAddonsAndManifestsAreLookedFor(t *testing.T) {
 	one := func(apiVersion, kind string) []map[string]any {
 		return []map[string]any{{"apiVersion": apiVersion, "kind": kind, "metadata": map[string]any{"name": "a"}}}
 	}
-	judged := func(path, body string) (faults []string) {
+	checked := func(path, body string) (faults []string) {
 		answers := map[string]string{
 			"/apis/example.com/v1":       `{"resources": [{"name": "widgets/status", "kind": "Widget"}, {"name": "widgets", "kind": "Widget"}]}`,
 			"/apis/argoproj.io/v1alpha1": `{"resources": [{"name": "applicationsets", "kind": "ApplicationSet", "namespaced": true}]}`,
@@ -27,33 +27,33 @@ func TestAddonsAndManifestsAreLookedFor(t *testing.T) {
 			sets:                         `{"items": [{"status": {"conditions": [{"type": "ErrorOccurred", "status": "False"}]}}]}`,
 		}
 		answers[path] = body
-		s := healthy()
-		s.cfg.ArgoCD.Apps["root"] = config.App{Parsed: new(one("argoproj.io/v1alpha1", "ApplicationSet"))}
-		s.cfg.Addons = map[string]config.Addon{
+		o := healthy()
+		o.cfg.ArgoCD.Apps["root"] = config.App{Parsed: new(one("argoproj.io/v1alpha1", "ApplicationSet"))}
+		o.cfg.Addons = map[string]config.Addon{
 			"cni": {Chart: &config.AddonChart{}, Release: "cni"}, "own": {Objects: one("example.com/v1", "Widget")}, "gits": {ManagedByGit: true},
 		}
-		s.readDeployed(func(path string) ([]byte, error) {
+		o.readDeployed(func(path string) ([]byte, error) {
 			if answers[path] == "" {
 				return nil, errors.New("404 Not Found")
 			}
 			return []byte(answers[path]), nil
 		})
-		for _, result := range append(s.judgeAddons(), s.judgeApps()...) {
+		for _, result := range append(o.checkAddons(), o.checkApps()...) {
 			if result.Status != "ok" {
 				faults = append(faults, result.Subject+": "+result.Detail)
 			}
 		}
 		return faults
 	}
-	assert.Empty(t, judged("", ""))
+	assert.Empty(t, checked("", ""))
 	for wanted, answer := range map[string][2]string{
-		"cni: Helm has no record of its release":             {records, `{}`},
-		"cni: its release is failed":                         {records, `{"items": [{"metadata": {"labels": {"status": "failed"}}}]}`},
-		"own: lacks the Widget a":                            {widgets, `{}`},
-		"own: the Widget a cannot be read: 404 Not Found":    {widgets, ""},
-		"root: Argo CD has not looked at its ApplicationSet": {sets, `{"items": [{}]}`},
-		"root: Argo CD says: no repository":                  {sets, `{"items": [{"status": {"conditions": [{"type": "ErrorOccurred", "status": "True", "message": "no repository"}]}}]}`},
+		"cni: Helm has no record of its release":              {records, `{}`},
+		"cni: its release is failed":                          {records, `{"items": [{"metadata": {"labels": {"status": "failed"}}}]}`},
+		"own: lacks the Widget a":                             {widgets, `{}`},
+		"own: the Widget a cannot be read: 404 Not Found":     {widgets, ""},
+		"root: Argo CD has not reconciled its ApplicationSet": {sets, `{"items": [{}]}`},
+		"root: Argo CD says: no repository":                   {sets, `{"items": [{"status": {"conditions": [{"type": "ErrorOccurred", "status": "True", "message": "no repository"}]}}]}`},
 	} {
-		assert.Equal(t, []string{wanted}, judged(answer[0], answer[1]))
+		assert.Equal(t, []string{wanted}, checked(answer[0], answer[1]))
 	}
 }

@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// inScratch lends a private folder for keys, in memory where the system offers that.
-// Meanwhile a signal ends the command's context and not the process, so that the folder is deleted.
-func inScratch(cmd *cobra.Command, work func(dir string) error) error {
+// withKeyDir runs work with a private temporary folder for keys, in memory if the system has a runtime directory.
+// Meanwhile a signal cancels the command's context instead of killing the process, so that the folder is still deleted.
+func withKeyDir(cmd *cobra.Command, work func(dir string) error) error {
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	cmd.SetContext(ctx)
@@ -22,7 +22,7 @@ func inScratch(cmd *cobra.Command, work func(dir string) error) error {
 	return work(dir)
 }
 
-// runtimeDir is empty where there is none. Under su, the variable may name another user's.
+// runtimeDir returns XDG_RUNTIME_DIR, or "" if that is not usable. After su, it may still name another user's folder.
 func runtimeDir() string {
 	dir := os.Getenv("XDG_RUNTIME_DIR")
 	if _, err := os.ReadDir(dir); err != nil {

@@ -5,7 +5,7 @@ import "encoding/json"
 // Redacted is what a Node shows in place of a token or a key.
 const Redacted = "********"
 
-// Settings returns those that the node's K3s last started with, as it has recorded them on its Node.
+// Settings returns the settings that K3s last started with, from the Node's annotations.
 // They lack what comes from variables that do not start with K3S_. The result is nil for a Node without that record.
 func (n Node) Settings() Settings {
 	var arguments []string

@@ -9,10 +9,10 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// This file compares the Nodes' labels, annotations and taints. Controllers set many labels and annotations, so those of others are no finding.
+// This file compares the Nodes' labels, annotations and taints. Controllers set many labels and annotations, so extra ones are not reported.
 
-// lifeLabel marks a Node as the stack's.
-const lifeLabel = "keelson/life"
+// installationLabel identifies a node's installation. Only Nodes that Keelson manages have it.
+const installationLabel = "keelson/life"
 
 type taint struct{ Key, Value, Effect string }
 
@@ -25,15 +25,15 @@ func (t taint) isKubernetesOwn() bool {
 	return prefix == "node.kubernetes.io" || prefix == "node.cloudprovider.kubernetes.io"
 }
 
-func (s *survey) judgeMarks() (results checklist.List) {
-	for _, name := range sorted.Keys(s.contents) {
+func (o *observations) checkNodeMetadata() (results checklist.List) {
+	for _, name := range sorted.Keys(o.desired) {
 		for _, check := range []struct {
 			name    string
 			compare comparison
-		}{{"labels", s.compareLabels}, {"annotations", s.compareAnnotations}, {"taints", s.compareTaints}} {
+		}{{"labels", o.compareLabels}, {"annotations", o.compareAnnotations}, {"taints", o.compareTaints}} {
 			result := checklist.Of(check.name, name)
 			found := checklist.List{result.Skip("its Node could not be read")}
-			if _, exists := s.api.nodes[name]; exists {
+			if _, exists := o.api.nodes[name]; exists {
 				found = check.compare(result, name)
 			}
 			if len(found) == 0 {
@@ -45,67 +45,67 @@ func (s *survey) judgeMarks() (results checklist.List) {
 	return results
 }
 
-// setByKeelson returns what the reconcile step has noted as the stack's.
+// setByKeelson returns the labels, annotations or taints that the reconcile step has recorded as set by Keelson.
 func (n kubeNode) setByKeelson(kind string) []string {
 	return strings.Fields(n.Metadata.Annotations["keelson/"+kind])
 }
 
-func (s *survey) compareLabels(result checklist.Result, name string) (found checklist.List) {
-	node, wanted := s.api.nodes[name], s.contents[name].Labels
-	if node.Metadata.Labels[lifeLabel] == "" {
-		found = append(found, result.Fail(lifeLabel+" is missing, by which Keelson knows its Nodes", s.reapply(name)))
+func (o *observations) compareLabels(result checklist.Result, name string) (found checklist.List) {
+	node, wanted := o.api.nodes[name], o.desired[name].Labels
+	if node.Metadata.Labels[installationLabel] == "" {
+		found = append(found, result.Fail(installationLabel+" is missing; Keelson recognises its Nodes by that label", o.reapplyRemedy(name)))
 	}
 	for _, key := range sorted.Keys(wanted) {
 		if value, isSet := node.Metadata.Labels[key]; !isSet {
-			found = append(found, result.Fail(key+" is missing", s.reapply(name)))
+			found = append(found, result.Fail(key+" is missing", o.reapplyRemedy(name)))
 		} else if value != wanted[key] {
-			found = append(found, result.Fail(fmt.Sprintf("%s is %q, not %q", key, value, wanted[key]), s.reapply(name)))
+			found = append(found, result.Fail(fmt.Sprintf("%s is %q, not %q", key, value, wanted[key]), o.reapplyRemedy(name)))
 		}
 	}
 	for _, label := range node.setByKeelson("labels") {
 		key, _, _ := strings.Cut(label, "=")
 		if hasKey(node.Metadata.Labels, key) && !hasKey(wanted, key) {
-			found = append(found, result.Fail(key+" has left the stack file, and is still set", applyEdit))
+			found = append(found, result.Fail(key+" is no longer in the stack file, but is still set", applyRemedy))
 		}
 	}
 	return found
 }
 
-func (s *survey) compareAnnotations(result checklist.Result, name string) (found checklist.List) {
-	node, wanted := s.api.nodes[name], s.contents[name].Annotations
+func (o *observations) compareAnnotations(result checklist.Result, name string) (found checklist.List) {
+	node, wanted := o.api.nodes[name], o.desired[name].Annotations
 	for _, key := range sorted.Keys(wanted) {
 		if value, isSet := node.Metadata.Annotations[key]; !isSet {
-			found = append(found, result.Fail(key+" is missing", s.reapply(name)))
+			found = append(found, result.Fail(key+" is missing", o.reapplyRemedy(name)))
 		} else if value != wanted[key] {
-			found = append(found, result.Fail(key+" has another value", s.reapply(name)))
+			found = append(found, result.Fail(key+" has another value", o.reapplyRemedy(name)))
 		}
 	}
 	for _, key := range node.setByKeelson("annotations") {
 		if hasKey(node.Metadata.Annotations, key) && !hasKey(wanted, key) {
-			found = append(found, result.Fail(key+" has left the stack file, and is still set", applyEdit))
+			found = append(found, result.Fail(key+" is no longer in the stack file, but is still set", applyRemedy))
 		}
 	}
 	return found
 }
 
-func (s *survey) compareTaints(result checklist.Result, name string) (found checklist.List) {
-	node := s.api.nodes[name]
+func (o *observations) compareTaints(result checklist.Result, name string) (found checklist.List) {
+	node := o.api.nodes[name]
 	var wanted []taint
-	for _, text := range s.contents[name].Taints {
+	for _, text := range o.desired[name].Taints {
 		pair, effect, _ := strings.Cut(text, ":")
 		key, value, _ := strings.Cut(pair, "=")
 		wanted = append(wanted, taint{key, value, effect})
 	}
 	for _, t := range wanted {
 		if !slices.Contains(node.Spec.Taints, t) {
-			found = append(found, result.Fail(t.String()+" is missing", s.reapply(name)))
+			found = append(found, result.Fail(t.String()+" is missing", o.reapplyRemedy(name)))
 		}
 	}
 	for _, t := range node.Spec.Taints {
 		switch {
 		case t.isKubernetesOwn() || slices.ContainsFunc(wanted, func(w taint) bool { return w.Key == t.Key && w.Effect == t.Effect }):
 		case slices.Contains(node.setByKeelson("taints"), t.String()):
-			found = append(found, result.Fail(t.String()+" has left the stack file, and is still set", applyEdit))
+			found = append(found, result.Fail(t.String()+" is no longer in the stack file, but is still set", applyRemedy))
 		default:
 			found = append(found, result.Warn(t.String()+" is not in the stack file",
 				"Run `kubectl taint node NAME TAINT-`, or list it in the node's taints. Keelson removes only the taints that it has set."))
@@ -114,7 +114,7 @@ func (s *survey) compareTaints(result checklist.Result, name string) (found chec
 	return found
 }
 
-func hasKey(m map[string]string, key string) bool {
+func hasKey[V any](m map[string]V, key string) bool {
 	_, has := m[key]
 	return has
 }

@@ -15,11 +15,11 @@ import (
 	"github.com/keelson/keelson/stacks/config"
 )
 
-// This file looks for the add-ons, and for the roots that are manifests.
+// This file checks the add-ons, and the root apps that are given as manifests.
 
-// deployedView is what the API has of them. The maps are nil where it could not be asked.
+// deployedView holds their objects and releases. The maps are nil if the API could not be reached.
 type deployedView struct {
-	// objects are by their identity. Only an Application and an ApplicationSet have their fields read.
+	// objects is keyed by manifest.Object.Identity. Fields are decoded only for an Application or ApplicationSet.
 	objects map[string]fetched[application]
 	// releases holds Helm's last record, by add-on.
 	releases map[string]fetched[helmRecord]
@@ -37,43 +37,43 @@ func (r helmRecord) revision() int {
 	return revision
 }
 
-func placed(objects []map[string]any, namespace string) (all []manifest.Object) {
+func inNamespace(objects []map[string]any, namespace string) (all []manifest.Object) {
 	for _, object := range objects {
 		all = append(all, manifest.Object(object).In(namespace))
 	}
 	return all
 }
 
-// rootObjects returns those of a root that is a manifest, and nothing for any other.
-func (s *survey) rootObjects(name string) []manifest.Object {
-	if s.cfg.ArgoCD == nil || s.out.ArgoCD == nil {
+// rootObjects returns the objects of a root app that is given as a manifest, and nil for any other app.
+func (o *observations) rootObjects(name string) []manifest.Object {
+	if o.cfg.ArgoCD == nil || o.out.ArgoCD == nil {
 		return nil
 	}
-	return placed(s.cfg.ArgoCD.Apps[name].Objects(), s.out.ArgoCD.Namespace)
+	return inNamespace(o.cfg.ArgoCD.Apps[name].Objects(), o.out.ArgoCD.Namespace)
 }
 
-func (s *survey) readDeployed(get getter) {
+func (o *observations) readDeployed(get getter) {
 	view := deployedView{objects: map[string]fetched[application]{}, releases: map[string]fetched[helmRecord]{}}
 	var objects []manifest.Object
-	for name, addon := range s.cfg.Addons {
+	for name, addon := range o.cfg.Addons {
 		switch {
 		case addon.ManagedByGit:
 		case addon.Chart != nil:
 			view.releases[name] = lastRecord(get, addon)
 		default:
-			objects = append(objects, placed(addon.Objects, addon.Namespace)...)
+			objects = append(objects, inNamespace(addon.Objects, addon.Namespace)...)
 		}
 	}
-	if s.out.ArgoCD != nil {
-		for _, name := range s.out.ArgoCD.Apps {
-			objects = append(objects, s.rootObjects(name)...)
+	if o.out.ArgoCD != nil {
+		for _, name := range o.out.ArgoCD.Apps {
+			objects = append(objects, o.rootObjects(name)...)
 		}
 	}
 	api := discovery{get: get, served: map[string][]apiResource{}}
 	for _, object := range objects {
 		view.objects[object.Identity()] = api.fetch(object)
 	}
-	s.api.deployed = view
+	o.api.deployed = view
 }
 
 func lastRecord(get getter, addon config.Addon) fetched[helmRecord] {
@@ -86,7 +86,7 @@ func lastRecord(get getter, addon config.Addon) fetched[helmRecord] {
 	return fetched[helmRecord]{object: &last}
 }
 
-// discovery finds the path of an object of any kind, and asks once for each version of a group.
+// discovery finds the API path of an object of any kind. It caches the resources of each group version.
 type discovery struct {
 	get    getter
 	served map[string][]apiResource
@@ -121,58 +121,58 @@ func (d discovery) fetch(object manifest.Object) fetched[application] {
 	if kind := object.GroupKind(); kind == manifest.Application || kind == manifest.ApplicationSet {
 		return fetch[application](d.get, path+"/"+resource.Name, object.Name())
 	}
-	found := fetch[dropped](d.get, path+"/"+resource.Name, object.Name())
+	found := fetch[discarded](d.get, path+"/"+resource.Name, object.Name())
 	if found.object == nil {
 		return fetched[application]{err: found.err}
 	}
 	return fetched[application]{object: &application{}}
 }
 
-func (s *survey) judgeAddons() (results checklist.List) {
-	for _, name := range sorted.Keys(s.cfg.Addons) {
-		result, addon := checklist.Of("add-on", name), s.cfg.Addons[name]
+func (o *observations) checkAddons() (results checklist.List) {
+	for _, name := range sorted.Keys(o.cfg.Addons) {
+		result, addon := checklist.Of("add-on", name), o.cfg.Addons[name]
 		switch {
 		case addon.ManagedByGit:
-			result = result.OK("is left to Git")
-		case s.api.deployed.objects == nil:
+			result = result.OK("is managed by Git")
+		case o.api.deployed.objects == nil:
 			result = result.Skip(apiIsDown)
 		case addon.Chart != nil:
-			result = judgeRelease(result, s.api.deployed.releases[name])
+			result = checkRelease(result, o.api.deployed.releases[name])
 		default:
-			result = s.judgeObjects(result, placed(addon.Objects, addon.Namespace))
+			result = o.checkObjects(result, inNamespace(addon.Objects, addon.Namespace))
 		}
 		results = append(results, result)
 	}
 	return results
 }
 
-func judgeRelease(result checklist.Result, found fetched[helmRecord]) checklist.Result {
+func checkRelease(result checklist.Result, found fetched[helmRecord]) checklist.Result {
 	switch {
 	case found.err != nil:
 		return result.Fail("its release cannot be read: "+found.err.Error(), "See `journalctl -u k3s` on the servers.")
 	case found.object == nil:
-		return result.Fail("Helm has no record of its release", restore+" If Git runs it now, set its managedByGit first.")
+		return result.Fail("Helm has no record of its release", recreateRemedy+" If Argo CD manages it now, set its managedByGit first.")
 	case found.object.Metadata.Labels.Status != "deployed":
 		return result.Fail("its release is "+found.object.Metadata.Labels.Status, "`pulumi up` tries again, and says why pods do not run.")
 	}
 	return result.OK(fmt.Sprint("deployed, at revision ", found.object.revision()))
 }
 
-// judgeObjects returns the first fault among a manifest's objects, or else the last warning.
-func (s *survey) judgeObjects(result checklist.Result, objects []manifest.Object) checklist.Result {
-	verdict := result.OK("its objects are present")
+// checkObjects returns the first fault among a manifest's objects, or else the last warning.
+func (o *observations) checkObjects(result checklist.Result, objects []manifest.Object) checklist.Result {
+	worst := result.OK("its objects are present")
 	for _, object := range objects {
-		found := s.api.deployed.objects[object.Identity()]
+		found := o.api.deployed.objects[object.Identity()]
 		var own checklist.Result
 		switch {
 		case found.err != nil:
-			return result.Fail(fmt.Sprintf("the %s cannot be read: %v", object.Title(), found.err), restore)
+			return result.Fail(fmt.Sprintf("the %s cannot be read: %v", object.Title(), found.err), recreateRemedy)
 		case found.object == nil:
-			return result.Fail("lacks the "+object.Title(), restore)
+			return result.Fail("lacks the "+object.Title(), recreateRemedy)
 		case object.GroupKind() == manifest.Application:
-			own = judgeApp(result, found.object)
+			own = checkApp(result, found.object)
 		case object.GroupKind() == manifest.ApplicationSet:
-			own = judgeAppSet(result, found.object)
+			own = checkAppSet(result, found.object)
 		default:
 			continue
 		}
@@ -180,15 +180,15 @@ func (s *survey) judgeObjects(result checklist.Result, objects []manifest.Object
 			return own
 		}
 		if own.Status == checklist.Warning {
-			verdict = own
+			worst = own
 		}
 	}
-	return verdict
+	return worst
 }
 
-func judgeAppSet(result checklist.Result, set *application) checklist.Result {
+func checkAppSet(result checklist.Result, set *application) checklist.Result {
 	if len(set.Status.Conditions) == 0 {
-		return result.Fail("Argo CD has not looked at its ApplicationSet", "See whether the ApplicationSet controller runs: `kubectl -n argocd get pods`.")
+		return result.Fail("Argo CD has not reconciled its ApplicationSet", "Check that the ApplicationSet controller runs: `kubectl -n argocd get pods`.")
 	}
 	for _, c := range set.Status.Conditions {
 		if c.Type == "ErrorOccurred" && c.Status == "True" {
