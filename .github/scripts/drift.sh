@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Looks for drift in the stacks named in STACKS, and keeps one open issue for each that has some.
-# It fails if a stack could not be checked, or GitHub could not be told.
+# It fails if a stack could not be checked, or its issue could not be updated.
 set -euo pipefail
 # shellcheck source=.github/scripts/lib.sh
 . "${0%/*}/lib.sh"

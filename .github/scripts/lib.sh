@@ -6,7 +6,7 @@ fail() {
   exit 1
 }
 
-# as_text COMMAND... keeps the runner from taking a line of the command's output, which may quote a host, for a command to itself.
+# as_text COMMAND... keeps the runner from taking a line of the command's output, which may quote a host, for a workflow command.
 as_text() {
   local token=keelson-$SRANDOM$SRANDOM status=0
   echo "::stop-commands::$token"
@@ -22,7 +22,7 @@ read_stacks() {
   ((${#stacks[@]} > 0)) || fail "No stack is named."
   for stack in "${stacks[@]}"; do
     [[ $stack =~ ^[[:alnum:]_][[:alnum:]_.-]*(/[[:alnum:]_][[:alnum:]_.-]*){0,2}$ ]] ||
-      fail "The list of stacks holds something that is no stack's name. Write the names between spaces."
+      fail "The list of stacks has an invalid name. Separate the names with spaces."
   done
 }
 
@@ -42,9 +42,27 @@ set_up() {
   unset OCI_FOLDER SSH_PRIVATE_KEY
 }
 
-# preview STACK FILE stores nothing. Without that variable, a self-managed backend still serialises the whole state at each step.
+# preview STACK FILE stores nothing. Without PULUMI_SKIP_CHECKPOINTS, a self-managed backend still serialises the whole state at each step.
 preview() {
   PULUMI_SKIP_CHECKPOINTS=true pulumi preview --json --non-interactive --stack="$1" >"$2"
+}
+
+# report_previews previews each stack in the list stacks, and leaves the files in the list previews and their Markdown in $work/report.md.
+# It sets outcome to ok, loses (data or a public address) or failed.
+# shellcheck disable=SC2034
+report_previews() {
+  local stack status=0
+  previews=() outcome=ok
+  for stack in "${stacks[@]}"; do
+    previews+=("$work/${stack//\//-}.json")
+    as_text preview "$stack" "${previews[-1]}" || outcome=failed
+  done
+  keelson report "${previews[@]}" >"$work/report.md" || status=$?
+  if ((status != 0 && status != 3)); then
+    outcome=failed
+  elif ((status == 3)) && [[ $outcome == ok ]]; then
+    outcome=loses
+  fi
 }
 
 # api PATH FLAG... asks GitHub about this repository.
@@ -59,7 +77,7 @@ require_newest() {
   [[ $newest == "$GITHUB_SHA" ]] || fail "Nothing was applied, as the branch has a newer commit. The run of that commit applies both."
 }
 
-# require_reviewers STACK: GitHub makes an environment that a job names and that does not exist, with no protection at all.
+# require_reviewers STACK: if a job names an environment that does not exist, GitHub creates it without any protection.
 require_reviewers() {
   local environment=${1##*/} reviewers
   [[ " ${UNATTENDED_STACKS//[[:space:]]/ } " != *" $1 "* ]] || return 0

@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# Previews the stacks named in STACKS, and holds them to the data-loss gate. The run's summary gets the report, for those who approve.
+# Previews the stacks named in STACKS, and fails if one loses data without permission. The run's summary gets the report, for those who approve.
 # The output "stacks" lists those with something to apply, each with its environment and the fingerprint of its preview.
 set -euo pipefail
 # shellcheck source=.github/scripts/lib.sh
 . "${0%/*}/lib.sh"
 UNATTENDED_STACKS=${UNATTENDED_STACKS:-}
 
-# Only the pull request that this very commit has merged counts.
+# The label counts only on the pull request whose merge made this commit.
 is_loss_allowed() {
   local labelled
   [[ ${ALLOW_LOSS:-} != true ]] || return 0
@@ -23,17 +23,11 @@ for stack in "${stacks[@]}"; do
 done
 
 set_up
-previews=() failed=false
-for stack in "${stacks[@]}"; do
-  previews+=("$work/${stack//\//-}.json")
-  as_text preview "$stack" "${previews[-1]}" || failed=true
-done
-
-status=0
-keelson report "${previews[@]}" >>"$GITHUB_STEP_SUMMARY" || status=$?
-if [[ $failed == true ]] || ((status != 0 && status != 3)); then
+report_previews
+cat "$work/report.md" >>"$GITHUB_STEP_SUMMARY"
+if [[ $outcome == failed ]]; then
   fail "A preview failed, and nothing was applied. The run's summary says why."
-elif ((status == 3)) && ! is_loss_allowed; then
+elif [[ $outcome == loses ]] && ! is_loss_allowed; then
   fail "This change loses data or a public address, and nothing was applied. If that is meant, run this workflow by hand with allow-data-loss."
 fi
 

@@ -14,18 +14,11 @@ if ((${#stacks[@]} == 0)); then
 fi
 
 set_up
-previews=() failed=false
-for stack in "${stacks[@]}"; do
-  previews+=("$work/${stack//\//-}.json")
-  as_text preview "$stack" "${previews[-1]}" || failed=true
-done
-
-status=0
-keelson report "${previews[@]}" >"$comment" || status=$?
-if [[ $failed == true ]]; then
+report_previews
+cat "$work/report.md" >"$comment"
+if [[ $outcome == failed ]]; then
   fail "A preview failed."
-elif ((status == 3)); then
-  [[ ${ALLOW_LOSS:-} != true ]] || exit 0
+elif [[ $outcome == loses && ${ALLOW_LOSS:-} != true ]]; then
   echo "::error::This change loses data or a public address. If that is meant, add the label allow-data-loss."
+  exit 3
 fi
-exit "$status"

@@ -71,7 +71,7 @@ func TestWorkflowAppliesOnlyWhatHasPassedTheGate(t *testing.T) {
 	r.write("dev.json", oneStep("same", address))
 	r.write("prod.json", oneStep("update", address))
 
-	r.refuses("is no stack's name", "plan.sh", `STACKS=prod "},{`)
+	r.refuses("has an invalid name", "plan.sh", `STACKS=prod "},{`)
 	r.refuses("dev needs an environment called dev with required reviewers", "plan.sh", both)
 	r.answer("environments/dev", `{"protection_rules": []}`) // As GitHub makes it by itself.
 	r.refuses("dev needs an environment", "plan.sh", both)
