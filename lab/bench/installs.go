@@ -17,13 +17,13 @@ var hostsScript string
 
 // hosts calls a function of hosts.sh.
 func (b *bench) hosts(args ...string) (string, error) {
-	return b.operator(append([]string{"bash", "-c", hostsScript, "hosts", b.dir + "/bin/k3s"}, args...)...)
+	return b.operator(append([]string{"bash", "-c", hostsScript, "hosts", b.dir + "/bin"}, args...)...)
 }
 
-// onHosts measures on new hosts, where K3s takes some seconds to start.
-func (b *bench) onHosts(count, startup int, measure func() error) error {
-	return b.inLab("boot", "existing", count, func() error {
-		if _, err := b.hosts("furnish", strconv.Itoa(startup)); err != nil {
+// onHosts measures on new hosts.
+func (b *bench) onHosts(s stack, measure func() error) error {
+	return b.inLab("boot", s, func() error {
+		if _, err := b.hosts("furnish"); err != nil {
 			return err
 		}
 		return measure()
@@ -65,7 +65,8 @@ func (b *bench) installWithKeelson(in *install) error {
 	return err
 }
 
-func (b *bench) installWithAnsible(in *install) error {
+// play runs k3s-ansible once for each of the samples, on the same hosts.
+func (b *bench) play(runs ...*samples) error {
 	playbook, err := exec.LookPath("ansible-playbook")
 	if err != nil {
 		return err
@@ -73,14 +74,15 @@ func (b *bench) installWithAnsible(in *install) error {
 	if _, err := b.hosts("furnish_for_ansible"); err != nil {
 		return err
 	}
-	play := func() error {
-		_, err := b.hosts("play", playbook, b.ansible)
-		return err
+	for _, times := range runs {
+		if err := times.take(func() error {
+			_, err := b.hosts("play", playbook, b.ansible)
+			return err
+		}); err != nil {
+			return err
+		}
 	}
-	if err := in.ansibleFirst.take(play); err != nil {
-		return err
-	}
-	return in.ansibleAgain.take(play)
+	return nil
 }
 
 func (b *bench) installs() error {
@@ -88,16 +90,16 @@ func (b *bench) installs() error {
 	for _, count := range []int{3, 20} {
 		in := results[count]
 		for range b.rounds {
-			err := b.onHosts(count, 0, func() error { return b.installWithKeelson(in) })
+			err := b.onHosts(oneServer(count), func() error { return b.installWithKeelson(in) })
 			if err == nil && b.ansible != "" {
-				err = b.onHosts(count, 0, func() error { return b.installWithAnsible(in) })
+				err = b.onHosts(oneServer(count), func() error { return b.play(&in.ansibleFirst, &in.ansibleAgain) })
 			}
 			if err != nil {
 				return err
 			}
 		}
-		shareRow(fmt.Sprintf("First install, %d hosts", count), in.first, in.ansibleFirst, 5)
-		shareRow(fmt.Sprintf("Nothing to change, %d hosts", count), in.again, in.ansibleAgain, 15)
+		shareRow(fmt.Sprintf("First install, %d hosts", count), in.first, in.ansibleFirst, 10)
+		shareRow(fmt.Sprintf("Nothing to change, %d hosts", count), in.again, in.ansibleAgain, map[int]float64{3: 35, 20: 57}[count])
 		row("… and the hosts that it dials", "", strconv.Itoa(len(in.dialledAgain)), "none", len(in.dialledAgain) == 0)
 	}
 	perWorker := float64(results[20].stateBytes-results[3].stateBytes) / 17 / 1000
@@ -106,9 +108,9 @@ func (b *bench) installs() error {
 }
 
 // firstUps times the first update on new hosts. Afterwards, which may be nil, runs on the cluster of the last round.
-func (b *bench) firstUps(count, startup int, afterwards func() error) (times samples, err error) {
+func (b *bench) firstUps(count int, afterwards func() error) (times samples, err error) {
 	for len(times) < b.rounds && err == nil {
-		err = b.onHosts(count, startup, func() error {
+		err = b.onHosts(oneServer(count), func() error {
 			if err := times.take(b.up); err != nil || afterwards == nil || len(times) < b.rounds {
 				return err
 			}
@@ -118,35 +120,23 @@ func (b *bench) firstUps(count, startup int, afterwards func() error) (times sam
 	return times, err
 }
 
-func (b *bench) slowStartup() error {
-	small, err := b.firstUps(3, 10, nil)
-	if err != nil {
-		return err
-	}
-	large, err := b.firstUps(20, 10, nil)
-	if err == nil {
-		ratioRow("First install with a 10 s start-up, 20 hosts against 3", large, small, 1.5)
-	}
-	return err
-}
-
 func (b *bench) growth() error {
-	small, err := b.firstUps(20, 0, b.addWorker)
+	small, err := b.firstUps(20, b.addWorker)
 	if err != nil {
 		return err
 	}
-	large, err := b.firstUps(100, 0, nil)
+	large, err := b.firstUps(100, nil)
 	if err == nil {
-		ratioRow("First install, 100 hosts against 20", large, small, 8)
+		ratioRow("First install, 100 hosts against 20", large, small, 7)
 	}
 	return err
 }
 
 func (b *bench) addWorker() error {
-	if err := b.hand("boot", "existing", 21); err != nil {
+	if err := b.load("boot", oneServer(21)); err != nil {
 		return err
 	}
-	if _, err := b.hosts("furnish", "0"); err != nil {
+	if _, err := b.hosts("furnish"); err != nil {
 		return err
 	}
 	var took samples

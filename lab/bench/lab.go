@@ -12,8 +12,26 @@ import (
 	"github.com/keelson/keelson/lab/internal/stackfile"
 )
 
+// The stack files have the first of these releases.
+const version, laterVersion = "v1.36.5+k3s1", "v1.36.6+k3s1"
+
+// stack is one of the files in stacks/, with its number of agents.
+type stack struct {
+	file   string
+	agents int
+	// version is optional.
+	version string
+}
+
+// oneServer is a stack of that many existing hosts.
+func oneServer(hosts int) stack { return stack{file: "existing", agents: hosts - 1} }
+
 func (b *bench) buildStandIns() error {
-	return run.Quietly(b.ctx, "go", "build", "-ldflags=-s -w", "-o", b.dir+"/bin/", "./bench/k3s", "./bench/pulumi-resource-command")
+	err := run.Quietly(b.ctx, "go", "build", "-ldflags=-s -w", "-o", b.dir+"/bin/", "./bench/pulumi-resource-command")
+	for _, release := range []string{version, laterVersion} {
+		err = errors.Join(err, run.Quietly(b.ctx, "go", "build", "-ldflags=-s -w -X main.version="+release, "-o", b.dir+"/bin/k3s-"+release, "./bench/k3s"))
+	}
+	return err
 }
 
 func (b *bench) keelsonLab(ctx context.Context, args ...string) (string, error) {
@@ -33,13 +51,16 @@ func (b *bench) do(args ...string) error {
 	return err
 }
 
-// hand gives one of the files in stacks/ to a command of the lab: open, or boot.
-func (b *bench) hand(command, provider string, nodes int) error {
-	file, err := stackfile.Read("bench/stacks/" + provider + ".yaml")
+// load gives a stack to a command of the lab: open, or boot.
+func (b *bench) load(command string, s stack) error {
+	file, err := stackfile.Read("bench/stacks/" + s.file + ".yaml")
 	if err != nil {
 		return err
 	}
-	file.Set("nodes.worker.count", nodes-1)
+	file.Set("nodes.worker.count", s.agents)
+	if s.version != "" {
+		file.Set("k3s.version", s.version)
+	}
 	text, err := file.Text("")
 	path := filepath.Join(b.dir, "Pulumi.bench.yaml")
 	if err = errors.Join(err, run.WriteFile(path, text, 0o600)); err == nil {
@@ -49,8 +70,8 @@ func (b *bench) hand(command, provider string, nodes int) error {
 }
 
 // inLab measures in a new lab.
-func (b *bench) inLab(command, provider string, nodes int, measure func() error) error {
-	err := b.hand(command, provider, nodes)
+func (b *bench) inLab(command string, s stack, measure func() error) error {
+	err := b.load(command, s)
 	if err == nil {
 		err = measure()
 	}
@@ -67,5 +88,13 @@ func (b *bench) resize(nodes int) error {
 }
 
 func (b *bench) up() error {
-	return b.do("pulumi", "up", "--yes", "--skip-preview", "--parallel", "32")
+	args := []string{"pulumi", "up", "--yes", "--skip-preview", "--parallel", "32"}
+	if b.profiles == "" {
+		return b.do(args...)
+	}
+	b.updates++
+	prefix := filepath.Join(b.profiles, fmt.Sprint("up-", b.updates))
+	// Without the variable, Pulumi does not know the flag --event-log.
+	args = append([]string{"env", "PULUMI_DEBUG_COMMANDS=true"}, args...)
+	return b.do(append(args, "--profiling", prefix, "--event-log", prefix+".events")...)
 }

@@ -20,13 +20,17 @@ type bench struct {
 	ansible string
 	// dir holds the stand-ins and the lab.
 	dir string
+	// profiles is a folder for the engine's profile and events of each update, or empty.
+	profiles string
+	updates  int
 }
 
 func main() {
 	var b bench
 	flag.IntVar(&b.rounds, "rounds", 3, "how often to take each measure")
 	flag.StringVar(&b.ansible, "ansible", "", "the absolute path of a checkout of k3s-io/k3s-ansible")
-	only := flag.String("only", "", "a pattern for the groups to run: check, previews, settled, installs, startup, growth")
+	flag.StringVar(&b.profiles, "profiles", "", "the absolute path of a folder for the engine's CPU profile and events of each update")
+	only := flag.String("only", "", "a pattern for the groups to run: check, previews, settled, installs, delays, growth")
 	flag.Parse()
 	if err := b.run(*only); err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
@@ -55,7 +59,7 @@ func (b *bench) run(only string) (err error) {
 		measure func() error
 	}{
 		{"check", b.check}, {"previews", b.emptyPreviews}, {"settled", b.settledPreviews},
-		{"installs", b.installs}, {"startup", b.slowStartup}, {"growth", b.growth},
+		{"installs", b.installs}, {"delays", b.withDelays}, {"growth", b.growth},
 	} {
 		if !wanted.MatchString(group.name) {
 			continue

@@ -52,7 +52,7 @@ func (b *bench) emptyPreviews() error {
 		var plainTimes, quickTimes [2]samples
 		plain := func() error { return b.do("pulumi", "preview") }
 		quick := func() error { return b.do("env", "PULUMI_SKIP_CHECKPOINTS=true", "pulumi", "preview") }
-		if err := b.inLab("open", provider, 2, func() (err error) {
+		if err := b.inLab("open", stack{file: provider, agents: 1}, func() (err error) {
 			err = plain() // This one may build the libvirt plugin.
 			for i, nodes := range []int{20, 200} {
 				if err = cmp.Or(err, b.resize(nodes)); err == nil {
@@ -82,7 +82,7 @@ func (b *bench) settledPreviews() error {
 	pretend := func() error {
 		return b.do("bash", "-c", pretendScript, "pretend", b.dir+"/bin")
 	}
-	return b.inLab("open", "existing", 2, func() (err error) {
+	return b.inLab("open", oneServer(2), func() (err error) {
 		for _, nodes := range []int{50, 500} {
 			if err = cmp.Or(b.resize(nodes), pretend()); err == nil {
 				times[nodes], err = b.repeat(preview)
@@ -94,7 +94,7 @@ func (b *bench) settledPreviews() error {
 		ratioRow("Preview with no change, 500 nodes against 50", times[500], times[50], 12)
 		peak, err := b.programMemory(preview)
 		if err == nil {
-			row("The program's memory at 500 nodes", "", fmt.Sprintf("%d MB", peak), "under 500 MB", peak < 500)
+			row("The program's memory at 500 nodes", "", fmt.Sprintf("%d MB", peak), "under 300 MB", peak < 300)
 		}
 		return err
 	})
