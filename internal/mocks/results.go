@@ -11,16 +11,16 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/keelson/keelson/internal/shell"
 )
 
 // This file limits a step's results to those that its script can print. It reads the script and never runs it:
 // from the function that the step calls, it follows the calls to each `result NAME`.
 
 var (
-	packedCode    = regexp.MustCompile(`(?m)^code=\$\(base64 -d <<<(\S+)`)
-	functionStart = regexp.MustCompile(`(?m)^(\w+)\(\) *[{(]`)
+	packedCode     = regexp.MustCompile(`(?m)^code=\$\(base64 -d <<<(\S+)`)
+	keptLibrary    = regexp.MustCompile(`(?m)^KEPT=(\S+)$`)
+	carriedLibrary = regexp.MustCompile(`(?m)^LIBRARY=(\S+)$`)
+	functionStart  = regexp.MustCompile(`(?m)^(\w+)\(\) *[{(]`)
 	// quotedText matches a string in double quotes that runs no command, such as a message.
 	quotedText = regexp.MustCompile(`(?m)(^|\s)"(?:[^"$\n]|\$[^("\n])*"`)
 	shellWord  = regexp.MustCompile(`[\w-]+`)
@@ -42,11 +42,10 @@ type script map[string]string
 
 // scriptOf returns the code that a step's standard input carries, or loads from a library on the host.
 func scriptOf(stdin string) (script, error) {
-	values := shell.Assignments(stdin)
-	if library := values["KEPT"]; library != "" {
-		code, ok := scripts.Load(library)
+	if library := keptLibrary.FindStringSubmatch(stdin); library != nil {
+		code, ok := scripts.Load(library[1])
 		if !ok {
-			return nil, fmt.Errorf("it loads %s, which no step has left on a host", library)
+			return nil, fmt.Errorf("it loads %s, which no step has left on a host", library[1])
 		}
 		return code.(script), nil
 	}
@@ -63,8 +62,8 @@ func scriptOf(stdin string) (script, error) {
 		code = splitFunctions(text)
 		scripts.Store(match[1], code)
 	}
-	if library := values["LIBRARY"]; library != "" {
-		scripts.Store(library, code)
+	if library := carriedLibrary.FindStringSubmatch(stdin); library != nil {
+		scripts.Store(library[1], code)
 	}
 	return code.(script), nil
 }

@@ -66,7 +66,7 @@ func TestFaultyAddonsAreRefused(t *testing.T) {
 	for entries, wanted := range map[string]string{
 		"a: {}":                                                 "addons.a: has nothing to deploy",
 		"A_b: {" + repository + "}":                             `"A_b" cannot be a name`,
-		"a: {manifest: a.yaml}":                                 "name a file under the key for one",
+		"a: {manifest: a.yaml}":                                 "name goes under file",
 		"a: {file: https://a.example/a}":                        "download it into the project",
 		"a: {file: missing.yaml}":                               `addons.a.file: "missing.yaml" is not a file`,
 		"a: {chart: {source: jetstack/cert-manager}}":           "is neither a chart's archive nor a folder",
@@ -85,7 +85,7 @@ func TestFaultyAddonsAreRefused(t *testing.T) {
 		"a: {manifest: " + configMap + "}, b: {namespace: default, manifest: " + configMap + "}":                      "makes the ConfigMap default/a, and so does keelson:addons.a",
 		`a: {namespace: argocd, manifest: "{apiVersion: argoproj.io/v1, kind: Application, metadata: {name: root}}"}`: "and so does keelson:argocd.apps.root",
 	} {
-		_, faults := verdictOn(t, withAddons(entries))
+		_, faults := faultsOf(t, withAddons(entries))
 		require.Len(t, faults, 1, entries)
 		assert.Contains(t, faults[0], wanted)
 		assert.NotContains(t, faults[0], "hunter2")
@@ -96,8 +96,8 @@ func TestAFaultyManifestIsRefusedWithoutItsText(t *testing.T) {
 	const head = "apiVersion: v1\nkind: Secret\n"
 	for text, wanted := range map[string]string{
 		"# nothing":                                             "holds no object",
-		head + "data: hunter2: a":                               "is not a manifest near line 3",
-		head + "data:\n\ta: hunter2":                            "at line 4: this line is indented with a tab",
+		head + "data: hunter2: a":                               "is not a valid manifest: line 3: mapping values are not allowed in this context",
+		head + "data:\n\ta: hunter2":                            "line 4: found character that cannot start any token",
 		"kind: Secret\na: hunter2":                              "lacks a valid apiVersion",
 		"apiVersion: v1\na: hunter2":                            "lacks a valid kind",
 		head + "metadata: {name: 5}":                            "this Secret lacks a valid metadata.name",
@@ -140,7 +140,7 @@ func TestValuesInAnotherShapeGetAWarning(t *testing.T) {
 		plainStack + "    values: {server.replicas: 2}":                                              "is one key with dots in it",
 		withAddons("dns: {" + repository + ", values: {global: {}, dns: {}}}"):                       "addons.dns.values.dns: looks like a level that wraps",
 		withAddons("dns: {" + repository + ", valuesFile: wrapped.yaml}"):                            "addons.dns.valuesFile.dns: looks like a level that wraps",
-		withAddons(`a: {manifest: "{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {}}"}`): "holds a Secret that is typed in the clear",
+		withAddons(`a: {manifest: "{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {}}"}`): "holds a Secret that is not encrypted",
 	} {
 		warnings := warningsOn(t, text)
 		require.Len(t, warnings, 1, text)
@@ -201,7 +201,7 @@ func TestFaultyRootAppsAreRefused(t *testing.T) {
 		"path: a, manifest: " + configMap:            "has a manifest beside other keys",
 		"manifestFile: missing.yaml":                 "apps.b.manifestFile",
 	} {
-		_, faults := verdictOn(t, plainStack+"      b: {"+keys+"}\n")
+		_, faults := faultsOf(t, plainStack+"      b: {"+keys+"}\n")
 		require.Len(t, faults, 1, keys)
 		assert.Contains(t, faults[0], wanted)
 	}

@@ -23,7 +23,7 @@ func TestBadAdminRangesAreNamed(t *testing.T) {
 
 		strings.Repeat("10.0.0.0/24, ", 101): `101 ranges are too many`,
 	} {
-		_, faults := verdictOn(t, stackWithHost("{adminCidrs: ["+ranges+"]}", ""))
+		_, faults := faultsOf(t, stackWithHost("{adminCidrs: ["+ranges+"]}", ""))
 		assert.Contains(t, strings.Join(faults, "\n"), want)
 	}
 }

@@ -11,11 +11,11 @@ func (k *K3s) checkToken(c *checker) {
 		return
 	}
 	if _, err := k3stoken.ParseServer(string(k.Token)); err != nil {
-		c.fault(keyPath("k3s", "token"), "%v", err)
+		c.Fault(keyPath("k3s", "token"), "%v", err)
 	}
 }
 
-// checkAdoption asks for the token only where no server is the stack's own. Adopting one more node needs none.
+// checkAdoption requires the token only if all servers are adopted. Otherwise the stack has it already.
 func (cfg *Config) checkAdoption(c *checker) {
 	servers := cfg.Servers()
 	if len(servers) > 0 && !slices.ContainsFunc(servers, func(n Node) bool { return !n.Adopt }) {

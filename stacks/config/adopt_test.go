@@ -15,12 +15,12 @@ func TestTheKeysOfAnAdoption(t *testing.T) {
 		fmt.Sprintf(adopting, `, token: "K10::node:hunter2"`, "server"): {"2: keelson:k3s.token: is an agent token; use the whole of /var/lib/rancher/k3s/server/token on a server"},
 		fmt.Sprintf(adopting, "", "server"): {"2: keelson:k3s.token: is missing; adopting a cluster takes the content of /var/lib/rancher/k3s/server/token; " +
 			"set it with `pulumi config set --secret --path keelson:k3s.token`"},
-		plainStackWith(t, "count: 2", "count: 2\n      adopt: true"): {"16: keelson:nodes.worker.adopt: applies only to an existing machine; take it out"},
+		plainStackWith(t, "count: 2", "count: 2\n      adopt: true"): {"16: keelson:nodes.worker.adopt: applies only to an existing host; remove it"},
 		plainStackWith(t, "    server:", "    a.example:"): {
 			`10: keelson:nodes["a.example"]: "a.example" cannot be a name; use lower-case letters, digits and '-', such as "a-example"`,
 		},
 	} {
-		_, faults := verdictOn(t, text)
+		_, faults := faultsOf(t, text)
 		assert.Equal(t, want, faults, text)
 	}
 }

@@ -22,7 +22,7 @@ func TestBytesThatPulumiWouldChangeAreRefused(t *testing.T) {
 			"argocd.values.a[0]":               plainStack + "    values: {a: [" + binary + "]}",
 			"argocd.repositories.git.password": plainStack + "    repositories: {git: {password: " + binary + "}}",
 		} {
-			_, faults := verdictOn(t, text)
+			_, faults := faultsOf(t, text)
 			require.Len(t, faults, 1, text)
 			assert.Contains(t, faults[0], key+": holds bytes that are not UTF-8 text")
 		}
@@ -40,7 +40,7 @@ func TestBinaryDataIsDecoded(t *testing.T) {
 		"binaryData: {a/b: AA==}":             "cannot be a secret's key",
 		"binaryData: {a: AA==}, data: {a: b}": `has the key "a", and so has data`,
 	} {
-		_, faults := verdictOn(t, withSecret(entries))
+		_, faults := faultsOf(t, withSecret(entries))
 		require.Len(t, faults, 1, entries)
 		assert.Contains(t, faults[0], wanted)
 		assert.NotContains(t, faults[0], "hunter2")
@@ -81,14 +81,17 @@ server: {<<: *base, replicas: 1, args: [a], 80: off, gone: null}
 
 func TestFaultyValuesFileIsRefused(t *testing.T) {
 	for content, wanted := range map[string]string{
-		"a: b\nc: hunter2: d": "is not a file of Helm values near line 2",
-		"hunter2":             "is not a file of Helm values",
-		"a: hunter2\na: b":    "each key once",
-		"a:\n\tb: c":          "at line 2: this line is indented with a tab",
-		"a: .inf":             "is not a file of Helm values",
-		"a: !!binary /w==":    "at line 1: Helm takes no binary value",
-		"a: b\n---\nc: d":     "a second YAML document",
-		"a: &a [*a]":          "nested over 64 deep",
+		"a: b\nc: hunter2: d":        "is not a valid file of Helm values: line 2: mapping values are not allowed in this context",
+		"hunter2":                    "line 1: cannot unmarshal !!str *** into map",
+		"a: hunter2\na: b":           `line 2: mapping key "a" already defined at line 1`,
+		"a: {{ hunter2 }}":           "invalid map key: ***",
+		"a: *hunter2":                "unknown anchor *** referenced",
+		"a: !!int |\n  a\n  hunter2": "cannot decode !!str *** as a !!int",
+		"a:\n\tb: c":                 "line 2: found character that cannot start any token; the usual causes are a tab",
+		"a: .inf":                    "unsupported value: +Inf",
+		"a: !!binary /w==":           "line 1: Helm takes no binary value",
+		"a: b\n---\nc: d":            "a second YAML document",
+		"a: &a [*a]":                 "nested over 64 deep",
 		strings.Repeat("#", int(MaxValuesFileSize+1)): "is larger than 1MiB",
 	} {
 		_, report := loadWithValuesFile(t, namesValuesFile, content)
@@ -104,7 +107,7 @@ func TestFaultyValuesFileIsRefused(t *testing.T) {
 
 func TestASecretWithoutItsValueIsRefused(t *testing.T) {
 	for wanted, entries := range map[string]string{"argocd.secrets.db.data: is missing": "type: Opaque", "argocd.secrets.db.data.token: is empty": `data: {token: ""}`} {
-		_, faults := verdictOn(t, withSecret(entries))
+		_, faults := faultsOf(t, withSecret(entries))
 		require.Len(t, faults, 1)
 		assert.Contains(t, faults[0], wanted)
 	}

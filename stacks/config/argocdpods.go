@@ -6,14 +6,15 @@ import (
 	"strings"
 
 	"github.com/keelson/keelson/internal/sorted"
+	"github.com/keelson/keelson/stacks/config/internal/decode"
 )
 
-// This file finds what would keep Argo CD's pods from running. The stack file is not all there is to a cluster: a network plugin
-// may have been installed by hand, a node joined by hand, and a running pod outlasts a new taint. So these findings are no faults.
+// This file finds what would keep Argo CD's pods from running. Its findings are only warnings, as a cluster can have more than the
+// stack file shows: a network plugin or a node that was added by hand, or a pod that was running before a taint was set.
 
 func (cfg *Config) checkPods(c *checker) {
-	// A faulty or encrypted value may be the very one that lets the pods run.
-	if len(c.found.Faults) > 0 || c.isUnknown("addons") || c.isUnknown(keyPath("argocd", "values")) {
+	// A faulty or encrypted value may be the one that lets the pods run.
+	if c.HasFaults() || c.IsUnknown("addons") || c.IsUnknown(keyPath("argocd", "values")) {
 		return
 	}
 	cfg.checkNetworkPolicy(c)
@@ -21,36 +22,31 @@ func (cfg *Config) checkPods(c *checker) {
 		return
 	}
 	cfg.checkClusterParts(c)
-	if !slices.Contains(valuesUnder(cfg.ArgoCD.Values, "tolerations", "nodeSelector"), any(sealed)) {
+	if !slices.Contains(valuesUnder(cfg.ArgoCD.Values, "tolerations", "nodeSelector"), any(decode.EncryptedPlaceholder)) {
 		cfg.checkPlacement(c)
 	}
 }
 
-func (c *checker) noPods(at path, format string, args ...any) {
-	c.warn(at, format, args...)
-	c.found.Warnings[len(c.found.Warnings)-1].StopsNewCluster = true
-}
-
-// onAllServers reports whether every server has a setting with that value, or with that item.
+// onAllServers reports whether a setting has that value, or lists it, on every server.
 func (cfg *Config) onAllServers(flag, value string) bool {
 	return !slices.ContainsFunc(cfg.Servers(), func(server Node) bool {
 		return !slices.ContainsFunc(cfg.nodeSetting(server, flag), func(item string) bool { return strings.EqualFold(item, value) })
 	})
 }
 
-// HasFlannel reports whether K3s brings the pod network.
+// HasFlannel reports whether K3s provides the pod network.
 func (cfg *Config) HasFlannel() bool { return !cfg.onAllServers("flannel-backend", "none") }
 
 func (cfg *Config) checkNetworkPolicy(c *checker) {
 	const flag = "disable-network-policy"
 	server := cfg.Servers()[0]
 	if !cfg.HasFlannel() && cfg.nodeSetting(server, flag) == nil {
-		c.warn(settingPath(server, "flannel-backend"), "is none, but K3s's network policy controller is on, which would enforce policies beside your plugin, "+
+		c.Warn(settingPath(server, "flannel-backend"), "is none, but K3s's network policy controller is on, which would enforce policies beside your plugin, "+
 			"and stops K3s on a node that has no network for 15 minutes; before the first up, set %s: true in k3s.serverConfig", flag)
 	}
 }
 
-// deploysMore reports whether the file may bring what K3s is told to leave out: by an add-on, a manifest for K3s, or a command.
+// deploysMore reports whether the file may replace a disabled part of K3s: by an add-on, an auto-deployed manifest, or a command.
 func (cfg *Config) deploysMore() bool {
 	for _, n := range cfg.Nodes {
 		host := cfg.HostOf(n)
@@ -70,7 +66,7 @@ func (cfg *Config) checkClusterParts(c *checker) {
 	server := cfg.Servers()[0]
 	for _, flag := range []string{"disable-controller-manager", "disable-scheduler"} {
 		if cfg.onAllServers(flag, "true") {
-			c.noPods(settingPath(server, flag), "is true on every server, so Argo CD would get no pod; leave it out on at least one")
+			c.WarnStopsNewCluster(settingPath(server, flag), "is true on every server, so Argo CD would get no pod; remove it from at least one")
 		}
 	}
 	if cfg.deploysMore() {
@@ -79,18 +75,18 @@ func (cfg *Config) checkClusterParts(c *checker) {
 	hasHostNetwork := slices.Contains(valuesUnder(cfg.ArgoCD.Values, "hostNetwork"), any(true))
 	switch {
 	case !cfg.HasFlannel() && !hasHostNetwork:
-		c.noPods(settingPath(server, "flannel-backend"), "is none and nothing in the file brings another network plugin, so no node would be Ready "+
+		c.WarnStopsNewCluster(settingPath(server, "flannel-backend"), "is none and nothing in the file brings another network plugin, so no node would be Ready "+
 			"and Argo CD would get no pod; list the plugin under %s:addons, which come before Argo CD", Namespace)
 	case cfg.onAllServers("disable-kube-proxy", "true") && !hasHostNetwork:
-		c.noPods(settingPath(server, "disable-kube-proxy"), "is true and nothing in the file replaces kube-proxy, so Argo CD's pods could not "+
+		c.WarnStopsNewCluster(settingPath(server, "disable-kube-proxy"), "is true and nothing in the file replaces kube-proxy, so Argo CD's pods could not "+
 			"reach the Kubernetes API; list its replacement under %s:addons, or remove the key", Namespace)
 	case cfg.onAllServers("disable", "coredns"):
-		c.warn(settingPath(server, "disable"), "lists coredns and nothing in the file replaces it, so Argo CD would find neither its own parts nor Git; "+
+		c.Warn(settingPath(server, "disable"), "lists coredns and nothing in the file replaces it, so Argo CD would find neither its own parts nor Git; "+
 			"list a DNS server under %s:addons", Namespace)
 	}
 }
 
-// valuesUnder returns all that stands under one of the keys, at any depth. Each of a chart's parts has its own.
+// valuesUnder returns the values of the given keys at any depth, as each component of a chart has its own.
 func valuesUnder(values map[string]any, keys ...string) (found []any) {
 	for _, key := range sorted.Keys(values) {
 		section, _ := values[key].(map[string]any)
@@ -103,7 +99,7 @@ func valuesUnder(values map[string]any, keys ...string) (found []any) {
 	return found
 }
 
-// checkPlacement asks for one node whose taints some part of the chart tolerates, and that has the labels which all parts ask for.
+// checkPlacement warns unless some node has the labels of global.nodeSelector, and only taints that some component of the chart tolerates.
 func (cfg *Config) checkPlacement(c *checker) {
 	var obstacles []string
 	for _, n := range cfg.Nodes {
@@ -116,7 +112,7 @@ func (cfg *Config) checkPlacement(c *checker) {
 	if len(obstacles) > 3 {
 		obstacles = append(obstacles[:3], "and so on")
 	}
-	c.noPods("argocd", "would get no pod, as no node can take one (%s); add a node that can, "+
+	c.WarnStopsNewCluster("argocd", "would get no pod, as no node can take one (%s); add a node that can, "+
 		"or set global.tolerations and global.nodeSelector under argocd.values to fit one", strings.Join(obstacles, ", "))
 }
 
@@ -133,16 +129,21 @@ func (cfg *Config) obstacleOn(n Node) string {
 	selector, _ := global["nodeSelector"].(map[string]any)
 	for _, key := range sorted.Keys(selector) {
 		// Kubernetes and K3s label nodes too, and so may an add-on.
-		isOthers := strings.Contains(key, "kubernetes.io/") || strings.Contains(key, "k3s.io/") || cfg.deploysMore()
+		othersMaySet := strings.Contains(key, "kubernetes.io/") || strings.Contains(key, "k3s.io/") || cfg.deploysMore()
 		label, isSet := n.Labels[key]
-		if wanted := selector[key]; (isSet || !isOthers) && wanted != nil && wanted != sealed && (!isSet || label != fmt.Sprint(wanted)) {
+		wanted := selector[key]
+		if wanted == nil || wanted == decode.EncryptedPlaceholder || !isSet && othersMaySet {
+			continue
+		}
+		if !isSet || label != fmt.Sprint(wanted) {
 			return "lacks the label " + key + " of global.nodeSelector"
 		}
 	}
 	return ""
 }
 
-// lastingTaints leaves out those that only ask, and those that a network plugin or a cloud controller takes off once it runs.
+// lastingTaints returns the taints that keep pods off a node for good. It omits PreferNoSchedule, and those that a CNI plugin or cloud
+// controller removes.
 func (cfg *Config) lastingTaints(n Node) (taints []Taint) {
 	for _, taint := range n.Taints {
 		isForStart := strings.Contains(string(taint), "not-ready") || strings.Contains(string(taint), "uninitialized")
@@ -174,7 +175,7 @@ func isTolerated(taint Taint, lists []any) bool {
 				if toleration[field] != nil {
 					text = fmt.Sprint(toleration[field])
 				}
-				return text == sealed || slices.Contains(choices, text)
+				return text == decode.EncryptedPlaceholder || slices.Contains(choices, text)
 			}
 			if has("effect", "", effect) && (has("operator", "Exists") && has("key", "", key) || has("key", key) && has("value", value)) {
 				return true

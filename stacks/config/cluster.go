@@ -11,7 +11,7 @@ import (
 // maxServers is where etcd's own guidance ends: more members only slow it down.
 const maxServers = 7
 
-// checkCluster holds the nodes against each other.
+// checkCluster applies the rules that involve several nodes.
 func (cfg *Config) checkCluster(c *checker) {
 	cfg.checkServers(c)
 	cfg.checkSharedSettings(c)
@@ -28,33 +28,33 @@ func (cfg *Config) checkCluster(c *checker) {
 	}
 
 	if room := 1 << (24 - cfg.K3s.PodCIDR.Bits()); len(cfg.Nodes) > room {
-		c.warn(keyPath("k3s", "podCidr"), "%s has a /24 for only %d of the %d nodes, and the rest will not run pods; use a wider range",
+		c.Warn(keyPath("k3s", "podCidr"), "%s has a /24 for only %d of the %d nodes, and the rest will not run pods; use a wider range",
 			cfg.K3s.PodCIDR, room, len(cfg.Nodes))
 	}
 }
 
 func (cfg *Config) checkServers(c *checker) {
-	if slices.ContainsFunc(cfg.Nodes, func(n Node) bool { return c.isUnknown(n.at("role")) || c.isUnknown(n.at("count")) }) {
+	if slices.ContainsFunc(cfg.Nodes, func(n Node) bool { return c.IsUnknown(n.at("role")) || c.IsUnknown(n.at("count")) }) {
 		return
 	}
 	servers := cfg.Servers()
 	if len(servers) == 0 {
-		c.conflict("nodes", "no node is a server; give one role: server")
+		c.Conflict("nodes", "no node is a server; give one role: server")
 		return
 	}
 	if !slices.ContainsFunc(servers, func(n Node) bool { return !n.Offline }) {
-		c.fault(servers[0].at("offline"), "is true, and so every server is offline; remove that key; "+
+		c.Fault(servers[0].at("offline"), "is true, and so every server is offline; remove that key; "+
 			"to rebuild from a snapshot, raise generation and set k3s.restore")
 	}
 	at := path("nodes")
 	if last := servers[len(servers)-1]; last.pool != keyPath("nodes", last.Name) {
-		at = last.pool.key("count")
+		at = last.pool.Key("count")
 	}
 	switch count := len(servers); {
 	case count > maxServers:
-		c.conflict(at, "%d servers are too many for etcd; use a count of at most %d and make the rest agents", count, maxServers)
+		c.Conflict(at, "%d servers are too many for etcd; use a count of at most %d and make the rest agents", count, maxServers)
 	case count%2 == 0:
-		c.conflict(at, "%d servers survive no more failures than %d, and etcd needs a majority; use an odd count, such as %[2]d or %d",
+		c.Conflict(at, "%d servers survive no more failures than %d, and etcd needs a majority; use an odd count, such as %[2]d or %d",
 			count, count-1, count+1)
 	}
 }
@@ -63,7 +63,7 @@ func (cfg *Config) checkDuplicates(c *checker) {
 	owners := map[string]string{}
 	claim := func(n *Node, at path, what, value string) {
 		if owner, taken := owners[what+" "+value]; taken {
-			c.fault(at, "%s gets the %s %s, which %s has too; give each node its own", n.Name, what, value, owner)
+			c.Fault(at, "%s gets the %s %s, which %s has too; give each node its own", n.Name, what, value, owner)
 		}
 		owners[what+" "+value] = n.Name
 	}
@@ -71,7 +71,7 @@ func (cfg *Config) checkDuplicates(c *checker) {
 	for i := range machines {
 		n := &machines[i]
 		if i > 0 && machines[i-1].Name == n.Name {
-			c.conflict(n.pool, "makes a node called %q, and so does %s; rename one", n.Name, machines[i-1].pool)
+			c.Conflict(n.pool, "makes a node called %q, and so does %s; rename one", n.Name, machines[i-1].pool)
 			continue
 		}
 		if n.Address.IP.IsValid() {
@@ -110,7 +110,7 @@ func (cfg *Config) checkMix(c *checker) {
 	if slices.Contains(used, string(ProviderOCI)) {
 		// Existing nodes may be in an account's network, which the section checks.
 		if len(used) > 2 || used[0] != string(ProviderExisting) {
-			c.conflict("nodes", "mixes %s, but only Oracle's own machines reach the private addresses there; use separate stacks", mix)
+			c.Conflict("nodes", "mixes %s, but only Oracle's own machines reach the private addresses there; use separate stacks", mix)
 		}
 		return
 	}
@@ -122,23 +122,23 @@ func (cfg *Config) checkMix(c *checker) {
 
 func (cfg *Config) checkLibvirtInMix(c *checker, mix string) {
 	at := keyPath("libvirt", "network")
-	if cfg.Libvirt == nil || c.isUnknown(at.key("bridge")) || c.isUnknown(at.key("name")) {
+	if cfg.Libvirt == nil || c.IsUnknown(at.Key("bridge")) || c.IsUnknown(at.Key("name")) {
 		return
 	}
 	network := cfg.Libvirt.Network
 	switch {
 	case network.IsOwn() || network.Name == "default":
-		c.conflict("nodes", "mixes %s, but no other machine reaches libvirt guests behind NAT; set libvirt.network.bridge", mix)
+		c.Conflict("nodes", "mixes %s, but no other machine reaches libvirt guests behind NAT; set libvirt.network.bridge", mix)
 	case network.Name != "":
-		c.warn(at.key("name"), "the other providers' nodes reach guests on %q only if it is routed or bridged; behind NAT they cannot join", network.Name)
+		c.Warn(at.Key("name"), "the other providers' nodes reach guests on %q only if it is routed or bridged; behind NAT they cannot join", network.Name)
 	}
 	if cfg.Proxmox != nil && cfg.Proxmox.Network.FirewallGroup != "" &&
 		slices.ContainsFunc(cfg.NodesOn(ProviderLibvirt), func(n Node) bool { return !n.Address.IP.IsValid() }) {
-		c.require(at.key("cidr"), network.CIDR.IsValid(), "the Proxmox guests' firewall lets libvirt guests without a fixed address in by their range")
+		c.require(at.Key("cidr"), network.CIDR.IsValid(), "the Proxmox guests' firewall lets libvirt guests without a fixed address in by their range")
 	}
 }
 
-// checkExistingInMix looks for hosts that seem to be somewhere else than the guests. Only their owner knows of a route or a VPN.
+// checkExistingInMix warns of existing hosts that seem to be at another site than the guests. The file does not show routes or VPNs.
 func (cfg *Config) checkExistingInMix(c *checker) {
 	var lans []netip.Prefix
 	if cfg.Proxmox != nil {
@@ -152,15 +152,15 @@ func (cfg *Config) checkExistingInMix(c *checker) {
 		address := n.Address.IP
 		isElsewhere := address.IsValid() && !slices.ContainsFunc(lans, func(lan netip.Prefix) bool { return lan.Contains(address) })
 		if guestsArePrivate && isElsewhere && (n.PublicAddress.IsValid() || !address.IsPrivate()) {
-			c.warn(n.at("address"), "%s seems to be at another site than the guests; they must reach each other's addresses without NAT, "+
+			c.Warn(n.at("address"), "%s seems to be at another site than the guests; they must reach each other's addresses without NAT, "+
 				"by a route or a VPN, or pods there cannot talk to the others", address)
 		}
 	}
 }
 
-// checkAPIReachable refuses add-ons and Argo CD where Pulumi's Kubernetes provider, which cannot use SSH, has no way to the API.
+// checkAPIReachable refuses add-ons and Argo CD if Pulumi's Kubernetes provider, which cannot tunnel through SSH, cannot reach the API.
 func (cfg *Config) checkAPIReachable(c *checker) {
-	hasRoute := c.given(keyPath("k3s", "proxyUrl"), cfg.K3s.ProxyURL != "") || c.given(keyPath("k3s", "apiHost"), cfg.K3s.APIHost != "")
+	hasRoute := c.Given(keyPath("k3s", "proxyUrl"), cfg.K3s.ProxyURL != "") || c.Given(keyPath("k3s", "apiHost"), cfg.K3s.APIHost != "")
 	if cfg.apiUser() == "" || hasRoute {
 		return
 	}
@@ -168,9 +168,9 @@ func (cfg *Config) checkAPIReachable(c *checker) {
 	for _, n := range cfg.Servers() {
 		switch {
 		case n.Provider == ProviderLibvirt && cfg.Libvirt != nil && cfg.Libvirt.IsRemote() && cfg.Libvirt.Network.IsOwn():
-			c.conflict(cfg.apiUser(), "needs the Kubernetes API, which is behind the NAT of a remote hypervisor; %s", remedy)
+			c.Conflict(cfg.apiUser(), "needs the Kubernetes API, which is behind the NAT of a remote hypervisor; %s", remedy)
 		case cfg.SSH.Bastion != nil && n.Provider != ProviderOCI && (!n.PublicAddress.IsValid() || cfg.K3s.VIP.IsValid()):
-			c.conflict(cfg.apiUser(), "needs the Kubernetes API, which cannot be reached through ssh.bastion; %s", remedy)
+			c.Conflict(cfg.apiUser(), "needs the Kubernetes API, which cannot be reached through ssh.bastion; %s", remedy)
 		}
 	}
 }

@@ -6,41 +6,42 @@ import (
 	"regexp"
 
 	"github.com/keelson/keelson/internal/sorted"
+	"github.com/keelson/keelson/stacks/config/internal/decode"
 )
 
 // Namespace prefixes every key of a stack file, whatever the Pulumi project is called.
-const Namespace = "keelson"
+const Namespace = decode.Namespace
 
 //go:generate go run ./internal/reference
 
 // Config is a stack file with its defaults filled in.
 type Config struct {
-	// Name goes into the names of machines and their MAC addresses. Default: the stack's name.
+	// Name is the cluster's name. Machine names and default MAC addresses are derived from it. Default: the stack's name.
 	Name string `json:"name"`
-	// Protect guards data disks, reserved IPs and a cluster's only server against deletion and replacement. Default: true.
+	// Protect blocks the deletion and replacement of data disks, reserved IPs and a cluster's only server. Default: true.
 	Protect bool `json:"protect"`
-	// SSH says how to log in to the nodes.
+	// SSH holds the login to the nodes.
 	SSH SSH `json:"ssh"`
-	// Host is what every node's system gets before K3s starts.
+	// Host holds the operating system settings of every node, which are applied before K3s starts.
 	Host Host `json:"host"`
-	// K3s holds the cluster's own settings. A stack needs it unless all its nodes have role: none.
+	// K3s holds the K3s version and the cluster-wide settings. A stack needs it unless all its nodes have role: none.
 	K3s K3s `json:"k3s"`
-	// Libvirt describes a hypervisor that nodes are created on.
+	// Libvirt describes a libvirt hypervisor to create nodes on.
 	Libvirt *Libvirt `json:"libvirt"`
-	// OCI describes the Oracle Cloud accounts that nodes are created in.
+	// OCI describes the Oracle Cloud accounts to create nodes in.
 	OCI *OCI `json:"oci"`
-	// Proxmox describes a Proxmox VE cluster that nodes are created on.
+	// Proxmox describes a Proxmox VE cluster to create nodes on.
 	Proxmox *Proxmox `json:"proxmox"`
 	// NetBox allocates the addresses of nodes on Proxmox VE and on a libvirt bridge.
 	NetBox *NetBox `json:"netbox"`
-	// Pools are the cluster's machines by name, each entry one node or a pool of them. Required.
+	// Pools are the machines, by name. Each entry is one node or, with a count, a pool of like nodes. Required.
 	Pools map[string]Pool `json:"nodes"`
-	// Addons are deployed after K3s and before Argo CD, by name. A network plugin goes here.
+	// Addons are Helm charts and manifests to deploy after K3s and before Argo CD, by name. A CNI plugin goes here.
 	Addons map[string]Addon `json:"addons"`
-	// ArgoCD hands the cluster to Git. Without it the job ends at K3s.
+	// ArgoCD installs Argo CD and points it at your Git repository. Without this section, Keelson stops after K3s and the add-ons.
 	ArgoCD *ArgoCD `json:"argocd"`
 
-	// Nodes are what the pools expand to, sorted by name. Those with role: none are PlainMachines instead.
+	// Nodes are the expanded pools, sorted by name. Those with role: none are in PlainMachines instead.
 	Nodes         []Node `json:"-"`
 	PlainMachines []Node `json:"-"`
 	// ProjectFiles are the other files that were read, sorted by key.
@@ -55,16 +56,38 @@ func Load(source Source) (*Config, Report) {
 		source.Getenv = func(string) string { return "" }
 	}
 	c := newChecker(source)
-	tree := c.readSource(source)
+	// The file only adds lines and spellings to the values, which Pulumi has read already.
+	file, _ := decode.ParseStackFile(source.File, sectionNames())
+	tree := c.ReadValues(source.Values, source.SecretKeys, file)
 	if tree == nil {
-		return nil, c.report()
+		return nil, c.Report()
+	}
+	if len(tree) == 0 {
+		report := c.Report()
+		report.Faults = append(report.Faults, Finding{File: source.FileName, Message: noSettings})
+		return nil, report
 	}
 	cfg := &Config{Protect: true}
-	c.decode("", tree, cfg)
+	c.Decode(tree, cfg)
+	cfg.check(c, source, tree)
+	if c.HasFaults() {
+		return nil, c.Report()
+	}
 
+	cfg.encryptedTexts = c.EncryptedTexts()
+	for _, at := range sorted.Keys(c.projectFiles) {
+		cfg.ProjectFiles = append(cfg.ProjectFiles, ProjectFile{Key: at.String(), Path: c.projectFiles[at]})
+	}
+	return cfg, c.Report()
+}
+
+const noSettings = `there are no settings; under "config:", write at least ` + Namespace + ":k3s and " + Namespace + ":nodes"
+
+// check fills in defaults and validates: first each section, then each node, then the cluster as a whole.
+func (cfg *Config) check(c *checker, source Source, tree map[string]any) {
 	cfg.Name = cmp.Or(cfg.Name, source.Stack)
 	if !clusterName.MatchString(cfg.Name) {
-		c.fault("name", "%q cannot go into machine names; set this key to at most 100 letters, digits, '.', '_' and '-'", cfg.Name)
+		c.Fault("name", "%q cannot go into machine names; set this key to at most 100 letters, digits, '.', '_' and '-'", cfg.Name)
 	}
 	cfg.SSH.check(c)
 	cfg.Host.check(c, locator(keyPath).below("host"))
@@ -96,16 +119,6 @@ func Load(source Source) (*Config, Report) {
 		cfg.checkPods(c)
 		cfg.checkDrill(c)
 	}
-
-	report := c.report()
-	if len(report.Faults) > 0 {
-		return nil, report
-	}
-	cfg.encryptedTexts = c.encryptedTexts
-	for _, at := range sorted.Keys(c.projectFiles) {
-		cfg.ProjectFiles = append(cfg.ProjectFiles, ProjectFile{Key: at.String(), Path: c.projectFiles[at]})
-	}
-	return cfg, report
 }
 
 // NodesOn returns the nodes of one provider, with its plain machines.

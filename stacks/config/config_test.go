@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/keelson/keelson/stacks/config/internal/decode"
 )
 
 // plainStack is what most tests edit. They name its lines by number.
@@ -45,8 +47,8 @@ func plainStackWith(t *testing.T, edits ...string) string {
 	return text
 }
 
-// verdictOn returns the config of a file's text, and its faults as "LINE: KEY: MESSAGE".
-func verdictOn(t *testing.T, text string) (*Config, []string) {
+// faultsOf returns the config of a file's text, and its faults as "LINE: KEY: MESSAGE".
+func faultsOf(t *testing.T, text string) (*Config, []string) {
 	t.Helper()
 	file := filepath.Join(t.TempDir(), "Pulumi.test.yaml")
 	require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
@@ -60,7 +62,7 @@ func verdictOn(t *testing.T, text string) (*Config, []string) {
 
 func configOf(t *testing.T, text string) *Config {
 	t.Helper()
-	cfg, faults := verdictOn(t, text)
+	cfg, faults := faultsOf(t, text)
 	require.Empty(t, faults, text)
 	return cfg
 }
@@ -68,9 +70,9 @@ func configOf(t *testing.T, text string) *Config {
 // engineSource is what the program gets of a file's text, which it may or may not find.
 func engineSource(t *testing.T, text string, findsFile bool) Source {
 	t.Helper()
-	file, err := parseFile([]byte(text))
+	file, err := decode.ParseStackFile([]byte(text), sectionNames())
 	require.NoError(t, err)
-	source := Source{Stack: "test", Values: file.values}
+	source := Source{Stack: "test", Values: file.Values}
 	if findsFile {
 		source.File, source.FileName = []byte(text), "Pulumi.test.yaml"
 	}
@@ -131,7 +133,7 @@ func TestRefusedStackFiles(t *testing.T) {
 	for _, file := range files {
 		content, err := os.ReadFile(file)
 		require.NoError(t, err)
-		cfg, faults := verdictOn(t, string(content))
+		cfg, faults := faultsOf(t, string(content))
 		assert.Nil(t, cfg, file)
 		first, _, _ := strings.Cut(strings.TrimPrefix(string(content), "# must name: "), "\n")
 		for word := range strings.SplitSeq(first, " | ") {
@@ -147,7 +149,7 @@ func TestRefusedStackFiles(t *testing.T) {
 func TestLibvirtURIComesFromTheEnvironmentOnlyByDefault(t *testing.T) {
 	t.Setenv("LIBVIRT_DEFAULT_URI", "qemu:///session")
 	assert.Equal(t, "qemu:///system", configOf(t, plainStack).Libvirt.URI)
-	_, faults := verdictOn(t, plainStackWith(t, "uri: qemu:///system", ""))
+	_, faults := faultsOf(t, plainStackWith(t, "uri: qemu:///system", ""))
 	assert.Equal(t, []string{`4: keelson:libvirt.uri: "qemu:///session" (from LIBVIRT_DEFAULT_URI) is not supported; ` +
 		"write qemu:///system or qemu+ssh://[user@]host[:port]/system"}, faults)
 }
@@ -168,7 +170,7 @@ func TestCredentialInTheClearGetsAWarning(t *testing.T) {
 	const secrets = "    secrets: {db: {namespace: default, data: {a.b: hunter2, sealed: {secure: v1:abc}}}}\n    apps:"
 	cfg, report := Load(engineSource(t, plainStackWith(t, "    apps:", secrets), true))
 	assert.Equal(t, Report{Warnings: []Finding{{File: "Pulumi.test.yaml", Line: 19, Key: `keelson:argocd.secrets.db.data["a.b"]`,
-		Message: `this credential is typed in the clear; encrypt it with: pulumi config set --secret --path 'keelson:argocd.secrets.db.data["a.b"]'`}}}, report)
+		Message: `this credential is not encrypted; encrypt it with: pulumi config set --secret --path 'keelson:argocd.secrets.db.data["a.b"]'`}}}, report)
 	assert.Equal(t, "hunter2", string(cfg.ArgoCD.Secrets["db"].Data["a.b"]))
 }
 
@@ -180,11 +182,14 @@ func TestNoFaultShowsACredential(t *testing.T) {
 		"keelson:ssh: {privateKey: [hunter2]}",
 		"keelson:ssh: {privateKey: “hunter2”}",
 		"keelson:ssh: {privateKey: *hunter2}",
+		"keelson:ssh: {privateKey: {{ hunter2 }}}",
+		"keelson:ssh: {privateKey: {[hunter2]: a}}",
+		`keelson:ssh: {privateKey: !!int "a\nhunter2"}`,
 		"keelson:ssh: {privateKey: !!int hunter2}",
 		"keelson:ssh: {publicKeys: hunter2}",
 		"keelson:ssh: {bastion: {host: 'ops:hunter2@gate'}}",
 	} {
-		_, faults := verdictOn(t, plainStack+"  "+line)
+		_, faults := faultsOf(t, plainStack+"  "+line)
 		require.NotEmpty(t, faults, line)
 		assert.NotContains(t, strings.Join(faults, "\n"), "hunter2")
 	}
@@ -196,7 +201,7 @@ func TestNoFaultShowsACredential(t *testing.T) {
 		{"/images/debian.qcow2", "https://ops:hunter2@example.com/debian.qcow2.xz"},
 		{"/images/debian.qcow2", "ops:hunter2@example.com/debian.qcow2.xz"},
 	} {
-		_, faults := verdictOn(t, plainStackWith(t, edit...))
+		_, faults := faultsOf(t, plainStackWith(t, edit...))
 		require.NotEmpty(t, faults, edit)
 		assert.NotContains(t, strings.Join(faults, "\n"), "hunter2")
 	}

@@ -31,14 +31,14 @@ func (n *Node) checkDataDir(c *checker) {
 		n.DataDir = ""
 		return
 	case !dataDirPath.MatchString(n.DataDir) || len(n.DataDir) > maxDataDirLength:
-		c.fault(at, "%q cannot be K3s's folder; write an absolute path of at most %d letters, digits, '.', '_' and '-', such as /mnt/ssd/k3s", n.DataDir, maxDataDirLength)
+		c.Fault(at, "%q cannot be K3s's folder; write an absolute path of at most %d letters, digits, '.', '_' and '-', such as /mnt/ssd/k3s", n.DataDir, maxDataDirLength)
 	case slices.Contains(systemFolders, n.DataDir) || slices.ContainsFunc(slices.Concat(systemTrees, volatileTrees, []string{"/var/lib/keelson"}), holdsIt):
-		c.fault(at, "%q belongs to the system or to K3s; use a folder of its own, such as /mnt/ssd/k3s", n.DataDir)
+		c.Fault(at, "%q belongs to the system or to K3s; use a folder of its own, such as /mnt/ssd/k3s", n.DataDir)
 	}
 	for _, name := range sorted.Keys(n.DataDisks) {
 		mount := n.DataDisks[name].Mount
 		if mount != n.DataDir && within(mount, n.DataDir) && mount != n.DataDir+"/storage" {
-			c.fault(at, "%q has disk %q mounted inside it, at %s; use a folder on that disk, such as %[3]s/k3s", n.DataDir, name, mount)
+			c.Fault(at, "%q has disk %q mounted inside it, at %s; use a folder on that disk, such as %[3]s/k3s", n.DataDir, name, mount)
 		}
 	}
 }

@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
-
 	"github.com/keelson/keelson/internal/sorted"
+	"github.com/keelson/keelson/stacks/config/internal/decode"
 )
 
 // Pulumi hands all settings to a program, and to each plugin, as JSON in one environment variable.
@@ -18,14 +17,14 @@ const (
 	MaxSettingsSize = linuxVariableSize - 256
 )
 
-// CheckSize refuses settings with which Pulumi could not start the program on Linux. The program is never there to say so.
-// An encrypted value that has not been decrypted counts with the least that it can hold.
+// CheckSize refuses settings with which Pulumi could not start the program on Linux. The program cannot report that itself, as it never starts.
+// An encrypted value that has not been decrypted counts with the smallest size that it can have.
 func (s Source) CheckSize() Report {
 	total, largest, largestSize := len("{"), "", 0
 	for _, key := range sorted.Keys(s.Values) {
 		size := len(`"":,`) + len(key) + jsonSize(s.Values[key])
-		if sealedCount := strings.Count(s.Values[key], sealed); sealedCount > 0 {
-			size += s.sealedSizes[key] - sealedCount*len(sealed)
+		if secrets := strings.Count(s.Values[key], decode.EncryptedPlaceholder); secrets > 0 {
+			size += s.encryptedSizes[key] - secrets*len(decode.EncryptedPlaceholder)
 		}
 		total += size
 		if size > largestSize {
@@ -53,19 +52,4 @@ func sizeRemedy(key string) string {
 func jsonSize(text string) int {
 	encoded, _ := json.Marshal(text) // Any string has a JSON form.
 	return len(encoded)
-}
-
-// sealedSizes returns, for each key, the least bytes that its encrypted values hold.
-func sealedSizes(values config.Map) map[string]int {
-	// A ciphertext is a version, a nonce and a tag, around as many bytes as the value has, all in base64.
-	// Pulumi Cloud adds somewhat more than a passphrase does.
-	const overhead = 64
-	sizes := map[string]int{}
-	for key, value := range values {
-		ciphertexts, _ := value.SecureValues(config.NopDecrypter) // The loader has read the same values.
-		for _, ciphertext := range ciphertexts {
-			sizes[key.String()] += max(len(ciphertext)*3/4-overhead, 0)
-		}
-	}
-	return sizes
 }

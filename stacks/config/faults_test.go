@@ -4,9 +4,10 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
-// Each slip must give one fault, and no echo of it.
+// Each mistake must give exactly one fault.
 func TestEachFaultHasLineKeyValueAndRemedy(t *testing.T) {
 	const memory, cidr, image, app = "memory: 2GiB", "cidr: 192.168.77.0/24", "image: /images/debian.qcow2", "path: apps"
 	for _, c := range [][3]string{
@@ -27,7 +28,7 @@ func TestEachFaultHasLineKeyValueAndRemedy(t *testing.T) {
 		{memory, "memory: 512MiB", `12: keelson:nodes.server.memory: 512MiB is too small for K3s; use at least 1GiB`},
 		{memory, "cpus: 0", `12: keelson:nodes.server.cpus: 0 is out of range; use 1 to 512`},
 		{memory, "cpus: 1.5", `12: keelson:nodes.server.cpus: "1.5" is not a whole number; write digits only`},
-		{memory, "cpus: 010", `12: keelson:nodes.server.cpus: "8" is what YAML makes of 010, which it reads as octal; write 10`},
+		{memory, "cpus: 010", `12: keelson:nodes.server.cpus: "8" is what YAML reads 010 as, since a leading zero means octal; write 10`},
 		{memory, "labels: {version: 1.10}", `12: keelson:nodes.server.labels.version: YAML reads 1.10 as 1.1; put it in quotes: "1.10"`},
 		{memory, "labels: {0214: a}", `12: keelson:nodes.server.labels.140: YAML reads the key 0214 as 140; put it in quotes: "0214"`},
 		{memory, "taints: [a=b]", `12: keelson:nodes.server.taints[0]: "a=b" is not a taint; write key=value:Effect or key:Effect, with NoSchedule, PreferNoSchedule or NoExecute`},
@@ -38,30 +39,30 @@ func TestEachFaultHasLineKeyValueAndRemedy(t *testing.T) {
 		{"role: server", "role:", `11: keelson:nodes.server.role: is missing; write server, agent or none`},
 
 		{"    server:", "    My_Server:", `10: keelson:nodes.My_Server: "My_Server" cannot be a name; use lower-case letters, digits and '-', such as "my-server"`},
-		{"count: 2", "count: 2\n      members: {worker-3: {cpus: 1}}", `16: keelson:nodes.worker.members.worker-3: "worker-3" is not in this pool, which has worker-1 to worker-2; rename it or take it out`},
+		{"count: 2", "count: 2\n      members: {worker-3: {cpus: 1}}", `16: keelson:nodes.worker.members.worker-3: "worker-3" is not in this pool, which has worker-1 to worker-2; rename it or remove it`},
 		{"count: 2", "count: 2\n      members:\n        worker-2: {cpus: 0}", `17: keelson:nodes.worker.members.worker-2.cpus: 0 is out of range; use 1 to 512`},
 		{"count: 2", "count: 200\n      cpus: 0", `16: keelson:nodes.worker.cpus: 0 is out of range; use 1 to 512`},
 		{"77.21", "77.21/24", `16: keelson:nodes.worker.address: "192.168.77.21/24" has a prefix length; write 192.168.77.21 alone`},
-		{"77.21", "077.021", `16: keelson:nodes.worker.address: "192.168.077.021" has leading zeros, which some programs read as octal; take them out`},
+		{"77.21", "077.021", `16: keelson:nodes.worker.address: "192.168.077.021" has leading zeros, which some programs read as octal; remove them`},
 		{"77.21", "78.21", `16: keelson:nodes.worker.address: 192.168.78.21 is outside the network 192.168.77.0/24; use an address inside it`},
 		{"77.21", "77.254", `16: keelson:nodes.worker.address: 192.168.77.255 is the first or last address of 192.168.77.0/24, which no host can have; use one between them`},
 		{"77.21", "77.1", `16: keelson:nodes.worker.address: 192.168.77.1 is the network's gateway; use another address`},
 		{memory, "dataDisks: {d: {size: 1GiB, mount: /etc/d}}", `12: keelson:nodes.server.dataDisks.d.mount: "/etc/d" belongs to the system or to K3s; use a folder of its own, such as /mnt/data`},
-		{memory, "ssh: {port: 2222}", `12: keelson:nodes.server.ssh.port: applies only to an existing machine; take it out`},
+		{memory, "ssh: {port: 2222}", `12: keelson:nodes.server.ssh.port: applies only to an existing host; remove it`},
 
 		{"77.0/24", "77.5/24", `8: keelson:libvirt.network.cidr: "192.168.77.5/24" is an address inside a range; write the range itself: 192.168.77.0/24`},
 		{"+k3s1", "+k3s1\n    serviceCidr: 192.168.77.128/25", `9: keelson:libvirt.network.cidr: 192.168.77.0/24 overlaps 192.168.77.128/25 of keelson:k3s.serviceCidr; move one of them`},
-		{cidr, "{name: lan, gateway: 192.168.77.1}", `8: keelson:libvirt.network.gateway: comes from the existing network's DHCP server; take it out`},
+		{cidr, "{name: lan, gateway: 192.168.77.1}", `8: keelson:libvirt.network.gateway: comes from the existing network's DHCP server; remove it`},
 		{cidr, "{bridge: br0, gateway: 192.168.77.1, " + cidr + "}", `10: keelson:nodes.server.address: is missing; nothing allocates addresses on a bridge: write one, or dhcp, or add a netbox section`},
 		{image, "", `4: keelson:libvirt.image: is missing; give the URL or file of a cloud image, or name an imageVolume`},
 		{image, image + ".XZ", `6: keelson:libvirt.image: "/images/debian.qcow2.XZ" is an archive or installer; use a cloud image in qcow2 or raw form`},
-		{image, image + "\n    imageVolume: base", `6: keelson:libvirt.image: cannot be used beside imageVolume; take it out`},
+		{image, image + "\n    imageVolume: base", `6: keelson:libvirt.image: cannot be used beside imageVolume; remove it`},
 		{image, image + "\n    imageChecksum: md5:abc", `7: keelson:libvirt.imageChecksum: "md5:abc" is not a checksum; write the 64 hex digits of a SHA-256 or the 128 of a SHA-512`},
 		{app, "path: apps/root.yaml", `21: keelson:argocd.apps.root.path: "apps/root.yaml" is a file; write path: apps and file: root.yaml`},
-		{app, "path: ../apps", `21: keelson:argocd.apps.root.path: "../apps" is not inside the repository; write a path from its top, with '/' between folders`},
-		{"    apps:", "    values: {ha: yes}\n    apps:", `19: keelson:argocd.values.ha: yes is text to Pulumi but a truth value to Helm and K3s; write true or false, or put it in quotes`},
+		{app, "path: ../apps", `21: keelson:argocd.apps.root.path: "../apps" is not inside the repository; write a path from its root, with '/' between folders`},
+		{"    apps:", "    values: {ha: yes}\n    apps:", `19: keelson:argocd.values.ha: yes is text to Pulumi but a boolean to Helm and K3s; write true or false, or put it in quotes`},
 	} {
-		_, faults := verdictOn(t, plainStackWith(t, c[0], c[1]))
+		_, faults := faultsOf(t, plainStackWith(t, c[0], c[1]))
 		assert.Equal(t, []string{c[2]}, faults, c[1])
 	}
 }
@@ -74,27 +75,37 @@ func TestAllFaultsComeAtOnceInTheOrderOfTheFile(t *testing.T) {
   Pulumi.test.yaml:21: keelson:argocd.apps.root.pth: unknown key; did you mean "path"?`)
 }
 
+func TestInvalidYAMLGetsTheParsersError(t *testing.T) {
+	for _, c := range [][3]string{
+		{"config:", "```yaml\nconfig:", "found character that cannot start any token"},
+		{"      memory", "<<<<<<< HEAD\n      memory", "line 12: could not find expected ':'"},
+		{"      memory", "\tmemory", "line 11: found a tab character that violates indentation"},
+		{"role: server", "role:server", "line 12: mapping values are not allowed in this context"},
+		{"uri: ", "uri:\u00a0", "line 6: mapping values are not allowed in this context"},
+		{"path: apps", "path: apps # caf\xe9s", "invalid trailing UTF-8 octet"},
+		{"path: apps", "path: \x1b[0mapps", "control characters are not allowed"},
+	} {
+		_, faults := faultsOf(t, plainStackWith(t, c[0], c[1]))
+		require.Len(t, faults, 1, "%q", c[1])
+		assert.Contains(t, faults[0], "Pulumi cannot read this as a stack file: "+c[2]+"; the usual causes are")
+	}
+}
+
 func TestFaultsOfTheText(t *testing.T) {
+	const noBreakSpace = "this line has a no-break space where YAML needs a plain one, as in text copied from a web page; type the spaces again"
+	const curlyQuotation = "this starts with a typographic quote, which YAML keeps as part of the text; type a straight one"
 	const ignored = `Pulumi ignores all that follows a "---" or "..." line, or that is indented less than the first; make the file one document`
 	for _, c := range [][3]string{
 		{plainStack, "", `there are no settings; under "config:", write at least keelson:k3s and keelson:nodes`},
-		{plainStack, "```yaml\n" + plainStack + "```\n", "1: this is a Markdown code fence, copied with the text; take it out"},
-		{"      memory", "<<<<<<< HEAD\n      memory", "12: this is the mark of a merge conflict; resolve that"},
-		{"      memory", "\tmemory", "12: this line is indented with a tab; YAML takes only spaces"},
-		{"      memory", "\u00a0\u00a0\u00a0\u00a0\u00a0\u00a0memory", "12: " + noBreakSpace},
 		{"version: ", "version:\u00a0", "3: " + noBreakSpace},
-		{"uri: ", "uri:\u00a0", "5: " + noBreakSpace},
 		{"    apps:", "    values:\n      server:\n        replicas:\u00a02\n    apps:", "21: " + noBreakSpace},
-		{"role: server", "role:server", "11: the colon after this key needs a space behind it"},
 		{"path: apps", "path: “apps”", "21: " + curlyQuotation},
-		{"path: apps", "path: apps # caf\xe9", "21: this line is not UTF-8; save the file in that encoding"},
-		{"path: apps", "path: \x1b[0mapps", "21: this line holds a control character, as in text copied from a terminal; take it out"},
 		{"  keelson:argocd", "keelson:argocd", `17: Pulumi ignores "keelson:argocd" here; settings go under a top-level "config:", indented`},
 		{"config:", "Config:", `1: Pulumi ignores "Config" here; settings go under a top-level "config:", indented`},
 		{"  keelson:argocd", "---\nconfig:\n  keelson:argocd", "17: " + ignored},
-		{"    worker:", "    server:", `13: Pulumi cannot read this as a stack file: mapping key "server" already defined at line 10; join the two, or rename one`},
+		{"    worker:", "    server:", `Pulumi cannot read this as a stack file: line 13: mapping key "server" already defined at line 10`},
 	} {
-		_, faults := verdictOn(t, plainStackWith(t, c[0], c[1]))
+		_, faults := faultsOf(t, plainStackWith(t, c[0], c[1]))
 		assert.Equal(t, []string{c[2]}, faults, "%q", c[1])
 	}
 }
@@ -111,13 +122,13 @@ func TestProgramRefusesASectionThatPulumiDrops(t *testing.T) {
 	assert.NoError(t, report.Err(), "the values came from another file")
 }
 
-// Pulumi keeps either twin, by chance, so the values may be those of the file without the one or the other.
-func TestTwinKeysAreRefusedWhicheverPulumiKeeps(t *testing.T) {
-	const again = " again, and Pulumi keeps only one; join them, or rename one"
+// Pulumi keeps either duplicate by chance, so the program's values may differ from those that it reads from the file.
+func TestDuplicateKeysAreRefusedWhicheverPulumiKeeps(t *testing.T) {
+	const again = ", and Pulumi keeps only one; merge them, or rename one"
 	for _, c := range [][3]string{
-		{"  keelson:argocd", "  nodes: {}\n  keelson:argocd", `17: "nodes" is the key of line 9` + again},
-		{"  keelson:argocd", "  keelson:config:nodes: {}\n  keelson:argocd", `17: "keelson:config:nodes" is the key of line 9` + again},
-		{"memory: 2GiB", "labels: {140: a, 0214: b}", `12: "0214" is the key of line 12` + again},
+		{"  keelson:argocd", "  nodes: {}\n  keelson:argocd", `17: "nodes" duplicates the key of line 9` + again},
+		{"  keelson:argocd", "  keelson:config:nodes: {}\n  keelson:argocd", `17: "keelson:config:nodes" duplicates the key of line 9` + again},
+		{"memory: 2GiB", "labels: {140: a, 0214: b}", `12: "0214" duplicates the key of line 12` + again},
 	} {
 		source := engineSource(t, plainStackWith(t, c[0], c[1]), true)
 		for _, source.Values = range []map[string]string{source.Values, engineSource(t, plainStackWith(t, "count: 2", "count: 3"), false).Values} {

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/keelson/keelson/stacks/config/internal/decode"
 )
 
 func FuzzAnyFileGetsAVerdict(f *testing.F) {
@@ -18,12 +20,12 @@ func FuzzAnyFileGetsAVerdict(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, content []byte) {
-		file, err := parseFile(content)
+		file, err := decode.ParseStackFile(content, sectionNames())
 		if err != nil {
-			require.NotEmpty(t, syntaxFaults("file", content, err))
+			require.NotEmpty(t, decode.FindingOf(err, "file").Message)
 			return
 		}
-		cfg, report := Load(Source{Stack: "test", Values: file.values, File: content})
+		cfg, report := Load(Source{Stack: "test", Values: file.Values, File: content})
 		require.Equal(t, cfg == nil, len(report.Faults) > 0)
 		if cfg != nil {
 			requireDistinctNodes(t, cfg)

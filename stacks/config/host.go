@@ -11,36 +11,37 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// Host is what a node's system gets before K3s starts, in the order of these keys.
+// Host holds operating system settings. They are applied before K3s starts, in the order of these keys.
 type Host struct {
-	// Proxy is the node's way to the internet, for apt, the K3s download, K3s and containerd. A node's own replaces the stack's.
+	// Proxy is an HTTP proxy for outbound access by apt, the K3s download, K3s and containerd. A node's own proxy replaces the stack's.
 	Proxy *Proxy `json:"proxy"`
-	// Packages are installed with apt, each as NAME or NAME=VERSION. They stay when they leave the list.
+	// Packages lists apt packages to install, each as NAME or NAME=VERSION. Removing an entry does not uninstall the package.
 	Packages []string `json:"packages"`
-	// Files are written, by their absolute path. One that leaves the stack file is deleted, or gives way to the file that it replaced.
+	// Files holds the files to write, by absolute path. Removing an entry deletes the file, or restores the one that it had replaced.
 	Files map[string]HostFile `json:"files"`
-	// Modules are loaded into the kernel, now and at each boot.
+	// Modules lists kernel modules to load, now and at each boot.
 	Modules []string `json:"modules"`
-	// Sysctls are set now and at each boot. One that leaves the stack file gets its earlier value back.
+	// Sysctls holds kernel parameters to set, now and at each boot. Removing an entry restores the earlier value.
 	Sysctls map[string]string `json:"sysctls"`
-	// Services are systemd units to enable and start. They keep running when they leave the list.
+	// Services lists systemd units to enable and start. Removing an entry does not stop the unit.
 	Services []string `json:"services"`
-	// Run holds bash commands. Each runs as root, once for each installation of the node, and again when its text changes.
+	// Run lists bash commands to run as root. Each runs once per installation of a node, and again when its text changes.
 	Run []Text `json:"run"`
-	// AdminCIDRs may reach the Kubernetes API through a server's closed host firewall, beside the nodes. Default: everyone, with a warning.
+	// AdminCIDRs lists the CIDRs that may reach the Kubernetes API, besides the nodes, on a server whose host firewall blocks inbound traffic.
+	// Default: everyone, with a warning.
 	AdminCIDRs []netip.Prefix `json:"adminCidrs"`
-	// Patch drains each node in turn, upgrades its packages, and reboots it if its system asks for that. It acts once for each change
-	// of its value, which is any text but 0, such as a date. A node's own acts beside the stack's.
+	// Patch is a one-time action: drains one node at a time, upgrades its packages, and reboots it if the upgrade requires that. The stack's
+	// value and a node's own each trigger it.
 	Patch string `json:"patch"`
-	// Reboot drains and reboots each node in turn, once for each change of its value, as patch does.
+	// Reboot is a one-time action: drains and reboots one node at a time.
 	Reboot string `json:"reboot"`
-	// Reapply puts back what has drifted from the stack file, once for each change of its value, as patch does.
-	// K3s restarts only where its own settings had drifted.
+	// Reapply is a one-time action: reverts drift, so that the nodes match the stack file again. K3s restarts only where its own settings had
+	// drifted.
 	Reapply string `json:"reapply"`
 }
 
-// HostOf returns all that a node's system gets: the stack's host section, and over that the node's own.
-// It leaves out Patch, Reboot and Reapply, which act for each section by itself.
+// HostOf returns a node's operating system settings: the stack's host section, overlaid with the node's own. It omits Patch, Reboot and
+// Reapply, which each section triggers separately.
 func (cfg *Config) HostOf(n Node) Host {
 	all, own := cfg.Host, n.Host
 	return Host{
@@ -85,7 +86,7 @@ func overlayPackages(base, over []string) []string {
 	return slices.Sorted(maps.Values(byName))
 }
 
-// locator returns where a key of a section is written. A node's may be in its pool or in its member entry.
+// locator returns where a key of a section is written. For a node, that is in its pool or in its member entry.
 type locator func(keys ...string) path
 
 func (l locator) below(prefix ...string) locator {
@@ -106,25 +107,26 @@ func (h *Host) check(c *checker, at locator) {
 	}
 	for i, name := range h.Packages {
 		if !packageName.MatchString(name) {
-			c.fault(at("packages").index(i), "%q is not a package; write one NAME or NAME=VERSION in each entry, as in [nfs-common, jq]", name)
+			c.Fault(at("packages").Index(i), "%q is not a package; write one NAME or NAME=VERSION in each entry, as in [nfs-common, jq]", name)
 		}
 	}
 	h.checkFiles(c, at.below("files"))
 	for i, name := range h.Modules {
 		if !moduleName.MatchString(name) {
-			c.fault(at("modules").index(i), "%q is not a module; write one name in each entry, and its options in a file in /etc/modprobe.d", name)
+			c.Fault(at("modules").Index(i), "%q is not a module; write one name in each entry, and its options in a file in /etc/modprobe.d", name)
 		}
 	}
 	for _, name := range sorted.Keys(h.Sysctls) {
 		c.checkSysctl(at("sysctls", name), name, h.Sysctls[name])
 	}
 	for i, unit := range h.Services {
-		if c.checkUnit(at("services").index(i), unit); IsK3sUnit(unit) {
-			c.fault(at("services").index(i), "%q is started by Keelson, after the other services; take it out", unit)
+		c.checkUnit(at("services").Index(i), unit)
+		if IsK3sUnit(unit) {
+			c.Fault(at("services").Index(i), "%q is started by Keelson, after the other services; remove it", unit)
 		}
 	}
 	for i, command := range h.Run {
-		c.require(at("run").index(i), strings.TrimSpace(string(command)) != "", "write a command, or take the entry out")
+		c.require(at("run").Index(i), strings.TrimSpace(string(command)) != "", "write a command, or remove the entry")
 	}
 	c.checkAdminCIDRs(at("adminCidrs"), h.AdminCIDRs)
 	c.checkOneTimeAction(at("patch"), &h.Patch)
@@ -134,7 +136,7 @@ func (h *Host) check(c *checker, at locator) {
 
 func (c *checker) checkUnit(at path, unit string) {
 	if !unitName.MatchString(unit) || unit == "true" || unit == "false" {
-		c.fault(at, "%q is not a systemd unit; write one name in each entry, as in [iscsid, fstrim.timer]", unit)
+		c.Fault(at, "%q is not a systemd unit; write one name in each entry, as in [iscsid, fstrim.timer]", unit)
 	}
 }
 
@@ -154,15 +156,17 @@ var kubeletSysctls = map[string]string{
 }
 
 func (c *checker) checkSysctl(at path, name, value string) {
-	switch kubeletValue, isKubelets := kubeletSysctls[name]; {
+	kubeletValue, isSetByKubelet := kubeletSysctls[name]
+	switch {
 	case !sysctlName.MatchString(name):
-		c.fault(at, "%q is not a sysctl; write its whole name with dots, such as vm.max_map_count", name)
-	case !c.require(at, value != "", "give its value, or take it out"):
+		c.Fault(at, "%q is not a sysctl; write its whole name with dots, such as vm.max_map_count", name)
+	case value == "":
+		c.Fault(at, "is missing; give its value, or remove it")
 	case value == "true" || value == "false":
-		c.fault(at, "%s is not a value that the kernel takes; write 1 or 0", value)
+		c.Fault(at, "%s is not a value that the kernel takes; write 1 or 0", value)
 	case slices.Contains(neededSysctls, name) && value != "1":
-		c.fault(at, "%q would leave pods without a network; take it out, as Keelson sets it to 1", value)
-	case isKubelets && value != kubeletValue:
-		c.warn(at, "%q does not last, as the kubelet sets this to %s whenever it starts", value, kubeletValue)
+		c.Fault(at, "%q would leave pods without a network; remove it, as Keelson sets it to 1", value)
+	case isSetByKubelet && value != kubeletValue:
+		c.Warn(at, "%q does not last, as the kubelet sets this to %s whenever it starts", value, kubeletValue)
 	}
 }

@@ -38,10 +38,10 @@ func TestEachFaultOfAHostSectionIsNamed(t *testing.T) {
 
 		`{files: {etc/motd: {content: a}}}`:                       `"etc/motd" is not the path of a file`,
 		`{files: {/etc/motd/: {content: a}}}`:                     `"/etc/motd/" is not the path of a file`,
-		`{files: {/etc/../motd: {content: a}}}`:                   `is a roundabout path; write /motd`,
+		`{files: {/etc/../motd: {content: a}}}`:                   `is not in its shortest form; write /motd`,
 		`{files: {/proc/sys/vm/a: {content: a}}}`:                 `belongs to the kernel; use host.sysctls`,
 		`{files: {/etc/rancher/k3s/config.yaml: {content: a}}}`:   `is managed by Keelson; use k3s.serverConfig`,
-		`{files: {/etc/a: {content: a}, /etc/a/b: {content: b}}}`: `/etc/a/b lies in /etc/a, which is listed as a file`,
+		`{files: {/etc/a: {content: a}, /etc/a/b: {content: b}}}`: `/etc/a/b is in /etc/a, which is listed as a file`,
 		`{files: {/etc/motd: {mode: "0600"}}}`:                    `host.files["/etc/motd"].content: is missing; give the file's text`,
 		`{files: {/etc/motd: {content: a, source: b}}}`:           `.source: "b" is given beside content`,
 		`{files: {/etc/motd: {source: absent}}}`:                  `.source: "absent" is not a file (looked for `,
@@ -56,11 +56,11 @@ func TestEachFaultOfAHostSectionIsNamed(t *testing.T) {
 		`{proxy: {url: "proxy:3128"}}`:                          `host.proxy.url: "proxy:3128" is not a URL`,
 		`{proxy: {url: "http://proxy"}}`:                        `has no port, and curl and apt assume different ones`,
 		`{proxy: {url: "http://proxy:80/wpad.dat"}}`:            `has a path, as a PAC file has`,
-		`{proxy: {url: "http://me:canary@proxy:3128"}}`:         `"http://***@proxy:3128" holds a login, which would be stored in the clear; move it to the keys username and password`,
+		`{proxy: {url: "http://me:canary@proxy:3128"}}`:         `"http://***@proxy:3128" holds a login, which would be stored unencrypted; move it to the keys username and password`,
 		`{proxy: {url: "http://proxy:3128", password: canary}}`: `host.proxy.username: is missing`,
 		`{proxy: {url: "http://proxy:3128", noProxy: 10.0.*}}`:  `host.proxy.noProxy[0]: "10.0.*" is not a name, a domain, an address or a range`,
 	} {
-		_, faults := verdictOn(t, stackWithHost(host, ""))
+		_, faults := faultsOf(t, stackWithHost(host, ""))
 		if assert.Len(t, faults, 1, host) {
 			assert.Contains(t, faults[0], want)
 			assert.True(t, strings.HasPrefix(faults[0], "2: keelson:host."), faults[0])
@@ -82,7 +82,7 @@ func TestEachFaultOfANodesOwnKeysIsNamed(t *testing.T) {
 		`annotations: {a: {secure: "v1:x"}}`: `annotations.a: is a Pulumi secret`,
 		`dataDir: /mnt/k3s, dataDisks: {d: {mount: /mnt/k3s/agent, device: /dev/disk/by-id/d}}`: `dataDir: "/mnt/k3s" has disk "d" mounted inside it`,
 	} {
-		_, faults := verdictOn(t, stackWithHost("{}", node))
+		_, faults := faultsOf(t, stackWithHost("{}", node))
 		if assert.Len(t, faults, 1, node) {
 			assert.Contains(t, faults[0], "5: keelson:nodes.one."+want)
 		}
@@ -127,7 +127,7 @@ func TestASourceIsCopiedAsItIsUpToTheLimit(t *testing.T) {
 	assert.Equal(t, ProjectFile{Key: `keelson:host.files["/a"].source`, Path: source}, cfg.ProjectFiles[0])
 
 	require.NoError(t, os.Truncate(source, int64(MaxHostBytes)))
-	_, faults := verdictOn(t, stack)
+	_, faults := faultsOf(t, stack)
 	require.Len(t, faults, 1)
 	assert.Contains(t, faults[0], "the files and commands of one are over 1MiB")
 }

@@ -11,19 +11,19 @@ import (
 
 // HostFile is a file on a node.
 type HostFile struct {
-	// Content is its text, exactly as written. It may be a Pulumi secret.
+	// Content is the file's text, exactly as written. It may be a Pulumi secret.
 	Content *Text `json:"content"`
-	// Source names a file of the project to copy, by its path from the folder of Pulumi.yaml, in place of content.
+	// Source is a local file to copy, relative to the folder of Pulumi.yaml. Use it instead of content.
 	Source string `json:"source"`
-	// Mode holds its permissions, in octal and in quotes. Default: "0644", or "0600" where the content is a Pulumi secret.
+	// Mode is the file's permissions, in octal and in quotes. Default: "0644", or "0600" if the content is a Pulumi secret.
 	Mode string `json:"mode"`
 	// Owner is USER or USER:GROUP, by name or number. Default: root.
 	Owner string `json:"owner"`
-	// Restart lists the systemd units to restart when the file changes or goes; k3s stands for K3s in either role.
-	// A file that K3s is known to read restarts it without this.
+	// Restart lists the systemd units to restart when the file changes or is removed; k3s means K3s on a server or an agent. A file that K3s is
+	// known to read restarts K3s without this key.
 	Restart []string `json:"restart"`
 
-	// Bytes are those of Content or of Source.
+	// Bytes holds Content, or what was read from Source.
 	Bytes []byte `json:"-"`
 }
 
@@ -70,59 +70,59 @@ func (h *Host) checkFiles(c *checker, at locator) {
 func (c *checker) checkFilePath(at path, name string) {
 	switch {
 	case !filePath.MatchString(name) || len(name) > 1000:
-		c.conflict(at, "%q is not the path of a file; write an absolute one, such as /etc/multipath.conf", name)
+		c.Conflict(at, "%q is not the path of a file; write an absolute one, such as /etc/multipath.conf", name)
 	case slashpath.Clean(name) != name:
-		c.conflict(at, "%q is a roundabout path; write %s", name, slashpath.Clean(name))
+		c.Conflict(at, "%q is not in its shortest form; write %s", name, slashpath.Clean(name))
 	case within(name, "/proc") || within(name, "/sys") || within(name, "/dev"):
-		c.conflict(at, "%s belongs to the kernel; use host.sysctls, or write it from a file in /etc/tmpfiles.d", name)
+		c.Conflict(at, "%s belongs to the kernel; use host.sysctls, or write it from a file in /etc/tmpfiles.d", name)
 	case within(name, "/run") || within(name, "/var/run"):
-		c.conflict(at, "%s would be gone after a reboot; choose a path in /etc", name)
+		c.Conflict(at, "%s would be gone after a reboot; choose a path in /etc", name)
 	}
 	for managed, remedy := range managedFiles {
 		if within(name, managed) {
-			c.conflict(at, "%s is managed by Keelson; %s", name, remedy)
+			c.Conflict(at, "%s is managed by Keelson; %s", name, remedy)
 		}
 	}
 }
 
 func (f *HostFile) check(c *checker, at locator) {
-	hasContent, hasSource := c.given(at("content"), f.Content != nil), c.given(at("source"), f.Source != "")
+	hasContent, hasSource := c.Given(at("content"), f.Content != nil), c.Given(at("source"), f.Source != "")
 	defaultMode := "0644"
 	switch {
 	case f.Content != nil && f.Source != "":
-		c.fault(at("source"), "%q is given beside content; keep one of the two", f.Source)
+		c.Fault(at("source"), "%q is given beside content; keep one of the two", f.Source)
 	case !hasContent && !hasSource:
-		c.fault(at("content"), `is missing; give the file's text, "" for an empty file, or a source`)
+		c.Fault(at("content"), `is missing; give the file's text, "" for an empty file, or a source`)
 	case f.Source != "":
-		f.Bytes, _ = c.readProjectFile(at("source"), f.Source, MaxHostBytes)
+		f.Bytes, _ = c.readProjectFile(at("source"), f.Source, MaxHostBytes, "install it as a package, or download it in host.run")
 	case f.Content != nil:
 		f.Bytes = []byte(*f.Content)
-		if c.encryptedTexts[*f.Content] {
+		if c.EncryptedTexts()[*f.Content] {
 			defaultMode = "0600"
 		}
 	}
 	f.Mode = cmp.Or(f.Mode, defaultMode)
 	if !fileMode.MatchString(f.Mode) {
-		c.fault(at("mode"), `%q is not a mode; write octal digits in quotes, such as "0644"`, f.Mode)
+		c.Fault(at("mode"), `%q is not a mode; write octal digits in quotes, such as "0644"`, f.Mode)
 	} else if len(f.Mode) == 3 {
 		f.Mode = "0" + f.Mode
 	}
 	f.Owner = cmp.Or(f.Owner, "root")
 	if !fileOwner.MatchString(f.Owner) {
-		c.fault(at("owner"), "%q is not an owner; write USER or USER:GROUP", f.Owner)
+		c.Fault(at("owner"), "%q is not an owner; write USER or USER:GROUP", f.Owner)
 	}
 	for i, unit := range f.Restart {
-		c.checkUnit(at("restart").index(i), unit)
+		c.checkUnit(at("restart").Index(i), unit)
 	}
 }
 
-// checkHosts holds each node's files against each other and against the rest of the stack, once both host sections are joined.
+// checkHosts checks each node's merged host section: its files against each other and against the rest of the stack.
 func (cfg *Config) checkHosts(c *checker) {
 	var all Size
 	for _, n := range cfg.Nodes {
 		host := cfg.HostOf(n)
 		if host.Proxy != nil && cfg.installsGuestAgent(n) {
-			c.warn(n.at("address"), `"dhcp" has the VM install its guest agent at first boot, before host.proxy is set; `+
+			c.Warn(n.at("address"), `"dhcp" has the VM install its guest agent at first boot, before host.proxy is set; `+
 				"unless its image has the agent or its apt needs no proxy, give it a fixed address")
 		}
 		var size Size
@@ -137,8 +137,9 @@ func (cfg *Config) checkHosts(c *checker) {
 		for _, command := range host.Run {
 			size += Size(len(command))
 		}
-		if all += size; size > MaxHostBytes || all > maxAllHostBytes {
-			c.conflict("host", "the files and commands of %s are over %s, or those of all nodes over %s, and the state holds a copy for each node; "+
+		all += size
+		if size > MaxHostBytes || all > maxAllHostBytes {
+			c.Conflict("host", "the files and commands of %s are over %s, or those of all nodes over %s, and the state holds a copy for each node; "+
 				"install large files as a package, or download them in host.run", n.Name, MaxHostBytes, maxAllHostBytes)
 			return
 		}
@@ -147,11 +148,11 @@ func (cfg *Config) checkHosts(c *checker) {
 
 func (cfg *Config) checkFileOnNode(c *checker, at path, name string, host Host) {
 	if name == "/etc/rancher/k3s/registries.yaml" && cfg.K3s.Registries != nil {
-		c.conflict(at, "%s is also written from k3s.registries; keep one of the two", name)
+		c.Conflict(at, "%s is also written from k3s.registries; keep one of the two", name)
 	}
 	for folder := slashpath.Dir(name); strings.HasPrefix(name, "/") && folder != "/"; folder = slashpath.Dir(folder) {
 		if _, isFile := host.Files[folder]; isFile {
-			c.conflict(at, "%s lies in %s, which is listed as a file; take that out, as folders are made as needed", name, folder)
+			c.Conflict(at, "%s is in %s, which is listed as a file; remove that entry, as folders are created as needed", name, folder)
 		}
 	}
 }

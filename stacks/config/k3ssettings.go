@@ -44,31 +44,33 @@ func (c *checker) checkK3sSettings(at path, settings map[string]any) map[string]
 	for _, key := range sorted.Keys(settings) {
 		flag := strings.TrimPrefix(key, "--")
 		_, twice := checked[flag]
-		switch remedy, managed := managedSettings[flag]; {
+		remedy, managed := managedSettings[flag]
+		switch {
 		case !flagName.MatchString(flag):
-			c.fault(at.key(key), "is not how K3s names a setting; use the flag's name, such as kubelet-arg")
+			c.Fault(at.Key(key), "is not how K3s names a setting; use the flag's name, such as kubelet-arg")
 		case managed:
-			c.fault(at.key(key), "is managed by Keelson: %s; take it out", remedy)
+			c.Fault(at.Key(key), "is managed by Keelson: %s; remove it", remedy)
 		case twice:
-			c.fault(at.key(key), "is also given as --%s; keep one", flag)
+			c.Fault(at.Key(key), "is also given as --%s; keep one", flag)
 		case settings[key] == nil:
-			c.fault(at.key(key), "has no value; write true to switch a flag on")
+			c.Fault(at.Key(key), "has no value; write true to switch a flag on")
 		case holdsSection(settings[key]):
-			c.fault(at.key(key), "holds a section, but K3s takes a value or a list; write entries such as max-pods=200")
+			c.Fault(at.Key(key), "holds a section, but K3s takes a value or a list; write entries such as max-pods=200")
 		default:
-			c.checkFlag(at.key(key), flag, settings[key])
+			c.checkFlag(at.Key(key), flag, settings[key])
 		}
 		checked[flag] = settings[key]
 	}
 	return checked
 }
 
+// holdsSection reports whether a value is a section, or a list with a section or a list in it.
 func holdsSection(value any) bool {
-	if list, ok := value.([]any); ok {
-		for _, item := range list {
-			if kindOf(item) != kindOf("") {
-				return true
-			}
+	list, _ := value.([]any)
+	for _, item := range list {
+		switch item.(type) {
+		case map[string]any, []any:
+			return true
 		}
 	}
 	_, isSection := value.(map[string]any)

@@ -32,9 +32,9 @@ const labelRule = "at most 63 letters, digits, '.', '_' and '-', with a letter o
 func (c *checker) checkLabels(labels map[string]string, at func(key string) path) {
 	for _, key := range sorted.Keys(labels) {
 		if !isLabelKey(key) {
-			c.fault(at(key), "%q cannot be a label's key; after an optional domain and '/', use %s", key, labelRule)
+			c.Fault(at(key), "%q cannot be a label's key; after an optional domain and '/', use %s", key, labelRule)
 		} else if !isLabelValue(labels[key]) {
-			c.fault(at(key), "%q cannot be a label's value; use %s", labels[key], labelRule)
+			c.Fault(at(key), "%q cannot be a label's value; use %s", labels[key], labelRule)
 		}
 	}
 }
@@ -50,18 +50,18 @@ func (n *Node) checkAnnotations(c *checker) {
 	for _, key := range sorted.Keys(n.Annotations) {
 		at, value := n.at("annotations", key), n.Annotations[key]
 		size += len(key) + len(value)
-		switch domain, _, hasDomain := strings.Cut(key, "/"); {
+		domain, _, hasDomain := strings.Cut(key, "/")
+		switch {
 		case !isAnnotationKey(key):
-			c.fault(at, "%q cannot be an annotation's key; after an optional domain and '/', use at most 63 letters, digits, '.', '_' and '-'", key)
+			c.Fault(at, "%q cannot be an annotation's key; after an optional domain and '/', use at most 63 letters, digits, '.', '_' and '-'", key)
 		case hasDomain && slices.Contains(managedAnnotations, domain):
-			c.fault(at, "%q is in a domain that Keelson or K3s keeps its own records in; use another", key)
-		case c.spots[at].encrypted:
-			// Not c.fault, which has nothing to say of a value that it cannot read.
-			c.add(&c.found.Faults, at, "is a Pulumi secret, but anyone who may read the Node would see it; put it in a Kubernetes Secret")
+			c.Fault(at, "%q is in a domain that Keelson or K3s keeps its own records in; use another", key)
+		default:
+			c.RefuseEncrypted(at, "is a Pulumi secret, but anyone who may read the Node would see it; put it in a Kubernetes Secret")
 		}
 	}
 	if size > maxAnnotationBytes {
-		c.conflict(n.at("annotations"), "hold %d bytes; use at most %d", size, maxAnnotationBytes)
+		c.Conflict(n.at("annotations"), "hold %d bytes; use at most %d", size, maxAnnotationBytes)
 	}
 }
 
@@ -72,7 +72,7 @@ func (n *Node) checkTaints(c *checker) {
 	for i, taint := range n.Taints {
 		identity := taintValue.ReplaceAllString(string(taint), "")
 		if earlier, ok := seen[identity]; ok {
-			c.fault(n.at("taints").index(i), "%q has the key and effect of %q; keep one", taint, earlier)
+			c.Fault(n.at("taints").Index(i), "%q has the key and effect of %q; keep one", taint, earlier)
 		}
 		seen[identity] = taint
 	}

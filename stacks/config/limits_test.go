@@ -55,12 +55,12 @@ func TestWhatIsPastALimitIsRefusedAtOnce(t *testing.T) {
 	asJSON := func(section string) string { return plainStack + "  keelson:ssh: '" + section + "'" }
 	for _, c := range [][2]string{
 		{withValues("a: &a " + large + "\n      b: [" + strings.Repeat("*a,", 2000) + "]"), "24: with its aliases the file holds over 4MiB of text"},
-		{withValues("? " + longKey + "\n      : [" + strings.Repeat("1,", 10_000) + "]"), "too many values lie under keys that are too long"},
+		{withValues("? " + longKey + "\n      : [" + strings.Repeat("1,", 10_000) + "]"), "too many values are under keys that are too long"},
 		{withValues("a: {" + strings.Repeat("b: 1,", 2000) + "}"), "23: this section has the same key several times"},
 		{withPool("taints: [" + strings.Repeat("a:NoSchedule,", 20_000) + "]"), "13: keelson:nodes.worker: with these 1999 nodes of 20005 values each"},
 		{withPool("k3sConfig: {a: " + large + "}"), "the pools expand to over 500000 values or 16MiB"},
 		{asJSON(strings.Repeat(`{"key":`, 9000) + "1" + strings.Repeat("}", 9000)), "keelson:ssh: this is nested over 64 deep"},
-		{asJSON(`{"` + longKey + `":[` + strings.Repeat("1,", 10_000) + "1]}"), "keelson:ssh: too many values lie under keys that are too long"},
+		{asJSON(`{"` + longKey + `":[` + strings.Repeat("1,", 10_000) + "1]}"), "keelson:ssh: too many values are under keys that are too long"},
 		{plainStackWith(t, "count: 2", "count: 1000000000"), "15: keelson:nodes.worker.count: 1000000000 is out of range; use 0 to 2000"},
 		{plainStackWith(t, "count: 2", `count: "9223372036854775808"`), `15: keelson:nodes.worker.count: "9223372036854775808" is too large; write a smaller number`},
 		{plainStackWith(t, "count: 2", "count: 2000"), "9: keelson:nodes: 2001 nodes are too many; a stack holds at most 2000"},
@@ -68,18 +68,18 @@ func TestWhatIsPastALimitIsRefusedAtOnce(t *testing.T) {
 		{plainStackWith(t, "count: 2\n      address: 192.168.77.21", "count: 253"), "8: keelson:libvirt.network.cidr: 192.168.77.0/24 has room for 253 of the 254 nodes; use a wider range"},
 		{plainStackWith(t, "2GiB", "1025TiB"), `12: keelson:nodes.server.memory: "1025TiB" is too large; the limit is 1024TiB`},
 		{aliases, "with its aliases the file holds over 500000 values; use pools (count) for nodes that are alike"},
-		{"config: &c {keelson:nodes: *c}", "1: this is nested over 64 deep; check that no alias stands inside its own anchor"},
+		{"config: &c {keelson:nodes: *c}", "1: this is nested over 64 deep; check that no alias is inside its own anchor"},
 		{plainStack + strings.Repeat("#", int(MaxFileSize)), "is larger than 4MiB; use pools (count) for nodes that are alike"},
 	} {
 		started := time.Now()
-		_, faults := verdictOn(t, c[0])
+		_, faults := faultsOf(t, c[0])
 		require.Len(t, faults, 1, c[1])
 		assert.Contains(t, faults[0], c[1])
 		assert.Less(t, time.Since(started), 20*time.Second, c[1])
 	}
 }
 
-func sizeVerdict(t *testing.T, text string) error {
+func sizeError(t *testing.T, text string) error {
 	t.Helper()
 	file := filepath.Join(t.TempDir(), "Pulumi.test.yaml")
 	require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
@@ -93,8 +93,8 @@ func TestSettingsMustFitIntoPulumisVariable(t *testing.T) {
 	encrypted := func(size int) string {
 		return "{secure: v1:AAAAAAAAAAAAAAAA:" + base64.StdEncoding.EncodeToString(make([]byte, size+16)) + "}"
 	}
-	assert.NoError(t, sizeVerdict(t, withValue(strings.Repeat("x", 130_000))))
-	assert.NoError(t, sizeVerdict(t, withValue(encrypted(130_000))))
+	assert.NoError(t, sizeError(t, withValue(strings.Repeat("x", 130_000))))
+	assert.NoError(t, sizeError(t, withValue(encrypted(130_000))))
 	for _, c := range [][2]string{
 		{withValue(strings.Repeat("x", 131_000)), "keelson:argocd: takes 131"},
 		{withValue(strings.Repeat("<", 20_000)), "argocd.valuesFile"},
@@ -102,7 +102,7 @@ func TestSettingsMustFitIntoPulumisVariable(t *testing.T) {
 		{fleetOf(1999, false), "use pools"},
 		{plainStack + "  other:key: " + strings.Repeat("x", 131_000), "other:key: takes"},
 	} {
-		assert.ErrorContains(t, sizeVerdict(t, c[0]), c[1])
+		assert.ErrorContains(t, sizeError(t, c[0]), c[1])
 	}
 }
 

@@ -1,24 +1,19 @@
 package config
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"strings"
 
-	"gopkg.in/yaml.v3"
-
 	"github.com/keelson/keelson/internal/manifest"
 	"github.com/keelson/keelson/internal/sorted"
+	"github.com/keelson/keelson/stacks/config/internal/decode"
 )
 
 // These bound one manifest. The state holds each object several times, and is written at every step.
 const (
-	maxManifestSize    = 8 * MiB
+	maxManifestSize    = Size(decode.MaxManifestBytes)
 	maxManifestObjects = 500
 )
 
@@ -27,15 +22,16 @@ func (c *checker) checkManifest(textAt path, text Text, fileAt path, file string
 	at, content, subject := textAt, []byte(text), ""
 	switch {
 	case file != "" && text != "":
-		c.fault(fileAt, "%q is given beside manifest; keep one of the two", file)
+		c.Fault(fileAt, "%q is given beside manifest; keep one of the two", file)
 		return nil
 	case strings.Contains(file, "://"):
-		c.fault(fileAt, "%q is a URL, whose content could change between two updates; download it into the project", hideUserinfo(file))
+		c.Fault(fileAt, "%q is a URL, whose content could change between two updates; download it into the project", hideUserinfo(file))
 		return nil
 	case file != "":
 		at, subject = fileAt, fmt.Sprintf("%q ", file)
 		var isRead bool
-		if content, isRead = c.readProjectFile(at, file, maxManifestSize); !isRead {
+		content, isRead = c.readProjectFile(at, file, maxManifestSize, "split it, use a chart, or have Argo CD deploy it")
+		if !isRead {
 			return nil
 		}
 	case text == "":
@@ -44,66 +40,43 @@ func (c *checker) checkManifest(textAt path, text Text, fileAt path, file string
 	objects, err := parseManifest(content)
 	switch {
 	case err != nil:
-		c.fault(at, "%s%v", subject, explainYAML(content, err, "is not a manifest%s; write Kubernetes objects in YAML, each key once, with --- between them"))
+		c.Fault(at, "%sis not a valid manifest: %v", subject, err)
 		return nil
 	case len(objects) == 0:
-		c.fault(at, "%sholds no object; add one, or take the entry out", subject)
+		c.Fault(at, "%sholds no object; add one, or remove the entry", subject)
 	}
 	for _, object := range objects {
-		if manifest.Object(object).GroupKind() == "Secret" && file == "" && c.isInTheClear(at) && (object["data"] != nil || object["stringData"] != nil) {
-			c.warn(at, "holds a Secret that is typed in the clear; encrypt it with: pulumi config set --secret --path '%s' <FILE", at)
+		if manifest.Object(object).GroupKind() == "Secret" && file == "" && c.IsPlaintext(at) && (object["data"] != nil || object["stringData"] != nil) {
+			c.Warn(at, "holds a Secret that is not encrypted; encrypt it with: pulumi config set --secret --path '%s' <FILE", at)
 		}
 	}
 	return objects
 }
 
 func parseManifest(content []byte) (objects []map[string]any, _ error) {
-	// The limits hold for all documents together.
-	all := &yaml.Node{Kind: yaml.SequenceNode}
-	for decoder := yaml.NewDecoder(bytes.NewReader(content)); ; {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, err
-		}
-		all.Content = append(all.Content, document.Content...)
-	}
-	if err := checkExtentWithin(all, manifestLimits); err != nil {
+	documents, err := decode.ParseManifest(content)
+	if err != nil {
 		return nil, err
 	}
-	for _, document := range all.Content {
-		if document.ShortTag() == "!!null" {
-			continue
+	for _, document := range documents {
+		if document.Fields == nil {
+			return nil, decode.ErrorAt(document.Line, "this is not a Kubernetes object; write its apiVersion, kind and metadata. "+
+				"A file's name goes under file, or under manifestFile in a root app")
 		}
-		if document.Kind != yaml.MappingNode {
-			return nil, &lineError{document.Line, "this is not a Kubernetes object; write its apiVersion, kind and metadata, or name a file under the key for one"}
-		}
-		// kubectl reads YAML as Helm does.
-		if err := retagAsHelm(document, false); err != nil {
-			return nil, err
-		}
-		var object map[string]any
-		if err := document.Decode(&object); err != nil {
-			return nil, err
-		}
-		if _, err := json.Marshal(object); err != nil {
-			return nil, err
-		}
-		for _, item := range itemsOf(object) {
+		for _, item := range itemsOf(document.Fields) {
 			if problem := objectProblem(item); problem != "" {
-				return nil, &lineError{document.Line, problem}
+				return nil, decode.ErrorAt(document.Line, "%s", problem)
 			}
 			objects = append(objects, item)
 		}
 		if len(objects) > maxManifestObjects {
-			return nil, &lineError{document.Line, fmt.Sprintf("there are over %d objects; use a chart, or have Argo CD deploy them", maxManifestObjects)}
+			return nil, decode.ErrorAt(document.Line, "there are over %d objects; use a chart, or have Argo CD deploy them", maxManifestObjects)
 		}
 	}
 	return objects, nil
 }
 
-// itemsOf opens a List, which `kubectl get -o yaml` prints.
+// itemsOf returns the items of a List, as `kubectl get -o yaml` prints, or else the object itself.
 func itemsOf(object manifest.Object) (items []manifest.Object) {
 	list, hasItems := object["items"].([]any)
 	if !hasItems || !strings.HasSuffix(object.Kind(), "List") {
@@ -163,14 +136,14 @@ func metadataProblem(object manifest.Object, field string, isKey func(string) bo
 	return ""
 }
 
-// checkObjectOwners refuses two entries for one object: each would undo the other's edits, and delete the object when it goes.
+// checkObjectOwners refuses two entries for one object: each would undo the other's edits, and removing either would delete the object.
 func (cfg *Config) checkObjectOwners(c *checker) {
 	owners := map[string]path{}
 	claim := func(at path, identity, title string) {
 		if owner, isTaken := owners[identity]; isTaken && owner == at {
-			c.conflict(at, "makes the %s twice; keep one", title)
+			c.Conflict(at, "makes the %s twice; keep one", title)
 		} else if isTaken {
-			c.conflict(at, "makes the %s, and so does %s; keep one", title, owner)
+			c.Conflict(at, "makes the %s, and so does %s; keep one", title, owner)
 		}
 		owners[identity] = at
 	}

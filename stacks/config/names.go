@@ -48,15 +48,15 @@ func (c *checker) checkName(at path, name string, maxLength int) {
 	}
 	example := strings.Trim(notInDNSLabel.ReplaceAllString(strings.ToLower(name), "-"), "-")
 	if example == "" || len(example) > maxLength {
-		c.conflict(at, "%q cannot be a name; use at most %d lower-case letters, digits and '-'", name, maxLength)
+		c.Conflict(at, "%q cannot be a name; use at most %d lower-case letters, digits and '-'", name, maxLength)
 		return
 	}
-	c.conflict(at, "%q cannot be a name; use lower-case letters, digits and '-', such as %q", name, example)
+	c.Conflict(at, "%q cannot be a name; use lower-case letters, digits and '-', such as %q", name, example)
 }
 
 // checkObjectName checks the name of a Secret or of a custom resource.
 func (c *checker) checkObjectName(at path, name string) {
 	if !isDNSName(name) {
-		c.conflict(at, "%q cannot name a Kubernetes object; use lower-case letters, digits, '-' and '.'", name)
+		c.Conflict(at, "%q cannot name a Kubernetes object; use lower-case letters, digits, '-' and '.'", name)
 	}
 }

@@ -11,21 +11,22 @@ import (
 	"strings"
 )
 
-// NetBox allocates an address to each node without one, on Proxmox VE and on a libvirt bridge.
+// NetBox allocates an address to each node that has none, on Proxmox VE and on a libvirt bridge.
 type NetBox struct {
-	// URL is that of NetBox's start page, with or without /api. Required.
+	// URL is NetBox's base URL, with or without /api. Required.
 	URL string `json:"url"`
-	// Token is an API token with write enabled. Its user must view prefixes, and view, add, change and delete IP addresses. Required.
+	// Token is an API token with write enabled. Its user needs permission to view prefixes, and to view, add, change and delete IP addresses.
+	// Required.
 	Token Secret `json:"token"`
-	// CACertificate is the authority, in PEM, that has signed NetBox's certificate. Default: the system's authorities.
+	// CACertificate is the CA certificate that verifies NetBox, in PEM. Default: the system's CAs.
 	CACertificate Text `json:"caCertificate"`
 	// Insecure accepts any certificate.
 	Insecure bool `json:"insecure"`
-	// Prefix is one that NetBox has, within the range of the nodes' network. Required.
+	// Prefix is the NetBox prefix to allocate from. It must exist, and be within the nodes' network. Required.
 	Prefix netip.Prefix `json:"prefix"`
 	// VRF is the name of the prefix's VRF. Default: the global table, or else the only VRF with that prefix.
 	VRF string `json:"vrf"`
-	// Retain leaves the record of a node that leaves in NetBox, and so lets it leave while NetBox is gone.
+	// Retain keeps a node's IP address in NetBox when the node is removed. A node can then be removed while NetBox is unreachable.
 	Retain bool `json:"retain"`
 }
 
@@ -34,24 +35,25 @@ var netboxToken = regexp.MustCompile(`^[!-~]+$`)
 func (n *NetBox) check(c *checker) {
 	at := keyPath("netbox")
 	n.URL = strings.TrimSuffix(strings.TrimRight(n.URL, "/"), "/api")
-	if c.require(at.key("url"), n.URL != "", "give the address of NetBox, such as https://netbox.example.com") {
-		switch parsed := c.checkURL(at.key("url"), n.URL, "https", "http"); {
+	if c.require(at.Key("url"), n.URL != "", "give the address of NetBox, such as https://netbox.example.com") {
+		parsed := c.checkURL(at.Key("url"), n.URL, "https", "http")
+		switch {
 		case parsed == nil:
 		case parsed.RawQuery != "" || parsed.Fragment != "":
-			c.fault(at.key("url"), "is the address of a page in NetBox; give that of its start page, such as %s://%s", parsed.Scheme, parsed.Host)
+			c.Fault(at.Key("url"), "is the address of a page in NetBox; give its base URL, such as %s://%s", parsed.Scheme, parsed.Host)
 		case parsed.Scheme == "http":
-			c.warn(at.key("url"), "%s gets the token unencrypted; use https", n.URL)
+			c.Warn(at.Key("url"), "%s gets the token unencrypted; use https", n.URL)
 		}
 	}
-	n.checkToken(c, at.key("token"))
+	n.checkToken(c, at.Key("token"))
 	if n.CACertificate != "" {
-		c.refuse(at.key("insecure"), n.Insecure, "would leave caCertificate unused")
+		c.refuse(at.Key("insecure"), n.Insecure, "would leave caCertificate unused")
 		if !x509.NewCertPool().AppendCertsFromPEM([]byte(n.CACertificate)) {
-			c.fault(at.key("caCertificate"), "holds no certificate; give the text from BEGIN CERTIFICATE to END CERTIFICATE, not a file's name")
+			c.Fault(at.Key("caCertificate"), "holds no certificate; give the text from BEGIN CERTIFICATE to END CERTIFICATE, not a file's name")
 		}
 	}
-	if c.require(at.key("prefix"), n.Prefix.IsValid(), "name the prefix in NetBox that addresses come from, such as 192.168.20.0/24") {
-		c.checkPrefixLength(at.key("prefix"), n.Prefix, 8, 30)
+	if c.require(at.Key("prefix"), n.Prefix.IsValid(), "name the prefix in NetBox that addresses come from, such as 192.168.20.0/24") {
+		c.checkPrefixLength(at.Key("prefix"), n.Prefix, 8, 30)
 	}
 }
 
@@ -62,8 +64,9 @@ func (n *NetBox) checkToken(c *checker, at path) {
 		token = strings.TrimPrefix(token, word)
 	}
 	n.Token = Secret(token)
-	if c.require(at, token != "", "set an API token with `pulumi config set --secret --path keelson:netbox.token`") && !netboxToken.MatchString(token) {
-		c.fault(at, "holds a space or a character that no token has; set it again as NetBox has shown it")
+	c.require(at, token != "", "set an API token with `pulumi config set --secret --path keelson:netbox.token`")
+	if !netboxToken.MatchString(token) {
+		c.Fault(at, "holds a space or a character that no token has; set it again as NetBox has shown it")
 	}
 }
 
@@ -78,14 +81,14 @@ func (cfg *Config) servedNetwork(provider Provider) (at path, cidr netip.Prefix,
 	return "", cidr, false
 }
 
-// leaveToNetBox marks a node whose address is to come from there.
+// leaveToNetBox marks a node whose address NetBox is to allocate.
 func (cfg *Config) leaveToNetBox(c *checker, n *Node) {
 	_, _, isServed := cfg.servedNetwork(n.Provider)
-	hasSection := c.given("netbox", cfg.NetBox != nil)
-	n.Address.NetBox = isServed && hasSection && !c.given(n.at("address"), n.Address != Address{})
+	hasSection := c.Given("netbox", cfg.NetBox != nil)
+	n.Address.NetBox = isServed && hasSection && !c.Given(n.at("address"), n.Address != Address{})
 }
 
-// checkNetBox holds the prefix against the networks of the nodes that draw on it.
+// checkNetBox checks that the prefix is within the network of each node that gets an address from it.
 func (cfg *Config) checkNetBox(c *checker) {
 	if cfg.NetBox == nil {
 		return
@@ -93,20 +96,20 @@ func (cfg *Config) checkNetBox(c *checker) {
 	servesAny := false
 	for _, provider := range Providers() {
 		at, cidr, isServed := cfg.servedNetwork(provider)
-		servesAny = servesAny || isServed || c.isUnknown(path(provider)) || c.isUnknown(keyPath(string(provider), "network", "bridge"))
+		servesAny = servesAny || isServed || c.IsUnknown(path(provider)) || c.IsUnknown(keyPath(string(provider), "network", "bridge"))
 		if !slices.ContainsFunc(cfg.NodesOn(provider), func(n Node) bool { return n.Address.NetBox }) {
 			continue
 		}
 		if prefix := cfg.NetBox.Prefix; prefix.IsValid() && cidr.IsValid() && (prefix.Bits() < cidr.Bits() || !cidr.Contains(prefix.Addr())) {
-			c.fault(keyPath("netbox", "prefix"), "%s is not within %s of %s; use that range, or a part of it", prefix, cidr, at.key("cidr"))
+			c.Fault(keyPath("netbox", "prefix"), "%s is not within %s of %s; use that range, or a part of it", prefix, cidr, at.Key("cidr"))
 		}
 		if provider == ProviderProxmox && cfg.Proxmox.Network.DHCP {
-			c.fault(at.key("dhcp"), "is true, but the DHCP server has no reservation for an address that NetBox has just allocated; "+
-				"take it out, or give each node an address")
+			c.Fault(at.Key("dhcp"), "is true, but the DHCP server has no reservation for an address that NetBox has just allocated; "+
+				"remove it, or give each node an address")
 		}
 	}
 	if !servesAny {
-		c.conflict("netbox", "allocates addresses only on Proxmox VE and on a libvirt bridge, and the file has neither; take it out")
+		c.Conflict("netbox", "allocates addresses only on Proxmox VE and on a libvirt bridge, and the file has neither; remove it")
 	}
 }
 
@@ -119,12 +122,12 @@ func (cfg *Config) SetAddress(name string, ip netip.Addr) {
 	}
 }
 
-// NamedAddresses returns the addresses that the stack file has a use for, and that NetBox therefore must not allocate.
+// NamedAddresses returns the addresses that the stack file uses, and that NetBox therefore must not allocate.
 func (cfg *Config) NamedAddresses() []netip.Addr {
 	return slices.SortedFunc(maps.Keys(cfg.reservedAddresses()), netip.Addr.Compare)
 }
 
-// reservedAddresses says what each of them belongs to.
+// reservedAddresses maps each of those addresses to a description of its use.
 func (cfg *Config) reservedAddresses() map[netip.Addr]string {
 	owners := cfg.addressOwners()
 	owners[cfg.K3s.VIP] = "the virtual IP"
@@ -146,7 +149,7 @@ func lastAddress(cidr netip.Prefix) netip.Addr {
 	return netip.AddrFrom4(octets)
 }
 
-// CheckAllocated refuses a stack file that has come to use an address that NetBox had allocated to a node.
+// CheckAllocated refuses a stack file that now uses an address which NetBox has allocated to a node.
 func (cfg *Config) CheckAllocated() error {
 	var faults []error
 	owners := cfg.reservedAddresses()

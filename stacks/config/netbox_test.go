@@ -31,7 +31,7 @@ func edited(t *testing.T, text string, edits ...string) string {
 // requireOneFault takes pairs of old and new text.
 func requireOneFault(t *testing.T, wanted, text string, edits ...string) {
 	t.Helper()
-	_, faults := verdictOn(t, edited(t, text, edits...))
+	_, faults := faultsOf(t, edited(t, text, edits...))
 	require.Len(t, faults, 1, "%q", edits)
 	assert.Contains(t, faults[0], wanted)
 	assert.NotContains(t, faults[0], "canary")

@@ -19,15 +19,16 @@ type Node struct {
 
 // NodeSpec holds the keys that describe a node.
 type NodeSpec struct {
-	// Role is server, agent, or none for a machine that is created and on which nothing is run. Required.
+	// Role is the node's role in K3s. With none, Keelson creates a plain machine and runs nothing on it. Required.
 	Role Role `json:"role"`
-	// Provider says where the machine comes from. Default: the only provider section, or existing if there is none.
+	// Provider says what creates the machine; existing means a host that you provide. Default: the only provider with a section, or existing if
+	// there is none.
 	Provider Provider `json:"provider"`
-	// Address is the private IPv4 address that K3s uses, or dhcp to discover it. Default: the provider or NetBox allocates one.
+	// Address is the node's internal IPv4 address, or dhcp to use the one that DHCP assigns. Default: allocated by the provider or by NetBox.
 	Address Address `json:"address"`
-	// PublicAddress is where the operator reaches an existing machine, if not at its address.
+	// PublicAddress is the address at which Pulumi and kubectl reach an existing host, if that differs from address.
 	PublicAddress netip.Addr `json:"publicAddress"`
-	// MAC is the hardware address of a created machine. Default: derived from the names of stack and node.
+	// MAC is the MAC address of a machine that Keelson creates. Default: derived from the names of the cluster and the node.
 	MAC MAC `json:"mac"`
 	// CPUs is the number of virtual CPUs. Default: 2.
 	CPUs *int `json:"cpus"`
@@ -35,36 +36,36 @@ type NodeSpec struct {
 	Memory *Size `json:"memory"`
 	// Disk is the size of the system disk. Default: 20GiB.
 	Disk *Size `json:"disk"`
-	// DataDisks are mounted before K3s starts, and outlive the machine.
+	// DataDisks are additional disks, by name. They are mounted before K3s starts, and kept when the machine is rebuilt.
 	DataDisks map[string]DataDisk `json:"dataDisks"`
-	// DataDir is the folder for K3s's images, etcd and local-path volumes, such as one on a data disk.
-	// It changes only together with generation. Default: /var/lib/rancher/k3s.
+	// DataDir is K3s's data directory, which holds images, etcd and local-path volumes. It may be on a data disk. To change it, also change
+	// generation. Default: /var/lib/rancher/k3s.
 	DataDir string `json:"dataDir"`
-	// Host adds to the stack's host section. A file or sysctl of the same name replaces the stack's.
+	// Host adds to the stack's host section for this node. A file or sysctl of the same name replaces the stack's.
 	Host Host `json:"host"`
-	// Labels are set on the Node object.
+	// Labels are the Node's labels.
 	Labels map[string]string `json:"labels"`
-	// Annotations are set on the Node object. They are stored unencrypted.
+	// Annotations are the Node's annotations. They are stored unencrypted.
 	Annotations map[string]Text `json:"annotations"`
-	// Taints are set on the Node object, each as key=value:Effect or key:Effect.
+	// Taints are the Node's taints, each as key=value:Effect or key:Effect.
 	Taints []Taint `json:"taints"`
 	// K3sConfig overrides k3s.serverConfig or k3s.agentConfig for this node.
 	K3sConfig map[string]any `json:"k3sConfig"`
-	// Generation rebuilds the node whenever it changes. Data disks stay.
+	// Generation rebuilds the node whenever this number changes. Data disks are kept.
 	Generation int `json:"generation"`
-	// Adopt takes over the K3s that an existing machine already runs, with its data and its pods.
+	// Adopt takes over the K3s that already runs on an existing host, and keeps its data and pods.
 	Adopt bool `json:"adopt"`
-	// Uninstall lets Keelson uninstall an adopted node when it is removed or the stack is destroyed. Default: it is left running.
+	// Uninstall uninstalls K3s from an adopted node when the node is removed or the stack is destroyed. Default: K3s is left running.
 	Uninstall bool `json:"uninstall"`
-	// Offline marks a node whose machine is down: nothing runs on it, not even the uninstall when it is removed.
+	// Offline marks a node whose machine is down. Keelson runs nothing on it, not even the uninstall when the node is removed.
 	Offline bool `json:"offline"`
-	// SSH overrides the login.
+	// SSH overrides the ssh section for this node.
 	SSH NodeSSH `json:"ssh"`
-	// Libvirt gives the node an image of its own.
+	// Libvirt overrides the libvirt section's image for this node.
 	Libvirt *LibvirtNode `json:"libvirt"`
-	// OCI places the node in Oracle Cloud.
+	// OCI holds the node's settings in Oracle Cloud.
 	OCI *OCINode `json:"oci"`
-	// Proxmox places the node in Proxmox VE.
+	// Proxmox holds the node's settings in Proxmox VE.
 	Proxmox *ProxmoxNode `json:"proxmox"`
 }
 
@@ -123,10 +124,10 @@ func (cfg *Config) checkNode(c *checker, n *Node) {
 
 func (n *Node) checkExisting(c *checker) {
 	if n.Address.DHCP {
-		c.fault(n.at("address"), `"dhcp" cannot find an existing machine; write its private IPv4 address`)
+		c.Fault(n.at("address"), `"dhcp" cannot find an existing host; write its private IPv4 address`)
 	}
-	c.require(n.at("address"), n.Address.IP.IsValid(), "give the existing machine's private IPv4 address, or add a provider section to create it")
-	const reason = "has no effect on an existing machine"
+	c.require(n.at("address"), n.Address.IP.IsValid(), "give the existing host's private IPv4 address, or add a provider section to create it")
+	const reason = "has no effect on an existing host"
 	c.refuse(n.at("mac"), n.MAC != "", reason)
 	c.refuse(n.at("cpus"), n.CPUs != nil, reason)
 	c.refuse(n.at("memory"), n.Memory != nil, reason)
@@ -134,7 +135,7 @@ func (n *Node) checkExisting(c *checker) {
 }
 
 func (n *Node) checkCreated(c *checker, cluster string) {
-	const reason = "applies only to an existing machine"
+	const reason = "applies only to an existing host"
 	// The name becomes the machine's host name, and so takes no dots. Any other fault in it has been reported with its pool.
 	if isNodeName(n.Name) && n.pool == keyPath("nodes", n.Name) {
 		c.checkName(n.pool, n.Name, maxLabelLength)
@@ -147,12 +148,12 @@ func (n *Node) checkCreated(c *checker, cluster string) {
 	c.refuse(n.at("ssh", "hostKey"), n.SSH.HostKey != "", reason)
 	c.refuse(n.at("ssh", "privateKey"), n.SSH.PrivateKey != "", reason)
 
-	leastMemory, leastDisk, defaultDisk, user := 512*MiB, 4*GiB, 20*GiB, "K3s"
+	minMemory, minDisk, defaultDisk, user := 512*MiB, 4*GiB, 20*GiB, "K3s"
 	switch n.Role {
 	case Server:
-		leastMemory = GiB
+		minMemory = GiB
 	case None:
-		leastMemory, leastDisk, user = 128*MiB, GiB, "a system"
+		minMemory, minDisk, user = 128*MiB, GiB, "a system"
 	}
 	if n.Provider == ProviderOCI {
 		c.refuse(n.at("mac"), n.MAC != "", "is chosen by Oracle")
@@ -162,8 +163,8 @@ func (n *Node) checkCreated(c *checker, cluster string) {
 		n.MAC, n.MACIsDerived = stableMAC(cluster, n.Name), true
 	}
 	c.defaultInt(n.at("cpus"), &n.CPUs, 2, 1, 512)
-	c.defaultSize(n.at("memory"), &n.Memory, 2*GiB, leastMemory, user)
-	c.defaultSize(n.at("disk"), &n.Disk, defaultDisk, leastDisk, user)
+	c.defaultSize(n.at("memory"), &n.Memory, 2*GiB, minMemory, user)
+	c.defaultSize(n.at("disk"), &n.Disk, defaultDisk, minDisk, user)
 }
 
 func (c *checker) defaultSize(at path, size **Size, fallback, least Size, user string) {
@@ -171,6 +172,6 @@ func (c *checker) defaultSize(at path, size **Size, fallback, least Size, user s
 		*size = &fallback
 	}
 	if **size < least {
-		c.fault(at, "%s is too small for %s; use at least %s", **size, user, least)
+		c.Fault(at, "%s is too small for %s; use at least %s", **size, user, least)
 	}
 }

@@ -37,24 +37,24 @@ func (o *OCI) accountsWithSubnet() []string {
 // checkExistingPeering is for two accounts of which at least one has a subnetId.
 func (o *OCI) checkExistingPeering(c *checker, section path) {
 	for _, name := range sorted.Keys(o.Accounts) {
-		account, at := o.Accounts[name], section.key("accounts", name)
+		account, at := o.Accounts[name], section.Key("accounts", name)
 		if !account.hasSubnet {
-			c.fault(at.key("subnetId"), "is missing, and %s has one; a peering needs a route in that subnet's table, which Keelson does not change; "+
+			c.Fault(at.Key("subnetId"), "is missing, and %s has one; a peering needs a route in that subnet's table, which Keelson does not change; "+
 				"create this account's network and the peering yourself, and give its subnetId", o.accountsWithSubnet()[0])
 			return
 		}
 	}
 	const reason = "has no effect on existing networks, which their owner has peered"
-	c.refuse(section.key("peering"), o.Peering != OCIPeering{}, reason)
+	c.refuse(section.Key("peering"), o.Peering != OCIPeering{}, reason)
 	for _, name := range sorted.Keys(o.Accounts) {
-		c.refuse(section.key("accounts", name, "group"), o.Accounts[name].Group != nil, reason)
+		c.refuse(section.Key("accounts", name, "group"), o.Accounts[name].Group != nil, reason)
 	}
 }
 
 // checkVolumeID reports whether a data disk names a volume, and so needs no size.
 func (n *Node) checkVolumeID(c *checker, name string) bool {
 	disk, at := n.DataDisks[name], n.at("dataDisks", name, "volumeId")
-	if !c.given(at, disk.VolumeID != "") || c.isUnknown(n.at("dataDisks", name)) {
+	if !c.Given(at, disk.VolumeID != "") || c.IsUnknown(n.at("dataDisks", name)) {
 		return false
 	}
 	switch n.Provider {
@@ -62,9 +62,9 @@ func (n *Node) checkVolumeID(c *checker, name string) bool {
 		c.checkOCID(at, disk.VolumeID, "volume")
 		c.refuse(n.at("dataDisks", name, "size"), disk.Size != 0, "cannot be used beside volumeId, as Keelson never resizes that volume")
 	case ProviderExisting:
-		c.fault(at, "%q cannot be attached to a machine that Keelson has not created; attach it yourself, and give its device instead", disk.VolumeID)
+		c.Fault(at, "%q cannot be attached to a machine that Keelson has not created; attach it yourself, and give its device instead", disk.VolumeID)
 	default:
-		c.fault(at, "%q applies only with provider: oci; give a size instead", disk.VolumeID)
+		c.Fault(at, "%q applies only with provider: oci; give a size instead", disk.VolumeID)
 	}
 	return true
 }
@@ -74,7 +74,7 @@ func (o *OCI) checkIDsUnique(c *checker, nodes []Node) {
 	users := map[string]string{}
 	use := func(at path, id, user, remedy string) {
 		if other, isUsed := users[id]; isUsed && id != "" {
-			c.fault(at, "%q is given to both %s and %s; %s", id, other, user, remedy)
+			c.Fault(at, "%q is given to both %s and %s; %s", id, other, user, remedy)
 		}
 		users[id] = user
 	}
@@ -92,7 +92,7 @@ func (o *OCI) checkIDsUnique(c *checker, nodes []Node) {
 	}
 }
 
-// checkExistingInOCI holds existing nodes against the accounts, in a stack that has some node there.
+// checkExistingInOCI checks that each existing host is in an account's network, if any node is in Oracle Cloud.
 func (cfg *Config) checkExistingInOCI(c *checker) {
 	if cfg.OCI == nil || len(cfg.NodesInOCI()) == 0 {
 		return
@@ -105,12 +105,12 @@ func (cfg *Config) checkExistingInOCI(c *checker) {
 	for _, n := range cfg.NodesOn(ProviderExisting) {
 		account := cfg.OCI.AccountOf(n)
 		if account == "" && n.Address.IP.IsValid() {
-			c.fault(n.at("address"), "%s is in the cidr of no account with a subnetId, and only machines in those networks reach the nodes in Oracle Cloud; "+
+			c.Fault(n.at("address"), "%s is in the cidr of no account with a subnetId, and only machines in those networks reach the nodes in Oracle Cloud; "+
 				"give its account the subnetId and cidr of that network, or use separate stacks", n.Address.IP)
 		}
-		hasWayIn := c.given(n.at("publicAddress"), n.PublicAddress.IsValid()) || c.given(n.at("ssh", "host"), n.SSH.Host != "") || cfg.SSH.Bastion != nil
+		hasWayIn := c.Given(n.at("publicAddress"), n.PublicAddress.IsValid()) || c.Given(n.at("ssh", "host"), n.SSH.Host != "") || cfg.SSH.Bastion != nil
 		if account != "" && !hasWayIn {
-			c.warn(n.at("address"), "%s is private to account %s, and SSH goes there; unless you have a VPN into that network, give the node's publicAddress",
+			c.Warn(n.at("address"), "%s is private to account %s, and SSH goes there; unless you have a VPN into that network, give the node's publicAddress",
 				n.Address.IP, account)
 		}
 	}

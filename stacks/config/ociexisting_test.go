@@ -18,7 +18,7 @@ var inExistingSubnets = []string{
 
 func TestFaultsOfWhatExistsInOCI(t *testing.T) {
 	const disk = "role: agent, dataDisks: {d: {mount: /mnt/d, volumeId: ocid1.volume.oc1..v"
-	const peered = "has no effect on existing networks, which their owner has peered; take it out"
+	const peered = "has no effect on existing networks, which their owner has peered; remove it"
 	for want, edits := range map[string][]string{
 		`oci.accounts.a.subnetId: "ocid1.vcn.oc1..a" is not the right kind of OCID; copy the one that starts with ocid1.subnet. from Oracle's console`: {
 			"ocid1.subnet.oc1..a", "ocid1.vcn.oc1..a",
@@ -36,7 +36,7 @@ func TestFaultsOfWhatExistsInOCI(t *testing.T) {
 		"oci.adminCidrs: 57 ranges and 2 publicPorts need 116 rules, and in an existing subnet there is room for 114; merge some ranges": {
 			"[203.0.113.0/24]", "[" + strings.Repeat("203.0.113.0/24,", 57) + "]",
 		},
-		"nodes.agent.dataDisks.d.size: cannot be used beside volumeId, as Keelson never resizes that volume; take it out": {"role: agent", disk + ", size: 60GiB}}"},
+		"nodes.agent.dataDisks.d.size: cannot be used beside volumeId, as Keelson never resizes that volume; remove it": {"role: agent", disk + ", size: 60GiB}}"},
 		`nodes.server.dataDisks.d.volumeId: "ocid1.volume.oc1..v" cannot be attached to a machine that Keelson has not created; ` +
 			"attach it yourself, and give its device instead": {
 			"role: server", "role: server, dataDisks: {d: {mount: /mnt/d, device: /dev/disk/by-label/d, volumeId: ocid1.volume.oc1..v}}",

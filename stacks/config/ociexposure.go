@@ -8,7 +8,7 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// This file holds the ports and listeners against each other, and against the cluster's own ports.
+// This file checks the ports and listeners against each other, and against the cluster's own ports.
 
 const kubeletPort = 10250
 
@@ -26,7 +26,7 @@ var clusterPorts = []struct {
 // opening admits some sources to some ports. Without sources it admits everyone.
 type opening struct {
 	at path
-	// key names it in a finding about another.
+	// key is its name in a finding about another opening.
 	key     string
 	ports   portrange.Range
 	sources []netip.Prefix
@@ -35,12 +35,12 @@ type opening struct {
 // nodeOpenings are rules of the whole subnet, so they apply to its balancers too.
 func (o *OCI) nodeOpenings(c *checker, section path) (openings []opening) {
 	for i, port := range o.PublicPorts {
-		if at := section.key("publicPorts").index(i); !c.isUnknown(at) {
+		if at := section.Key("publicPorts").Index(i); !c.IsUnknown(at) {
 			openings = append(openings, opening{at, "oci.publicPorts (default: 80 and 443)", portrange.Range{First: port, Last: port, TCP: true}, nil})
 		}
 	}
 	for _, name := range sorted.Keys(o.Ports) {
-		if port, at := o.Ports[name], section.key("ports", name); port.isKnown(c, at) {
+		if port, at := o.Ports[name], section.Key("ports", name); port.isKnown(c, at) {
 			openings = append(openings, opening{at, "oci.ports." + name, port.Ports(), port.Sources})
 		}
 	}
@@ -56,8 +56,8 @@ func (o *OCI) checkExposure(c *checker, section path) {
 	for _, balancer := range sorted.Keys(o.LoadBalancers) {
 		listeners := o.LoadBalancers[balancer].Listeners
 		for _, name := range sorted.Keys(listeners) {
-			listener, at := listeners[name], section.key("loadBalancers", balancer, "listeners", name)
-			if !listener.IsAPI() && listener.front().isKnown(c, at) && !c.isUnknown(at.key("targetPort")) {
+			listener, at := listeners[name], section.Key("loadBalancers", balancer, "listeners", name)
+			if !listener.IsAPI() && listener.front().isKnown(c, at) && !c.IsUnknown(at.Key("targetPort")) {
 				listener.checkExposure(c, at, onNodes)
 			}
 		}
@@ -73,17 +73,17 @@ func (l OCIListener) checkExposure(c *checker, at path, onNodes []opening) {
 	}
 	for _, other := range onNodes {
 		if common, overlaps := front.ports.Common(other.ports); overlaps && front.isNarrowerThan(other) {
-			c.warn(at.key("sources"), "%s also opens %s of the balancer to %s; list those here, or use another port", other.key, common, describeSources(other.sources))
+			c.Warn(at.Key("sources"), "%s also opens %s of the balancer to %s; list those here, or use another port", other.key, common, describeSources(other.sources))
 			continue
 		}
 		common, overlaps := back.ports.Common(other.ports)
 		switch {
 		case overlaps && back.isNarrowerThan(other):
-			c.warn(at.key("sources"), "can be bypassed, as %s opens %s of the nodes themselves to %s; take the port out there",
+			c.Warn(at.Key("sources"), "can be bypassed, as %s opens %s of the nodes themselves to %s; remove the port there",
 				other.key, common, describeSources(other.sources))
 		case overlaps && common.TCP && l.ProxyProtocol && isEveryone(other.sources):
-			c.warn(at.key("proxyProtocol"), "anyone can send a node a PROXY header with a false address, as %s opens %s of the nodes to everyone; "+
-				"take the port out there, as with publicPorts: []", other.key, common)
+			c.Warn(at.Key("proxyProtocol"), "anyone can send a node a PROXY header with a false address, as %s opens %s of the nodes to everyone; "+
+				"remove the port there, as with publicPorts: []", other.key, common)
 		}
 	}
 }
@@ -91,20 +91,20 @@ func (l OCIListener) checkExposure(c *checker, at path, onNodes []opening) {
 func (own opening) warnOfClusterPorts(c *checker) {
 	for _, inner := range clusterPorts {
 		if common, overlaps := own.ports.Common(inner.ports); overlaps && isEveryone(own.sources) {
-			c.warn(own.at, "opens %s of the nodes to everyone: that is %s; leave the port out, or admit only your own sources", common, inner.danger)
+			c.Warn(own.at, "opens %s of the nodes to everyone: that is %s; leave the port out, or admit only your own sources", common, inner.danger)
 		}
 	}
 }
 
-// refuseVoidSources reports whether another rule admits everyone to one of the ports anyway. Oracle admits what any rule allows.
+// refuseVoidSources refuses sources that have no effect because another rule opens one of the ports to everyone. It reports whether it did.
 func (own opening) refuseVoidSources(c *checker, others []opening) bool {
 	if isEveryone(own.sources) {
 		return false
 	}
 	for _, other := range others {
 		if common, overlaps := own.ports.Common(other.ports); overlaps && isEveryone(other.sources) {
-			c.fault(own.at.key("sources"), "%s would shut nobody out of %s, which %s opens to everyone in the whole subnet; "+
-				"take the port out there, as with publicPorts: []", describeSources(own.sources), common, other.key)
+			c.Fault(own.at.Key("sources"), "%s would not restrict %s, which %s opens to everyone in the whole subnet; "+
+				"remove the port there, as with publicPorts: []", describeSources(own.sources), common, other.key)
 			return true
 		}
 	}
@@ -119,7 +119,7 @@ func (own opening) isNarrowerThan(other opening) bool {
 	return isEveryone(other.sources) || !holdsAll(own.sources, other.sources)
 }
 
-// holdsAll reports whether each of the inner ranges lies in one of the outer ones.
+// holdsAll reports whether each of the inner ranges is in one of the outer ones.
 func holdsAll(outer, inner []netip.Prefix) bool {
 	for _, part := range inner {
 		if !slices.ContainsFunc(outer, func(whole netip.Prefix) bool { return whole.Bits() <= part.Bits() && whole.Contains(part.Addr()) }) {

@@ -9,11 +9,11 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// OCINode places a node in Oracle Cloud.
+// OCINode holds a node's settings in Oracle Cloud.
 type OCINode struct {
-	// Account owns the instance. Default: the only account.
+	// Account is the account to create the instance in. Default: the only account.
 	Account string `json:"account"`
-	// Shape is the kind of instance. One that ends in .Flex takes cpus, as OCPUs, and memory. Default: VM.Standard.A1.Flex.
+	// Shape is the instance's shape. A shape that ends in .Flex uses the node's cpus, as OCPUs, and its memory. Default: VM.Standard.A1.Flex.
 	Shape string `json:"shape"`
 	// Image is an image's OCID, used when the instance is created. Default: the newest Ubuntu 24.04 at that time.
 	Image string `json:"image"`
@@ -23,8 +23,8 @@ type OCINode struct {
 
 const (
 	ampereShape = "VM.Standard.A1.Flex"
-	leastVolume = 50 * GiB
-	mostVolume  = 32 * TiB
+	minVolume   = 50 * GiB
+	maxVolume   = 32 * TiB
 )
 
 var (
@@ -33,7 +33,7 @@ var (
 	regionsWithThreeDomains = []string{"eu-frankfurt-1", "uk-london-1", "us-ashburn-1", "us-chicago-1", "us-phoenix-1"}
 )
 
-// refuseFixedSize must see the node before cpus and memory get their defaults.
+// refuseFixedSize must run before cpus and memory get their defaults.
 func (n *Node) refuseFixedSize(c *checker) {
 	if n.OCI != nil && shapeName.MatchString(n.OCI.Shape) && !strings.HasSuffix(n.OCI.Shape, ".Flex") {
 		c.refuse(n.at("cpus"), n.CPUs != nil, "is fixed by the shape "+n.OCI.Shape)
@@ -50,8 +50,8 @@ func (o *OCI) checkNode(c *checker, n *Node, _ string) {
 
 	at := n.at("oci", "availabilityDomain")
 	c.defaultInt(at, &n.OCI.AvailabilityDomain, 1, 1, 3)
-	if domain := *n.OCI.AvailabilityDomain; domain > 1 && !c.isUnknown(at) && !slices.Contains(regionsWithThreeDomains, o.Region) {
-		c.warn(at, "%d will be refused unless Oracle has added to the one availability domain of %s; take it out", domain, o.Region)
+	if domain := *n.OCI.AvailabilityDomain; domain > 1 && !c.IsUnknown(at) && !slices.Contains(regionsWithThreeDomains, o.Region) {
+		c.Warn(at, "%d will be refused unless Oracle has added to the one availability domain of %s; remove it", domain, o.Region)
 	}
 	n.checkCreatedUser(c)
 	n.checkShape(c)
@@ -60,33 +60,35 @@ func (o *OCI) checkNode(c *checker, n *Node, _ string) {
 }
 
 func (n *Node) checkShape(c *checker) {
-	if n.OCI.Shape = cmp.Or(n.OCI.Shape, ampereShape); !shapeName.MatchString(n.OCI.Shape) {
-		c.fault(n.at("oci", "shape"), "%q is not a shape; write one such as %s or VM.Standard.E5.Flex", n.OCI.Shape, ampereShape)
+	n.OCI.Shape = cmp.Or(n.OCI.Shape, ampereShape)
+	if !shapeName.MatchString(n.OCI.Shape) {
+		c.Fault(n.at("oci", "shape"), "%q is not a shape; write one such as %s or VM.Standard.E5.Flex", n.OCI.Shape, ampereShape)
 	}
 	c.checkWholeGiB(n.at("memory"), *n.Memory)
-	if n.OCI.Shape != ampereShape || c.isUnknown(n.at("oci", "shape")) {
+	if n.OCI.Shape != ampereShape || c.IsUnknown(n.at("oci", "shape")) {
 		return
 	}
-	if c.checkRange(n.at("cpus"), *n.CPUs, 1, 80); c.isUnknown(n.at("cpus")) {
+	c.checkRange(n.at("cpus"), *n.CPUs, 1, 80)
+	if c.IsUnknown(n.at("cpus")) {
 		return
 	}
 	if least, most := Size(*n.CPUs)*GiB, min(Size(*n.CPUs)*64, 512)*GiB; *n.Memory < least || *n.Memory > most {
-		c.fault(n.at("memory"), "%s does not go with %s of %s; use %s to %s", *n.Memory, plural(*n.CPUs, "OCPU"), ampereShape, least, most)
+		c.Fault(n.at("memory"), "%s does not go with %s of %s; use %s to %s", *n.Memory, plural(*n.CPUs, "OCPU"), ampereShape, least, most)
 		return
 	}
-	// These are the limits that Oracle documents. A larger instance that it has launched is no fault.
-	const mostCPUs, mostMemory = 76, 472 * GiB
-	if *n.CPUs > mostCPUs {
-		c.warn(n.at("cpus"), "%d will be refused for a new instance or a new size of %s; use up to %d", *n.CPUs, ampereShape, mostCPUs)
+	// These are the limits that Oracle documents. They only warn, as a larger instance may exist already.
+	const maxCPUs, maxMemory = 76, 472 * GiB
+	if *n.CPUs > maxCPUs {
+		c.Warn(n.at("cpus"), "%d will be refused for a new instance or a new size of %s; use up to %d", *n.CPUs, ampereShape, maxCPUs)
 	}
-	if *n.Memory > mostMemory {
-		c.warn(n.at("memory"), "%s will be refused for a new instance or a new size of %s; use up to %s", *n.Memory, ampereShape, mostMemory)
+	if *n.Memory > maxMemory {
+		c.Warn(n.at("memory"), "%s will be refused for a new instance or a new size of %s; use up to %s", *n.Memory, ampereShape, maxMemory)
 	}
 }
 
 func (c *checker) checkVolumeSize(at path, size Size) {
-	if size < leastVolume || size > mostVolume {
-		c.fault(at, "%s is not a size that Oracle's volumes come in; use %s to %s", size, leastVolume, mostVolume)
+	if size < minVolume || size > maxVolume {
+		c.Fault(at, "%s is not a size that Oracle's volumes come in; use %s to %s", size, minVolume, maxVolume)
 	}
 	c.checkWholeGiB(at, size)
 }
@@ -95,12 +97,12 @@ func (n *Node) placeVolumes(c *checker) {
 	owners := map[string]string{}
 	for _, name := range sorted.Keys(n.DataDisks) {
 		disk := n.DataDisks[name]
-		if !c.given(n.at("dataDisks", name, "volumeId"), disk.VolumeID != "") {
+		if !c.Given(n.at("dataDisks", name, "volumeId"), disk.VolumeID != "") {
 			c.checkVolumeSize(n.at("dataDisks", name, "size"), disk.Size)
 		}
 		disk.Device = ociDevice(name)
 		if owner, taken := owners[disk.Device]; taken {
-			c.conflict(n.at("dataDisks", name), "would be attached at %s, as %q is, since the path follows from the name; rename the newer of the two", disk.Device, owner)
+			c.Conflict(n.at("dataDisks", name), "would be attached at %s, as %q is, since the path follows from the name; rename the newer of the two", disk.Device, owner)
 		}
 		n.DataDisks[name], owners[disk.Device] = disk, name
 	}

@@ -31,15 +31,15 @@ func (p OCIProtocol) HasTCP() bool { return p != OCIUDP }
 // HasUDP reports whether datagrams pass.
 func (p OCIProtocol) HasUDP() bool { return p == OCIUDP || p == OCITCPAndUDP }
 
-// OCIPort is a port of the nodes, or a range of them, that some may reach.
+// OCIPort opens a port, or a range of ports, on the nodes.
 type OCIPort struct {
 	// Port is the port, or the first of a range. Required.
 	Port int `json:"port"`
-	// EndPort is the last port of a range. Default: Port.
+	// EndPort is the last port of a range. Default: port.
 	EndPort *int `json:"endPort"`
-	// Protocol is what is admitted. Default: tcp.
+	// Protocol is the protocol to allow. Default: tcp.
 	Protocol OCIProtocol `json:"protocol"`
-	// Sources are the ranges that are admitted. Default: everyone.
+	// Sources lists the CIDRs that may connect. Default: everyone.
 	Sources []netip.Prefix `json:"sources"`
 }
 
@@ -56,27 +56,27 @@ func (p OCIPort) rules() int {
 	return max(len(p.Sources), 1)
 }
 
-// check reports whether all of the port's keys are known and sound.
+// check reports whether all of the port's keys are known and valid.
 func (p *OCIPort) check(c *checker, at path, remedy string) bool {
 	p.Protocol = cmp.Or(p.Protocol, OCITCP)
-	c.require(at.key("port"), p.Port != 0, remedy)
-	c.checkRange(at.key("port"), p.Port, 1, maxPort)
-	if p.EndPort != nil && !c.isUnknown(at.key("port")) {
-		c.checkRange(at.key("endPort"), *p.EndPort, p.Port, maxPort)
+	c.require(at.Key("port"), p.Port != 0, remedy)
+	c.checkRange(at.Key("port"), p.Port, 1, maxPort)
+	if p.EndPort != nil && !c.IsUnknown(at.Key("port")) {
+		c.checkRange(at.Key("endPort"), *p.EndPort, p.Port, maxPort)
 	}
 	if p.Sources != nil && len(p.Sources) == 0 {
-		c.fault(at.key("sources"), "[] names no range, and without one the port is open to everyone; list the ranges, or take the port out")
+		c.Fault(at.Key("sources"), "[] names no range, and without one the port is open to everyone; list the ranges, or remove the port")
 	}
 	for i, source := range p.Sources {
 		if source.Addr().IsUnspecified() && source.IsSingleIP() {
-			c.fault(at.key("sources").index(i), "%s admits nobody; write 0.0.0.0/0 for everyone, or list your own ranges", source)
+			c.Fault(at.Key("sources").Index(i), "%s admits nobody; write 0.0.0.0/0 for everyone, or list your own ranges", source)
 		}
 	}
 	return p.isKnown(c, at)
 }
 
 func (p OCIPort) isKnown(c *checker, at path) bool {
-	isUnknown := func(key string) bool { return c.isUnknown(at.key(key)) }
+	isUnknown := func(key string) bool { return c.IsUnknown(at.Key(key)) }
 	return !slices.ContainsFunc([]string{"port", "endPort", "protocol", "sources"}, isUnknown) && !slices.Contains(p.Sources, netip.Prefix{})
 }
 
@@ -92,11 +92,11 @@ func adminPortIn(ports portrange.Range) int {
 
 func (o *OCI) checkPorts(c *checker, section path) {
 	for _, name := range sorted.Keys(o.Ports) {
-		port, at := o.Ports[name], section.key(name)
+		port, at := o.Ports[name], section.Key(name)
 		c.checkName(at, name, maxLabelLength)
 		isKnown := port.check(c, at, "give the port, such as 8080; for a range also its endPort")
 		if admin := adminPortIn(port.Ports()); isKnown && port.Protocol.HasTCP() && admin != 0 {
-			c.fault(at.key("port"), "%s would open %d, which is for oci.adminCidrs alone; leave that port out", port.Ports(), admin)
+			c.Fault(at.Key("port"), "%s would open %d, which is for oci.adminCidrs alone; leave that port out", port.Ports(), admin)
 		}
 		o.Ports[name] = port
 	}
@@ -114,9 +114,9 @@ func (o *OCI) checkRuleRoom(c *checker, section path) {
 	}
 	needed := 2*len(o.AdminCIDRs) + len(o.PublicPorts)
 	if needed > room {
-		// More than a list holds are too many for one of the two keys alone, which has said so.
+		// A security list overflows only if one of the two keys is over its own limit, which has been reported.
 		if len(o.accountsWithSubnet()) > 0 {
-			c.fault(section.key("adminCidrs"), "%d ranges and %d publicPorts need %d rules, and in an existing subnet there is room for %d; merge some ranges",
+			c.Fault(section.Key("adminCidrs"), "%d ranges and %d publicPorts need %d rules, and in an existing subnet there is room for %d; merge some ranges",
 				len(o.AdminCIDRs), len(o.PublicPorts), needed, room)
 		}
 		return
@@ -126,7 +126,7 @@ func (o *OCI) checkRuleRoom(c *checker, section path) {
 		more += port.rules()
 	}
 	if needed+more > room {
-		c.conflict(section.key("ports"), "need %s, one for each source and protocol, and beside adminCidrs and publicPorts %s has room for %d; "+
+		c.Conflict(section.Key("ports"), "need %s, one for each source and protocol, and beside adminCidrs and publicPorts %s has room for %d; "+
 			"merge some sources, or some ports into a range", plural(more, "rule"), holder, room-needed)
 	}
 }
@@ -139,7 +139,7 @@ func describeSources(sources []netip.Prefix) string {
 	return fmt.Sprint(sources)
 }
 
-// isEveryone also counts ranges that are larger than anybody's own, such as the two halves of the internet.
+// isEveryone also counts a range that is larger than any one organisation's, such as 0.0.0.0/1.
 func isEveryone(sources []netip.Prefix) bool {
 	const largestNetwork = 8
 	return len(sources) == 0 || slices.ContainsFunc(sources, func(source netip.Prefix) bool { return source.Bits() < largestNetwork })

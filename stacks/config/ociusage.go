@@ -9,19 +9,19 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// OCIAllowance is what a tenancy may use before a preview warns.
+// OCIAllowance is how much a tenancy may use before a preview warns.
 type OCIAllowance struct {
-	// CPUs counts the OCPUs of VM.Standard.A1.Flex instances. Default: 2.
+	// CPUs is the total OCPUs of VM.Standard.A1.Flex instances. Default: 2.
 	CPUs *int `json:"cpus"`
-	// Memory counts their memory. Default: 12GiB.
+	// Memory is the total memory of those instances. Default: 12GiB.
 	Memory *Size `json:"memory"`
-	// Storage counts boot and data volumes. Default: 200GiB.
+	// Storage is the total size of boot and data volumes. Default: 200GiB.
 	Storage *Size `json:"storage"`
-	// Backups counts the backups that the data disks' policies keep. Default: 5.
+	// Backups is the number of backups that the data disks' policies keep. Default: 5.
 	Backups *int `json:"backups"`
-	// LoadBalancers counts network load balancers. Default: 1.
+	// LoadBalancers is the number of network load balancers. Default: 1.
 	LoadBalancers *int `json:"loadBalancers"`
-	// PaidInstances counts instances of any other shape, beyond two of VM.Standard.E2.1.Micro. Default: 0.
+	// PaidInstances is the number of instances of any other shape, not counting two of VM.Standard.E2.1.Micro. Default: 0.
 	PaidInstances *int `json:"paidInstances"`
 }
 
@@ -32,10 +32,10 @@ const (
 
 func (a *OCIAllowance) check(c *checker, at path) {
 	const most = 1_000_000
-	c.defaultInt(at.key("cpus"), &a.CPUs, 2, 0, most)
-	c.defaultInt(at.key("backups"), &a.Backups, 5, 0, most)
-	c.defaultInt(at.key("loadBalancers"), &a.LoadBalancers, 1, 0, most)
-	c.defaultInt(at.key("paidInstances"), &a.PaidInstances, 0, 0, most)
+	c.defaultInt(at.Key("cpus"), &a.CPUs, 2, 0, most)
+	c.defaultInt(at.Key("backups"), &a.Backups, 5, 0, most)
+	c.defaultInt(at.Key("loadBalancers"), &a.LoadBalancers, 1, 0, most)
+	c.defaultInt(at.Key("paidInstances"), &a.PaidInstances, 0, 0, most)
 	a.Memory, a.Storage = cmp.Or(a.Memory, new(12*GiB)), cmp.Or(a.Storage, new(200*GiB))
 }
 
@@ -72,16 +72,16 @@ func (o *OCI) usage(nodes []Node, accounts ...string) (u ociUsage) {
 	return u
 }
 
-// checkFleet holds the nodes, taken together, against the accounts.
+// checkFleet checks the nodes as a whole against the accounts' networks and allowances.
 func (o *OCI) checkFleet(c *checker, cfg *Config) {
-	// A node whose provider is in doubt has had no defaults filled in.
+	// A node whose provider is faulty has not been given its defaults.
 	nodes := slices.DeleteFunc(cfg.NodesOn(ProviderOCI), func(n Node) bool { return n.OCI == nil || n.Disk == nil })
 	switch at := keyPath("oci", "loadBalancers"); {
 	case len(o.LoadBalancers) == 0 || len(cfg.NodesInOCI()) > 0:
 	case len(nodes) > 0:
-		c.conflict(at, "pass connections only to a cluster's nodes, and all machines in Oracle Cloud have role: none; take them out, and open oci.ports instead")
+		c.Conflict(at, "pass connections only to a cluster's nodes, and all machines in Oracle Cloud have role: none; remove them, and open oci.ports instead")
 	case len(cfg.NodesOn(ProviderExisting)) == len(cfg.Nodes):
-		c.conflict(at, "have no node in Oracle Cloud to pass connections to; take them out, or give the subnetId of the nodes' account")
+		c.Conflict(at, "have no node in Oracle Cloud to pass connections to; remove them, or give the subnetId of the nodes' account")
 	}
 	cfg.checkExistingInOCI(c)
 	o.checkIDsUnique(c, nodes)
@@ -97,7 +97,7 @@ func (o *OCI) checkFleet(c *checker, cfg *Config) {
 	for _, tenancy := range sorted.Keys(tenancies) {
 		names := tenancies[tenancy]
 		if excess := o.usage(nodes, names...).beyond(o.Accounts[names[0]].Allowance); excess != nil {
-			c.warn(keyPath("oci", "accounts", names[0]), "exceeds the tenancy's Always Free allowance, with %s; "+
+			c.Warn(keyPath("oci", "accounts", names[0]), "exceeds the tenancy's Always Free allowance, with %s; "+
 				"Oracle bills the rest or refuses it, so use less, or raise this account's allowance", strings.Join(excess, ", "))
 		}
 	}
@@ -109,7 +109,7 @@ func (u ociUsage) checkRoom(c *checker, name string, account OCIAccount) {
 		return
 	}
 	if room, needed := 1<<(32-account.CIDR.Bits())-reserved, u.nodes+u.balancers; needed > room {
-		c.fault(keyPath("oci", "accounts", name, "cidr"), "%s has room for %d of the %d nodes and load balancers; use a wider range", account.CIDR, room, needed)
+		c.Fault(keyPath("oci", "accounts", name, "cidr"), "%s has room for %d of the %d nodes and load balancers; use a wider range", account.CIDR, room, needed)
 	}
 }
 

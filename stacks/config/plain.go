@@ -20,7 +20,7 @@ func (cfg *Config) Machines() []Node {
 
 func isPlain(n Node) bool { return n.Role == None }
 
-// setPlainMachinesApart leaves in Nodes only what the rules of a cluster apply to.
+// setPlainMachinesApart moves the machines with role: none from Nodes to PlainMachines.
 func (cfg *Config) setPlainMachinesApart() {
 	for _, n := range cfg.Nodes {
 		if isPlain(n) {
@@ -36,8 +36,8 @@ func (cfg *Config) isPlainOnly() bool { return !cfg.HasCluster() && len(cfg.Plai
 // checkPlain refuses the keys that would need something to run on the machine.
 func (n *Node) checkPlain(c *checker) {
 	if n.Provider == ProviderExisting {
-		c.fault(n.at("role"), `"none" creates a machine and runs nothing on it, so it would do nothing for an existing one; `+
-			"take the node out, or give it a provider")
+		c.Fault(n.at("role"), `"none" creates a machine and runs nothing on it, so it would do nothing on an existing host; `+
+			"remove the node, or give it a provider")
 	}
 	const reason = "has no effect with role: none, where Keelson runs nothing on the machine"
 	c.refuse(n.at("host"), !reflect.ValueOf(n.Host).IsZero(), reason)
@@ -52,8 +52,8 @@ func (n *Node) checkPlain(c *checker) {
 		return
 	}
 	for _, name := range sorted.Keys(n.DataDisks) {
-		if !c.given(n.at("dataDisks", name, "raw"), n.DataDisks[name].Raw) {
-			c.fault(n.at("dataDisks", name, "mount"), "is not possible with role: none, where Keelson formats and mounts nothing; write raw: true in its place")
+		if !c.Given(n.at("dataDisks", name, "raw"), n.DataDisks[name].Raw) {
+			c.Fault(n.at("dataDisks", name, "mount"), "is not possible with role: none, where Keelson formats and mounts nothing; write raw: true in its place")
 		}
 	}
 }
@@ -62,7 +62,7 @@ func (n *Node) checkPlain(c *checker) {
 func (cfg *Config) checkPlainOnly(c *checker, tree map[string]any) {
 	for _, section := range []string{"k3s", "host", "addons", "argocd"} {
 		if tree[section] != nil {
-			c.conflict(path(section), "needs a cluster, and every node has role: none; give one role: server, or take this section out")
+			c.Conflict(path(section), "needs a cluster, and every node has role: none; give one role: server, or remove this section")
 		}
 	}
 	cfg.checkDuplicates(c)

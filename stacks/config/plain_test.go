@@ -36,7 +36,7 @@ func TestPlainMachineFaults(t *testing.T) {
 		"d.mount: is not possible with role: none":         {memory, "dataDisks: {d: {size: 1GiB, mount: /mnt/d}}"},
 		"e.mount: is not possible with role: none":         {memory, "dataDisks: {d: {size: 1GiB, raw: true}, e: {size: 1GiB}}"},
 		"a.memory: 64MiB is too small for a system":        {"256", "64"},
-		"would do nothing for an existing one":             {memory, "provider: existing, address: 10.0.0.1"},
+		"would do nothing on an existing host":             {memory, "provider: existing, address: 10.0.0.1"},
 		"b gets the address 10.42.0.9, which a has too":    {memory, "address: 10.42.0.9"},
 		"keelson:k3s: needs a cluster":                     {nodes, "  keelson:k3s: {version: v1.36.5+k3s1}\n" + nodes},
 		"keelson:host: needs a cluster":                    {nodes, "  keelson:host: {packages: [jq]}\n" + nodes},

@@ -12,24 +12,25 @@ import (
 	"strings"
 
 	"github.com/keelson/keelson/internal/sorted"
+	"github.com/keelson/keelson/stacks/config/internal/decode"
 )
 
 // MaxNodes is the most nodes that a stack may have.
-const MaxNodes = 2000
+const MaxNodes = decode.MaxEntries
 
-// Pool is an entry of the nodes section: one node, or several that are alike.
+// Pool is an entry of the nodes section: one node, or a pool of like nodes.
 type Pool struct {
 	NodeSpec
-	// Count makes the nodes NAME-1 to NAME-N, and counts address, mac and vmId up.
+	// Count makes a pool of the nodes NAME-1 to NAME-N. The values of address, mac and vmId go up by one for each node.
 	Count *int `json:"count"`
-	// Members overrides single nodes of the pool, by their full name.
+	// Members holds overrides for single nodes of the pool, by full name, such as worker-2.
 	Members map[string]Member `json:"members"`
 }
 
 // Member overrides one node of a pool. Sections are merged with the pool's; other values replace them.
 type Member struct {
 	NodeSpec
-	// Absent leaves this node out, and keeps the numbering of the others.
+	// Absent removes this node from the pool. The other nodes keep their numbers.
 	Absent bool `json:"absent"`
 }
 
@@ -42,19 +43,23 @@ func (cfg *Config) expandPools(c *checker, tree any) bool {
 	}
 	total := 0
 	for _, name := range sorted.Keys(cfg.Pools) {
-		if count := cfg.Pools[name].Count; count == nil {
+		count := cfg.Pools[name].Count
+		if count == nil {
 			total++
-		} else if c.checkRange(at.key(name, "count"), *count, 0, MaxNodes); !c.isUnknown(at.key(name, "count")) {
+			continue
+		}
+		c.checkRange(at.Key(name, "count"), *count, 0, MaxNodes)
+		if !c.IsUnknown(at.Key(name, "count")) {
 			total += *count
 		}
 	}
 	if total > MaxNodes {
-		c.conflict(at, "%d nodes are too many; a stack holds at most %d", total, MaxNodes)
+		c.Conflict(at, "%d nodes are too many; a stack holds at most %d", total, MaxNodes)
 		return false
 	}
 
 	trees, _ := tree.(map[string]any)
-	if !cfg.checkPoolExtent(c, trees) {
+	if !cfg.checkExpandedSize(c, trees) {
 		return false
 	}
 	for _, name := range sorted.Keys(cfg.Pools) {
@@ -65,14 +70,38 @@ func (cfg *Config) expandPools(c *checker, tree any) bool {
 	return true
 }
 
+// maxNodeBytes bounds the text of all nodes together, once the pools are expanded.
+const maxNodeBytes = 16 * MiB
+
+// checkExpandedSize reports whether the pools are small enough to expand: each node gets a copy of its pool's settings.
+func (cfg *Config) checkExpandedSize(c *checker, trees map[string]any) bool {
+	var totalValues, totalBytes int
+	for _, name := range sorted.Keys(cfg.Pools) {
+		at, count := keyPath("nodes", name), cfg.Pools[name].Count
+		if count == nil || c.IsUnknown(at.Key("count")) {
+			continue
+		}
+		tree, _ := trees[name].(map[string]any)
+		values, bytes := decode.Measure(mergeTrees(tree, nil, "members"))
+		totalValues += *count * values
+		totalBytes += *count * bytes
+		if totalValues > decode.MaxValues || Size(totalBytes) > maxNodeBytes {
+			c.Conflict(at, "with these %d nodes of %d values each, the pools expand to over %d values or %s; give them fewer or shorter settings",
+				*count, values, decode.MaxValues, maxNodeBytes)
+			return false
+		}
+	}
+	return true
+}
+
 func (p Pool) expand(c *checker, name string, tree map[string]any) []Node {
 	at := keyPath("nodes", name)
-	if p.Count == nil || c.isUnknown(at.key("count")) {
+	if p.Count == nil || c.IsUnknown(at.Key("count")) {
 		// An existing host may be named by its FQDN. checkCreated refuses that for a machine that Keelson creates.
 		if !isNodeName(name) {
 			c.checkName(at, name, maxLabelLength)
 		}
-		c.refuse(at.key("members"), p.Members != nil && !c.isUnknown(at.key("count")), "only a pool with a count has members")
+		c.refuse(at.Key("members"), p.Members != nil && !c.IsUnknown(at.Key("count")), "only a pool with a count has members")
 		return []Node{{Name: name, NodeSpec: p.NodeSpec, pool: at}}
 	}
 
@@ -88,15 +117,12 @@ func (p Pool) expand(c *checker, name string, tree map[string]any) []Node {
 		}
 		node.overrides, _ = memberTrees[node.Name].(map[string]any)
 		// Each node is decoded afresh, so that none shares a map or pointer with another.
-		// Both trees have had their faults reported; this pass only needs to take what they took.
-		quiet := newChecker(Source{})
-		quiet.trustsNumbers = true
-		quiet.decode("", mergeTrees(tree, node.overrides, "count", "members", "absent"), &node.NodeSpec)
+		decode.Again(mergeTrees(tree, node.overrides, "count", "members", "absent"), &node.NodeSpec)
 		node.countUp(c, i)
 		nodes = append(nodes, node)
 	}
 	for _, member := range sorted.Keys(unused) {
-		c.fault(at.key("members", member), "%q is not in this pool, which has %s-1 to %[2]s-%d; rename it or take it out", member, name, *p.Count)
+		c.Fault(at.Key("members", member), "%q is not in this pool, which has %s-1 to %[2]s-%d; rename it or remove it", member, name, *p.Count)
 	}
 	return nodes
 }
@@ -123,14 +149,15 @@ func mergeTrees(base, over map[string]any, without ...string) map[string]any {
 func (n *Node) countUp(c *checker, i int) {
 	if ip := n.Address.IP; ip.IsValid() && !n.overridden("address") {
 		next := binary.BigEndian.AppendUint32(nil, binary.BigEndian.Uint32(ip.AsSlice())+uint32(i))
-		if n.Address.IP = netip.AddrFrom4([4]byte(next)); !n.Address.IP.IsGlobalUnicast() {
-			c.fault(n.at("address"), "%s counts up to %s, which no host can have; start lower", ip, n.Address.IP)
+		n.Address.IP = netip.AddrFrom4([4]byte(next))
+		if !n.Address.IP.IsGlobalUnicast() {
+			c.Fault(n.at("address"), "%s counts up to %s, which no host can have; start lower", ip, n.Address.IP)
 		}
 	}
 	if mac, err := net.ParseMAC(string(n.MAC)); err == nil && !n.overridden("mac") {
 		next := binary.BigEndian.AppendUint64(nil, binary.BigEndian.Uint64(append([]byte{0, 0}, mac...))+uint64(i))
 		if next[2] != mac[0] {
-			c.fault(n.at("mac"), "%q counts up past the end of its range; start lower", n.MAC)
+			c.Fault(n.at("mac"), "%q counts up past the end of its range; start lower", n.MAC)
 		}
 		n.MAC = MAC(net.HardwareAddr(next[2:]).String())
 	}
@@ -159,7 +186,7 @@ func (n *Node) overridden(keys ...string) bool {
 // at returns the path where a key of this node is written: in its member entry, or else in its pool.
 func (n *Node) at(keys ...string) path {
 	if n.overridden(keys...) {
-		return n.pool.key("members", n.Name).key(keys...)
+		return n.pool.Key("members", n.Name).Key(keys...)
 	}
-	return n.pool.key(keys...)
+	return n.pool.Key(keys...)
 }

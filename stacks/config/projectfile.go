@@ -15,24 +15,26 @@ type ProjectFile struct {
 
 // projectFile records a path from the folder of Pulumi.yaml, and returns it as an absolute one.
 func (c *checker) projectFile(at path, given string) string {
-	if c.projectFiles[at] = given; !filepath.IsAbs(given) {
-		c.projectFiles[at] = filepath.Join(c.projectDir(), given)
+	name := given
+	if !filepath.IsAbs(given) {
+		name = filepath.Join(c.projectDir(), given)
 	}
-	return c.projectFiles[at]
+	c.projectFiles[at] = name
+	return name
 }
 
 // readProjectFile reads a file by its path from the folder of Pulumi.yaml. It reports whether that has worked.
 // The nodes of a pool all name the same file, so each is read once.
-func (c *checker) readProjectFile(at path, given string, limit Size) ([]byte, bool) {
+func (c *checker) readProjectFile(at path, given string, limit Size, ifTooLarge string) ([]byte, bool) {
 	name := c.projectFile(at, given)
 	// Reading a pipe or a device might never end.
 	info, err := os.Stat(name)
 	switch {
 	case err != nil || !info.Mode().IsRegular():
-		c.fault(at, "%q is not a file (looked for %s); give its path from the folder of Pulumi.yaml", given, name)
+		c.Fault(at, "%q is not a file (looked for %s); give its path from the folder of Pulumi.yaml", given, name)
 		return nil, false
 	case Size(info.Size()) > limit:
-		c.fault(at, "%q is larger than %s, which is the limit here; name a smaller file", given, limit)
+		c.Fault(at, "%q is larger than %s; %s", given, limit, ifTooLarge)
 		return nil, false
 	}
 	if content, isRead := c.contents[name]; isRead {
@@ -40,7 +42,7 @@ func (c *checker) readProjectFile(at path, given string, limit Size) ([]byte, bo
 	}
 	content, err := os.ReadFile(name)
 	if err != nil {
-		c.fault(at, "%q cannot be read (%v); check its permissions", given, err)
+		c.Fault(at, "%q cannot be read (%v); check its permissions", given, err)
 		return nil, false
 	}
 	c.contents[name] = content

@@ -19,11 +19,11 @@ const (
 
 // section is a provider's part of the stack file.
 type section interface {
-	// check looks at the section alone, checkNode at one of its nodes, and checkFleet at all of them together.
+	// check validates the section alone, checkNode one of its nodes, and checkFleet all of them together.
 	check(c *checker, getenv func(string) string)
 	checkNode(c *checker, n *Node, defaultUser string)
 	checkFleet(c *checker, cfg *Config)
-	// ranges returns the address ranges that it sets aside.
+	// ranges returns the address ranges that it reserves.
 	ranges() []addressRange
 }
 
@@ -84,25 +84,25 @@ func (cfg *Config) sortedSections() (list []section) {
 func (cfg *Config) chooseProvider(c *checker, n *Node) bool {
 	at, sections := n.at("provider"), sorted.Keys(cfg.sections())
 	switch {
-	case c.isUnknown(at):
+	case c.IsUnknown(at):
 		return false
 	case n.Provider == ProviderExisting || slices.Contains(sections, n.Provider):
 		return true
 	case n.Provider != "":
-		if !c.isUnknown(path(n.Provider)) {
-			c.fault(at, "%q has no section; add %s:%[1]s", n.Provider, Namespace)
+		if !c.IsUnknown(path(n.Provider)) {
+			c.Fault(at, "%q has no section; add %s:%[1]s", n.Provider, Namespace)
 		}
 		return false
 	case len(sections) > 1:
-		c.fault(at, "is missing, and the file has sections for %s and %s; say which one this node uses", sections[0], sections[1])
+		c.Fault(at, "is missing, and the file has sections for %s and %s; say which one this node uses", sections[0], sections[1])
 		return false
 	case len(sections) == 1:
 		n.Provider = sections[0]
 		return true
 	}
 	n.Provider = ProviderExisting
-	// A misspelt provider section is one fault, not a fleet of existing machines without addresses.
-	return !slices.ContainsFunc(Providers(), func(name Provider) bool { return providers[name].section != nil && c.isUnknown(path(name)) })
+	// A misspelt provider section is one fault, not a fleet of existing hosts without addresses.
+	return !slices.ContainsFunc(Providers(), func(name Provider) bool { return providers[name].section != nil && c.IsUnknown(path(name)) })
 }
 
 func (n *Node) refuseOtherProviders(c *checker) {

@@ -13,23 +13,24 @@ import (
 type Proxmox struct {
 	// Endpoint is the API's URL, with or without /api2/json. Default: PROXMOX_VE_ENDPOINT.
 	Endpoint string `json:"endpoint"`
-	// APIToken is USER@REALM!ID=SECRET. Default, without a username or password here: PROXMOX_VE_API_TOKEN.
+	// APIToken is an API token, as USER@REALM!ID=SECRET. Default: PROXMOX_VE_API_TOKEN, unless username or password is set.
 	APIToken Secret `json:"apiToken"`
-	// Username is USER@REALM, for a login by password. Containers need root@pam. Default: PROXMOX_VE_USERNAME.
+	// Username is the user for a password login, as USER@REALM. Containers need root@pam. Default: PROXMOX_VE_USERNAME.
 	Username string `json:"username"`
-	// Password belongs to the username. Default: PROXMOX_VE_PASSWORD.
+	// Password is that user's password. Default: PROXMOX_VE_PASSWORD.
 	Password Secret `json:"password"`
 	// Insecure accepts a self-signed certificate. Default: PROXMOX_VE_INSECURE, or false.
 	Insecure bool `json:"insecure"`
-	// SSH is a login at the Proxmox hosts, for containers and to install the guest agent. Default: root@pam's password, if that is the login.
+	// SSH is the SSH login to the Proxmox hosts, needed for containers and to install the guest agent. Default: root with the API's password, if
+	// the username is root@pam.
 	SSH *ProxmoxSSH `json:"ssh"`
 	// Node is the Proxmox host that runs the guests. Required.
 	Node string `json:"node"`
-	// Datastore holds the guests' disks. Required.
+	// Datastore is the storage for the guests' disks. Required.
 	Datastore string `json:"datastore"`
-	// FileDatastore holds downloaded images and the guest agent's snippet. Default: local.
+	// FileDatastore is the storage for downloaded images and for the cloud-init snippet that installs the guest agent. Default: local.
 	FileDatastore string `json:"fileDatastore"`
-	// Template is cloned for each VM that names none of its own.
+	// Template is the VM template to clone, unless a node has its own.
 	Template *ProxmoxTemplate `json:"template"`
 	// ContainerTemplate is the Debian or Ubuntu archive that containers are made from: a volume ID or a URL.
 	ContainerTemplate string `json:"containerTemplate"`
@@ -39,11 +40,11 @@ type Proxmox struct {
 	CPUType string `json:"cpuType"`
 	// Console is the VMs' display: serial or vga. Default: serial.
 	Console ProxmoxConsole `json:"console"`
-	// GuestPassword is set on new guests: for the login of a VM, for root in a container. Default: keys only.
+	// GuestPassword is the password of new guests: of the login user in a VM, and of root in a container. Default: SSH keys only.
 	GuestPassword Secret `json:"guestPassword"`
 	// DiscoveryTimeout is how long a VM with address: dhcp may take to report its address. Default: 5m.
 	DiscoveryTimeout Duration `json:"discoveryTimeout"`
-	// Network is what the guests are plugged into.
+	// Network is the network that the guests attach to.
 	Network ProxmoxNetwork `json:"network"`
 
 	// CredentialInEnv says that the token or password came from the environment, where the plugin finds it too.
@@ -54,17 +55,17 @@ type Proxmox struct {
 type ProxmoxTemplate struct {
 	// VMID is the template's ID. Required.
 	VMID *int `json:"vmId"`
-	// Node is the Proxmox host that has it. Default: proxmox.node, or for a node's own template that node's host.
+	// Node is the Proxmox host that has the template. Default: proxmox.node, or for a node's own template that node's host.
 	Node string `json:"node"`
-	// Image is the URL of a cloud image, qcow2 or raw, to build it from. Default: the template exists.
+	// Image is the URL of a cloud image, qcow2 or raw, from which Keelson builds the template. Without it, the template must exist.
 	Image string `json:"image"`
 	// ImageChecksum is the image's SHA-256 or SHA-512, in hex.
 	ImageChecksum string `json:"imageChecksum"`
-	// Disk is the size of a built template's disk, which must hold the unpacked image. Default: 4GiB.
+	// Disk is the disk size of a template that is built from image. The unpacked image must fit. Default: 4GiB.
 	Disk Size `json:"disk"`
-	// Linked makes clones that share the template's disk. Default: full clones.
+	// Linked makes linked clones, which share the template's disk. Default: full clones.
 	Linked bool `json:"linked"`
-	// Shared says that its disks are on storage that all hosts share, which decides how it is cloned to another host.
+	// Shared says that the template is on storage that all Proxmox hosts share. This decides how it is cloned to another host.
 	Shared bool `json:"shared"`
 	// GuestAgent says that the template or image runs the QEMU guest agent.
 	GuestAgent bool `json:"guestAgent"`
@@ -72,25 +73,25 @@ type ProxmoxTemplate struct {
 
 // ProxmoxNetwork is a bridge or an SDN VNet.
 type ProxmoxNetwork struct {
-	// Bridge is its name. Required.
+	// Bridge is the name of the bridge or VNet. Required.
 	Bridge string `json:"bridge"`
-	// VLAN tags the guests' traffic. Default: untagged.
+	// VLAN is the VLAN tag. Default: untagged.
 	VLAN int `json:"vlan"`
-	// MTU is that of the guests' interface, and at most the bridge's. Default: the bridge's; for a VM on Proxmox VE 8, 1500.
+	// MTU is the MTU of the guests' interface, at most that of the bridge. Default: the bridge's, or 1500 for a VM on Proxmox VE 8.
 	MTU int `json:"mtu"`
-	// CIDR is its range. Required for static addresses and with a firewallGroup.
+	// CIDR is the network's address range. Static addresses and firewallGroup need it.
 	CIDR netip.Prefix `json:"cidr"`
-	// Gateway is its router. Required for static addresses.
+	// Gateway is the default gateway. Static addresses need it.
 	Gateway netip.Addr `json:"gateway"`
 	// DNS lists the guests' name servers. Default: those of the Proxmox host, or of DHCP.
 	DNS []netip.Addr `json:"dns"`
-	// SearchDomain completes short names, in the guests and in their pods. Default: that of the Proxmox host, or of DHCP.
+	// SearchDomain is the DNS search domain of the guests and their pods. Default: that of the Proxmox host, or of DHCP.
 	SearchDomain string `json:"searchDomain"`
-	// DHCP says that the nodes' addresses are reservations on the network's DHCP server.
+	// DHCP says that the nodes' addresses are reservations on the network's DHCP server, and not configured statically.
 	DHCP bool `json:"dhcp"`
-	// FirewallGroup turns each guest's firewall on: first what K3s needs, then this security group.
+	// FirewallGroup is a security group. Setting it turns on each guest's firewall, with the rules that K3s needs followed by this group.
 	FirewallGroup string `json:"firewallGroup"`
-	// AdminCIDRs may reach SSH and the Kubernetes API through the firewall. Default: anyone.
+	// AdminCIDRs lists the CIDRs that may reach SSH and the Kubernetes API through that firewall. Default: everyone.
 	AdminCIDRs []netip.Prefix `json:"adminCidrs"`
 }
 
@@ -106,8 +107,8 @@ func (p *ProxmoxConsole) UnmarshalText(text []byte) error {
 }
 
 const (
-	leastVMID, mostVMID = 100, 999_999_999
-	onlyForDownloads    = "applies only to a URL that is downloaded"
+	minVMID, maxVMID = 100, 999_999_999
+	onlyForDownloads = "applies only to a URL that is downloaded"
 )
 
 var (
@@ -121,25 +122,25 @@ func (p *Proxmox) check(c *checker, getenv func(string) string) {
 	at := keyPath("proxmox")
 	p.checkEndpoint(c, getenv)
 	p.checkLogin(c, getenv)
-	if c.require(at.key("node"), p.Node != "", "name the Proxmox host that runs the guests") {
-		c.checkProxmoxNode(at.key("node"), p.Node)
+	if c.require(at.Key("node"), p.Node != "", "name the Proxmox host that runs the guests") {
+		c.checkProxmoxNode(at.Key("node"), p.Node)
 	}
 	p.checkSSH(c)
-	c.require(at.key("datastore"), p.Datastore != "", "name the storage for the guests' disks")
+	c.require(at.Key("datastore"), p.Datastore != "", "name the storage for the guests' disks")
 	p.FileDatastore = cmp.Or(p.FileDatastore, "local")
-	c.checkProxmoxID(at.key("datastore"), p.Datastore, "a storage, such as local-zfs")
-	c.checkProxmoxID(at.key("fileDatastore"), p.FileDatastore, "a storage, such as local")
-	c.checkCPUType(at.key("cpuType"), p.CPUType)
+	c.checkProxmoxID(at.Key("datastore"), p.Datastore, "a storage, such as local-zfs")
+	c.checkProxmoxID(at.Key("fileDatastore"), p.FileDatastore, "a storage, such as local")
+	c.checkCPUType(at.Key("cpuType"), p.CPUType)
 	const shortestPassword = 5
 	if length := len(p.GuestPassword); length > 0 && length < shortestPassword {
-		c.fault(at.key("guestPassword"), "is shorter than Proxmox VE allows; use at least %d characters", shortestPassword)
+		c.Fault(at.Key("guestPassword"), "is shorter than Proxmox VE allows; use at least %d characters", shortestPassword)
 	}
 	p.DiscoveryTimeout = cmp.Or(p.DiscoveryTimeout, Duration(5*time.Minute))
 	if p.Template != nil {
-		p.Template.check(c, func(key string) path { return at.key("template", key) }, p.Node)
+		p.Template.check(c, func(key string) path { return at.Key("template", key) }, p.Node)
 	}
 	p.checkContainerTemplate(c)
-	p.Network.check(c, at.key("network"))
+	p.Network.check(c, at.Key("network"))
 }
 
 func (p *Proxmox) ranges() []addressRange {
@@ -158,25 +159,25 @@ func (p *Proxmox) checkFleet(c *checker, cfg *Config) {
 
 func (c *checker) checkProxmoxNode(at path, name string) {
 	if !proxmoxNodeName.MatchString(name) {
-		c.fault(at, "%q is not the name of a Proxmox host; write it as the web interface lists it, such as pve1", name)
+		c.Fault(at, "%q is not the name of a Proxmox host; write it as the web interface lists it, such as pve1", name)
 	}
 }
 
 func (c *checker) checkProxmoxID(at path, id, what string) {
 	if id != "" && !proxmoxID.MatchString(id) {
-		c.fault(at, "%q is not a name in Proxmox VE; write that of %s", id, what)
+		c.Fault(at, "%q is not a name in Proxmox VE; write that of %s", id, what)
 	}
 }
 
 func (t *ProxmoxTemplate) check(c *checker, at func(key string) path, defaultNode string) {
 	if c.require(at("vmId"), t.VMID != nil, "give the ID of the template, or a free one to build it under") {
-		c.checkRange(at("vmId"), *t.VMID, leastVMID, mostVMID)
+		c.checkRange(at("vmId"), *t.VMID, minVMID, maxVMID)
 	}
 	if t.Node != "" {
 		c.checkProxmoxNode(at("node"), t.Node)
 	}
 	t.Node = cmp.Or(t.Node, defaultNode)
-	isBuilt := c.given(at("image"), t.Image != "")
+	isBuilt := c.Given(at("image"), t.Image != "")
 	c.refuse(at("imageChecksum"), t.ImageChecksum != "" && !isBuilt, onlyForDownloads)
 	c.checkChecksum(at("imageChecksum"), &t.ImageChecksum)
 	if !isBuilt {
@@ -186,7 +187,7 @@ func (t *ProxmoxTemplate) check(c *checker, at func(key string) path, defaultNod
 	t.Disk = cmp.Or(t.Disk, 4*GiB)
 	c.checkWholeGiB(at("disk"), t.Disk)
 	if parsed := c.checkURL(at("image"), t.Image, "https", "http"); parsed != nil && compressedImage.MatchString(parsed.Path) {
-		c.fault(at("image"), "%q is an archive or installer, which Proxmox VE cannot import; use a cloud image in qcow2 or raw form", t.Image)
+		c.Fault(at("image"), "%q is an archive or installer, which Proxmox VE cannot import; use a cloud image in qcow2 or raw form", t.Image)
 	}
 }
 
@@ -194,7 +195,7 @@ func (p *Proxmox) checkContainerTemplate(c *checker) {
 	at, name := keyPath("proxmox", "containerTemplate"), p.ContainerTemplate
 	isURL := strings.Contains(name, "://")
 	checksum := keyPath("proxmox", "containerTemplateChecksum")
-	c.refuse(checksum, p.ContainerTemplateChecksum != "" && !c.given(at, isURL), onlyForDownloads)
+	c.refuse(checksum, p.ContainerTemplateChecksum != "" && !c.Given(at, isURL), onlyForDownloads)
 	c.checkChecksum(checksum, &p.ContainerTemplateChecksum)
 	if isURL {
 		if parsed := c.checkURL(at, name, "https", "http"); parsed != nil {
@@ -202,28 +203,28 @@ func (p *Proxmox) checkContainerTemplate(c *checker) {
 		}
 	}
 	if name != "" && (!containerArchive.MatchString(name) || !isURL && !containerVolume.MatchString(name)) {
-		c.fault(at, "%q is not a container template; write a volume as `pveam list local` shows it, "+
+		c.Fault(at, "%q is not a container template; write a volume as `pveam list local` shows it, "+
 			"such as local:vztmpl/debian-12-standard_12.7-1_amd64.tar.zst, or the URL of such an archive", p.ContainerTemplate)
 	}
 }
 
 func (n *ProxmoxNetwork) check(c *checker, at path) {
-	c.checkLink(func(key string) path { return at.key(key) }, n.Bridge, n.VLAN, n.MTU)
+	c.checkLink(func(key string) path { return at.Key(key) }, n.Bridge, n.VLAN, n.MTU)
 	n.SearchDomain = strings.TrimSuffix(strings.ToLower(n.SearchDomain), ".")
 	if n.SearchDomain != "" && !isDNSName(n.SearchDomain) {
-		c.fault(at.key("searchDomain"), "%q is not a domain; write one, such as lan.example.com", n.SearchDomain)
+		c.Fault(at.Key("searchDomain"), "%q is not a domain; write one, such as lan.example.com", n.SearchDomain)
 	}
 	if n.CIDR.IsValid() {
-		c.checkPrefixLength(at.key("cidr"), n.CIDR, 8, 30)
+		c.checkPrefixLength(at.Key("cidr"), n.CIDR, 8, 30)
 	}
-	c.checkHostIn(at.key("gateway"), n.Gateway, n.CIDR, netip.Addr{})
-	if !c.given(at.key("firewallGroup"), n.FirewallGroup != "") {
-		c.refuse(at.key("adminCidrs"), n.AdminCIDRs != nil, "has no effect without a firewallGroup")
+	c.checkHostIn(at.Key("gateway"), n.Gateway, n.CIDR, netip.Addr{})
+	if !c.Given(at.Key("firewallGroup"), n.FirewallGroup != "") {
+		c.refuse(at.Key("adminCidrs"), n.AdminCIDRs != nil, "has no effect without a firewallGroup")
 		return
 	}
-	c.checkProxmoxID(at.key("firewallGroup"), n.FirewallGroup, "a security group")
-	c.require(at.key("cidr"), n.CIDR.IsValid(), "the firewall lets the cluster's traffic in from the network's range")
+	c.checkProxmoxID(at.Key("firewallGroup"), n.FirewallGroup, "a security group")
+	c.require(at.Key("cidr"), n.CIDR.IsValid(), "the firewall lets the cluster's traffic in from the network's range")
 	if n.AdminCIDRs != nil && len(n.AdminCIDRs) == 0 {
-		c.fault(at.key("adminCidrs"), "is empty, so Pulumi could reach no node; list the range that it runs in")
+		c.Fault(at.Key("adminCidrs"), "is empty, so Pulumi could reach no node; list the range that it runs in")
 	}
 }

@@ -60,7 +60,7 @@ func TestProxmoxRefuses(t *testing.T) {
 		{proxmoxCase{section: "apiToken: null"}, "proxmox.apiToken", "is missing"},
 		{proxmoxCase{section: "apiToken: canary-only-the-secret"}, "proxmox.apiToken", "USER@REALM!ID=SECRET"},
 		{proxmoxCase{section: "apiToken: null", env: map[string]string{"PROXMOX_VE_API_TOKEN": "canary"}}, "proxmox.apiToken", "PROXMOX_VE_API_TOKEN"},
-		{proxmoxCase{section: "password: canary"}, "proxmox", "take one login out"},
+		{proxmoxCase{section: "password: canary"}, "proxmox", "remove one of the two logins"},
 		{proxmoxCase{section: "apiToken: null, password: canary"}, "proxmox.username", "is missing"},
 		{proxmoxCase{section: "apiToken: null, username: root@pam"}, "proxmox.password", "PROXMOX_VE_PASSWORD"},
 		{proxmoxCase{section: `apiToken: null, username: "root@pam!canary", password: canary`}, "proxmox.username", "USER@REALM"},

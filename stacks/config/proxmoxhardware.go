@@ -21,11 +21,11 @@ func (b *ProxmoxBIOS) UnmarshalText(text []byte) error {
 	return parseChoice(b, text, map[string]ProxmoxBIOS{"uefi": BIOSOVMF}, BIOSSeaBIOS, BIOSOVMF)
 }
 
-// ProxmoxStartup places a guest among those that its Proxmox host starts at boot, and stops in reverse.
+// ProxmoxStartup is a guest's place in the order in which its Proxmox host starts guests at boot. Shutdown is in reverse order.
 type ProxmoxStartup struct {
-	// Order starts lower numbers first, and guests without one last. Required.
+	// Order is the guest's position: lower numbers start first, and guests without a number last. Required.
 	Order *int `json:"order"`
-	// UpDelay is how long the host waits before it starts the next guest. Default: not at all.
+	// UpDelay is how long the host waits before it starts the next guest. Default: no delay.
 	UpDelay Duration `json:"upDelay"`
 	// DownDelay is how long the guest may take to shut down. Default: Proxmox VE's.
 	DownDelay Duration `json:"downDelay"`
@@ -52,14 +52,14 @@ func (g *ProxmoxNode) TagList() []string {
 
 func (c *checker) checkCPUType(at path, model string) {
 	if strings.ContainsAny(model, " ,=") {
-		c.fault(at, "%q is not a CPU model; write one such as host or x86-64-v3, without flags", model)
+		c.Fault(at, "%q is not a CPU model; write one such as host or x86-64-v3, without flags", model)
 	}
 }
 
 func (p *Proxmox) checkHardware(c *checker, n *Node) {
 	c.checkCPUType(n.at("proxmox", "cpuType"), n.Proxmox.CPUType)
 	if machine := n.Proxmox.Machine; machine != "" && !machineType.MatchString(machine) {
-		c.fault(n.at("proxmox", "machine"), "%q is not a machine type; write q35, pc for i440FX, or one with a version, such as pc-q35-9.2", machine)
+		c.Fault(n.at("proxmox", "machine"), "%q is not a machine type; write q35, pc for i440FX, or one with a version, such as pc-q35-9.2", machine)
 	}
 	for _, bus := range deviceBuses {
 		p.checkDevices(c, n, bus)
@@ -78,17 +78,17 @@ func (n *Node) refuseHardware(c *checker) {
 	}
 }
 
-// checkOptions checks what VMs and containers both have, and what changes nothing inside them.
+// checkOptions checks the settings that VMs and containers share, and that change nothing inside the guest.
 func (n *Node) checkOptions(c *checker) {
 	guest := n.Proxmox
 	for i, tag := range listed(guest.Tags) {
 		// Unless the datacenter says otherwise, Proxmox VE stores a tag in lower case, which every preview would show as a change.
 		if !proxmoxTag.MatchString(tag) {
-			c.fault(n.at("proxmox", "tags").index(i), "%q is not a tag; use lower-case letters, digits and '_', and after the first also '-', '+' and '.'", tag)
+			c.Fault(n.at("proxmox", "tags").Index(i), "%q is not a tag; use lower-case letters, digits and '_', and after the first also '-', '+' and '.'", tag)
 		}
 	}
 	if guest.Pool != "" && !proxmoxPool.MatchString(guest.Pool) {
-		c.fault(n.at("proxmox", "pool"), "%q is not the name of a pool; write one that `pveum pool list` shows", guest.Pool)
+		c.Fault(n.at("proxmox", "pool"), "%q is not the name of a pool; write one that `pveum pool list` shows", guest.Pool)
 	}
 	if guest.Startup == nil {
 		return
@@ -103,6 +103,6 @@ func (n *Node) checkOptions(c *checker) {
 
 func (c *checker) checkWholeSeconds(at path, delay time.Duration) {
 	if delay%time.Second != 0 {
-		c.fault(at, "%s is not a whole number of seconds, which Proxmox VE counts in; write %s", delay, delay.Truncate(time.Second)+time.Second)
+		c.Fault(at, "%s is not a whole number of seconds, which Proxmox VE counts in; write %s", delay, delay.Truncate(time.Second)+time.Second)
 	}
 }

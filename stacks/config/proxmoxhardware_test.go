@@ -63,7 +63,7 @@ func TestProxmoxRefusesHardware(t *testing.T) {
 		{card("bridge: vmbr1, cidr: 10.7.0.0/24, address: 10.7.0.2, unfiltered: true"), a + "interfaces.eth1.unfiltered", "firewallGroup"},
 		{two(storageCard, storageCard), b + "interfaces.eth1.address", "which a has too"},
 		{proxmoxCase{node: guestWith(storageCard), more: "nodes: {b: {role: agent, provider: existing, address: 10.7.0.9}}"}, a + "interfaces.eth1.cidr", "the address of b"},
-		{proxmoxCase{section: asProxmoxRoot, node: "address: dhcp, " + guestWith(storageCard)}, "nodes.a.address", "further interfaces"},
+		{proxmoxCase{section: asProxmoxRoot, node: "address: dhcp, " + guestWith(storageCard)}, "nodes.a.address", "additional interfaces"},
 		{proxmoxCase{section: "network: {bridge: vmbr0, dhcp: true, mtu: 1}"}, "proxmox.network.mtu", "576 to 65520"},
 		{proxmoxCase{section: `network: {bridge: vmbr0, dhcp: true, searchDomain: "a b"}`}, "proxmox.network.searchDomain", "not a domain"},
 	} {

@@ -7,19 +7,19 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// ProxmoxInterface is a further network interface, as for storage. It has no gateway, and K3s does not use it.
+// ProxmoxInterface is an additional network interface, as for storage traffic. It has no gateway, and K3s does not use it.
 type ProxmoxInterface struct {
 	// Bridge is the name of its bridge or VNet. Required.
 	Bridge string `json:"bridge"`
-	// VLAN tags its traffic. Default: untagged.
+	// VLAN is the VLAN tag. Default: untagged.
 	VLAN int `json:"vlan"`
-	// MTU is at most the bridge's. Default: as for network.mtu.
+	// MTU is the interface's MTU, at most that of the bridge. Default: the bridge's, or 1500 for a VM on Proxmox VE 8.
 	MTU int `json:"mtu"`
-	// CIDR is its network's range. Required.
+	// CIDR is the network's address range. Required.
 	CIDR netip.Prefix `json:"cidr"`
-	// Address is its static IPv4 address, which a pool counts up. Required.
+	// Address is a static IPv4 address. In a pool, it goes up by one for each node. Required.
 	Address netip.Addr `json:"address"`
-	// Unfiltered exempts it from the firewall that network.firewallGroup turns on.
+	// Unfiltered exempts the interface from the firewall that network.firewallGroup turns on.
 	Unfiltered bool `json:"unfiltered"`
 
 	// Name is its name in the guest. MAC follows from that and from the node's own MAC, and so is as stable.
@@ -73,20 +73,20 @@ func (c *checker) checkLink(at func(key string) path, bridge string, vlan, mtu i
 func (network ProxmoxNetwork) checkInterfaces(c *checker, n *Node) {
 	interfaces := n.Proxmox.interfaces()
 	if len(interfaces) > maxFurtherInterfaces {
-		c.fault(n.at("proxmox", "interfaces"), "%d interfaces are too many; list at most %d", len(interfaces), maxFurtherInterfaces)
+		c.Fault(n.at("proxmox", "interfaces"), "%d interfaces are too many; list at most %d", len(interfaces), maxFurtherInterfaces)
 	}
 	if len(interfaces) > 0 && n.Address.DHCP {
-		c.fault(n.at("address"), `"dhcp" cannot find a VM with further interfaces, as the wait for its address ends at the first that any of them has; `+
+		c.Fault(n.at("address"), `"dhcp" cannot be used with additional interfaces, as discovery takes the first address that any interface reports; `+
 			"write a static address, or a reserved one with network.dhcp: true")
 	}
 	for slot, name := range sorted.Keys(interfaces) {
 		card, at := interfaces[name], func(key string) path { return n.at("proxmox", "interfaces", name, key) }
 		if next := fmt.Sprint("eth", slot+1); name != next {
-			c.fault(n.at("proxmox", "interfaces", name), "%q is not the guest's next interface; name them eth1, eth2 and so on without a gap, and this one %s", name, next)
+			c.Fault(n.at("proxmox", "interfaces", name), "%q is not the guest's next interface; name them eth1, eth2 and so on without a gap, and this one %s", name, next)
 		}
 		c.checkLink(at, card.Bridge, card.VLAN, card.MTU)
 		if card.Bridge == network.Bridge && card.VLAN == network.VLAN {
-			c.fault(at("bridge"), "%q is the network that eth0 is on; name another bridge or VLAN", card.Bridge)
+			c.Fault(at("bridge"), "%q is the network that eth0 is on; name another bridge or VLAN", card.Bridge)
 		}
 		if c.require(at("cidr"), card.CIDR.IsValid(), "give the range of the interface's network") {
 			c.checkPrefixLength(at("cidr"), card.CIDR, 8, 30)
@@ -94,7 +94,7 @@ func (network ProxmoxNetwork) checkInterfaces(c *checker, n *Node) {
 		// The plugin cannot clear an address, so without one the interface would get the template's, or an earlier one.
 		c.require(at("address"), card.Address.IsValid(), "give a static address, as DHCP could add a second default route")
 		c.checkHostIn(at("address"), card.Address, card.CIDR, netip.Addr{})
-		c.refuse(at("unfiltered"), card.Unfiltered && !c.given(keyPath("proxmox", "network", "firewallGroup"), network.FirewallGroup != ""),
+		c.refuse(at("unfiltered"), card.Unfiltered && !c.Given(keyPath("proxmox", "network", "firewallGroup"), network.FirewallGroup != ""),
 			"has no effect without network.firewallGroup")
 		card.Name, card.MAC = name, stableMAC(string(n.MAC), name)
 		interfaces[name] = card
@@ -114,20 +114,20 @@ func (p *Proxmox) checkInterfaceRanges(c *checker, cfg *Config, guests []Node) {
 		for _, card := range n.Proxmox.InterfaceList() {
 			at := n.at("proxmox", "interfaces", card.Name, "cidr")
 			for _, other := range taken {
-				if card.CIDR.Overlaps(other.prefix) && !c.isUnknown(other.at) {
-					c.fault(at, "%s overlaps %s of %s; move one of them", card.CIDR, other.prefix, other.at)
+				if card.CIDR.Overlaps(other.prefix) && !c.IsUnknown(other.at) {
+					c.Fault(at, "%s overlaps %s of %s; move one of them", card.CIDR, other.prefix, other.at)
 				}
 			}
 			taken = append(taken, addressRange{at: at, prefix: card.CIDR})
 			for _, peer := range cfg.Nodes {
 				if card.CIDR.Contains(peer.Address.IP) {
-					c.fault(at, "%s holds %s, the address of %s, whose traffic would leave by %s; use another range", card.CIDR, peer.Address.IP, peer.Name, card.Name)
+					c.Fault(at, "%s holds %s, the address of %s, whose traffic would leave by %s; use another range", card.CIDR, peer.Address.IP, peer.Name, card.Name)
 				}
 			}
 
 			its := place{card.Bridge, card.VLAN, card.Address}
 			if owner, isTaken := owners[its]; isTaken && card.Address.IsValid() {
-				c.fault(n.at("proxmox", "interfaces", card.Name, "address"), "%s gets the address %s, which %s has too; give each node its own", n.Name, card.Address, owner)
+				c.Fault(n.at("proxmox", "interfaces", card.Name, "address"), "%s gets the address %s, which %s has too; give each node its own", n.Name, card.Address, owner)
 			}
 			owners[its] = n.Name
 		}

@@ -6,29 +6,29 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// ProxmoxNode places a node in Proxmox VE.
+// ProxmoxNode holds a node's settings in Proxmox VE.
 type ProxmoxNode struct {
-	// Kind is vm or container. Default: vm.
+	// Kind is the type of guest: a QEMU VM or an LXC container. Default: vm.
 	Kind GuestKind `json:"kind"`
 	// VMID is the guest's ID. Required.
 	VMID *int `json:"vmId"`
-	// Node is the Proxmox host that runs it. Default: proxmox.node.
+	// Node is the Proxmox host that runs the guest. Default: proxmox.node.
 	Node string `json:"node"`
-	// Datastore holds its disks. Default: proxmox.datastore.
+	// Datastore is the storage for the guest's disks. Default: proxmox.datastore.
 	Datastore string `json:"datastore"`
 	// Swap is a container's swap. Default: none.
 	Swap Size `json:"swap"`
-	// Privileged lifts a container's confinement, so that root in it is root on the Proxmox host. Default: false.
+	// Privileged makes a privileged container, in which root is root on the Proxmox host. Default: false.
 	Privileged bool `json:"privileged"`
-	// Template takes the place of proxmox.template for this VM, with all of its keys.
+	// Template replaces the whole of proxmox.template for this VM.
 	Template *ProxmoxTemplate `json:"template"`
 	// CPUType is a VM's CPU model. Default: proxmox.cpuType.
 	CPUType string `json:"cpuType"`
 	// Machine is a VM's machine type: q35, pc, or one with a version. Default: the template's.
 	Machine string `json:"machine"`
-	// BIOS is a VM's firmware, where ovmf is UEFI. An edit rebuilds the VM. Default: the template's.
+	// BIOS is a VM's firmware; ovmf is UEFI. Changing it rebuilds the VM. Default: the template's.
 	BIOS ProxmoxBIOS `json:"bios"`
-	// Pool is an existing resource pool to put the guest in. An edit rebuilds a container.
+	// Pool is an existing resource pool to put the guest in. Changing it rebuilds a container.
 	Pool string `json:"pool"`
 	// Startup orders the guest's start when its Proxmox host boots.
 	Startup *ProxmoxStartup `json:"startup"`
@@ -39,9 +39,9 @@ type ProxmoxNode struct {
 	PCI *[]string `json:"pci"`
 	// USB lists devices to pass through to a VM: resource mappings or, with the password of root@pam, IDs such as 1a86:7523 or ports such as 1-2.
 	USB *[]string `json:"usb"`
-	// Tags replace those that the guest has. Default: its tags are left alone.
+	// Tags lists the guest's tags, which replace any others. Default: its tags are left alone.
 	Tags *[]string `json:"tags"`
-	// Interfaces are further network interfaces, by their names in the guest: eth1, eth2 and so on.
+	// Interfaces are additional network interfaces, by their names in the guest: eth1, eth2 and so on.
 	Interfaces *map[string]ProxmoxInterface `json:"interfaces"`
 }
 
@@ -60,12 +60,12 @@ func (k *GuestKind) UnmarshalText(text []byte) error {
 	return parseChoice(k, text, synonyms, GuestVM, GuestContainer)
 }
 
-// checkNode takes the user that a node has unless it names its own.
+// checkNode checks one guest. defaultUser is its SSH user unless it sets its own.
 func (p *Proxmox) checkNode(c *checker, n *Node, defaultUser string) {
 	n.Proxmox = cmp.Or(n.Proxmox, &ProxmoxNode{})
 	guest, at := n.Proxmox, n.at("proxmox", "vmId")
 	if c.require(at, guest.VMID != nil, "give a free guest ID") {
-		c.checkRange(at, *guest.VMID, leastVMID, mostVMID)
+		c.checkRange(at, *guest.VMID, minVMID, maxVMID)
 	}
 	if guest.Node != "" {
 		c.checkProxmoxNode(n.at("proxmox", "node"), guest.Node)
@@ -81,7 +81,7 @@ func (p *Proxmox) checkNode(c *checker, n *Node, defaultUser string) {
 	n.checkOptions(c)
 
 	switch {
-	case c.isUnknown(n.at("proxmox", "kind")):
+	case c.IsUnknown(n.at("proxmox", "kind")):
 	case guest.Kind == GuestContainer:
 		p.checkContainer(c, n, defaultUser)
 	default:
@@ -94,10 +94,10 @@ func (network ProxmoxNetwork) checkAddress(c *checker, n *Node) {
 	at := keyPath("proxmox", "network")
 	c.require(n.at("address"), n.Address != Address{}, "Proxmox VE allocates none: write one, or dhcp to discover a VM's, or add a netbox section")
 	c.checkHostIn(n.at("address"), n.Address.IP, network.CIDR, network.Gateway)
-	if n.Address.isFixed() && !c.given(at.key("dhcp"), network.DHCP) {
+	if n.Address.isFixed() && !c.Given(at.Key("dhcp"), network.DHCP) {
 		const orDHCP = ", or dhcp: true if the addresses are reservations"
-		c.require(at.key("cidr"), network.CIDR.IsValid(), "a static address needs the network's range"+orDHCP)
-		c.require(at.key("gateway"), network.Gateway.IsValid(), "a static address needs the network's router"+orDHCP)
+		c.require(at.Key("cidr"), network.CIDR.IsValid(), "a static address needs the network's range"+orDHCP)
+		c.require(at.Key("gateway"), network.Gateway.IsValid(), "a static address needs the network's router"+orDHCP)
 	}
 }
 
@@ -115,16 +115,16 @@ func (p *Proxmox) checkVM(c *checker, n *Node) {
 		return
 	}
 	if *n.Disk < template.Disk {
-		c.fault(n.at("disk"), "%s is less than the template's disk, which cannot shrink; use at least %s", *n.Disk, template.Disk)
+		c.Fault(n.at("disk"), "%s is less than the template's disk, which cannot shrink; use at least %s", *n.Disk, template.Disk)
 	}
 	if template.Linked && n.Proxmox.Datastore != p.TemplateDatastore(*n) {
-		c.fault(n.at("proxmox", "datastore"), "%q is not where the template is, and a linked clone stays there; take it out, or use full clones", n.Proxmox.Datastore)
+		c.Fault(n.at("proxmox", "datastore"), "%q is not where the template is, and a linked clone stays there; remove it, or use full clones", n.Proxmox.Datastore)
 	}
-	if template.Linked && n.Proxmox.Node != template.Node && !c.given(n.templateKey("shared"), template.Shared) {
-		c.warn(n.templateKey("linked"), "%s is on another host than the template, where a linked clone of a local disk cannot go; "+
+	if template.Linked && n.Proxmox.Node != template.Node && !c.Given(n.templateKey("shared"), template.Shared) {
+		c.Warn(n.templateKey("linked"), "%s is on another host than the template, where a linked clone of a local disk cannot go; "+
 			"set template.shared if the template is on shared storage, or use full clones", n.Name)
 	}
-	if n.Address.DHCP && !c.given(n.templateKey("guestAgent"), template.GuestAgent) {
+	if n.Address.DHCP && !c.Given(n.templateKey("guestAgent"), template.GuestAgent) {
 		p.requireSSH(c, n, "to install the guest agent, which reports its address; add this section, "+
 			"set template.guestAgent if the template has the agent, or give the node an address")
 	}
@@ -133,16 +133,16 @@ func (p *Proxmox) checkVM(c *checker, n *Node) {
 func (p *Proxmox) checkContainer(c *checker, n *Node, defaultUser string) {
 	c.require(keyPath("proxmox", "containerTemplate"), p.ContainerTemplate != "", "name the volume that containers are made from")
 	if n.Address.DHCP {
-		c.fault(n.at("address"), `"dhcp" cannot find a container; write a static address, or a reserved one with network.dhcp: true`)
+		c.Fault(n.at("address"), `"dhcp" cannot find a container; write a static address, or a reserved one with network.dhcp: true`)
 	}
 	if n.SSH.User != "root" && n.SSH.User != defaultUser {
-		c.fault(n.at("ssh", "user"), "%q does not exist in a container, whose only login is root; take it out", n.SSH.User)
+		c.Fault(n.at("ssh", "user"), "%q does not exist in a container, whose only login is root; remove it", n.SSH.User)
 	}
 	n.SSH.User = "root"
 	n.refuseHardware(c)
 	for _, name := range sorted.Keys(n.DataDisks) {
 		if n.DataDisks[name].Raw {
-			c.fault(n.at("dataDisks", name, "raw"), "is true, and Proxmox VE gives a container only mounted filesystems; give the disk a mount, or use a VM")
+			c.Fault(n.at("dataDisks", name, "raw"), "is true, and Proxmox VE gives a container only mounted filesystems; give the disk a mount, or use a VM")
 		}
 	}
 	if n.Role == None {
@@ -150,18 +150,18 @@ func (p *Proxmox) checkContainer(c *checker, n *Node, defaultUser string) {
 		return
 	}
 	if n.Proxmox.Privileged {
-		c.warn(n.at("proxmox", "privileged"), "root in this container, and so any privileged pod, is root on the Proxmox host; a VM gives nothing away")
+		c.Warn(n.at("proxmox", "privileged"), "root in this container, and so any privileged pod, is root on the Proxmox host; use a VM to isolate them")
 	}
 	if !p.isRoot(c) {
-		c.conflict("proxmox", "logs in as someone other than root@pam or with a token, and Proxmox VE lets only root@pam's password give "+
+		c.Conflict("proxmox", "logs in as someone other than root@pam or with a token, and Proxmox VE lets only root@pam's password give "+
 			"a container the features that K3s needs (keyctl, or nesting when privileged); set username: root@pam and its password, or use VMs")
 		return
 	}
 	p.requireSSH(c, n, "to load kernel modules; add this section")
 	key := keyPath("proxmox", "ssh", "hosts", n.Proxmox.Node, "hostKey")
-	// Whoever accepts any certificate has already chosen to trust the network with this password.
-	byPassword := !c.given(keyPath("proxmox", "ssh", "privateKey"), p.SSH.PrivateKey != "") && (p.SSH.User == "root" || p.SSH.Password != "")
-	if byPassword && !p.Insecure && !c.given(key, p.SSH.Hosts[n.Proxmox.Node].HostKey != "") {
-		c.warn(key, "is not set, so the first SSH contact sends a password to a host that is not verified; set it, or give ssh.privateKey")
+	// With insecure, the password already goes to an unverified API, so a warning would add nothing.
+	byPassword := !c.Given(keyPath("proxmox", "ssh", "privateKey"), p.SSH.PrivateKey != "") && (p.SSH.User == "root" || p.SSH.Password != "")
+	if byPassword && !p.Insecure && !c.Given(key, p.SSH.Hosts[n.Proxmox.Node].HostKey != "") {
+		c.Warn(key, "is not set, so the first SSH contact sends a password to a host that is not verified; set it, or give ssh.privateKey")
 	}
 }

@@ -22,7 +22,7 @@ func (n *Node) templateKey(keys ...string) path {
 	if n.Proxmox.Template != nil {
 		return n.at(append([]string{"proxmox"}, keys...)...)
 	}
-	return keyPath("proxmox").key(keys...)
+	return keyPath("proxmox").Key(keys...)
 }
 
 // checkTemplates refuses two descriptions of one template, and a guest with the ID of any.
@@ -46,23 +46,23 @@ func (p *Proxmox) checkTemplates(c *checker, guests []Node) {
 		case !isKnown:
 			byID[*own.VMID] = description{n.templateKey(), own, n.Proxmox.Datastore}
 		case own.Node != first.template.Node:
-			c.fault(at, "%d is on %s for %s, and on %s by %s; an ID names one template in the cluster, so give its node, or another ID",
+			c.Fault(at, "%d is on %s for %s, and on %s by %s; an ID names one template in the cluster, so give its node, or another ID",
 				*own.VMID, own.Node, n.Name, first.template.Node, first.at)
 		case !own.isSameAs(*first.template):
-			c.fault(at, "%d has other settings for %s than at %s; make them the same, or use another ID", *own.VMID, n.Name, first.at)
+			c.Fault(at, "%d has other settings for %s than at %s; make them the same, or use another ID", *own.VMID, n.Name, first.at)
 		case own.Image != "" && n.Proxmox.Datastore != first.datastore:
-			c.fault(at, "%d would be built on %s for %s, and on %s by %s; give these nodes one datastore, or each its own template",
+			c.Fault(at, "%d would be built on %s for %s, and on %s by %s; give these nodes one datastore, or each its own template",
 				*own.VMID, n.Proxmox.Datastore, n.Name, first.datastore, first.at)
 		}
 	}
 	for _, n := range guests {
 		if id := n.Proxmox.VMID; id != nil && byID[*id].template != nil {
-			c.fault(n.at("proxmox", "vmId"), "%s gets %d, which is the template's vmId at %s; use a free one", n.Name, *id, byID[*id].at)
+			c.Fault(n.at("proxmox", "vmId"), "%s gets %d, which is the template's vmId at %s; use a free one", n.Name, *id, byID[*id].at)
 		}
 	}
 }
 
-// isSameAs lets one template have both linked and full clones.
+// isSameAs ignores Linked, as one template can have both linked and full clones.
 func (t ProxmoxTemplate) isSameAs(other ProxmoxTemplate) bool {
 	t.Linked = other.Linked
 	return reflect.DeepEqual(t, other)

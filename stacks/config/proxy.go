@@ -10,11 +10,11 @@ import (
 type Proxy struct {
 	// URL is the proxy's address, such as http://192.168.1.2:3128. Required.
 	URL string `json:"url"`
-	// Username logs in to the proxy.
+	// Username is the user for proxy authentication.
 	Username string `json:"username"`
-	// Password goes with the username.
+	// Password is that user's password.
 	Password Secret `json:"password"`
-	// NoProxy lists the names, domains (.example.com), addresses and ranges that are reached directly. The cluster's own are added.
+	// NoProxy lists the hosts, domains (.example.com), addresses and CIDRs that bypass the proxy. Keelson adds the cluster's own.
 	NoProxy []string `json:"noProxy"`
 }
 
@@ -22,14 +22,14 @@ func (p *Proxy) check(c *checker, at locator) {
 	if c.require(at("url"), p.URL != "", "give the proxy's address, such as http://192.168.1.2:3128") {
 		p.checkURL(c, at("url"))
 	}
-	if c.given(at("password"), p.Password != "") {
+	if c.Given(at("password"), p.Password != "") {
 		c.require(at("username"), p.Username != "", "give the user that the password belongs to")
 	}
 	var entries []string
 	for i, list := range p.NoProxy {
 		// People copy the value of the variable NO_PROXY, commas and all.
 		for _, entry := range strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' }) {
-			entries = append(entries, c.checkNoProxy(at("noProxy").index(i), entry))
+			entries = append(entries, c.checkNoProxy(at("noProxy").Index(i), entry))
 		}
 	}
 	p.NoProxy = entries
@@ -37,7 +37,7 @@ func (p *Proxy) check(c *checker, at locator) {
 
 func (p *Proxy) checkURL(c *checker, at path) {
 	if strings.Contains(p.URL, "@") {
-		c.fault(at, "%q holds a login, which would be stored in the clear; move it to the keys username and password", hideUserinfo(p.URL))
+		c.Fault(at, "%q holds a login, which would be stored unencrypted; move it to the keys username and password", hideUserinfo(p.URL))
 		return
 	}
 	parsed := c.checkURL(at, p.URL, "http", "https")
@@ -49,9 +49,9 @@ func (p *Proxy) checkURL(c *checker, at path) {
 	bare := url.URL{Scheme: parsed.Scheme, Host: parsed.Host}
 	switch {
 	case strings.Trim(parsed.Path, "/") != "" || parsed.RawQuery != "" || parsed.Fragment != "":
-		c.fault(at, "%q has a path, as a PAC file has; write the address of the proxy itself, such as %s", p.URL, &bare)
+		c.Fault(at, "%q has a path, as a PAC file has; write the address of the proxy itself, such as %s", p.URL, &bare)
 	case parsed.Port() == "":
-		c.fault(at, "%q has no port, and curl and apt assume different ones; write it, as in %s:3128", p.URL, &bare)
+		c.Fault(at, "%q has no port, and curl and apt assume different ones; write it, as in %s:3128", p.URL, &bare)
 	}
 	p.URL = bare.String()
 }
@@ -66,7 +66,7 @@ func (c *checker) checkNoProxy(at path, entry string) string {
 	}
 	name := strings.ToLower(strings.TrimPrefix(entry, "*"))
 	if !isDNSName(strings.TrimPrefix(name, ".")) || dottedDigits.MatchString(name) {
-		c.fault(at, "%q is not a name, a domain, an address or a range; write one such as .example.com or 10.0.0.0/8, without a port", hideUserinfo(entry))
+		c.Fault(at, "%q is not a name, a domain, an address or a range; write one such as .example.com or 10.0.0.0/8, without a port", hideUserinfo(entry))
 	}
 	return name
 }

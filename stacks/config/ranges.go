@@ -2,7 +2,7 @@ package config
 
 import "net/netip"
 
-// addressRange is a range that the stack file sets aside for one purpose.
+// addressRange is a range that the stack file reserves for one purpose.
 type addressRange struct {
 	at     path
 	prefix netip.Prefix
@@ -39,8 +39,8 @@ func (cfg *Config) checkRanges(c *checker) {
 	}
 	for i, later := range ranges {
 		for _, earlier := range ranges[:i] {
-			if later.prefix.Overlaps(earlier.prefix) && (!later.lan || !earlier.lan) && !c.isUnknown(earlier.at) {
-				c.conflict(later.at, "%s overlaps %s of %s; move one of them", later.prefix, earlier.prefix, earlier.at)
+			if later.prefix.Overlaps(earlier.prefix) && (!later.lan || !earlier.lan) && !c.IsUnknown(earlier.at) {
+				c.Conflict(later.at, "%s overlaps %s of %s; move one of them", later.prefix, earlier.prefix, earlier.at)
 			}
 		}
 	}
@@ -49,8 +49,8 @@ func (cfg *Config) checkRanges(c *checker) {
 func (cfg *Config) checkNodeAddresses(c *checker) {
 	for _, n := range cfg.Machines() {
 		for _, reserved := range cfg.clusterRanges() {
-			if reserved.prefix.Contains(n.Address.IP) && !c.isUnknown(reserved.at) {
-				c.fault(n.at("address"), "%s lies in %s of %s; move that range", n.Address.IP, reserved.prefix, reserved.at)
+			if reserved.prefix.Contains(n.Address.IP) && !c.IsUnknown(reserved.at) {
+				c.Fault(n.at("address"), "%s is in %s of %s; move that range", n.Address.IP, reserved.prefix, reserved.at)
 			}
 		}
 	}
@@ -66,7 +66,7 @@ func (c *checker) defaultRange(at path, prefix netip.Prefix, fallback string, wi
 func (c *checker) checkPrefixLength(at path, prefix netip.Prefix, widest, narrowest int) bool {
 	fits := prefix.Bits() >= widest && prefix.Bits() <= narrowest
 	if !fits {
-		c.fault(at, "%s is too wide or too narrow; use a prefix from /%d to /%d", prefix, widest, narrowest)
+		c.Fault(at, "%s is too wide or too narrow; use a prefix from /%d to /%d", prefix, widest, narrowest)
 	}
 	return fits
 }
@@ -76,10 +76,10 @@ func (c *checker) checkHostIn(at path, ip netip.Addr, network netip.Prefix, gate
 	switch {
 	case !ip.IsValid() || !network.IsValid():
 	case !network.Contains(ip):
-		c.fault(at, "%s is outside the network %s; use an address inside it", ip, network)
+		c.Fault(at, "%s is outside the network %s; use an address inside it", ip, network)
 	case ip == network.Addr() || !network.Contains(ip.Next()):
-		c.fault(at, "%s is the first or last address of %s, which no host can have; use one between them", ip, network)
+		c.Fault(at, "%s is the first or last address of %s, which no host can have; use one between them", ip, network)
 	case ip == gateway:
-		c.fault(at, "%s is the network's gateway; use another address", ip)
+		c.Fault(at, "%s is the network's gateway; use another address", ip)
 	}
 }

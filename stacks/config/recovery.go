@@ -18,12 +18,12 @@ func (k *K3s) checkRestore(c *checker) {
 	case strings.HasPrefix(k.Restore, "./") || strings.HasPrefix(k.Restore, "../"):
 		k.RestoreFile = filepath.Join(c.projectDir(), k.Restore)
 	case k.Restore != "" && !snapshotName.MatchString(k.Restore) && !plainPath.MatchString(k.Restore):
-		c.fault(keyPath("k3s", "restore"), "%q names no snapshot; write a name that `k3s etcd-snapshot ls` lists, "+
+		c.Fault(keyPath("k3s", "restore"), "%q names no snapshot; write a name that `k3s etcd-snapshot ls` lists, "+
 			"an absolute path on the lead server, or ./FILE for one on this machine", k.Restore)
 	}
 }
 
-// checkDrill refuses what a copy of the original's stack file would share with the original.
+// checkDrill refuses the keys through which a drill could disturb the original cluster, whose stack file it is a copy of.
 func (cfg *Config) checkDrill(c *checker) {
 	if !cfg.K3s.Drill {
 		return
@@ -43,7 +43,7 @@ func (cfg *Config) checkDrill(c *checker) {
 		}
 	}
 	if version := cfg.K3s.Version; version != "" && version.Minor() < firstMinorForDrills {
-		c.fault(keyPath("k3s", "drill"), "is true, and %s cannot hold the snapshot's workloads back; use v1.%d or later", version, firstMinorForDrills)
+		c.Fault(keyPath("k3s", "drill"), "is true, and %s cannot hold the snapshot's workloads back; use v1.%d or later", version, firstMinorForDrills)
 	}
 	// The snapshot has both, and their pods must not start.
 	cfg.ArgoCD, cfg.Addons = nil, nil

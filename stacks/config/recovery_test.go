@@ -30,11 +30,11 @@ func TestADrillDeploysNothing(t *testing.T) {
 }
 
 func TestFaultsOfTheRecoveryKeys(t *testing.T) {
-	const shared = ": cannot be set in a drill, as it may be the original's; take it out"
+	const shared = ": cannot be set in a drill, as it may be the original's; remove it"
 	for stack, want := range map[string]string{
 		stackWithK3s("drill: true, vip: 192.168.50.240", ""):      "2: keelson:k3s.vip" + shared,
 		stackWithK3s("drill: true, apiHost: api.example.com", ""): "2: keelson:k3s.apiHost" + shared,
-		stackWithK3s("drill: true, token: x", "adopt: true"):      "4: keelson:nodes.one.adopt: cannot be set in a drill, which needs machines of its own; take it out",
+		stackWithK3s("drill: true, token: x", "adopt: true"):      "4: keelson:nodes.one.adopt: cannot be set in a drill, which needs machines of its own; remove it",
 		strings.Replace(stackWithK3s("drill: true", ""), "36", "29", 1): "2: keelson:k3s.drill: is true, and v1.29.5+k3s1 cannot hold the snapshot's workloads back; " +
 			"use v1.30 or later",
 		stackWithK3s("restore: backups/nightly", ""): "2: keelson:k3s.restore: \"backups/nightly\" names no snapshot; write a name that `k3s etcd-snapshot ls` lists, " +
@@ -43,7 +43,7 @@ func TestFaultsOfTheRecoveryKeys(t *testing.T) {
 			`but this key acts once for each change of its value; write a number or a date, such as 1 or "2026-12", or remove the key`,
 		stackWithK3s("snapshots: {beforeChanges: -1}", ""): "2: keelson:k3s.snapshots.beforeChanges: -1 is out of range; use 0 to 100",
 	} {
-		_, faults := verdictOn(t, stack)
+		_, faults := faultsOf(t, stack)
 		assert.Equal(t, []string{want}, faults)
 	}
 }

@@ -22,7 +22,7 @@ func (c *checker) checkHost(at path, host *string) {
 	} else if isDNSName(*host) {
 		return
 	}
-	c.fault(at, "%q is not a host; write a DNS name or an IPv4 address, without scheme, user or port", hideUserinfo(*host))
+	c.Fault(at, "%q is not a host; write a DNS name or an IPv4 address, without scheme, user or port", hideUserinfo(*host))
 }
 
 var userinfo = regexp.MustCompile(`:[^/].*@|://.*@`)
@@ -37,15 +37,15 @@ func hideUserinfo(text string) string {
 	})
 }
 
-// checkURL checks a URL that is stored in the clear, and so may hold no password.
+// checkURL checks a URL that is stored unencrypted, and so may hold no password.
 func (c *checker) checkURL(at path, text string, schemes ...string) *url.URL {
 	parsed, err := url.Parse(text)
 	if err != nil || parsed.Host == "" || !slices.Contains(schemes, parsed.Scheme) || strings.Contains(text, " ") {
-		c.fault(at, "%q is not a URL; write one that starts with %s://", hideUserinfo(text), strings.Join(schemes, ":// or "))
+		c.Fault(at, "%q is not a URL; write one that starts with %s://", hideUserinfo(text), strings.Join(schemes, ":// or "))
 		return nil
 	}
 	if _, hasPassword := parsed.User.Password(); hasPassword || parsed.User != nil && parsed.Scheme != "ssh" {
-		c.fault(at, "%q holds a login, which would be stored in the clear; take it out of the URL", hideUserinfo(text))
+		c.Fault(at, "%q holds a login, which would be stored unencrypted; remove it from the URL", hideUserinfo(text))
 		return nil
 	}
 	return parsed
@@ -53,7 +53,7 @@ func (c *checker) checkURL(at path, text string, schemes ...string) *url.URL {
 
 func (c *checker) checkRange(at path, value, least, most int) {
 	if value < least || value > most {
-		c.fault(at, "%d is out of range; use %d to %d", value, least, most)
+		c.Fault(at, "%d is out of range; use %d to %d", value, least, most)
 	}
 }
 
@@ -65,30 +65,31 @@ func (c *checker) defaultInt(at path, value **int, fallback, least, most int) {
 	c.checkRange(at, **value, least, most)
 }
 
+// require reports a missing key. It returns hasValue, so that it can guard the checks of the value.
 func (c *checker) require(at path, hasValue bool, remedy string) bool {
 	if !hasValue {
-		c.fault(at, "is missing; %s", remedy)
+		c.Fault(at, "is missing; %s", remedy)
 	}
 	return hasValue
 }
 
-// refuse reports a key that would have no effect.
+// refuse reports a key that is set and must not be.
 func (c *checker) refuse(at path, hasValue bool, reason string) {
 	if hasValue {
-		c.fault(at, "%s; take it out", reason)
+		c.Fault(at, "%s; remove it", reason)
 	}
 }
 
 func (c *checker) checkReference(at path, name, what string, known []string) {
 	if !slices.Contains(known, name) {
-		c.fault(at, "%q is not %s; use one of: %s", name, what, strings.Join(known, ", "))
+		c.Fault(at, "%q is not %s; use one of: %s", name, what, strings.Join(known, ", "))
 	}
 }
 
 // checkWholeGiB refuses what a provider that counts in GiB would have to round.
 func (c *checker) checkWholeGiB(at path, size Size) {
 	if size%GiB != 0 {
-		c.fault(at, "%s is not a whole number of GiB, which this provider counts in; write %s", size, (size/GiB+1)*GiB)
+		c.Fault(at, "%s is not a whole number of GiB, which this provider counts in; write %s", size, (size/GiB+1)*GiB)
 	}
 }
 
@@ -99,6 +100,6 @@ func (c *checker) checkChecksum(at path, checksum *string) {
 	if match := checksumPattern.FindStringSubmatch(strings.ToLower(*checksum)); match != nil {
 		*checksum = match[1] + match[2]
 	} else if *checksum != "" {
-		c.fault(at, "%q is not a checksum; write the 64 hex digits of a SHA-256 or the 128 of a SHA-512", *checksum)
+		c.Fault(at, "%q is not a checksum; write the 64 hex digits of a SHA-256 or the 128 of a SHA-512", *checksum)
 	}
 }

@@ -10,25 +10,17 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/keelson/keelson/stacks/config/internal/decode"
 )
 
-// The errors of this file follow the quoted value in a finding.
+// In a finding, each error of this file follows the quoted value.
 
 // Secret is a credential. It prints as a placeholder; convert it to a string to use it.
-type Secret string
-
-func (Secret) String() string { return "[secret]" }
-
-// GoString keeps the value out of %#v too.
-func (s Secret) GoString() string { return s.String() }
+type Secret = decode.Secret
 
 // Text is free text, such as a file's content, and is taken exactly as written. It may be a Pulumi secret, so it prints as a placeholder.
-type Text string
-
-func (Text) String() string { return "[text]" }
-
-// GoString keeps the value out of %#v too.
-func (t Text) GoString() string { return t.String() }
+type Text = decode.Text
 
 // Size is a number of bytes.
 type Size int64
@@ -111,8 +103,9 @@ func (a Address) isFixed() bool { return a.IP.IsValid() || a.NetBox }
 
 // UnmarshalText reads an IPv4 address or "dhcp".
 func (a *Address) UnmarshalText(text []byte) (err error) {
-	if a.DHCP = strings.EqualFold(string(text), "dhcp"); !a.DHCP {
-		a.IP, err = parseIP(string(text))
+	a.DHCP = strings.EqualFold(string(text), "dhcp")
+	if !a.DHCP {
+		a.IP, err = decode.ParseIP(string(text))
 	}
 	return err
 }
@@ -133,66 +126,13 @@ func (m *MAC) UnmarshalText(text []byte) error {
 	return nil
 }
 
-var paddedOctet = regexp.MustCompile(`(^|\.)0\d`)
-
-func parseIP(text string) (netip.Addr, error) {
-	ip, err := netip.ParseAddr(text)
-	if prefix, prefixErr := netip.ParsePrefix(text); prefixErr == nil {
-		return netip.Addr{}, fmt.Errorf("has a prefix length; write %s alone", prefix.Addr())
-	}
-	switch {
-	case err != nil && paddedOctet.MatchString(text):
-		return netip.Addr{}, errors.New("has leading zeros, which some programs read as octal; take them out")
-	case err != nil || !ip.Is4():
-		return netip.Addr{}, errors.New("is not an IPv4 address; write one such as 192.168.1.10")
-	case !ip.IsGlobalUnicast():
-		return netip.Addr{}, errors.New("is a loopback, link-local or multicast address; use one that other hosts can reach")
-	}
-	return ip, nil
-}
-
-func parseRange(text string) (netip.Prefix, error) {
-	prefix, err := netip.ParsePrefix(text)
-	switch {
-	case err != nil || !prefix.Addr().Is4():
-		return netip.Prefix{}, errors.New("is not an IPv4 range; write one such as 192.168.1.0/24, or /32 for one address")
-	case prefix != prefix.Masked():
-		return netip.Prefix{}, fmt.Errorf("is an address inside a range; write the range itself: %s", prefix.Masked())
-	}
-	return prefix, nil
-}
-
-// parseInt reads text, which YAML made of typed.
-func parseInt(text, typed string) (int, error) {
-	number, err := strconv.Atoi(text)
-	if errors.Is(err, strconv.ErrRange) {
-		return 0, errors.New("is too large; write a smaller number")
-	}
-	if err != nil {
-		return 0, errors.New("is not a whole number; write digits only")
-	}
-	if decimal, err := strconv.Atoi(typed); err == nil && decimal != number {
-		return 0, fmt.Errorf("is what YAML makes of %s, which it reads as octal; write %d", typed, decimal)
-	}
-	return number, nil
-}
-
-func parseBool(text string) (bool, error) {
-	switch strings.ToLower(text) {
-	case "true", "yes", "on":
-		return true, nil
-	case "false", "no", "off":
-		return false, nil
-	}
-	return false, errors.New("is not a truth value; write true or false")
-}
-
 // parseChoice reads one of a few words in any case. Synonyms map other words for the same thing to a choice.
 func parseChoice[T ~string](target *T, text []byte, synonyms map[string]T, choices ...T) error {
 	word := strings.ToLower(string(text))
 	names := make([]string, len(choices))
 	for i, choice := range choices {
-		if names[i] = string(choice); word == names[i] || synonyms[word] == choice {
+		names[i] = string(choice)
+		if word == names[i] || synonyms[word] == choice {
 			*target = choice
 			return nil
 		}

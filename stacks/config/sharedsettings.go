@@ -7,10 +7,11 @@ import (
 	"strings"
 
 	"github.com/keelson/keelson/internal/sorted"
+	"github.com/keelson/keelson/stacks/config/internal/decode"
 )
 
 // sharedDefaults holds the settings that K3s compares when a server joins (its CriticalControlArgs), with their defaults.
-// The two ranges among them are Keelson's to write, and the default of cluster-dns follows from the service range.
+// Keelson itself writes the two ranges among them, and the default of cluster-dns follows from the service range.
 var sharedDefaults = map[string]string{
 	"cluster-dns":                 "",
 	"cluster-domain":              "cluster.local",
@@ -75,7 +76,7 @@ func settingPath(n Node, flag string) path {
 
 // isSettingUnknown reports whether a server's setting is faulty or encrypted.
 func (cfg *Config) isSettingUnknown(c *checker, server Node, flag string) bool {
-	return c.isUnknown(settingPath(server, flag)) || slices.Contains(cfg.nodeSetting(server, flag), sealed)
+	return c.IsUnknown(settingPath(server, flag)) || slices.Contains(cfg.nodeSetting(server, flag), decode.EncryptedPlaceholder)
 }
 
 func (k *K3s) defaultDNS() netip.Addr {
@@ -106,11 +107,11 @@ func (cfg *Config) checkSharedSettings(c *checker) {
 		}
 		at := settingPath(servers[odd], flag)
 		if flag == "disable" {
-			c.fault(at, "disables servicelb on only one of %s and %s, and K3s needs it the same on all servers; "+
+			c.Fault(at, "disables servicelb on only one of %s and %s, and K3s needs it the same on all servers; "+
 				"list it for all of them, or for none", servers[odd].Name, servers[rest].Name)
 			continue
 		}
-		c.fault(at, "is %q on %s but %q on %s, and K3s needs it the same on all servers; set it in k3s.serverConfig alone",
+		c.Fault(at, "is %q on %s but %q on %s, and K3s needs it the same on all servers; set it in k3s.serverConfig alone",
 			settings[odd][flag], servers[odd].Name, settings[rest][flag], servers[rest].Name)
 	}
 	cfg.checkClusterWideSettings(c, servers)
@@ -132,7 +133,7 @@ func (cfg *Config) checkClusterWideSettings(c *checker, servers []Node) {
 		for _, server := range servers {
 			other := slices.IndexFunc(servers, func(n Node) bool { return value(n) != value(server) })
 			if _, isOwn := server.K3sConfig[flag]; isOwn && other >= 0 {
-				c.warn(settingPath(server, flag), "differs between %s and %s, and acts on the whole cluster, so the servers undo each other's work; "+
+				c.Warn(settingPath(server, flag), "differs between %s and %s, and acts on the whole cluster, so the servers undo each other's work; "+
 					"set it in k3s.serverConfig alone", server.Name, servers[other].Name)
 				break
 			}
@@ -143,7 +144,7 @@ func (cfg *Config) checkClusterWideSettings(c *checker, servers []Node) {
 // checkClusterDNS lets a cluster without K3s's CoreDNS name any address, such as that of a cache on each node.
 func (cfg *Config) checkClusterDNS(c *checker, server Node) {
 	const flag = "cluster-dns"
-	if cfg.isSettingUnknown(c, server, flag) || cfg.isSettingUnknown(c, server, "disable") || c.isUnknown(keyPath("k3s", "serviceCidr")) {
+	if cfg.isSettingUnknown(c, server, flag) || cfg.isSettingUnknown(c, server, "disable") || c.IsUnknown(keyPath("k3s", "serviceCidr")) {
 		return
 	}
 	if slices.Contains(cfg.nodeSetting(server, "disable"), "coredns") {
@@ -151,7 +152,7 @@ func (cfg *Config) checkClusterDNS(c *checker, server Node) {
 	}
 	for _, text := range cfg.nodeSetting(server, flag) {
 		if address, _ := netip.ParseAddr(text); !cfg.K3s.ServiceCIDR.Contains(address) {
-			c.fault(settingPath(server, flag), "%q is not an address in the service range %s, so CoreDNS cannot have it; use one such as %s, or remove the key",
+			c.Fault(settingPath(server, flag), "%q is not an address in the service range %s, so CoreDNS cannot have it; use one such as %s, or remove the key",
 				text, cfg.K3s.ServiceCIDR, cfg.K3s.defaultDNS())
 		}
 	}

@@ -30,7 +30,7 @@ func TestSettingsThatNoClusterCanRunAreRefused(t *testing.T) {
 			`2: keelson:k3s.serverConfig.cluster-dns: "10.43.0.10" is not an address in the service range 10.96.0.0/16, ` +
 				"so CoreDNS cannot have it; use one such as 10.96.0.10, or remove the key"},
 	} {
-		_, faults := verdictOn(t, threeServers(c[0], c[1]))
+		_, faults := faultsOf(t, threeServers(c[0], c[1]))
 		assert.Equal(t, []string{c[2]}, faults)
 	}
 }

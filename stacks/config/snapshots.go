@@ -18,27 +18,29 @@ type Snapshots struct {
 	Schedule string `json:"schedule"`
 	// Retention is how many scheduled snapshots are kept. Default: 5.
 	Retention *int `json:"retention"`
-	// BeforeChanges is how many a server keeps of those that Keelson takes before it upgrades or changes the servers. 0 takes none. Default: 5.
+	// BeforeChanges is how many pre-change snapshots each server keeps. Keelson takes one before it upgrades or changes the servers; 0 turns
+	// that off. Default: 5.
 	BeforeChanges *int `json:"beforeChanges"`
-	// Dir is the snapshots' folder on each server. On a data disk they outlive the machine. Default: server/db/snapshots in the node's dataDir.
+	// Dir is the snapshot folder on each server. On a data disk, snapshots survive a rebuild. Default: server/db/snapshots in the node's
+	// dataDir.
 	Dir string `json:"dir"`
-	// S3 also uploads each snapshot.
+	// S3 is a bucket to upload each snapshot to.
 	S3 *SnapshotBucket `json:"s3"`
 }
 
-// SnapshotBucket is a bucket in S3, or in a store that speaks its protocol.
+// SnapshotBucket is a bucket in S3 or in an S3-compatible store.
 type SnapshotBucket struct {
 	// Endpoint is the store's host or URL. Default: AWS.
 	Endpoint string `json:"endpoint"`
-	// Bucket must exist. Required.
+	// Bucket is the name of an existing bucket. Required.
 	Bucket string `json:"bucket"`
-	// Region is the bucket's. Default: us-east-1.
+	// Region is the bucket's region. Default: us-east-1.
 	Region string `json:"region"`
 	// Folder is a prefix in the bucket. Stacks that share a bucket each need their own.
 	Folder string `json:"folder"`
-	// AccessKey names the login. Required.
+	// AccessKey is the access key ID. Required.
 	AccessKey Secret `json:"accessKey"`
-	// SecretKey is its password. Required.
+	// SecretKey is the secret access key. Required.
 	SecretKey Secret `json:"secretKey"`
 }
 
@@ -88,22 +90,23 @@ func (k *K3s) checkSnapshots(c *checker) {
 	at, s := keyPath("k3s", "snapshots"), &k.Snapshots
 	if s.Schedule != "" {
 		if _, err := cron.ParseStandard(s.Schedule); err != nil {
-			c.fault(at.key("schedule"), "%q is no cron expression (%v); write five fields, such as \"0 */6 * * *\"", s.Schedule, err)
+			c.Fault(at.Key("schedule"), "%q is not a cron expression (%v); write five fields, such as \"0 */6 * * *\"", s.Schedule, err)
 		}
 	}
 	if s.Retention != nil {
-		c.checkRange(at.key("retention"), *s.Retention, 1, 10_000)
+		c.checkRange(at.Key("retention"), *s.Retention, 1, 10_000)
 	}
 	if s.BeforeChanges != nil {
-		c.checkRange(at.key("beforeChanges"), *s.BeforeChanges, 0, 100)
+		c.checkRange(at.Key("beforeChanges"), *s.BeforeChanges, 0, 100)
 	}
 	if s.Dir != "" {
-		if s.Dir = slashpath.Clean(s.Dir); !plainPath.MatchString(s.Dir) {
-			c.fault(at.key("dir"), "%q is not a folder; write an absolute path without spaces, such as /mnt/data/snapshots", s.Dir)
+		s.Dir = slashpath.Clean(s.Dir)
+		if !plainPath.MatchString(s.Dir) {
+			c.Fault(at.Key("dir"), "%q is not a folder; write an absolute path without spaces, such as /mnt/data/snapshots", s.Dir)
 		}
 	}
 	if s.S3 != nil {
-		s.S3.check(c, at.key("s3"))
+		s.S3.check(c, at.Key("s3"))
 	}
 	for _, flag := range sorted.Keys(s.Settings()) {
 		_, twice := k.ServerConfig[flag]
@@ -112,11 +115,11 @@ func (k *K3s) checkSnapshots(c *checker) {
 }
 
 func (b *SnapshotBucket) check(c *checker, at path) {
-	c.require(at.key("bucket"), b.Bucket != "", "name the bucket")
-	c.require(at.key("accessKey"), b.AccessKey != "", "set it with pulumi config set --secret --path")
-	c.require(at.key("secretKey"), b.SecretKey != "", "set it with pulumi config set --secret --path")
-	if !c.given(at.key("folder"), b.Folder != "") {
-		c.warn(at.key("folder"), "is not set, and two stacks with one bucket prune each other's snapshots; give each stack a folder of its own")
+	c.require(at.Key("bucket"), b.Bucket != "", "name the bucket")
+	c.require(at.Key("accessKey"), b.AccessKey != "", "set it with pulumi config set --secret --path")
+	c.require(at.Key("secretKey"), b.SecretKey != "", "set it with pulumi config set --secret --path")
+	if !c.Given(at.Key("folder"), b.Folder != "") {
+		c.Warn(at.Key("folder"), "is not set, and two stacks with one bucket prune each other's snapshots; give each stack a folder of its own")
 	}
 	if b.Endpoint == "" {
 		return
@@ -124,7 +127,7 @@ func (b *SnapshotBucket) check(c *checker, at path) {
 	if !strings.Contains(b.Endpoint, "://") {
 		b.Endpoint = "https://" + b.Endpoint
 	}
-	if endpoint := c.checkURL(at.key("endpoint"), b.Endpoint, "https", "http"); endpoint != nil && strings.Trim(endpoint.Path, "/") != "" {
-		c.fault(at.key("endpoint"), "%q has a path; give only the host here, and use bucket and folder", b.Endpoint)
+	if endpoint := c.checkURL(at.Key("endpoint"), b.Endpoint, "https", "http"); endpoint != nil && strings.Trim(endpoint.Path, "/") != "" {
+		c.Fault(at.Key("endpoint"), "%q has a path; give only the host here, and use bucket and folder", b.Endpoint)
 	}
 }

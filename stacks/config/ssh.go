@@ -6,22 +6,21 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"golang.org/x/crypto/ssh"
 )
 
-// SSH says how to log in to the nodes. Without a private key the operator's agent is used;
-// with no public keys either, machines that Keelson creates get a key made for the stack.
+// SSH holds the login to the nodes. Without a privateKey, your SSH agent is used. If there are no publicKeys either, Keelson generates a key
+// for the machines that it creates.
 type SSH struct {
-	// User is root or a user who may use sudo without a password. Default: keelson on created machines, root on existing ones.
-	// On a created machine it must not be the name of one of the image's groups, as admin is on Ubuntu.
+	// User is the login: root, or a user with passwordless sudo. Default: keelson on machines that Keelson creates, root on existing hosts. A
+	// user that Keelson creates must not have the name of a group in the image, such as admin on Ubuntu.
 	User string `json:"user"`
-	// Port is where sshd listens on existing machines. Default: 22.
+	// Port is the SSH port of existing hosts. Default: 22.
 	Port *int `json:"port"`
 	// PrivateKey is a key without a passphrase, in OpenSSH or PEM form.
 	PrivateKey Secret `json:"privateKey"`
-	// PublicKeys are authorised on every node.
+	// PublicKeys lists the keys to add to authorized_keys on every node.
 	PublicKeys []string `json:"publicKeys"`
 	// Bastion is a jump host in front of all nodes.
 	Bastion *Bastion `json:"bastion"`
@@ -29,15 +28,15 @@ type SSH struct {
 
 // NodeSSH overrides the login for one node.
 type NodeSSH struct {
-	// Host is the name or address to dial. An existing node has its own address by default; a bastion needs one.
+	// Host is the name or address to connect to. A bastion needs one; an existing host defaults to its own address.
 	Host string `json:"host"`
 	// User overrides ssh.user.
 	User string `json:"user"`
-	// Port is where its sshd listens. Default: ssh.port for a node, 22 for a bastion.
+	// Port is the SSH port. Default: ssh.port for a node, 22 for a bastion.
 	Port *int `json:"port"`
-	// HostKey is the host's public key. Default: the one that it shows at first contact.
+	// HostKey is the SSH host key. Default: the key that the host presents on the first connection.
 	HostKey string `json:"hostKey"`
-	// PrivateKey overrides ssh.privateKey for an existing machine.
+	// PrivateKey overrides ssh.privateKey for an existing host.
 	PrivateKey Secret `json:"privateKey"`
 }
 
@@ -55,19 +54,19 @@ const (
 
 func (s *SSH) check(c *checker) {
 	at := keyPath("ssh")
-	c.checkUser(at.key("user"), s.User)
-	c.defaultInt(at.key("port"), &s.Port, defaultSSHPort, 1, maxPort)
-	c.checkPrivateKey(at.key("privateKey"), &s.PrivateKey)
+	c.checkUser(at.Key("user"), s.User)
+	c.defaultInt(at.Key("port"), &s.Port, defaultSSHPort, 1, maxPort)
+	c.checkPrivateKey(at.Key("privateKey"), &s.PrivateKey)
 	for i, line := range s.PublicKeys {
 		if _, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); err != nil {
-			c.fault(at.key("publicKeys").index(i), "is not a public key; paste the line in a file such as id_ed25519.pub, not the file's name")
+			c.Fault(at.Key("publicKeys").Index(i), "is not a public key; paste the line in a file such as id_ed25519.pub, not the file's name")
 		}
 	}
 	if bastion := s.Bastion; bastion != nil {
-		at = at.key("bastion")
-		c.require(at.key("host"), bastion.Host != "", "give the jump host's name or address")
-		bastion.check(c, func(key string) path { return at.key(key) }, s.User, defaultSSHPort)
-		c.checkPrivateKey(at.key("privateKey"), &bastion.PrivateKey)
+		at = at.Key("bastion")
+		c.require(at.Key("host"), bastion.Host != "", "give the jump host's name or address")
+		bastion.check(c, func(key string) path { return at.Key(key) }, s.User, defaultSSHPort)
+		c.checkPrivateKey(at.Key("privateKey"), &bastion.PrivateKey)
 	}
 }
 
@@ -92,7 +91,7 @@ var userName = regexp.MustCompile(`^[A-Za-z_][\w.@-]{0,31}$`)
 
 func (c *checker) checkUser(at path, user string) {
 	if user != "" && !userName.MatchString(user) {
-		c.fault(at, "%q is not a user name; use at most 32 letters, digits, '.', '_' and '-'", user)
+		c.Fault(at, "%q is not a user name; use at most 32 letters, digits, '.', '_' and '-'", user)
 	}
 }
 
@@ -104,20 +103,9 @@ var takenNames = strings.Fields(`adm admin audio backup bin cdrom crontab daemon
 // checkCreatedUser only warns, as the stack file does not show what the image holds.
 func (n *Node) checkCreatedUser(c *checker) {
 	if slices.Contains(takenNames, n.SSH.User) {
-		c.warn(n.at("ssh", "user"), "%q is a group or a system user in Ubuntu's or Debian's images, where cloud-init then makes no login; "+
+		c.Warn(n.at("ssh", "user"), "%q is a group or a system user in Ubuntu's or Debian's images, where cloud-init then makes no login; "+
 			"use another name, such as %s", n.SSH.User, createdUser)
 	}
-}
-
-// withoutKeyComment leaves out the comment of a public key, which is free text such as a laptop's name. Any other text stays whole.
-func withoutKeyComment(text string) string {
-	if !strings.Contains(text, " AAAA") || strings.ContainsFunc(text, unicode.IsControl) {
-		return text
-	}
-	if _, comment, _, _, err := ssh.ParseAuthorizedKey([]byte(text)); err == nil {
-		return strings.TrimSuffix(text, comment)
-	}
-	return text
 }
 
 // checkHostKey takes a line of a .pub file, of known_hosts or of ssh-keyscan, and leaves type and key.
@@ -125,9 +113,9 @@ func (c *checker) checkHostKey(at path, line *string) {
 	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(*line))
 	switch {
 	case err != nil:
-		c.fault(at, "is not a public key; paste the line in the host's /etc/ssh/ssh_host_ed25519_key.pub, not a fingerprint")
+		c.Fault(at, "is not a public key; paste the line in the host's /etc/ssh/ssh_host_ed25519_key.pub, not a fingerprint")
 	case key.Type() == ssh.KeyAlgoRSA:
-		c.fault(at, "is an RSA key, which Pulumi's SSH client can only check with SHA-1; use the host's ed25519 or ECDSA key")
+		c.Fault(at, "is an RSA key, which Pulumi's SSH client can only check with SHA-1; use the host's ed25519 or ECDSA key")
 	default:
 		*line = strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
 	}
@@ -141,8 +129,8 @@ func (c *checker) checkPrivateKey(at path, key *Secret) {
 	*key = Secret(strings.TrimSpace(strings.ReplaceAll(string(*key), "\r\n", "\n")) + "\n")
 	_, err := ssh.ParsePrivateKey([]byte(*key))
 	if locked := (*ssh.PassphraseMissingError)(nil); errors.As(err, &locked) {
-		c.fault(at, "has a passphrase; use a key without one")
+		c.Fault(at, "has a passphrase; use a key without one")
 	} else if err != nil {
-		c.fault(at, "is not a private key; store the key itself, not its file name: pulumi config set --secret --path '%s' < KEY_FILE", at)
+		c.Fault(at, "is not a private key; store the key itself, not its file name: pulumi config set --secret --path '%s' < KEY_FILE", at)
 	}
 }

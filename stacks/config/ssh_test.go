@@ -18,7 +18,7 @@ func TestAKeysCommentIsFreeText(t *testing.T) {
 	}
 	assert.Equal(t, []string{key + " Anna’s laptop – work"}, configOf(t, stack(key+" Anna’s laptop – work")).SSH.PublicKeys)
 	for _, damaged := range []string{"ssh–" + key[4:] + " laptop", key + ` one\ntwo`, "from=“a” " + key} {
-		_, faults := verdictOn(t, stack(damaged))
+		_, faults := faultsOf(t, stack(damaged))
 		assert.Len(t, faults, 1, damaged)
 	}
 }
@@ -33,11 +33,11 @@ func TestANodeCanHaveItsOwnKey(t *testing.T) {
 	assert.Equal(t, []Secret{"", Secret(key), Secret(key)}, []Secret{cfg.Nodes[0].SSH.PrivateKey, cfg.Nodes[1].SSH.PrivateKey, cfg.SSH.Bastion.PrivateKey})
 	configOf(t, threeServers("", "ssh: {privateKey: {secure: abc}}"))
 
-	_, faults := verdictOn(t, threeServers("", "ssh: {privateKey: ~/.ssh/id_ed25519}"))
+	_, faults := faultsOf(t, threeServers("", "ssh: {privateKey: ~/.ssh/id_ed25519}"))
 	require.Len(t, faults, 1)
 	assert.Contains(t, faults[0], "nodes.server.ssh.privateKey: is not a private key")
 
-	_, faults = verdictOn(t, plainStackWith(t, "memory: 2GiB", own))
+	_, faults = faultsOf(t, plainStackWith(t, "memory: 2GiB", own))
 	require.Len(t, faults, 1)
-	assert.Contains(t, faults[0], "applies only to an existing machine")
+	assert.Contains(t, faults[0], "applies only to an existing host")
 }

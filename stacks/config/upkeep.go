@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// switchesAndSchedules would not do what they say: `reboot: false` would reboot every node, and `patch: weekly` patch once.
+// switchesAndSchedules are values that would mislead: `reboot: false` would reboot every node, and `patch: weekly` would patch once.
 var switchesAndSchedules = []string{
 	"true", "false", "yes", "no", "on", "off", "none", "never", "always", "auto", "enabled", "disabled", "daily", "weekly", "monthly",
 }
@@ -16,7 +16,7 @@ func (c *checker) checkOneTimeAction(at path, value *string) {
 		*value = ""
 	}
 	if slices.Contains(switchesAndSchedules, strings.ToLower(*value)) {
-		c.fault(at, `%q reads as a switch or a schedule, but this key acts once for each change of its value; `+
+		c.Fault(at, `%q reads as a switch or a schedule, but this key acts once for each change of its value; `+
 			`write a number or a date, such as 1 or "2026-12", or remove the key`, *value)
 	}
 }

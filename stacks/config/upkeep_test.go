@@ -22,7 +22,7 @@ func TestAOneTimeActionIsNoSwitch(t *testing.T) {
 		stackWithHost(`{}`, `host: {reapply: yes}`): `5: keelson:nodes.one.host.reapply: "yes"` + rest,
 		stackWithHost(`{patch: 2026.10}`, ""):       `2: keelson:host.patch: YAML reads 2026.10 as 2026.1; put it in quotes: "2026.10"`,
 	} {
-		_, faults := verdictOn(t, stack)
+		_, faults := faultsOf(t, stack)
 		assert.Equal(t, []string{want}, faults)
 	}
 }

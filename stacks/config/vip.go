@@ -11,23 +11,23 @@ import (
 
 const useAPIHost = "use k3s.apiHost with a load balancer instead"
 
-// checkVIP refuses what the file shows. Only a host knows its subnet and its neighbours, so each server checks those itself.
+// checkVIP applies the rules that the file alone can decide. Each server later checks its real subnet and neighbours.
 func (cfg *Config) checkVIP(c *checker) {
 	at, vip := keyPath("k3s", "vip"), cfg.K3s.VIP
 	if !vip.IsValid() {
 		return
 	}
 	if len(cfg.NodesInOCI()) > 0 {
-		c.conflict(at, "%s cannot move between Oracle Cloud's instances, whose network carries no VRRP; remove it, and set kubernetesApi: true on a balancer", vip)
+		c.Conflict(at, "%s cannot move between Oracle Cloud's instances, whose network carries no VRRP; remove it, and set kubernetesApi: true on a balancer", vip)
 		return
 	}
 	if owner, isTaken := cfg.addressOwners()[vip]; isTaken {
-		c.conflict(at, "%s is %s; use a free address in the servers' subnet", vip, owner)
+		c.Conflict(at, "%s is %s; use a free address in the servers' subnet", vip, owner)
 		return
 	}
 	for _, reserved := range cfg.clusterRanges() {
-		if reserved.prefix.Contains(vip) && !c.isUnknown(reserved.at) {
-			c.conflict(at, "%s lies in %s of %s; use a free address in the servers' subnet", vip, reserved.prefix, reserved.at)
+		if reserved.prefix.Contains(vip) && !c.IsUnknown(reserved.at) {
+			c.Conflict(at, "%s is in %s of %s; use a free address in the servers' subnet", vip, reserved.prefix, reserved.at)
 			return
 		}
 	}
@@ -40,7 +40,7 @@ func (cfg *Config) checkVIP(c *checker) {
 	cfg.checkVIPReachable(c, at)
 }
 
-// addressOwners says what each address that the file names belongs to.
+// addressOwners maps each address in the file to a description of its use.
 func (cfg *Config) addressOwners() map[netip.Addr]string {
 	owners := map[netip.Addr]string{}
 	claim := func(host, owner string) {
@@ -102,7 +102,7 @@ func (cfg *Config) addressOwners() map[netip.Addr]string {
 	return owners
 }
 
-// subnetOf is not valid where the file does not name the node's subnet.
+// subnetOf returns the node's subnet, or a zero prefix if the file does not give it.
 func (cfg *Config) subnetOf(n Node) netip.Prefix {
 	switch {
 	case n.Provider == ProviderProxmox && cfg.Proxmox != nil:
@@ -119,18 +119,18 @@ func (cfg *Config) checkVIPSubnet(c *checker, at path, server Node) bool {
 	vip, subnet := cfg.K3s.VIP, cfg.subnetOf(server)
 	switch address := server.Address.IP; {
 	case subnet.IsValid() && !subnet.Contains(vip):
-		c.conflict(at, "%s is outside %s, the subnet of the server %s; all servers and the address must share one, or else %s", vip, subnet, server.Name, useAPIHost)
+		c.Conflict(at, "%s is outside %s, the subnet of the server %s; all servers and the address must share one, or else %s", vip, subnet, server.Name, useAPIHost)
 	case subnet.IsValid() && (vip == subnet.Addr() || !subnet.Contains(vip.Next())):
 		c.checkHostIn(at, vip, subnet, netip.Addr{})
 	case address.IsValid() && !netip.PrefixFrom(address, widestSubnet).Contains(vip):
-		c.conflict(at, "%s cannot be in the subnet of the server %s at %s; all servers and the address must share one, or else %s", vip, server.Name, address, useAPIHost)
+		c.Conflict(at, "%s cannot be in the subnet of the server %s at %s; all servers and the address must share one, or else %s", vip, server.Name, address, useAPIHost)
 	default:
 		return true
 	}
 	return false
 }
 
-// checkVIPAllocation keeps the address from the nodes that a libvirt network of the stack's own numbers from its start.
+// checkVIPAllocation refuses an address near the start of a libvirt network that Keelson creates, where nodes get their addresses.
 func (cfg *Config) checkVIPAllocation(c *checker, at path) {
 	nodes := cfg.NodesOn(ProviderLibvirt)
 	isNumbered := slices.ContainsFunc(nodes, func(n Node) bool { return !n.Address.IP.IsValid() })
@@ -140,18 +140,18 @@ func (cfg *Config) checkVIPAllocation(c *checker, at path) {
 	number := func(address netip.Addr) int64 { return int64(binary.BigEndian.Uint32(address.AsSlice())) }
 	// A node that leaves keeps its address while the one that replaces it gets the next.
 	if network := cfg.Libvirt.Network.CIDR; number(cfg.K3s.VIP)-number(network.Addr()) <= int64(1+2*len(nodes)) {
-		c.conflict(at, "%s may go to a node, as those without an address are numbered from the start of %s; use one near its end", cfg.K3s.VIP, network)
+		c.Conflict(at, "%s may go to a node, as those without an address are numbered from the start of %s; use one near its end", cfg.K3s.VIP, network)
 	}
 }
 
-// checkVIPReachable warns where the operator seems to be outside the servers' network, which the kubeconfig would then name.
+// checkVIPReachable warns if the kubeconfig would name the virtual IP although Pulumi seems to run outside the servers' network.
 func (cfg *Config) checkVIPReachable(c *checker, at path) {
-	if c.given(keyPath("k3s", "proxyUrl"), cfg.K3s.ProxyURL != "") || c.given(keyPath("k3s", "apiHost"), cfg.K3s.APIHost != "") {
+	if c.Given(keyPath("k3s", "proxyUrl"), cfg.K3s.ProxyURL != "") || c.Given(keyPath("k3s", "apiHost"), cfg.K3s.APIHost != "") {
 		return
 	}
 	for _, server := range cfg.Servers() {
 		if server.PublicAddress.IsValid() {
-			c.warn(at, "%s goes into the kubeconfig, but %s is reached at %s; without a route to the servers' subnet, set k3s.apiHost or k3s.proxyUrl",
+			c.Warn(at, "%s goes into the kubeconfig, but %s is reached at %s; without a route to the servers' subnet, set k3s.apiHost or k3s.proxyUrl",
 				cfg.K3s.VIP, server.Name, server.PublicAddress)
 			return
 		}

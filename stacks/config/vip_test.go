@@ -43,7 +43,7 @@ func TestAVIPIsRefusedWhereTheFileShowsThatItCannotWork(t *testing.T) {
 		{"192.168.1.12", vipOnHosts, "192.168.1.12 is among the addresses of the pool server"},
 		{"192.168.7.21", vipOnHosts, "is the address of agent"},
 		{"192.168.1.2", vipOnHosts, "is the address of the proxy"},
-		{"10.43.0.9", vipOnHosts, "10.43.0.9 lies in 10.43.0.0/16 of keelson:k3s.serviceCidr"},
+		{"10.43.0.9", vipOnHosts, "10.43.0.9 is in 10.43.0.0/16 of keelson:k3s.serviceCidr"},
 		{"172.16.0.9", vipOnHosts, "172.16.0.9 cannot be in the subnet of the server server-1 at 192.168.1.11"},
 		{"192.168.1.9", vipOnProxmox, ""},
 		{"192.168.1.1", vipOnProxmox, "is the network's gateway"},
@@ -56,7 +56,7 @@ func TestAVIPIsRefusedWhereTheFileShowsThatItCannotWork(t *testing.T) {
 		{"192.168.1.5", vipOnLibvirt, "192.168.1.5 may go to a node"},
 		{"10.0.0.9", vipOnOracle, "cannot move between Oracle Cloud's instances"},
 	} {
-		_, faults := verdictOn(t, stackWithVIP(test.vip, test.rest))
+		_, faults := faultsOf(t, stackWithVIP(test.vip, test.rest))
 		if test.want == "" {
 			assert.Empty(t, faults, test.vip)
 		} else if assert.Len(t, faults, 1, test.want) {
@@ -78,7 +78,7 @@ func TestAVIPNeedsARouteFromTheOperator(t *testing.T) {
 	assert.Contains(t, warningsOf(stackWithVIP("192.168.1.9", public)), "192.168.1.9 goes into the kubeconfig, but server is reached at 203.0.113.7")
 	assert.NotContains(t, warningsOf(stackWithVIP("192.168.1.9, apiHost: api.example.com", public)), "kubeconfig")
 
-	_, faults := verdictOn(t, stackWithVIP("192.168.1.9", public+`
+	_, faults := faultsOf(t, stackWithVIP("192.168.1.9", public+`
   keelson:ssh: {bastion: {host: jump}}
   keelson:argocd: {repo: "https://git.example.com/a.git", apps: {root: {path: a}}}`))
 	assert.Contains(t, fmt.Sprint(faults), "cannot be reached through ssh.bastion")

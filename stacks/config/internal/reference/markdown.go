@@ -46,12 +46,12 @@ func (p *page) section(path string, s *shape) {
 		}
 	}
 	for _, heading := range sorted.Keys(inherited) {
-		fmt.Fprintf(p, "\nTakes `%s` as in %s.\n", strings.Join(inherited[heading], "`, `"), link("`"+heading+"`", heading))
+		fmt.Fprintf(p, "\nHas the keys `%s`, as described under %s.\n", strings.Join(inherited[heading], "`, `"), link("`"+heading+"`", heading))
 	}
 	if len(own) == 0 {
 		return
 	}
-	p.WriteString("\n| Key | Takes | Default | Meaning |\n|---|---|---|---|\n")
+	p.WriteString("\n| Key | Type | Default | Meaning |\n|---|---|---|---|\n")
 	for _, k := range own {
 		p.listed[k.owner] = path
 		p.row(path, k)
@@ -67,14 +67,14 @@ func (p *page) section(path string, s *shape) {
 		}
 		fmt.Fprintf(p, "\n%s `%s`\n", level, below)
 		if child.doc != "" {
-			fmt.Fprintf(p, "\n%s\n", escape(child.doc))
+			fmt.Fprintf(p, "\n%s\n", prose(child.doc))
 		}
 		p.section(below, child)
 	}
 }
 
 func (p *page) row(path string, k key) {
-	name, fallback := "`"+k.name+"`", escape(k.fallback)
+	name, fallback := "`"+k.name+"`", prose(k.fallback)
 	if path == "" {
 		name = "`" + config.Namespace + ":" + k.name + "`"
 	}
@@ -84,7 +84,7 @@ func (p *page) row(path string, k key) {
 	if k.required {
 		fallback = "required"
 	}
-	fmt.Fprintf(p, "| %s | %s | %s | %s |\n", name, takes(k.shape), fallback, escape(k.meaning))
+	fmt.Fprintf(p, "| %s | %s | %s | %s |\n", name, typeName(k.shape), fallback, prose(k.meaning))
 }
 
 // descend returns the path and shape of a key's value, or of its entries.
@@ -96,14 +96,14 @@ func descend(path string, k key) (string, *shape) {
 	return path, s
 }
 
-func takes(s *shape) string {
+func typeName(s *shape) string {
 	switch s.kind {
 	case anything:
-		return "any value"
+		return "value"
 	case list:
-		return takes(s.item) + ", or a list"
+		return "list of " + plural(typeName(s.item))
 	case named:
-		return takes(s.item) + ", by name"
+		return "map of " + plural(typeName(s.item))
 	case section:
 		return "section"
 	default:
@@ -111,10 +111,26 @@ func takes(s *shape) string {
 	}
 }
 
+func plural(noun string) string {
+	if strings.HasSuffix(noun, "s") {
+		return noun + "es"
+	}
+	return noun + "s"
+}
+
 var notInAnchor = regexp.MustCompile(`[^\w-]`)
 
 func link(text, heading string) string {
 	return "[" + text + "](#" + notInAnchor.ReplaceAllString(strings.ToLower(heading), "") + ")"
+}
+
+// literal matches what a user types: a dotted or camel-case key, a variable of the environment, or an absolute path.
+var literal = regexp.MustCompile(`\b(argocd|host|k3s|network|proxmox|ssh)(\.[a-z]\w*)+|\b[a-z]+[A-Z]\w*|\b[A-Z]+(_[A-Z]+)+|\brole: none|\B/(etc|var)/[\w./]*\w`)
+
+// prose turns a doc comment into Markdown.
+func prose(text string) string {
+	text = literal.ReplaceAllString(escape(text), "`$0`")
+	return strings.ReplaceAll(text, "one-time action", link("one-time action", "one-time-actions"))
 }
 
 var escape = strings.NewReplacer("|", `\|`, "<", `\<`, "*", `\*`, "~", `\~`, "[", `\[`).Replace

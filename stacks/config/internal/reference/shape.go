@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/keelson/keelson/stacks/config"
@@ -52,15 +53,15 @@ type key struct {
 const ipPattern = `\d{1,3}(\.\d{1,3}){3}`
 
 var scalars = map[reflect.Type]shape{
-	reflect.TypeFor[bool]():            {name: "true or false", jsonType: "boolean"},
-	reflect.TypeFor[int]():             {name: "number", jsonType: "integer"},
+	reflect.TypeFor[bool]():            {name: "boolean", jsonType: "boolean"},
+	reflect.TypeFor[int]():             {name: "integer", jsonType: "integer"},
 	reflect.TypeFor[config.Secret]():   {name: "secret"},
 	reflect.TypeFor[config.Size]():     {name: "size", jsonType: "string", pattern: `^\d+(\.\d+)? *[MGTmgt][iI][bB]?$`},
-	reflect.TypeFor[config.Duration](): {name: "time", jsonType: "string", pattern: `^(\d+(\.\d+)? *[smh] *)+$`},
+	reflect.TypeFor[config.Duration](): {name: "duration", jsonType: "string", pattern: `^(\d+(\.\d+)? *[smh] *)+$`},
 	reflect.TypeFor[config.MAC]():      {name: "MAC address", jsonType: "string"},
-	reflect.TypeFor[config.Address]():  {name: "address or `dhcp`", jsonType: "string", pattern: `^(dhcp|DHCP|` + ipPattern + `)$`},
-	reflect.TypeFor[netip.Addr]():      {name: "address", jsonType: "string", pattern: `^` + ipPattern + `$`},
-	reflect.TypeFor[netip.Prefix]():    {name: "range", jsonType: "string", pattern: `^` + ipPattern + `/\d\d?$`},
+	reflect.TypeFor[config.Address]():  {name: "IP address or `dhcp`", jsonType: "string", pattern: `^(dhcp|DHCP|` + ipPattern + `)$`},
+	reflect.TypeFor[netip.Addr]():      {name: "IP address", jsonType: "string", pattern: `^` + ipPattern + `$`},
+	reflect.TypeFor[netip.Prefix]():    {name: "CIDR", jsonType: "string", pattern: `^` + ipPattern + `/\d\d?$`},
 }
 
 // comments holds the doc comments of types, by "Type", and of their fields, by "Type.Field".
@@ -105,7 +106,8 @@ func (c comments) add(spec *ast.TypeSpec, groupDoc *ast.CommentGroup) {
 	var doc *ast.CommentGroup
 	for _, field := range structure.Fields.List {
 		for _, name := range field.Names {
-			if doc = cmp.Or(field.Doc, doc); field.Doc != nil || strings.Contains(doc.Text(), name.Name) {
+			doc = cmp.Or(field.Doc, doc)
+			if field.Doc != nil || strings.Contains(doc.Text(), name.Name) {
 				c[spec.Name.Name+"."+name.Name] = oneLine(doc)
 			}
 		}
@@ -121,7 +123,7 @@ func (c comments) describe(t reflect.Type) *shape {
 		if errors.As(parses.UnmarshalText([]byte("?")), &refusal) {
 			return &shape{name: "`" + strings.Join(refusal.Choices(), "`, `") + "`", choices: refusal.Choices()}
 		}
-		return &shape{name: "text"}
+		return &shape{name: "string"}
 	}
 	switch t.Kind() {
 	case reflect.Pointer:
@@ -135,13 +137,12 @@ func (c comments) describe(t reflect.Type) *shape {
 	case reflect.Struct:
 		return &shape{kind: section, name: t.Name(), doc: withoutSubject(c[t.Name()], t.Name()), keys: c.keysOf(t)}
 	default:
-		return &shape{name: "text"}
+		return &shape{name: "string"}
 	}
 }
 
 var (
 	requiredSentence = regexp.MustCompile(` Required\.`)
-	requiredBecause  = regexp.MustCompile(` Required,`)
 	defaultSentence  = regexp.MustCompile(` Default: (.*?)\.( |$)`)
 )
 
@@ -156,18 +157,20 @@ func (c comments) keysOf(t reflect.Type) (keys []key) {
 		}
 		doc := c[t.Name()+"."+field.Name]
 		k := key{name: name, owner: t.Name(), shape: c.describe(field.Type)}
-		k.required = requiredSentence.MatchString(doc) || requiredBecause.MatchString(doc)
+		k.required = requiredSentence.MatchString(doc)
 		if match := defaultSentence.FindStringSubmatch(doc); match != nil {
 			k.fallback = match[1]
 		}
 		doc = defaultSentence.ReplaceAllString(requiredSentence.ReplaceAllString(doc, ""), "$2")
 		k.meaning = cmp.Or(withoutSubject(doc, field.Name), k.doc)
+		// A field hides an embedded one of the same name.
+		keys = slices.DeleteFunc(keys, func(embedded key) bool { return embedded.name == name })
 		keys = append(keys, k)
 	}
 	return keys
 }
 
-var copula = regexp.MustCompile(`^(is|are) `)
+var linkingVerb = regexp.MustCompile(`^(is|are|holds|lists|describes) `)
 
 // withoutSubject turns "Pool is the storage pool." into "The storage pool.": the Go name means nothing in a stack file.
 func withoutSubject(doc, goName string) string {
@@ -175,9 +178,10 @@ func withoutSubject(doc, goName string) string {
 	if !found || strings.HasPrefix(rest, "and ") {
 		return doc
 	}
-	rest = copula.ReplaceAllString(rest, "")
+	rest = linkingVerb.ReplaceAllString(rest, "")
 	// A value to type keeps its case.
-	if first, _, _ := strings.Cut(rest, " "); strings.HasPrefix(rest[len(first):], " or ") || strings.Contains(first, ":/") {
+	first, _, _ := strings.Cut(rest, " ")
+	if strings.HasPrefix(rest[len(first):], " or ") || strings.Contains(first, ":/") {
 		return rest
 	}
 	return strings.ToUpper(rest[:1]) + rest[1:]

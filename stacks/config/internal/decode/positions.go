@@ -1,4 +1,4 @@
-package config
+package decode
 
 import (
 	"fmt"
@@ -8,8 +8,8 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// spot is where and how a key stands in the stack file.
-type spot struct {
+// position says where a key is in the stack file, and how it is typed there.
+type position struct {
 	line int
 	// typedKey is the key as typed, where YAML read it as something else.
 	typedKey string
@@ -19,7 +19,7 @@ type spot struct {
 	encrypted bool
 }
 
-// configNode returns what stands under a stack file's "config:".
+// configNode returns the value of a stack file's "config:".
 func configNode(top *yaml.Node) *yaml.Node {
 	for key, value := range entries(top) {
 		if key.Value == "config" {
@@ -29,7 +29,7 @@ func configNode(top *yaml.Node) *yaml.Node {
 	return &yaml.Node{}
 }
 
-// sectionAsRead takes the namespace off a key under "config:". Pulumi also reads it in an old form, and without one.
+// sectionAsRead strips the namespace from a key under "config:". Pulumi takes keelson:KEY, the older keelson:config:KEY, and a bare KEY.
 func sectionAsRead(key *yaml.Node) string {
 	return strings.TrimPrefix(strings.TrimPrefix(key.Value, Namespace+":config:"), Namespace+":")
 }
@@ -43,39 +43,39 @@ func keyAsRead(key *yaml.Node) string {
 	return key.Value
 }
 
-// indexSpots maps the paths of the values under "config:" to their spots.
-func indexSpots(config *yaml.Node) map[path]spot {
-	spots := map[path]spot{}
+// indexPositions maps the paths of the values under "config:" to their positions.
+func indexPositions(config *yaml.Node) map[Path]position {
+	positions := map[Path]position{}
 	for key, value := range entries(config) {
 		if name := sectionAsRead(key); !strings.Contains(name, ":") {
-			indexValue(spots, path(name), spot{line: key.Line}, value)
+			indexValue(positions, Path(name), position{line: key.Line}, value)
 		}
 	}
-	return spots
+	return positions
 }
 
-func indexValue(spots map[path]spot, at path, here spot, node *yaml.Node) {
-	if _, ok := spots[at]; ok {
-		return // A key of the mapping itself beats one that is merged in.
+func indexValue(positions map[Path]position, at Path, here position, node *yaml.Node) {
+	if _, ok := positions[at]; ok {
+		return // A key of the mapping itself overrides one that is merged in.
 	}
 	node = resolve(node)
 	if node.Kind == yaml.ScalarNode && node.Style == 0 {
 		here.typed = node.Value
 	}
 	here.encrypted = node.Kind == yaml.MappingNode && len(node.Content) == 2 && node.Content[0].Value == "secure"
-	spots[at] = here
+	positions[at] = here
 
 	if node.Kind == yaml.SequenceNode {
 		for i, item := range node.Content {
-			indexValue(spots, at.index(i), spot{line: item.Line}, item)
+			indexValue(positions, at.Index(i), position{line: item.Line}, item)
 		}
 	}
 	for key, value := range entries(node) {
-		child, name := spot{line: key.Line}, keyAsRead(key)
+		child, name := position{line: key.Line}, keyAsRead(key)
 		if name != key.Value {
 			child.typedKey = key.Value
 		}
-		indexValue(spots, at.key(name), child, value)
+		indexValue(positions, at.Key(name), child, value)
 	}
 }
 
