@@ -198,7 +198,7 @@ func TestWhatCannotWorkInOracleIsRefusedFirst(t *testing.T) {
 			findings: findings{"getRouteTables": routesVia("0.0.0.0/0", "internetgateway")},
 		},
 		"the machine new: subnetId ocid1.subnet.oc1..a " + domain: {findings: findings{"getSubnet": {"availabilityDomain": "x:R-AD-2"}}},
-		"the machine new: address 10.0.1.5 is not one that an instance can have in the subnet 10.0.0.0/24; choose another, or take it out": {
+		"the machine new: address 10.0.1.5 is not one that an instance can have in the subnet 10.0.0.0/24; choose another, or remove the address": {
 			edits: []string{"new: {", "new: {address: 10.0.1.5, "},
 		},
 		`the machine new: address 10.0.0.241 is in use by "a-machine"; free it, or choose another`: {
@@ -260,10 +260,10 @@ func TestNothingOfTheStackIsNamedWhereItWouldBeDeleted(t *testing.T) {
 		last  oracle
 		edits []string
 	}{
-		"is this stack's volume oci-new.minio, which is deleted when that disk goes; give that disk this volumeId in one": {created, []string{"    new:", "    newer:"}},
-		"is this stack's address oci-a.web, which is released when that balancer goes; give that balancer this":           {created, []string{" web:", " www:"}},
-		"is still attached as oci-new.minio; take that disk out in one `pulumi up`, and name the volume here in the next": {named, []string{"    new:", "    newer:"}},
-		"is still the address of oci-a.web; take it from that balancer in one `pulumi up`, and name it here in the next":  {named, []string{" web:", " www:"}},
+		"is this stack's volume oci-new.minio, which is deleted when that disk goes; give that disk this volumeId in one":  {created, []string{"    new:", "    newer:"}},
+		"is this stack's address oci-a.web, which is released when that balancer goes; give that balancer this":            {created, []string{" web:", " www:"}},
+		"is still attached as oci-new.minio; remove that disk in one `pulumi up`, and name the volume here in the next":    {named, []string{"    new:", "    newer:"}},
+		"is still the address of oci-a.web; remove it from that balancer in one `pulumi up`, and name it here in the next": {named, []string{" web:", " www:"}},
 		"address 10.0.0.50 is that of oci-new, which this stack has created and would now terminate; keep the node as provider: oci": {
 			named, []string{newNode, "    new: {role: agent, provider: existing, address: 10.0.0.50, publicAddress: 198.51.100.50}\n"},
 		},
@@ -279,5 +279,5 @@ func TestTheStacksOwnSubnetIsRefused(t *testing.T) {
 	}
 	created := runExisting(t, nil, nil, append(slices.Clone(oneAccount), ", subnetId: ocid1.subnet.oc1..a", "")...)
 	require.ErrorContains(t, existingOracle(t, &created, inUse, oneAccount...).Run(Run),
-		"is in a network that this stack has created, and would delete once it is no longer the account's own; take subnetId out")
+		"is in a network that this stack has created, and would delete once it is no longer the account's own; remove subnetId")
 }

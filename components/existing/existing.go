@@ -23,19 +23,19 @@ type Host struct {
 	SSHPort int
 	// User defaults to root.
 	User string
-	// HostKey defaults to the key that the host shows at first contact.
+	// HostKey defaults to the key that the host presents on first use.
 	HostKey string
 	// PrivateKey is nil where the operator's agent holds the key.
 	PrivateKey pulumi.StringInput
 	DataDisks  []machine.DataDisk
 }
 
-// Keys name only the address: no edit restarts a machine that the stack did not create.
+// Keys holds only the address, because no edit restarts an existing host.
 func (h Host) Keys() machine.Keys {
 	return machine.Keys{Replace: machine.Key{"address": h.Address.String()}}
 }
 
-// Machine returns the host as the bootstrap takes it.
+// Machine converts the host to the type that the bootstrap takes.
 func (h Host) Machine() machine.Machine {
 	address := pulumi.String(h.Address.String())
 	m := machine.Machine{

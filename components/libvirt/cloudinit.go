@@ -11,7 +11,7 @@ import (
 	"github.com/keelson/keelson/internal/yamltext"
 )
 
-// Whoever may read the pool can read these files, so they hold no secret but a password's salted hash.
+// Anyone who can read the storage pool can read the cloud-init files, so their only secret is a password's salted hash.
 
 type cloudConfig struct {
 	Users          []cloudUser `json:"users"`
@@ -33,10 +33,10 @@ type cloudUser struct {
 	IsLocked *bool `json:"lock_passwd,omitempty"`
 }
 
-// passwordRounds makes each guess at a hash cost twenty times the default.
+// passwordRounds is twenty times the default, to slow down guessing.
 const passwordRounds = 100_000
 
-func (a Args) loginOf(guest Guest, keys []string, password string) (user cloudUser, err error) {
+func (a Args) cloudUserOf(guest Guest, keys []string, password string) (user cloudUser, err error) {
 	user = cloudUser{Name: guest.Login.User, Sudo: "ALL=(ALL) NOPASSWD:ALL", AuthorizedKeys: keys}
 	if !guest.Plain {
 		user.Shell = "/bin/bash"
@@ -44,7 +44,8 @@ func (a Args) loginOf(guest Guest, keys []string, password string) (user cloudUs
 	if password == "" {
 		return user, nil
 	}
-	// SHA-512 is the strongest scheme that every distribution takes. A random salt would be a change in every run.
+	// SHA-512 is the strongest scheme that every distribution supports.
+	// The salt is derived, because a random one would show as a change in every update.
 	salt := sha256.Sum256([]byte(a.Prefix + " " + guest.Name + " " + guest.MAC))
 	user.PasswordHash, err = sha512_crypt.New().Generate([]byte(password), fmt.Appendf(nil, "$6$rounds=%d$%.8x", passwordRounds, salt))
 	user.IsLocked = new(false)
@@ -67,7 +68,7 @@ func userData(user cloudUser, withAgent bool) (string, error) {
 	return "#cloud-config\n" + text, err
 }
 
-// The instance ID never changes, so no edit has cloud-init take a boot for the first.
+// metaData uses the name as the instance ID. That never changes, so cloud-init never mistakes a later boot for the first.
 func metaData(name string) string {
 	return fmt.Sprintf("instance-id: %q\nlocal-hostname: %[1]q\n", name)
 }
@@ -98,7 +99,7 @@ type route struct {
 
 // networkConfig sets a static address, or DHCP where there is none.
 func networkConfig(network Network, mac, address string) (string, error) {
-	// By default the lease goes by the machine ID, and a rebuilt guest would get another address.
+	// By default the DHCP client identifies itself by the machine ID, so a rebuilt guest would get another address.
 	nic := ethernet{DHCP: true, DHCPIdentifier: "mac"}
 	if address != "" {
 		gateway := cmp.Or(network.Gateway, network.CIDR.Addr().Next())
@@ -106,11 +107,12 @@ func networkConfig(network Network, mac, address string) (string, error) {
 			Addresses: []string{fmt.Sprintf("%s/%d", address, network.CIDR.Bits())},
 			Routes:    []route{{To: "0.0.0.0/0", Via: gateway}},
 		}
-		if nic.Nameservers.Addresses = network.DNS; len(network.DNS) == 0 {
+		nic.Nameservers.Addresses = network.DNS
+		if len(network.DNS) == 0 {
 			nic.Nameservers.Addresses = []netip.Addr{gateway}
 		}
 	}
-	// A name by PCI slot could change when a disk is added, and flannel is bound to it.
+	// The default name depends on the PCI slot, which can change when a disk is added. Flannel is bound to the name.
 	nic.Match.MAC, nic.SetName = mac, "eth0"
 	return yamltext.Marshal(netplan{Version: 2, Ethernets: map[string]ethernet{"eth0": nic}})
 }

@@ -23,7 +23,7 @@ type Args struct {
 	Pool string
 	// Image is for the guests that have none of their own.
 	Image Image
-	// Password is optional, and a secret. A new guest's login takes it at the console; SSH takes only keys.
+	// Password is optional, and a secret. It is the console password of new guests; SSH accepts only keys.
 	Password pulumi.StringInput
 	// Arch is x86_64 or aarch64. Default: the hypervisor's.
 	Arch string
@@ -31,7 +31,7 @@ type Args struct {
 	Graphics string
 	Network  Network
 	Guests   []Guest
-	// HasBastion says that the caller has a way of its own to a remote hypervisor's guests.
+	// HasBastion says that the caller has its own jump host, so a remote hypervisor is not used as one.
 	HasBastion bool
 	// ProtectDataDisks guards them against deletion.
 	ProtectDataDisks bool
@@ -43,7 +43,7 @@ type Image struct {
 	Source string
 	// Checksum is the source's SHA-256 or SHA-512, in hex.
 	Checksum string
-	// Volume names one that the pool already has.
+	// Volume names a volume that is already in the pool.
 	Volume string
 }
 
@@ -74,7 +74,7 @@ type builder struct {
 
 	// images holds the path of each image's volume.
 	images map[Image]pulumi.StringOutput
-	// network is nil unless it is the fleet's own.
+	// network is nil unless the fleet creates its own.
 	network *libvirt.Network
 	bastion *machine.Endpoint
 }
@@ -113,7 +113,7 @@ func (a *Args) fillDefaults() {
 	}
 }
 
-// addJumpHost leads the way through a remote hypervisor to guests that are not on a bridge.
+// addJumpHost uses a remote hypervisor as the SSH jump host for guests that are not on a bridge.
 func (b *builder) addJumpHost() error {
 	uri, err := libvirturi.Parse(b.args.URI)
 	if err != nil {

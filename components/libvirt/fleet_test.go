@@ -110,7 +110,7 @@ func TestBridgeHasAFixedAndADiscoveredAddress(t *testing.T) {
 	assert.False(t, world.HasInput("test:index:Machine b", "bastion"))
 
 	_, err := register(twoGuests("qemu:///system", Network{Bridge: "br0"}))
-	assert.ErrorContains(t, err, "registering the machine a: its address 10.0.0.9 needs a Network.CIDR that holds it")
+	assert.ErrorContains(t, err, "registering the machine a: its address 10.0.0.9 needs a Network.CIDR that contains it")
 }
 
 func TestExistingNetworkReservesAddresses(t *testing.T) {

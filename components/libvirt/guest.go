@@ -9,6 +9,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/keelson/keelson/components/machine"
+	"github.com/keelson/keelson/internal/stackstate"
 	"github.com/keelson/keelson/providers/libvirt"
 )
 
@@ -16,12 +17,12 @@ import (
 type Guest struct {
 	Name  string
 	Login machine.Login
-	// Address is allocated on the fleet's own network, and left to DHCP on any other, unless given.
+	// Address is optional. Without it, the fleet's own network allocates one, and any other network uses DHCP.
 	Address netip.Addr
-	// AddressPending stands for an Address on a bridge that the update is still to allocate, as in its preview.
+	// AddressPending says that the guest will have a static Address on a bridge, which this preview does not know yet.
 	AddressPending bool
 	MAC            string
-	// Image takes the place of the fleet's.
+	// Image overrides the fleet's image.
 	Image Image
 	// Plain marks a guest that runs no K3s. Its image need not have bash, so its login gets the system's default shell.
 	Plain bool
@@ -32,7 +33,7 @@ type Guest struct {
 	Generation int
 	// Protect guards the machine and its system disk against deletion and replacement.
 	Protect bool
-	// After must be done before the machine is restarted or replaced, so that several can change in turn.
+	// After must finish before the machine is restarted or replaced. That is how a rolling update drains the node first.
 	After pulumi.ResourceArrayInput
 }
 
@@ -61,17 +62,17 @@ func (b *builder) addGuest(guest Guest) (machine.Machine, error) {
 		Keys:     b.args.keysOf(guest),
 	}
 	if guest.Address.IsValid() && b.args.Network.Bridge != "" && !b.args.Network.CIDR.Contains(guest.Address) {
-		return m, fmt.Errorf("its address %s needs a Network.CIDR that holds it", guest.Address)
+		return m, fmt.Errorf("its address %s needs a Network.CIDR that contains it", guest.Address)
 	}
 	name, prefix := b.name+"-"+guest.Name, b.args.Prefix+"-"+guest.Name
-	guarded := machine.Guard(guest.Protect, guest.After)
+	guard := machine.Guard(guest.Protect, guest.After)
 	system, err := libvirt.NewVolume(b.ctx, name, libvirt.VolumeArgs{
 		Name:       pulumi.String(prefix),
 		Pool:       pulumi.String(b.args.Pool),
 		Bytes:      pulumi.Int(guest.DiskBytes),
 		Base:       b.images[b.args.imageOf(guest)],
 		Generation: pulumi.String(strconv.Itoa(guest.Generation)),
-	}, b.options, guarded)
+	}, b.options, guard)
 	if err != nil {
 		return m, err
 	}
@@ -94,8 +95,9 @@ func (b *builder) addGuest(guest Guest) (machine.Machine, error) {
 		DataDisks:       dataDisks,
 		User:            pulumi.String(guest.Login.User),
 	}
-	b.plugIn(&args, guest)
-	domain, err := libvirt.NewDomain(b.ctx, name, args, b.options, guarded)
+	isStatic := b.setNetwork(&args, guest)
+	b.setCloudInit(&args, guest, isStatic)
+	domain, err := libvirt.NewDomain(b.ctx, name, args, b.options, guard)
 	if err != nil {
 		return m, err
 	}
@@ -111,7 +113,7 @@ func (b *builder) addGuest(guest Guest) (machine.Machine, error) {
 func (b *builder) addDataDisks(guest Guest, name, prefix string) (pulumi.StringMap, error) {
 	paths := pulumi.StringMap{}
 	for _, disk := range guest.DataDisks {
-		// No node's name holds a dot, so this is no other node's system disk.
+		// Node names cannot contain a dot, so this name cannot collide with another node's system disk.
 		volume, err := libvirt.NewVolume(b.ctx, name+"."+disk.Name, libvirt.VolumeArgs{
 			Name:  pulumi.String(prefix + "." + disk.Name),
 			Pool:  pulumi.String(b.args.Pool),
@@ -125,11 +127,10 @@ func (b *builder) addDataDisks(guest Guest, name, prefix string) (pulumi.StringM
 	return paths, nil
 }
 
-// plugIn fills in how the guest is connected and what cloud-init is told.
-func (b *builder) plugIn(args *libvirt.DomainArgs, guest Guest) {
+// setNetwork connects the guest to its network, and reports whether cloud-init has to configure a static address.
+func (b *builder) setNetwork(args *libvirt.DomainArgs, guest Guest) (isStatic bool) {
 	network := b.args.Network
 	args.MAC, args.Address = pulumi.String(guest.MAC), pulumi.String(guest.givenAddress())
-	isStatic := false
 	switch {
 	case b.network != nil:
 		args.Network, args.Address = pulumi.String(b.args.Prefix), b.network.Addresses.MapIndex(pulumi.String(guest.Name))
@@ -138,17 +139,22 @@ func (b *builder) plugIn(args *libvirt.DomainArgs, guest Guest) {
 		args.Bridge = pulumi.String(network.Bridge)
 		isStatic = guest.Address.IsValid() || guest.AddressPending
 		if guest.AddressPending {
-			args.Address = pulumi.UnsafeUnknownOutput(nil).ApplyT(func(any) string { return "" }).(pulumi.StringOutput)
+			args.Address = stackstate.UnknownString()
 		}
 	default:
 		args.Network, args.Reserve = pulumi.String(network.Name), pulumi.Bool(true)
 	}
+	return isStatic
+}
 
-	// libvirt has no leases on a bridge, so only the guest can tell its address.
+// setCloudInit fills in the files of the cloud-init disk. It needs the address that setNetwork has chosen.
+func (b *builder) setCloudInit(args *libvirt.DomainArgs, guest Guest, isStatic bool) {
+	network := b.args.Network
+	// libvirt does not know the DHCP leases on a bridge, so the guest agent has to report the address.
 	needsAgent := network.Bridge != "" && !isStatic
 	password := cmp.Or[pulumi.StringInput](b.args.Password, pulumi.String(""))
 	args.UserData = pulumi.All(guest.Login.AuthorizedKeys, password).ApplyT(func(all []any) (string, error) {
-		user, err := b.args.loginOf(guest, all[0].([]string), all[1].(string))
+		user, err := b.args.cloudUserOf(guest, all[0].([]string), all[1].(string))
 		if err != nil {
 			return "", err
 		}

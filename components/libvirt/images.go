@@ -11,7 +11,7 @@ import (
 
 func (a Args) imageOf(guest Guest) Image { return cmp.Or(guest.Image, a.Image) }
 
-// distinctImages starts with the fleet's own, if it has one.
+// distinctImages lists each image once, starting with the fleet's image if it has one.
 func (a Args) distinctImages() []Image {
 	var images []Image
 	if a.Image != (Image{}) || len(a.Guests) == 0 {
@@ -25,7 +25,7 @@ func (a Args) distinctImages() []Image {
 	return images
 }
 
-// addImages has each image uploaded once, however many guests use it.
+// addImages uploads each image once, however many guests use it.
 func (b *builder) addImages() error {
 	images := b.args.distinctImages()
 	first, others := images[0], images[1:]

@@ -9,8 +9,8 @@ import (
 )
 
 // Keys returns each guest's keys by its name. It registers nothing.
-// The plugin refuses a new pool, and a new name, address, MAC, login or network without a new generation,
-// so none of those restarts or replaces a guest by itself.
+// The keys omit the pool, name, address, MAC, login and network. The plugin refuses a new pool, and refuses to change
+// the others without a new generation, so none of them restarts or replaces a guest by itself.
 func (a Args) Keys() map[string]machine.Keys {
 	a.fillDefaults()
 	keys := map[string]machine.Keys{}
@@ -38,7 +38,8 @@ func (a Args) keysOf(guest Guest) machine.Keys {
 	}
 }
 
-// key is the same for all bridges, as a router may join them. Nothing reaches into a NAT network from another.
+// key identifies the network, to detect a move that cuts a guest off from the others. All bridges share one key,
+// because a router may connect them. A NAT network cannot be reached from any other.
 func (n Network) key() machine.Key {
 	switch {
 	case n.Bridge != "":
@@ -50,7 +51,7 @@ func (n Network) key() machine.Key {
 	}
 }
 
-// shapeOf is stored, so its text never changes.
+// shapeOf returns the guest's Machine.Shape. That is stored, so its format must never change.
 func (a Args) shapeOf(guest Guest) string {
 	var disks []string
 	for _, disk := range guest.DataDisks {

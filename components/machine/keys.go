@@ -8,8 +8,8 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// Keys tell the bootstrap what an edit will do to a machine, before the engine does it.
-// A component derives them from the inputs that it sends, and they are known without registering anything.
+// Keys let the bootstrap predict what an edit will do to a machine, so that it can drain the node first.
+// A component derives them from the inputs that it sends to its provider, without registering anything.
 type Keys struct {
 	// Restart changes when an edit restarts the machine, cuts its network or detaches one of its data disks.
 	Restart Key `json:"restart,omitempty"`
@@ -27,7 +27,8 @@ type Edit struct {
 	Isolates bool
 }
 
-// Since takes each key that differs for a change. A machine of another provider is on a network that stays.
+// Since returns the edit that leads from the last keys to these, counting every difference as a change.
+// A move to another provider does not isolate the machine, because the old provider's network is not replaced.
 func (k Keys) Since(last Keys) Edit {
 	return Edit{
 		Restarts: k.Restart.Digest() != last.Restart.Digest(),
@@ -36,7 +37,7 @@ func (k Keys) Since(last Keys) Edit {
 	}
 }
 
-// EditSince tells what becomes of the machine, which has the last keys and that private address.
+// EditSince predicts what the update does to the machine, given the keys and the private address that it had before.
 func (m Machine) EditSince(last Keys, lastAddress string) Edit {
 	if m.Compare != nil {
 		return m.Compare(last, m.Keys, lastAddress)
@@ -44,8 +45,8 @@ func (m Machine) EditSince(last Keys, lastAddress string) Edit {
 	return m.Keys.Since(last)
 }
 
-// Key holds inputs by name. It is stored, so names and spellings never change.
-// Empty values are left out of the digest: a field that a later release adds changes no key until it is used.
+// Key holds inputs by name. It is stored, so its names and formats must never change.
+// The digest skips empty values, so a field that a later release adds changes no key until it is used.
 type Key map[string]string
 
 // Digest is empty for a key without values.

@@ -9,16 +9,17 @@ type Machine struct {
 	Name string
 	// Provider names where the machine comes from, for the outputs.
 	Provider string
-	// ID changes exactly when another machine, with an empty system disk, takes this one's place.
+	// ID changes when, and only when, the machine is replaced by one with an empty system disk.
 	ID pulumi.StringInput
-	// Shape changes whenever an edit restarts or replaces the machine.
-	// It is stored in a label of the Node, so its spelling never changes.
+	// Shape is a text that changes whenever an edit restarts or replaces the machine.
+	// Its hash is stored in a label of the Node, so its format must never change.
 	Shape string
-	// Keys tell a restart from a replacement. Without them, a new Shape may be either.
+	// Keys distinguish a restart from a replacement. Without them, a changed Shape is treated as a replacement.
 	Keys Keys
-	// Compare is for a provider on which an edit and its reverse have different effects. Default: Keys.Since.
+	// Compare overrides Keys.Since. A provider sets it when the effect of an edit depends on its direction,
+	// as with a disk that grows in place but is replaced when it shrinks.
 	Compare func(last, next Keys, lastAddress string) Edit
-	// Borrowed marks a machine that was running before the stack and outlives it.
+	// Borrowed marks an existing host: a machine that the stack has not created and never deletes.
 	Borrowed bool
 
 	// PrivateIP carries the cluster's traffic.
@@ -31,15 +32,15 @@ type Machine struct {
 	Bastion *Endpoint
 
 	DataDisks []DataDisk
-	// KeepsDisks marks a created machine with a data disk that stays even when the node is removed or the stack destroyed.
+	// KeepsDisks marks a created machine that has a data disk which the stack never deletes, not even on destroy.
 	KeepsDisks bool
 
 	// Container marks a machine that shares its host's kernel.
 	Container bool
-	// CloudFirewall marks a machine whose image rejects all traffic but SSH, and which its cloud's own firewall guards.
-	// Only there is the image's closing REJECT rule removed.
+	// CloudFirewall marks a machine whose image rejects all traffic but SSH, and which the cloud's own firewall protects.
+	// The image's final REJECT rule is removed only on such machines.
 	CloudFirewall bool
-	// K3sSettings are what K3s needs on this kind of machine. The user's own override them, or add to their lists.
+	// K3sSettings are the settings that K3s needs on this kind of machine. The user's settings override them, or extend their lists.
 	K3sSettings map[string][]string
 
 	// These are for the outputs, and zero where they do not apply.
@@ -53,11 +54,11 @@ type Endpoint struct {
 	Host pulumi.StringInput
 	Port pulumi.IntInput
 	User pulumi.StringInput
-	// HostKey is a line as in authorized_keys. Nil pins the key that the host shows at first contact.
+	// HostKey has the format of a line in authorized_keys. Nil pins the key that the host presents on first use.
 	HostKey pulumi.StringInput
 	// PrivateKey is nil where the operator's agent holds the key.
 	PrivateKey pulumi.StringInput
-	// Password is nil except for a hypervisor that is logged in to with one.
+	// Password is set only for a hypervisor that uses password authentication.
 	Password pulumi.StringInput
 }
 
@@ -88,7 +89,8 @@ func (l Login) Endpoint(host pulumi.StringInput) Endpoint {
 	return Endpoint{Host: host, Port: pulumi.Int(22), User: pulumi.String(l.User), PrivateKey: l.PrivateKey}
 }
 
-// Guard returns the options of each resource whose change restarts or replaces a machine. After may be nil.
+// Guard returns the options for a resource whose change restarts or replaces a machine:
+// it is protected if asked, and waits for after, which may be nil.
 func Guard(protect bool, after pulumi.ResourceArrayInput) pulumi.ResourceOption {
 	if after == nil {
 		return pulumi.Protect(protect)

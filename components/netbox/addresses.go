@@ -1,4 +1,4 @@
-// Package netbox takes machines' addresses from a NetBox prefix, and gives each back when its machine has gone.
+// Package netbox allocates machines' addresses from a NetBox prefix, and releases each after its machine is deleted.
 package netbox
 
 import (
@@ -15,7 +15,7 @@ import (
 
 // Args describes the addresses from one prefix.
 type Args struct {
-	// URL is that of NetBox's start page.
+	// URL is the address of NetBox's web interface.
 	URL   string
 	Token pulumi.StringInput
 	// CACertificate is optional, in PEM. Insecure accepts any certificate.
@@ -28,14 +28,14 @@ type Args struct {
 	// Avoid lists addresses that are in use, though NetBox may have no record of them.
 	Avoid []netip.Addr
 	Hosts []Host
-	// Retain leaves a host's record in NetBox when the host leaves.
+	// Retain keeps a host's record in NetBox when the host is removed.
 	Retain bool
 }
 
 // Host is a machine that needs an address.
 type Host struct {
 	Name string
-	// Keep is optional: the address that the machine has already. It gets that one, or the update fails.
+	// Keep is optional: the address that the machine already has. If that address cannot be recorded, the update fails.
 	Keep netip.Addr
 }
 
@@ -55,7 +55,7 @@ type Lease struct {
 	Resource pulumi.Resource
 }
 
-// NewAddresses registers an address for each host and waits for them all, so that a failure comes before any machine.
+// NewAddresses registers an address for each host and waits for them all, so that a failure stops the update before any machine changes.
 func NewAddresses(ctx *pulumi.Context, name string, args Args, opts ...pulumi.ResourceOption) (*Addresses, error) {
 	addresses := &Addresses{Leases: map[string]Lease{}}
 	if err := ctx.RegisterComponentResource("keelson:netbox:Addresses", name, addresses, opts...); err != nil {
@@ -68,7 +68,7 @@ func NewAddresses(ctx *pulumi.Context, name string, args Args, opts ...pulumi.Re
 		return nil, fmt.Errorf("registering the NetBox provider: %w", err)
 	}
 	options := pulumi.Composite(pulumi.Parent(addresses), pulumi.Provider(provider), pulumi.RetainOnDelete(args.Retain))
-	// One at a time, so that new hosts get their addresses in order, and a fault of NetBox's is reported once.
+	// One at a time, so that new hosts get their addresses in order, and a NetBox error is reported only once.
 	for _, host := range args.Hosts {
 		address, err := args.register(ctx, name+"-"+host.Name, host, options)
 		if err != nil {
@@ -101,7 +101,7 @@ func (a Args) register(ctx *pulumi.Context, name string, host Host, options pulu
 	return netbox.NewAddress(ctx, name, args, options)
 }
 
-// awaitIP returns the zero address where a preview cannot tell it.
+// awaitIP returns the zero address in a preview that does not know it yet.
 func awaitIP(ctx *pulumi.Context, address *netbox.Address) (netip.Addr, error) {
 	result, err := internals.UnsafeAwaitOutput(ctx.Context(), address.IP)
 	text, _ := result.Value.(string)
@@ -113,10 +113,11 @@ func awaitIP(ctx *pulumi.Context, address *netbox.Address) (netip.Addr, error) {
 	case ctx.DryRun():
 		return netip.Addr{}, nil
 	}
-	return netip.Addr{}, errors.New("that step has failed, or was not among the targets")
+	return netip.Addr{}, errors.New("its allocation has failed, or --target or --exclude has left it out")
 }
 
-// avoided includes the addresses that other hosts keep, as those may be recorded later than a new host's.
+// avoided lists the addresses that a new host must not get. That includes those that other hosts keep,
+// because they may be recorded in NetBox only after the new host's.
 func (a Args) avoided() (texts pulumi.StringArray) {
 	avoid := func(ip netip.Addr) {
 		if a.Prefix.Contains(ip) {
@@ -132,7 +133,7 @@ func (a Args) avoided() (texts pulumi.StringArray) {
 	return texts
 }
 
-// Held returns the addresses in the stack's state, by their hosts' names. The stack must have a resource already.
+// Held returns the allocated addresses in the stack's state, by host name. It fails for a stack without resources.
 func Held(ctx *pulumi.Context, name string) (map[string]netip.Addr, error) {
 	resources, err := stackstate.Read[struct {
 		Node any `pulumi:"node"`

@@ -22,13 +22,13 @@ type Account struct {
 	TenancyID string
 	// CompartmentID defaults to the tenancy's root compartment.
 	CompartmentID string
-	// Profile names a section of ~/.oci/config, and defaults to DEFAULT. APIKey takes its place.
+	// Profile names a section of ~/.oci/config, and defaults to DEFAULT. It is ignored if APIKey is set.
 	Profile string
 	APIKey  *APIKey
 	// CIDR is the range of the network. A change replaces the network, and the instances and balancers in it.
 	CIDR netip.Prefix
-	// SubnetID names an existing public subnet inside CIDR, which is then used in place of a network of the fleet's own.
-	// Nothing of its network is changed. Of two accounts both have one or neither, and their owner has peered them.
+	// SubnetID names an existing public subnet inside CIDR. The fleet then creates no network, and changes nothing in that one.
+	// With two accounts, either both have a SubnetID or neither, and the user has already peered the networks.
 	SubnetID string
 }
 
@@ -42,7 +42,7 @@ type APIKey struct {
 // account is an Account and what has been found or registered in it so far.
 type account struct {
 	Account
-	// resourceName is the name of each resource that an account has one of.
+	// resourceName is the Pulumi name of the resources that exist once for each account, such as its VCN.
 	resourceName string
 	compartment  pulumi.String
 	provider     *oci.Provider
@@ -89,8 +89,8 @@ func (b *builder) logIn() error {
 	return nil
 }
 
-// credentials always names the tenancy, so that a user from the environment can log in to no other.
-// A profile signs as its own tenancy instead: if that is another, logIn finds no availability domain.
+// credentials always names the tenancy, so that a user from the environment cannot log in to a different one.
+// A profile ignores that and uses its own tenancy. If that is the wrong one, logIn finds no availability domain and fails.
 func (a Account) credentials(region string) oci.ProviderArgs {
 	args := oci.ProviderArgs{Auth: pulumi.String("ApiKey"), Region: pulumi.String(region), TenancyOcid: pulumi.String(a.TenancyID)}
 	if key := a.APIKey; key != nil {
@@ -102,9 +102,9 @@ func (a Account) credentials(region string) oci.ProviderArgs {
 }
 
 func (a Account) loginAdvice(region string) string {
-	place := fmt.Sprintf("a user of %s, and that this tenancy subscribes to %s", a.TenancyID, region)
+	expectedUser := fmt.Sprintf("a user of %s, and that this tenancy subscribes to %s", a.TenancyID, region)
 	if a.APIKey != nil {
-		return fmt.Sprintf("check that the API key %s has been uploaded for %s", a.APIKey.Fingerprint, place)
+		return fmt.Sprintf("check that the API key %s has been uploaded for %s", a.APIKey.Fingerprint, expectedUser)
 	}
 	if ambient := ambientCredentials(); ambient != nil {
 		return fmt.Sprintf("the environment overrides the profile %s, so unset %s", a.Profile, strings.Join(ambient, " and "))
@@ -114,7 +114,7 @@ func (a Account) loginAdvice(region string) string {
 			return fmt.Sprintf("%v, so copy the profile from that tenancy's console", fault)
 		}
 	}
-	return fmt.Sprintf("check that [%s] in ~/.oci/config gives the user, fingerprint, tenancy and key_file of %s", a.Profile, place)
+	return fmt.Sprintf("check that [%s] in ~/.oci/config gives the user, fingerprint, tenancy and key_file of %s", a.Profile, expectedUser)
 }
 
 // ambientCredentials lists the variables that are set, and that the plugin prefers to any profile.

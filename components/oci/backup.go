@@ -10,12 +10,13 @@ import (
 	"github.com/keelson/keelson/providers/oci/core"
 )
 
-// backupPolicy is a policy as a data disk in an account names it.
+// backupPolicy identifies a policy by its account, and by the name or OCID that a data disk gives.
 type backupPolicy struct{ account, name string }
 
-// lookUpBackupPolicies comes first because a volume loses its policy before it gets the next.
+// lookUpBackupPolicies runs before anything changes. A volume's old policy is unassigned before the new one is assigned,
+// so an unknown policy would otherwise leave the volume without backups.
 func (b *builder) lookUpBackupPolicies(spec Instance) error {
-	var faults []error
+	var errs []error
 	for _, disk := range spec.DataDisks {
 		policy := backupPolicy{spec.Account, disk.BackupPolicy}
 		if policy.name == "" || b.backupPolicies[policy] != "" {
@@ -23,11 +24,11 @@ func (b *builder) lookUpBackupPolicies(spec Instance) error {
 		}
 		id, err := b.findBackupPolicy(spec.account, policy.name)
 		if err != nil {
-			faults = append(faults, fmt.Errorf("the data disk %s of %s: backupPolicy %s %w", disk.Name, spec.Name, policy.name, err))
+			errs = append(errs, fmt.Errorf("the data disk %s of %s: backupPolicy %s %w", disk.Name, spec.Name, policy.name, err))
 		}
 		b.backupPolicies[policy] = id
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 func (b *builder) findBackupPolicy(a *account, name string) (string, error) {
@@ -54,8 +55,9 @@ func (b *builder) findBackupPolicy(a *account, name string) (string, error) {
 	return "", fmt.Errorf("is not found in account %s; %s", a.Name, remedy)
 }
 
-// checkUnassigned guards the policy that an existing volume has from its owner: Oracle drops it in silence when it gets another.
-func (b *builder) checkUnassigned(a *account, disk DataDisk) error {
+// checkNoForeignPolicy refuses an existing volume with a policy that the stack has not assigned.
+// Oracle would silently drop that policy when it assigns another.
+func (b *builder) checkNoForeignPolicy(a *account, disk DataDisk) error {
 	if disk.BackupPolicy == "" {
 		return nil
 	}
@@ -65,7 +67,7 @@ func (b *builder) checkUnassigned(a *account, disk DataDisk) error {
 	}
 	for _, assignment := range found.VolumeBackupPolicyAssignments {
 		if b.stored.withID("VolumeBackupPolicyAssignment", assignment.Id) == "" {
-			return fmt.Errorf("has the backup policy %s, which this stack has not assigned; take backupPolicy out to keep it, or remove it in Oracle's console",
+			return fmt.Errorf("has the backup policy %s, which this stack has not assigned; remove backupPolicy to keep that policy, or unassign it in Oracle's console",
 				assignment.PolicyId)
 		}
 	}

@@ -21,9 +21,9 @@ type LoadBalancer struct {
 
 // Balancer is a load balancer that has been registered.
 type Balancer struct {
-	// PublicIP depends on no machine, and outlives the balancer's replacement.
+	// PublicIP does not depend on any machine, and survives the balancer's replacement.
 	PublicIP pulumi.StringOutput
-	// Ready is the last of its resources: after it, all listeners have their backends.
+	// Ready is the balancer's last resource. Once it exists, all listeners have their backends.
 	Ready pulumi.Resource
 }
 
@@ -71,8 +71,9 @@ func (lb *balancer) add() error {
 	return nil
 }
 
-// afterBalancers holds an instance back until the balancers are there, without their parts. Replacing either first
-// deletes the backends between them, and if both did so at once, Pulumi could delete a backend set before its backends.
+// afterBalancers makes an instance wait for the balancers themselves, though not for their listeners and backends.
+// Replacing an instance or a balancer first deletes the backends that link the two. If both were replaced
+// at the same time, Pulumi could delete a backend set before its backends.
 func (b *builder) afterBalancers() pulumi.ResourceOption {
 	var created []pulumi.Resource
 	for _, lb := range b.balancers {
@@ -112,7 +113,8 @@ func (lb *balancer) addSecurityGroup() (*core.NetworkSecurityGroup, error) {
 	return group, nil
 }
 
-// ruleName is stored, and for one TCP port that is open to everyone it has only the number.
+// ruleName returns a resource name, which is stored and must never change. A rule that opens one TCP port to everyone
+// is named by the port number alone.
 func (lb *balancer) ruleName(rule ingressRule) string {
 	if rule.protocol == tcp && rule.first == rule.last && rule.source == everywhere {
 		return lb.partName(int(rule.first))
@@ -120,8 +122,9 @@ func (lb *balancer) ruleName(rule ingressRule) string {
 	return lb.resourceName + "/" + rule.name()
 }
 
-// addParts takes the backends machine by machine, so that in a roll none waits for an instance after its own.
-// Hosts come first: they are serving already, and need wait for no instance.
+// addParts registers the listeners, and then the backends machine by machine. Each part waits for the one before it,
+// so with this order no backend waits for an instance that comes later in a rolling update.
+// Existing hosts come first, because they are already serving.
 func (lb *balancer) addParts() error {
 	var listeners []Listener
 	for _, listener := range lb.Listeners {
@@ -149,8 +152,8 @@ func (lb *balancer) addParts() error {
 type target struct {
 	machine string
 	address pulumi.StringInput
-	// name ends the backend's resource name, and formerName is optional. Oracle knows a backend by its address,
-	// so one that kept its address under a new resource name would be created while it is still there.
+	// name is the suffix of the backend's resource name. formerName is optional, and becomes an alias: Oracle identifies
+	// a backend by its address, so creating one under a new resource name would conflict with the old one at that address.
 	name, formerName string
 }
 
@@ -161,20 +164,20 @@ func (b *builder) targets() (targets []target) {
 	for _, instance := range b.args.Instances {
 		created := target{machine: instance.Name, address: b.privateIPs[instance.Name], name: instance.Name}
 		if instance.account.existing != nil && instance.Address.IsValid() {
-			created.formerName = instance.Address.String() // It may take the place of a host that has been terminated.
+			created.formerName = instance.Address.String() // The instance may replace a terminated host at the same address.
 		}
 		targets = append(targets, created)
 	}
 	return targets
 }
 
-// Parts are named by port, so that no edit has two listeners want the same port or the same name.
+// partName names a part by its port. A renamed listener therefore stays the same resource, and never competes with itself for the port.
 func (lb *balancer) partName(port int) string { return fmt.Sprintf("%s.%d", lb.resourceName, port) }
 
 // setName starts the resource names of a listener's backend set and its backends.
 func (lb *balancer) setName(l Listener) string { return lb.partName(l.Port) + l.checkSuffix() }
 
-func (lb *balancer) inTurn() pulumi.ResourceOption {
+func (lb *balancer) afterLastPart() pulumi.ResourceOption {
 	return pulumi.Composite(lb.owner.options, pulumi.DependsOn([]pulumi.Resource{lb.last}), pulumi.DeleteBeforeReplace(true))
 }
 
@@ -187,9 +190,9 @@ func (lb *balancer) addListener(l Listener) (err error) {
 		NetworkLoadBalancerId: lb.id,
 		Name:                  l.oracleSetName(),
 		Policy:                pulumi.String("FIVE_TUPLE"),
-		IsPreserveSource:      pulumi.Bool(false), // Or backends could not be given by address, as the other account's must.
+		IsPreserveSource:      pulumi.Bool(false), // Otherwise a backend cannot be given by address, which the other account's need.
 		HealthChecker:         health,
-	}, lb.inTurn())
+	}, lb.afterLastPart())
 	if err != nil {
 		return err
 	}
@@ -203,7 +206,7 @@ func (lb *balancer) addListener(l Listener) (err error) {
 	if l.ProxyProtocol {
 		args.IsPpv2enabled = pulumi.Bool(true)
 	}
-	lb.last, err = networkloadbalancer.NewListener(lb.ctx, lb.partName(l.Port), args, lb.inTurn())
+	lb.last, err = networkloadbalancer.NewListener(lb.ctx, lb.partName(l.Port), args, lb.afterLastPart())
 	return err
 }
 
@@ -218,6 +221,6 @@ func (lb *balancer) addBackend(l Listener, to target) (err error) {
 		BackendSetName:        l.oracleSetName(),
 		IpAddress:             to.address,
 		Port:                  pulumi.Int(l.TargetPort),
-	}, lb.inTurn(), pulumi.DependsOn(lb.connected), pulumi.Aliases(aliases))
+	}, lb.afterLastPart(), pulumi.DependsOn(lb.connectivity), pulumi.Aliases(aliases))
 	return err
 }

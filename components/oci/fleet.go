@@ -37,7 +37,8 @@ type Args struct {
 	LoadBalancers []LoadBalancer
 	// Protect guards data disks and reserved addresses against deletion and replacement.
 	Protect bool
-	// StackExists says that the stack is known to have a state, which a release without the fleet's own note of that may have written.
+	// StackExists says that the stack is known to have a state. The fleet normally finds that out from a stash of its own,
+	// which the state of an earlier release does not have.
 	StackExists bool
 }
 
@@ -62,10 +63,10 @@ type builder struct {
 
 	stored   stored
 	accounts []*account
-	// connected holds what must exist before an instance reaches the other account's.
-	connected []pulumi.Resource
-	balancers []*balancer
-	// privateIPs holds each instance's address, as an output that goes when the instance does.
+	// connectivity holds the routes and security rules that must exist before an instance can reach the other account's.
+	connectivity []pulumi.Resource
+	balancers    []*balancer
+	// privateIPs holds each instance's address as an output of the instance, so that its backends are deleted with it.
 	privateIPs map[string]pulumi.StringOutput
 	// backupPolicies holds the OCID of each policy that has been looked up.
 	backupPolicies map[backupPolicy]string
@@ -84,7 +85,7 @@ func NewFleet(ctx *pulumi.Context, name string, args Args, opts ...pulumi.Resour
 		return nil, fmt.Errorf("registering %s: %w", name, err)
 	}
 	b := &builder{ctx: ctx, name: name, args: args, fleet: fleet, privateIPs: map[string]pulumi.StringOutput{}, backupPolicies: map[backupPolicy]string{}}
-	// Whatever Oracle can tell beforehand is asked before anything is created.
+	// All look-ups and checks come before anything is created.
 	for _, stage := range []func() error{
 		b.logIn, b.readStored, b.lookUpSubnets, b.lookUp,
 		b.addNetworks, b.addPeering, b.addSubnets, b.addBalancers, b.addInstances, b.addBackends,

@@ -15,7 +15,7 @@ import (
 	"github.com/keelson/keelson/providers/oci/core"
 )
 
-// Instance is one machine. Name, Account, Login and DiskGiB are required, and a flexible shape's sizes.
+// Instance is one machine. Name, Account, Login and DiskGiB are required. A flexible shape also needs OCPUs and MemoryGiB.
 type Instance struct {
 	Name, Account string
 	// Login and ImageID apply when the machine is created or replaced; an edit alone changes nothing.
@@ -36,11 +36,11 @@ type Instance struct {
 	Generation int
 	// Protect guards the machine against deletion and replacement.
 	Protect bool
-	// After must be done before the machine is restarted or replaced, so that several can change in turn.
+	// After must finish before the machine is restarted or replaced. That is how a rolling update drains the node first.
 	After pulumi.ResourceArrayInput
-	// Exists says that an earlier run created the machine, and has a preview warn before it is replaced.
+	// Exists says that an earlier update has created the machine. A preview then warns before it is replaced.
 	Exists bool
-	// Offline leaves a stopped machine stopped. Otherwise it is started once a refresh has seen it so.
+	// Offline leaves a stopped machine stopped. Otherwise an update starts it once a refresh has found it stopped.
 	Offline bool
 
 	account *account
@@ -88,7 +88,7 @@ func (b *builder) addMachine(spec Instance) (machine.Machine, error) {
 	if err != nil {
 		return m, err
 	}
-	usable := append([]pulumi.Resource{}, b.connected...)
+	loginDependencies := append([]pulumi.Resource{}, b.connectivity...)
 	for i, disk := range spec.DataDisks {
 		attachment, err := core.NewVolumeAttachment(b.ctx, b.diskName(spec, disk), core.VolumeAttachmentArgs{
 			AttachmentType: pulumi.String("paravirtualized"), // iSCSI would need a login from inside the machine.
@@ -99,7 +99,8 @@ func (b *builder) addMachine(spec Instance) (machine.Machine, error) {
 		if err != nil {
 			return m, err
 		}
-		usable, m.DataDisks = append(usable, attachment), append(m.DataDisks, disk.DataDisk)
+		loginDependencies = append(loginDependencies, attachment)
+		m.DataDisks = append(m.DataDisks, disk.DataDisk)
 		m.KeepsDisks = m.KeepsDisks || disk.VolumeID != ""
 	}
 
@@ -108,8 +109,9 @@ func (b *builder) addMachine(spec Instance) (machine.Machine, error) {
 	if spec.Address.IsValid() {
 		m.PrivateIP = pulumi.String(spec.Address.String()) // Known in a preview too.
 	}
-	// Whoever logs in waits for the disks and routes. On the ID, replacing one of them would reinstall the node.
-	m.SSH = spec.Login.Endpoint(pulumi.OutputWithDependencies(b.ctx.Context(), instance.PublicIp, usable...).(pulumi.StringOutput))
+	// The SSH address depends on the disks and routes, so that every step waits for them. The machine's ID must not:
+	// replacing an attachment or a route would then reinstall the node.
+	m.SSH = spec.Login.Endpoint(pulumi.OutputWithDependencies(b.ctx.Context(), instance.PublicIp, loginDependencies...).(pulumi.StringOutput))
 	return m, nil
 }
 
@@ -129,7 +131,7 @@ func (b *builder) addInstance(spec Instance, opts ...pulumi.ResourceOption) (*co
 		spec.account.options,
 		machine.Guard(spec.Protect, spec.After),
 		pulumi.ReplacementTrigger(pulumi.Int(spec.Generation)),
-		// The address, the volumes and the free allowance each have room for one instance only.
+		// The old and the new instance cannot share the address, the volumes or the free allowance.
 		pulumi.DeleteBeforeReplace(true),
 		// A new image would swap the boot volume, and a new key or cloud-config would replace the instance.
 		pulumi.IgnoreChanges([]string{"sourceDetails.sourceId", "metadata"}),
@@ -168,7 +170,8 @@ func (b *builder) instanceArgs(spec Instance) (core.InstanceArgs, error) {
 	return args, err
 }
 
-// userData renames the image's own user, so that no second login keeps the keys that the machine was created with.
+// userData renames the image's default user instead of adding one. The default user would otherwise keep
+// the original SSH keys after a rotation.
 func userData(hostname, login string) (string, error) {
 	type user struct {
 		Name string `json:"name"`
@@ -182,7 +185,7 @@ func userData(hostname, login string) (string, error) {
 	return base64.StdEncoding.EncodeToString([]byte("#cloud-config\n" + text)), err
 }
 
-// warnOfReplacement speaks up when the engine plans to create a machine that exists.
+// warnOfReplacement returns a hook that warns when a preview plans to create a machine that already exists.
 func (b *builder) warnOfReplacement(spec Instance) (pulumi.ResourceOption, error) {
 	warn := func(*pulumi.ResourceHookArgs) error {
 		return b.ctx.Log.Warn(fmt.Sprintf("%s is terminated before its replacement is launched, and stays down if Oracle then has "+

@@ -30,7 +30,7 @@ func (a Args) keysOf(instance Instance) machine.Keys {
 	network := machine.Key{"region": a.Region, "account": instance.Account}
 	if i := slices.IndexFunc(a.Accounts, func(account Account) bool { return account.Name == instance.Account }); i >= 0 {
 		network["tenancy"] = a.Accounts[i].TenancyID
-		// Beside an existing subnet, the range only says who is admitted.
+		// With an existing subnet, the CIDR only affects the security rules, so changing it replaces nothing.
 		if subnet := a.Accounts[i].SubnetID; subnet != "" {
 			network["subnet"] = subnet
 		} else {
@@ -61,15 +61,15 @@ func (a Args) keysOf(instance Instance) machine.Keys {
 	return machine.Keys{Restart: restart, Replace: replace, Network: network}
 }
 
-// Compare tells what becomes of an instance that has the last keys and the private address lastAddress.
-// It knows two edits that change a digest and leave the instance running: a data disk is attached live,
-// and an address that is no longer given, or given as it is, stays.
+// Compare predicts what an edit does to an instance, given its last keys and its last private address.
+// Two edits change a key but leave the instance running: attaching a data disk, and adding or removing
+// an explicit address that equals the one that the instance has.
 func Compare(last, next machine.Keys, lastAddress string) machine.Edit {
-	wasMachine, isMachine := machine.Key{}, machine.Key{}
-	maps.Copy(wasMachine, last.Replace)
-	maps.Copy(isMachine, next.Replace)
-	wasMachine[addressField] = cmp.Or(wasMachine[addressField], lastAddress)
-	isMachine[addressField] = cmp.Or(isMachine[addressField], wasMachine[addressField])
+	before, after := machine.Key{}, machine.Key{}
+	maps.Copy(before, last.Replace)
+	maps.Copy(after, next.Replace)
+	before[addressField] = cmp.Or(before[addressField], lastAddress)
+	after[addressField] = cmp.Or(after[addressField], before[addressField])
 
 	hardware := maps.Clone(next.Restart)
 	maps.DeleteFunc(hardware, func(field, _ string) bool {
@@ -79,12 +79,12 @@ func Compare(last, next machine.Keys, lastAddress string) machine.Edit {
 	staysInAccount := next.Network["account"] == last.Network["account"]
 	return machine.Edit{
 		Restarts: hardware.Digest() != last.Restart.Digest(),
-		Replaces: isMachine.Digest() != wasMachine.Digest(),
+		Replaces: after.Digest() != before.Digest(),
 		Isolates: next.Since(last).Isolates && (staysInAccount || next.Network["region"] != last.Network["region"]),
 	}
 }
 
-// machineShape is stored, so its text never changes.
+// machineShape returns the instance's Machine.Shape. That is stored, so its format must never change.
 func (i Instance) machineShape() string {
 	var disks []string
 	for _, disk := range i.DataDisks {

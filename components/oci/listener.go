@@ -27,10 +27,12 @@ type Listener struct {
 
 func (l Listener) protocol() Protocol { return cmp.Or(l.Protocol, TCP) }
 
-func (l Listener) front() Port { return Port{Port: l.Port, EndPort: l.EndPort, Protocol: l.Protocol} }
+func (l Listener) publicPort() Port {
+	return Port{Port: l.Port, EndPort: l.EndPort, Protocol: l.Protocol}
+}
 
 func (l Listener) check() error {
-	if err := l.front().check(); err != nil {
+	if err := l.publicPort().check(); err != nil {
 		return err
 	}
 	for _, one := range l.eachPort() {
@@ -47,20 +49,20 @@ func (l Listener) check() error {
 }
 
 func (l Listener) rules() []ingressRule {
-	front := l.front()
-	switch {
-	case l.Public:
-	case len(l.Sources) > 0:
-		front.Sources = l.Sources
-	default:
+	port := l.publicPort()
+	if l.Public {
+		return port.rules()
+	}
+	if len(l.Sources) == 0 {
 		return nil
 	}
-	return front.rules()
+	port.Sources = l.Sources
+	return port.rules()
 }
 
-// eachPort splits a range: Oracle's listeners take one port, or all.
+// eachPort splits a range into single ports, because an Oracle listener takes either one port or all ports.
 func (l Listener) eachPort() (listeners []Listener) {
-	for i := range l.front().last() - l.Port + 1 {
+	for i := range l.publicPort().last() - l.Port + 1 {
 		one := l
 		one.Port, one.EndPort, one.TargetPort = l.Port+i, 0, l.TargetPort+i
 		listeners = append(listeners, one)
@@ -68,8 +70,8 @@ func (l Listener) eachPort() (listeners []Listener) {
 	return listeners
 }
 
-// checkSuffix makes a backend set with another health check another set. None is ever updated: the plugin would send
-// the set's backends as the state has them, which is as of the last refresh.
+// checkSuffix puts the health check port into a backend set's name, so that changing it replaces the set.
+// A set must never be updated in place: the plugin would also send its list of backends from the last refresh, which may be outdated.
 func (l Listener) checkSuffix() string {
 	if l.HealthCheckPort == 0 {
 		return ""
@@ -84,8 +86,8 @@ func (l Listener) oracleSetName() pulumi.String {
 	return pulumi.String(fmt.Sprintf("port-%d%s", l.Port, l.checkSuffix()))
 }
 
-// oracleName holds all of a listener's settings, so that any edit replaces it. An update could not take the PROXY
-// protocol back by leaving it out, and one that has failed may have taken effect while the state says that it has not.
+// oracleName contains all of a listener's settings, so that any edit replaces the listener. In-place updates are unsafe:
+// omitting the PROXY setting does not turn it off, and a failed update may take effect without being recorded in the state.
 func (l Listener) oracleName() pulumi.String {
 	protocol := map[Protocol]string{TCP: "tcp", UDP: "udp", TCPAndUDP: "tcp-udp"}[l.protocol()]
 	name := fmt.Sprintf("%s-%d%s", protocol, l.Port, l.checkSuffix())

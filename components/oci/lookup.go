@@ -13,56 +13,56 @@ import (
 	"github.com/keelson/keelson/providers/oci/core"
 )
 
-// platformImage leaves out the Minimal builds, and a compartment's own images, which inherit their system's name.
+// platformImage matches Oracle's own Ubuntu images. It excludes the Minimal builds, and custom images, which report the same operating system.
 var platformImage = regexp.MustCompile(`^Canonical-Ubuntu-24\.04-(aarch64-)?\d{4}\.\d\d\.\d\d-\d+$`)
 
-// lookUp settles each instance's shape, image and availability domain, and checks all that is named by an ID.
+// lookUp resolves each instance's shape, image and availability domain, and checks every resource that is named by an ID.
 func (b *builder) lookUp() error {
-	var faults []error
+	var errs []error
 	b.args.Instances = slices.Clone(b.args.Instances)
 	for i := range b.args.Instances {
 		instance := &b.args.Instances[i]
-		if err := b.place(instance); err != nil {
+		if err := b.resolveInstance(instance); err != nil {
 			return fmt.Errorf("the machine %s: %w", instance.Name, err)
 		}
-		if err := b.checkPlaceInSubnet(*instance); err != nil {
-			faults = append(faults, fmt.Errorf("the machine %s: %w", instance.Name, err))
+		if err := b.checkFitsSubnet(*instance); err != nil {
+			errs = append(errs, fmt.Errorf("the machine %s: %w", instance.Name, err))
 		}
-		faults = append(faults, b.lookUpVolumes(instance), b.lookUpBackupPolicies(*instance))
+		errs = append(errs, b.lookUpVolumes(instance), b.lookUpBackupPolicies(*instance))
 	}
 	for _, host := range b.args.Hosts {
 		if err := b.checkHost(host); err != nil {
-			faults = append(faults, fmt.Errorf("the existing machine %s: %w", host.Name, err))
+			errs = append(errs, fmt.Errorf("the existing machine %s: %w", host.Name, err))
 		}
 	}
 	for _, spec := range b.args.LoadBalancers {
-		if err := b.placeBalancer(spec); err != nil {
-			faults = append(faults, fmt.Errorf("the load balancer %s: %w", spec.Name, err))
+		if err := b.resolveBalancer(spec); err != nil {
+			errs = append(errs, fmt.Errorf("the load balancer %s: %w", spec.Name, err))
 		}
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 func (b *builder) lookUpVolumes(instance *Instance) error {
-	var faults []error
+	var errs []error
 	instance.DataDisks = slices.Clone(instance.DataDisks)
 	for i, disk := range instance.DataDisks {
 		if disk.VolumeID == "" {
 			continue
 		}
 		if err := b.lookUpVolume(*instance, &instance.DataDisks[i]); err != nil {
-			faults = append(faults, fmt.Errorf("the data disk %s of %s: volumeId %s %w", disk.Name, instance.Name, disk.VolumeID, err))
+			errs = append(errs, fmt.Errorf("the data disk %s of %s: volumeId %s %w", disk.Name, instance.Name, disk.VolumeID, err))
 		}
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
-func (b *builder) placeBalancer(spec LoadBalancer) error {
+func (b *builder) resolveBalancer(spec LoadBalancer) error {
 	owner, err := b.account(spec.Account)
 	if err != nil {
 		return err
 	}
-	// Neither the balancer nor its address can move to another account, so there they are other resources.
+	// Neither the balancer nor its address can move to another account, so the account is part of their resource names.
 	lb := &balancer{builder: b, LoadBalancer: spec, owner: owner, resourceName: owner.resourceName + "." + spec.Name}
 	b.balancers = append(b.balancers, lb)
 	if spec.PublicIPID == "" {
@@ -74,12 +74,14 @@ func (b *builder) placeBalancer(spec LoadBalancer) error {
 	return nil
 }
 
-func (b *builder) place(instance *Instance) (err error) {
+func (b *builder) resolveInstance(instance *Instance) (err error) {
 	instance.fillDefaults()
-	if instance.account, err = b.account(instance.Account); err != nil {
+	instance.account, err = b.account(instance.Account)
+	if err != nil {
 		return err
 	}
-	if instance.domain, err = instance.account.domain(instance.AvailabilityDomain); err != nil {
+	instance.domain, err = instance.account.domain(instance.AvailabilityDomain)
+	if err != nil {
 		return err
 	}
 	if instance.ImageID == "" {

@@ -87,7 +87,7 @@ func (b *builder) addSubnet(a *account) error {
 	if err != nil {
 		return err
 	}
-	b.connected = append(b.connected, routes, rules)
+	b.connectivity = append(b.connectivity, routes, rules)
 	subnet, err := core.NewSubnet(b.ctx, a.resourceName, core.SubnetArgs{
 		CompartmentId:   a.compartment,
 		DisplayName:     b.displayName(a.Name),

@@ -13,13 +13,13 @@ import (
 
 // Peering says how two accounts' networks are joined.
 type Peering struct {
-	// Requestor names the account that asks the other for the link. Default: the first.
+	// Requestor names the account that requests the peering. Default: the first.
 	Requestor string
-	// Group holds the requestor's user. Two tenancies need it, unless PoliciesExist.
+	// Group is a group that the requestor's user belongs to. Two tenancies need it, unless PoliciesExist is set.
 	Group Group
-	// PoliciesExist leaves the policies that let two tenancies peer to their administrators.
+	// PoliciesExist says that the tenancies already allow the peering, so the fleet writes no policies.
 	PoliciesExist bool
-	// Disconnected leaves the gateways and their routes out. A broken link must go before a new one can be made.
+	// Disconnected removes the gateways and their routes. A broken peering must be removed before a new one can be created.
 	Disconnected bool
 }
 
@@ -54,8 +54,8 @@ func (b *builder) addPeering() error {
 }
 
 func (b *builder) addGateway(a, peer *account, peerGateway pulumi.StringInput, opts ...pulumi.ResourceOption) (*core.LocalPeeringGateway, error) {
-	// A gateway connects only once, so a new network on either side needs a new pair. It is created
-	// before the old pair is deleted, as Oracle keeps a gateway for as long as a route names it.
+	// A gateway can be connected only once, so a new network on either side needs a new pair. The new pair is created
+	// before the old one is deleted, because Oracle refuses to delete a gateway while a route points at it.
 	gateway, err := core.NewLocalPeeringGateway(b.ctx, a.resourceName, core.LocalPeeringGatewayArgs{
 		CompartmentId: a.compartment,
 		DisplayName:   b.displayName(a.Name + "-to-" + peer.Name),
@@ -87,8 +87,8 @@ func (b *builder) addPolicies(requestor, acceptor *account) ([]pulumi.Resource, 
 	if err != nil {
 		return nil, err
 	}
-	// Policies take a while to act, and a plugin retries a refusal only if it has itself just written one.
-	// So the requestor's, whose plugin goes on to connect, is written last.
+	// A new policy takes a while to take effect, and a plugin retries a denied request only if it has just written a policy itself.
+	// The requestor's plugin is the one that connects the gateways, so its policy is written last.
 	endorsement, err := b.addPolicy(requestor, []string{
 		"Define tenancy Acceptor as " + acceptor.TenancyID,
 		"Allow group " + group.Name + " to manage local-peering-from in " + requestor.scope(),

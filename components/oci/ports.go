@@ -9,7 +9,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// Protocol is what a port carries, by the name that Oracle's listeners have for it. The zero value means TCP.
+// Protocol is a port's transport protocol, spelt as in Oracle's listeners. The zero value means TCP.
 type Protocol string
 
 // The protocols.
@@ -19,7 +19,7 @@ const (
 	TCPAndUDP Protocol = "TCP_AND_UDP"
 )
 
-// ipProtocols holds the protocols of the security rules that each needs.
+// ipProtocols maps each Protocol to the IP protocols of its security rules.
 var ipProtocols = map[Protocol][]pulumi.String{"": {tcp}, TCP: {tcp}, UDP: {udp}, TCPAndUDP: {tcp, udp}}
 
 // Port opens a port, or with EndPort a range of them.

@@ -11,7 +11,8 @@ import (
 
 const reserved = "RESERVED"
 
-// lookUpAddress refuses a PublicIPID that the balancer could not take: a balancer is deleted before its replacement is created.
+// lookUpAddress refuses a PublicIPID that the balancer could not use. It runs before anything changes,
+// because a balancer is deleted before its replacement is created.
 func (lb *balancer) lookUpAddress() error {
 	found, err := core.LookupPublicIp(lb.ctx, &core.LookupPublicIpArgs{Id: lb.PublicIPID}, pulumi.Provider(lb.owner.provider))
 	if err := lb.checkFound(lb.owner, found.State, err); err != nil {
@@ -23,9 +24,9 @@ func (lb *balancer) lookUpAddress() error {
 		return errors.New("is an ephemeral address, which Oracle can neither move nor reserve; name a reserved one")
 	case creator != "" && creator != lb.resourceName:
 		return fmt.Errorf("is this stack's address %s, which is released when that balancer goes; "+
-			"give that balancer this publicIpId in one `pulumi up`, take it out in a second, and name the address here in a third", creator)
+			"give that balancer this publicIpId in one `pulumi up`, remove the balancer in a second, and name the address here in a third", creator)
 	case user != "" && user != lb.resourceName:
-		return fmt.Errorf("is still the address of %s; take it from that balancer in one `pulumi up`, and name it here in the next", user)
+		return fmt.Errorf("is still the address of %s; remove it from that balancer in one `pulumi up`, and name it here in the next", user)
 	case user == "" && found.AssignedEntityId != "":
 		return fmt.Errorf("(%s) is still assigned to %s; delete the load balancer that has it, or unassign it from its instance", found.IpAddress, found.AssignedEntityId)
 	}
@@ -33,14 +34,14 @@ func (lb *balancer) lookUpAddress() error {
 	return nil
 }
 
-// addAddress returns the ID of the balancer's reserved address. Deleting a balancer only unassigns that.
+// addAddress returns the ID of the balancer's reserved address. Deleting the balancer only unassigns the address.
 func (lb *balancer) addAddress() (pulumi.StringInput, error) {
 	ownership := pulumi.Protect(lb.args.Protect)
 	if lb.PublicIPID != "" {
 		if lb.stored.withID("PublicIp", lb.PublicIPID) == "" {
 			return pulumi.String(lb.PublicIPID), nil
 		}
-		ownership = handedOver()
+		ownership = retainedByUser()
 	}
 	// The balancer sets privateIpId. After a refresh the plugin would clear it, and so detach the address.
 	address, err := core.NewPublicIp(lb.ctx, lb.resourceName, core.PublicIpArgs{

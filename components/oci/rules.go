@@ -40,7 +40,7 @@ type ingressRule struct {
 	first, last pulumi.Int
 }
 
-// The purposes of the rules that only repeat what the accounts' ranges may send anyway.
+// These rules are redundant, because the accounts' ranges may already send anything.
 const vxlan, wireGuard pulumi.String = "VXLAN", "WireGuard"
 
 func (b *builder) ingressRules() []ingressRule {
@@ -65,7 +65,7 @@ func (b *builder) ingressRules() []ingressRule {
 	return distinct(rules)
 }
 
-// distinct keeps the first of the rules that admit the same.
+// distinct removes each rule that allows the same traffic as an earlier one.
 func distinct(rules []ingressRule) (kept []ingressRule) {
 	seen := map[string]bool{}
 	for _, rule := range rules {
@@ -93,7 +93,7 @@ func (b *builder) listRules() (rules []core.SecurityListIngressSecurityRuleArgs)
 	return rules
 }
 
-// inGroup leaves the description out.
+// inGroup converts the rule for a network security group. It sets no description.
 func (r ingressRule) inGroup(group *core.NetworkSecurityGroup) core.NetworkSecurityGroupSecurityRuleArgs {
 	args := core.NetworkSecurityGroupSecurityRuleArgs{
 		NetworkSecurityGroupId: group.ID(),
@@ -117,7 +117,8 @@ func (r ingressRule) inGroup(group *core.NetworkSecurityGroup) core.NetworkSecur
 	return args
 }
 
-// name says all that the rule admits, so that an edit adds rules at first and deletes others last, and changes none.
+// name describes all the traffic that the rule allows. An edit therefore never changes a rule in place:
+// Pulumi creates the new rules first, and deletes the old ones at the end of the update.
 func (r ingressRule) name() string {
 	ports := portrange.Range{First: int(r.first), Last: int(r.last)}.Numbers()
 	switch r.protocol {
@@ -131,8 +132,8 @@ func (r ingressRule) name() string {
 	return "all-from-" + r.source.String()
 }
 
-// addAccountGroup takes the security list's place in an existing subnet, whose lists are its owner's.
-// Only the fleet's own instances and balancers join it.
+// addAccountGroup puts the rules into a network security group, because an existing subnet's security lists are the user's.
+// Only the fleet's own instances and balancers join the group.
 func (b *builder) addAccountGroup(a *account) error {
 	group, err := core.NewNetworkSecurityGroup(b.ctx, a.resourceName, core.NetworkSecurityGroupArgs{
 		CompartmentId: a.compartment,
@@ -146,11 +147,11 @@ func (b *builder) addAccountGroup(a *account) error {
 
 	add := func(name string, args core.NetworkSecurityGroupSecurityRuleArgs) error {
 		rule, err := core.NewNetworkSecurityGroupSecurityRule(b.ctx, a.resourceName+"/"+name, args, a.options)
-		b.connected = append(b.connected, rule)
+		b.connectivity = append(b.connectivity, rule)
 		return err
 	}
 	for _, rule := range b.ingressRules() {
-		// A group holds few rules.
+		// A group has room for only 120 rules, so the redundant ones are skipped.
 		if rule.purpose == vxlan || rule.purpose == wireGuard {
 			continue
 		}

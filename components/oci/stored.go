@@ -11,8 +11,8 @@ import (
 	"github.com/keelson/keelson/internal/stackstate"
 )
 
-// stored is what the stack's state holds of its fleets. It is read only for a fleet that names something by its ID:
-// what the stack has created, Pulumi deletes as soon as the program stops registering it.
+// stored lists the Oracle Cloud resources in the stack's state. The fleet needs it when the arguments name a resource by its ID:
+// if the stack has created that resource, the fleet must keep registering it, or Pulumi would delete it.
 type stored []storedResource
 
 type storedResource struct {
@@ -28,7 +28,7 @@ type storedOutputs struct {
 	ReservedIPs any `pulumi:"reservedIps"`
 }
 
-func (a Args) namesIDs() bool {
+func (a Args) usesExistingResources() bool {
 	return slices.ContainsFunc(a.Accounts, func(account Account) bool { return account.SubnetID != "" }) ||
 		slices.ContainsFunc(a.LoadBalancers, func(lb LoadBalancer) bool { return lb.PublicIPID != "" }) ||
 		slices.ContainsFunc(a.Instances, func(instance Instance) bool {
@@ -36,13 +36,15 @@ func (a Args) namesIDs() bool {
 		})
 }
 
-// readStored leaves its stash in every fleet: the update that first names an ID may follow one that failed, and left no outputs.
+// readStored registers its stash even in a fleet that names no ID. The first update that names one may follow
+// a failed update, which left no outputs, and then only the stash shows that there is a state to read.
 func (b *builder) readStored() error {
 	existed, err := stackstate.Existed(b.ctx, b.name+".created", pulumi.Parent(b.fleet))
 	if err != nil {
 		return fmt.Errorf("registering %s: %w", b.name, err)
 	}
-	if !b.args.namesIDs() || !existed && !b.args.StackExists {
+	hasState := existed || b.args.StackExists
+	if !hasState || !b.args.usesExistingResources() {
 		return nil
 	}
 	resources, err := stackstate.Read[storedOutputs](b.ctx)
@@ -54,7 +56,7 @@ func (b *builder) readStored() error {
 	return err
 }
 
-// nameOf returns the name of the first resource of a kind that matches, or nothing.
+// nameOf returns the name of the first resource of a kind that matches, or an empty string.
 func (s stored) nameOf(kind string, matches func(storedResource) bool) string {
 	for _, resource := range s {
 		if resource.kind == kind && matches(resource) {
@@ -82,9 +84,9 @@ func (s stored) balancerOn(publicIPID string) string {
 	})
 }
 
-// handedOver holds the options of a volume or an address that the stack has created, and that is now named by its ID.
-// It stays in the state, where it is neither changed nor deleted. Without the ID it is the stack's again.
-func handedOver(inputs ...string) pulumi.ResourceOption {
+// retainedByUser returns the options for a volume or an address that the stack has created, and that the user now names by its ID.
+// The resource stays in the state, but is never changed or deleted. Removing the ID gives it back to the stack.
+func retainedByUser(inputs ...string) pulumi.ResourceOption {
 	return pulumi.Composite(pulumi.RetainOnDelete(true), pulumi.Protect(false),
 		pulumi.IgnoreChanges(append(inputs, "compartmentId", "displayName")))
 }

@@ -22,7 +22,7 @@ type DataDisk struct {
 	BackupPolicy string
 }
 
-// No node's name holds a dot, so this is no other node's disk.
+// diskName is unique, because node names cannot contain a dot.
 func (b *builder) diskName(spec Instance, disk DataDisk) string {
 	return b.name + "-" + spec.Name + "." + disk.Name
 }
@@ -36,16 +36,18 @@ func (b *builder) lookUpVolume(spec Instance, disk *DataDisk) error {
 	}
 	if owner := b.stored.withID("Volume", disk.VolumeID); owner != "" && owner != name {
 		return fmt.Errorf("is this stack's volume %s, which is deleted when that disk goes; "+
-			"give that disk this volumeId in one `pulumi up`, take it out in a second, and name the volume here in a third", owner)
+			"give that disk this volumeId in one `pulumi up`, remove the disk in a second, and name the volume here in a third", owner)
 	}
 	if found.AvailabilityDomain != spec.domain {
-		return otherDomain(found.AvailabilityDomain, spec)
+		return wrongDomainError(found.AvailabilityDomain, spec)
 	}
-	if disk.GiB, err = strconv.Atoi(found.SizeInGbs); err != nil {
+	disk.GiB, err = strconv.Atoi(found.SizeInGbs)
+	if err != nil {
 		return fmt.Errorf("has no size: %w", err)
 	}
 
-	// An attachment is listed in its instance's compartment. One in any other is refused by Oracle, when the volume is attached.
+	// An attachment is listed in its instance's compartment, so only the likely compartments can be searched.
+	// If the volume is attached elsewhere, Oracle refuses the new attachment later.
 	compartments := []string{found.CompartmentId, string(a.compartment)}
 	if a.existing != nil {
 		compartments = append(compartments, a.existing.CompartmentId)
@@ -55,7 +57,7 @@ func (b *builder) lookUpVolume(spec Instance, disk *DataDisk) error {
 			return err
 		}
 	}
-	return b.checkUnassigned(a, *disk)
+	return b.checkNoForeignPolicy(a, *disk)
 }
 
 // checkDetached allows only the attachment that the stack has under this name.
@@ -65,10 +67,11 @@ func (b *builder) checkDetached(a *account, compartment, volumeID, name string) 
 		return fmt.Errorf("has attachments that cannot be looked up: %w", err)
 	}
 	for _, attachment := range found.VolumeAttachments {
-		switch own := b.stored.withID("VolumeAttachment", attachment.Id); {
+		own := b.stored.withID("VolumeAttachment", attachment.Id)
+		switch {
 		case attachment.State == "DETACHED" || own == name:
 		case own != "":
-			return fmt.Errorf("is still attached as %s; take that disk out in one `pulumi up`, and name the volume here in the next", own)
+			return fmt.Errorf("is still attached as %s; remove that disk in one `pulumi up`, and name the volume here in the next", own)
 		default:
 			return fmt.Errorf("is still attached to %s; unmount it there, and detach it", attachment.InstanceId)
 		}
@@ -76,7 +79,7 @@ func (b *builder) checkDetached(a *account, compartment, volumeID, name string) 
 	return nil
 }
 
-// addVolumes returns each data disk's ID, and those of the volumes that the stack has created.
+// addVolumes returns the volume ID of each data disk, and the resources of the volumes that the stack has created.
 func (b *builder) addVolumes(spec Instance) (ids []pulumi.StringInput, created []pulumi.Resource, _ error) {
 	for _, disk := range spec.DataDisks {
 		ownership := pulumi.Protect(b.args.Protect)
@@ -85,7 +88,7 @@ func (b *builder) addVolumes(spec Instance) (ids []pulumi.StringInput, created [
 				ids = append(ids, pulumi.String(disk.VolumeID))
 				continue
 			}
-			ownership = handedOver("availabilityDomain", "sizeInGbs")
+			ownership = retainedByUser("availabilityDomain", "sizeInGbs")
 		}
 		volume, err := core.NewVolume(b.ctx, b.diskName(spec, disk), core.VolumeArgs{
 			CompartmentId:      spec.account.compartment,
@@ -96,7 +99,8 @@ func (b *builder) addVolumes(spec Instance) (ids []pulumi.StringInput, created [
 		if err != nil {
 			return nil, nil, err
 		}
-		ids, created = append(ids, volume.ID()), append(created, volume)
+		ids = append(ids, volume.ID())
+		created = append(created, volume)
 	}
 	return ids, created, nil
 }

@@ -8,10 +8,12 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
+	"github.com/keelson/keelson/internal/stackstate"
 	"github.com/keelson/keelson/providers/proxmoxve"
 )
 
-// Vendor data adds to the user data that Proxmox VE writes. User data of our own would drop the login and host name.
+// The guest agent is installed by vendor data, which cloud-init merges with the user data that Proxmox VE writes.
+// Custom user data would replace that, and so lose the login and the host name.
 const agentVendorData = `#cloud-config
 packages: [qemu-guest-agent]
 runcmd:
@@ -21,10 +23,10 @@ runcmd:
 // hasAddress is false for a guest whose address is discovered.
 func (g Guest) hasAddress() bool { return g.Address.IsValid() || g.AddressPending }
 
-// fromAddress returns a text that follows from the guest's given address.
-func (g Guest) fromAddress(text string) pulumi.StringInput {
+// unknownIfPending returns a text that is derived from the guest's address, or an unknown value while that address is still to be allocated.
+func (g Guest) unknownIfPending(text string) pulumi.StringInput {
 	if g.AddressPending {
-		return unknown()
+		return stackstate.UnknownString()
 	}
 	return pulumi.String(text)
 }
@@ -33,7 +35,7 @@ func (a *Args) needsSnippet(guest Guest) bool {
 	return guest.Container == nil && !guest.hasAddress() && !a.templateOf(guest).GuestAgent
 }
 
-// agentSnippet returns the file on a Proxmox host that has cloud-init install the guest agent.
+// agentSnippet returns the file on a Proxmox host that tells cloud-init to install the guest agent.
 func (b *builder) agentSnippet(node string) (_ *proxmoxve.FileLegacy, err error) {
 	if b.snippets[node] == nil {
 		b.snippets[node], err = proxmoxve.NewFileLegacy(b.ctx, b.name+".agent-"+node, &proxmoxve.FileLegacyArgs{
@@ -71,7 +73,7 @@ func (a *Args) agentUse(guest Guest) agentUse {
 	}
 }
 
-// agentArgs waits for the agent only where the address must come from it: by default every operation waits 15 minutes.
+// agentArgs waits for the guest agent only if it has to report the address. By default, every operation would wait 15 minutes for it.
 func (b *builder) agentArgs(guest Guest) *proxmoxve.VmLegacyAgentArgs {
 	args := &proxmoxve.VmLegacyAgentArgs{Enabled: pulumi.Bool(true), Timeout: pulumi.String(b.args.DiscoveryTimeout.String())}
 	switch b.args.agentUse(guest) {
@@ -85,10 +87,10 @@ func (b *builder) agentArgs(guest Guest) *proxmoxve.VmLegacyAgentArgs {
 	return args
 }
 
-// addressOf returns a VM's address. Serial is the one that the VM has if this run created it.
+// addressOf returns a VM's address. A VM whose notes have the given serial was created by this update, and has no last address to fall back on.
 func (b *builder) addressOf(guest Guest, vm *proxmoxve.VmLegacy, serial string) pulumi.StringInput {
 	if guest.hasAddress() {
-		return guest.fromAddress(guest.Address.String())
+		return guest.unknownIfPending(guest.Address.String())
 	}
 	reported := pulumi.All(vm.MacAddresses, vm.Ipv4Addresses).ApplyT(func(all []any) string {
 		return pickAddress(guest, all[0].([]string), all[1].([][]string))
@@ -97,8 +99,9 @@ func (b *builder) addressOf(guest Guest, vm *proxmoxve.VmLegacy, serial string) 
 	// A preview knows the notes of every VM but a new one. It does not know the addresses of one that is to be updated.
 	return vm.Description.ApplyT(func(notes *string) (pulumi.StringOutput, error) {
 		address, known := await(b.ctx.Context(), reported).(string)
-		its := serialOf(notes)
-		switch isNew := its != nil && *its == serial; {
+		storedSerial := serialOf(notes)
+		isNew := storedSerial != nil && *storedSerial == serial
+		switch {
 		case address != "":
 			return reported, nil
 		case guest.LastAddress != "" && !isNew:
@@ -111,8 +114,8 @@ func (b *builder) addressOf(guest Guest, vm *proxmoxve.VmLegacy, serial string) 
 	}).(pulumi.StringOutput)
 }
 
-// pickAddress goes by the MAC, as the agent also reports the loopback and whatever K3s has added.
-// While a lease has run out, the virtual IP is the card's only address.
+// pickAddress selects the interface by its MAC, because the agent also reports the loopback and the interfaces that K3s has added.
+// It skips the virtual IP, which is the interface's only address while its DHCP lease has expired.
 func pickAddress(guest Guest, macs []string, addresses [][]string) string {
 	for i := range min(len(macs), len(addresses)) {
 		if !strings.EqualFold(macs[i], guest.MAC) {
@@ -133,6 +136,6 @@ func (b *builder) missingAddress(guest Guest) error {
 		agent = "the template does not run qemu-guest-agent"
 	}
 	return fmt.Errorf("%s (VM %d) reported no IPv4 address for %s within %s: no DHCP server answered on %s, or %s; "+
-		"put that right and run `pulumi up --refresh`, or give the node an address",
+		"fix that and run `pulumi up --refresh`, or give the node an address",
 		guest.Name, guest.VMID, guest.MAC, b.args.DiscoveryTimeout, b.args.Network.Bridge, agent)
 }

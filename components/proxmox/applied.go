@@ -6,16 +6,17 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// A VM's state also follows its template and changes by hand, for which no node is drained. So stashes hold digests of the cards
-// and the devices that the VM was last given, and tell an edit from those.
+// A VM's state also reflects what it has inherited from its template, and manual changes. No node is drained for those,
+// so they must not restart the VM. To tell them from an edit, stashes hold digests of the network cards and the devices
+// that Keelson last gave the VM.
 
-// appliedRecord is the name of such a stash, and the digest that it is to have.
+// appliedRecord is the name of one of those stashes, and the digest that the arguments ask for.
 type appliedRecord struct {
 	name   string
 	digest int
 }
 
-// digest is 0 for an empty text, as is the input of a stash that does not exist.
+// digest is 0 for an empty text, which is also what a missing stash reads as.
 func digest(text string) int { return int(crc32.ChecksumIEEE([]byte(text)) >> 1) }
 
 func (b *builder) cardsRecord(guest Guest) appliedRecord {
@@ -34,8 +35,8 @@ func (b *builder) isApplied(record appliedRecord) bool {
 	return b.stored.stashes[record.name] == record.digest
 }
 
-// recordApplied keeps a stash that is no longer needed. It would be deleted only at the end of an update,
-// and after a failure before that the VM would restart again.
+// recordApplied updates the stashes once the VM has its cards and devices. A stash that is no longer needed is set to 0
+// instead of deleted: Pulumi deletes only at the end of an update, so after an earlier failure the VM would restart again.
 func (b *builder) recordApplied(guest Guest, vm pulumi.Resource) error {
 	for _, record := range []appliedRecord{b.cardsRecord(guest), b.devicesRecord(guest)} {
 		if _, exists := b.stored.stashes[record.name]; !exists && record.digest == 0 {

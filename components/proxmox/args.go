@@ -14,7 +14,7 @@ type Args struct {
 	API API
 	// SSH is needed for containers, and to install the guest agent.
 	SSH HostSSH
-	// Prefix starts the name of everything that is created there, but for the guests themselves.
+	// Prefix starts the name of everything that the fleet creates, except the guests themselves.
 	Prefix string
 	// FileDatastore holds downloads and snippets. Default: local.
 	FileDatastore string
@@ -34,7 +34,7 @@ type Args struct {
 	Guests           []Guest
 	// ProtectDataDisks guards them against deletion.
 	ProtectDataDisks bool
-	// StackExists says that the stack has been updated before. Without it, the fleet reads the state from its own second update on.
+	// StackExists says that the stack is known to have a state. Without it, the fleet reads the state only from its own second update on.
 	StackExists bool
 }
 
@@ -64,7 +64,7 @@ type HostSSH struct {
 // Host is where a Proxmox host's sshd is.
 type Host struct {
 	Address string
-	// HostKey defaults to the key that the host shows at first contact.
+	// HostKey defaults to the key that the host presents on first use.
 	HostKey string
 }
 
@@ -73,7 +73,7 @@ type Template struct {
 	VMID int
 	// Node is the Proxmox host that has it.
 	Node string
-	// Image has the template built, on Datastore and with a disk of DiskGiB. Without a Source, the template exists.
+	// Image makes the fleet build the template, on Datastore and with a disk of DiskGiB. Without a Source, the template must already exist.
 	Image     Image
 	Datastore string
 	DiskGiB   int
@@ -132,24 +132,24 @@ type Guest struct {
 	Node, Datastore string
 	// Container is nil for a VM.
 	Container *Container
-	// Plain marks a guest that runs no K3s, and so gets neither its firewall rules nor a container's features for it.
+	// Plain marks a guest that runs no K3s. It gets neither K3s's firewall rules nor the container features that K3s needs.
 	Plain bool
 
 	MAC string
-	// Address is discovered unless given, which only a VM's can be.
+	// Address is required for a container. A VM without one gets its address by DHCP, and the guest agent reports it.
 	Address netip.Addr
-	// AddressPending stands for an Address that the update is still to allocate, as in its preview.
+	// AddressPending says that the guest will have an Address, which this preview does not know yet.
 	AddressPending bool
 	// VIP is optional: an address that the guest shares with others by VRRP.
 	VIP netip.Addr
-	// LastAddress is optional. It stands for a discovered address while the guest agent does not report.
+	// LastAddress is optional: the address that was last discovered. It is used while the guest agent does not answer.
 	LastAddress string
 
 	// Interfaces are eth1 and those after it. A VM that has some needs an Address.
 	Interfaces []Interface
 
-	// Template, CPUType, Machine, UEFI, PCI and USB are optional, and for VMs. The first two take the place of the fleet's.
-	// Guests that share a template describe it alike.
+	// Template, CPUType, Machine, UEFI, PCI and USB are optional, and for VMs only. The first two override the fleet's.
+	// Guests that share a template must give the same Template.
 	Template *Template
 	CPUType  string
 	// Machine is a machine type, such as q35.
@@ -160,19 +160,19 @@ type Guest struct {
 
 	// Tags are in lower case. Without any, the guest keeps those that it is given by hand.
 	Tags []string
-	// Pool is optional, and exists. Another one rebuilds a container.
+	// Pool is optional, and must already exist. Changing it rebuilds a container.
 	Pool string
 	// Startup is optional.
 	Startup *Startup
 
 	CPUs, MemoryMiB, DiskGiB int
-	// DataDisks are in an order that does not change: a VM is rebuilt when one moves in it.
+	// DataDisks must keep their order: a VM is rebuilt when a disk moves to another position.
 	DataDisks []DataDisk
 	// Generation rebuilds the machine whenever it changes. Data disks stay.
 	Generation int
 	// Protect guards the machine against deletion and replacement.
 	Protect bool
-	// After is optional. It must be done before the machine is restarted or replaced, so that several can change in turn.
+	// After is optional. It must finish before the machine is restarted or replaced. That is how a rolling update drains the node first.
 	After pulumi.ResourceArrayInput
 }
 

@@ -11,12 +11,12 @@ import (
 	"github.com/keelson/keelson/providers/proxmoxve"
 )
 
-// deleteTimeout includes the shutdown, in which systemd waits 90 s for what does not stop. The plugin's own is 60 s.
+// deleteTimeout includes the shutdown, during which systemd waits 90 s for a unit that does not stop. The plugin's default is only 60 s.
 const deleteTimeout = 5 * time.Minute
 
 func (b *builder) registerContainer(name string, args *proxmoxve.ContainerLegacyArgs, needs []pulumi.ResourceArrayInput, opts ...pulumi.ResourceOption) (*proxmoxve.ContainerLegacy, error) {
-	return exclusively(b.ctx, b.storage, needs, func(turn pulumi.ResourceOption) (*proxmoxve.ContainerLegacy, error) {
-		return proxmoxve.NewContainerLegacy(b.ctx, name, args, pulumi.Composite(opts...), turn)
+	return registerWithLock(b.ctx, b.storage, needs, func(withLock pulumi.ResourceOption) (*proxmoxve.ContainerLegacy, error) {
+		return proxmoxve.NewContainerLegacy(b.ctx, name, args, pulumi.Composite(opts...), withLock)
 	})
 }
 
@@ -37,13 +37,13 @@ func (b *builder) addContainer(guest Guest) (machine.Machine, error) {
 	if err != nil {
 		return machine.Machine{}, err
 	}
-	// The plugin takes any two volumes of one storage for the same.
+	// The plugin cannot tell two volumes on the same storage apart, so the disks' names are what triggers a rebuild.
 	var diskNames []string
 	for _, disk := range guest.DataDisks {
 		diskNames = append(diskNames, disk.Name)
 	}
-	container, err := b.registerContainer(b.childName(guest), args, needs(guest.After, append(holders, host.prerequisites...)...),
-		b.options(guest, diskNames...), tags, pulumi.IgnoreChanges([]string{"operatingSystem", "timeoutDelete"}), b.ignoreDiskFlags(guest))
+	container, err := b.registerContainer(b.childName(guest), args, dependencyList(guest.After, append(holders, host.prerequisites...)...),
+		b.guestOptions(guest, diskNames...), tags, pulumi.IgnoreChanges([]string{"operatingSystem", "timeoutDelete"}), b.ignoreDiskFlags(guest))
 	if err != nil {
 		return machine.Machine{}, err
 	}
@@ -55,7 +55,7 @@ func (b *builder) addContainer(guest Guest) (machine.Machine, error) {
 	}
 	m.Container, m.K3sSettings = true, guest.Container.k3sSettings()
 	m.Shape = b.args.containerShape(guest)
-	m.PrivateIP = guest.fromAddress(guest.Address.String())
+	m.PrivateIP = guest.unknownIfPending(guest.Address.String())
 	guest.Login.User = "root"
 	m.SSH = guest.Login.Endpoint(m.PrivateIP)
 	if guest.Container.Privileged && !guest.Plain {
@@ -64,9 +64,10 @@ func (b *builder) addContainer(guest Guest) (machine.Machine, error) {
 	return m, err
 }
 
-// ignoreDiskFlags leaves a container that was made without them alone until its disk grows.
+// ignoreDiskFlags ignores acl and replicate unless the disk's size changes, so that a container that was created without them is not updated.
 func (b *builder) ignoreDiskFlags(guest Guest) pulumi.ResourceOption {
-	if was := b.stored.guests[b.childName(guest)].Disk.Size; was != 0 && was != guest.DiskGiB {
+	storedGiB := b.stored.guests[b.childName(guest)].Disk.Size
+	if storedGiB != 0 && storedGiB != guest.DiskGiB {
 		return pulumi.Composite()
 	}
 	return pulumi.IgnoreChanges([]string{"disk.acl", "disk.replicate"})
@@ -122,7 +123,7 @@ func (c *Container) k3sSettings() map[string][]string {
 	// Only the host may set the size of the connection table, and kube-proxy exits when it cannot.
 	settings := map[string][]string{"kube-proxy-arg": {"conntrack-max-per-core=0"}}
 	if !c.Privileged {
-		// With this gate, a kubelet gets by without the host's sysctls and kernel log.
+		// With this gate, a kubelet runs without access to the host's sysctls and kernel log.
 		settings["kubelet-arg"] = []string{"feature-gates=KubeletInUserNamespace=true"}
 	}
 	return settings

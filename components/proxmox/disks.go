@@ -12,13 +12,14 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/keelson/keelson/components/machine"
+	"github.com/keelson/keelson/internal/stackstate"
 	"github.com/keelson/keelson/providers/proxmoxve"
 )
 
-// Proxmox VE destroys the volumes that a guest owns along with it. So each data disk belongs to a holder: a guest
-// that is never started. Being a resource of its own, the holder is also what protection guards.
+// Proxmox VE deletes a guest's volumes along with the guest. To survive a rebuild, each data disk therefore belongs to a holder:
+// a guest that is never started. The holder is a resource of its own, so Pulumi's protection can apply to it alone.
 
-// holderID derives a VM ID from the top tenth of the range, far from where people count.
+// holderID derives a VM ID from the top tenth of the range, far from the IDs that people choose.
 func (b *builder) holderID(guest Guest, disk DataDisk) int {
 	const first, count = 900_000_000, 100_000_000
 	hash := sha256.Sum256(fmt.Appendln(nil, b.args.Prefix, guest.Name, guest.VMID, disk.Name))
@@ -33,7 +34,7 @@ func (b *builder) holderNotes(guest Guest, disk DataDisk) pulumi.String {
 	return pulumi.String(fmt.Sprintf("Holds the data disk %s of %s in %s. Never start it. Deleting it deletes the data.", disk.Name, guest.Name, b.args.Prefix))
 }
 
-// holderOptions ignores every edit that would replace the holder or move its volume, but for a move to another host.
+// holderOptions ignores every edit that would replace the holder or move its volume, except a move to another host.
 func (b *builder) holderOptions(ignored ...string) pulumi.ResourceOption {
 	return pulumi.Composite(b.onProxmox, pulumi.Protect(b.args.ProtectDataDisks), pulumi.DeleteBeforeReplace(true),
 		pulumi.IgnoreChanges(append(ignored, "vmId", "description", "tags", "initialization")))
@@ -42,32 +43,32 @@ func (b *builder) holderOptions(ignored ...string) pulumi.ResourceOption {
 // attachDisks adds a VM's data disks to its arguments, and returns their holders.
 func (b *builder) attachDisks(vm *proxmoxve.VmLegacyArgs, guest Guest) (holders []pulumi.Resource, _ error) {
 	for i, disk := range guest.DataDisks {
-		size, err := b.guardSize(vm, guest, disk)
+		size, err := b.addSizeStash(vm, guest, disk)
 		if err != nil {
 			return nil, err
 		}
-		args := b.plainVM(guest.Node, b.holderID(guest, disk), hostName(guest.Name, disk.Name, "disk"), guest.Datastore)
+		args := b.baseVMArgs(guest.Node, b.holderID(guest, disk), hostName(guest.Name, disk.Name, "disk"), guest.Datastore)
 		args.Description = b.holderNotes(guest, disk)
 		args.Disks = []proxmoxve.VmLegacyDiskArgs{{
 			Interface:   pulumi.String(systemDisk),
 			DatastoreId: pulumi.String(guest.Datastore),
 			Size:        pulumi.Int(disk.GiB),
-			// It is the one format that every storage has.
+			// Raw is the only format that every storage supports.
 			FileFormat: pulumi.String("raw"),
 			// A backup of the holder would open the volume a second time. The node's own backup has it.
 			Backup:    pulumi.Bool(false),
 			Replicate: pulumi.Bool(false),
 		}}
-		holder, err := b.registerVM(b.holderName(guest, disk), args, needs(nil, size), b.holderOptions("disks[0].datastoreId"))
+		holder, err := b.registerVM(b.holderName(guest, disk), args, dependencyList(nil, size), b.holderOptions("disks[0].datastoreId"))
 		if err != nil {
 			return nil, err
 		}
 		holders = append(holders, holder)
-		volumes := b.grownVolumes(holder, guest, disk)
+		volumes := b.checkedVolumes(holder, guest, disk)
 		vm.Disks = append(vm.Disks, proxmoxve.VmLegacyDiskArgs{
 			Interface:       pulumi.String(fmt.Sprint("virtio", i)),
-			DatastoreId:     held(b.ctx, volumes, func(d proxmoxve.VmLegacyDisk) *string { return d.DatastoreId }),
-			PathInDatastore: held(b.ctx, volumes, func(d proxmoxve.VmLegacyDisk) *string { return d.PathInDatastore }),
+			DatastoreId:     holderField(b.ctx, volumes, func(d proxmoxve.VmLegacyDisk) *string { return d.DatastoreId }),
+			PathInDatastore: holderField(b.ctx, volumes, func(d proxmoxve.VmLegacyDisk) *string { return d.PathInDatastore }),
 			Size:            pulumi.Int(disk.GiB),
 			Serial:          pulumi.String(disk.Name),
 			Iothread:        pulumi.Bool(true),
@@ -78,12 +79,14 @@ func (b *builder) attachDisks(vm *proxmoxve.VmLegacyArgs, guest Guest) (holders 
 	return holders, nil
 }
 
-// guardSize registers what a holder waits for, so that its volume grows only once the VM is gone: on a storage of files,
-// the VM's QEMU holds a write lock. A new size replaces this stash, and the engine first deletes the VM, whose ID comes from it.
-func (b *builder) guardSize(vm *proxmoxve.VmLegacyArgs, guest Guest, disk DataDisk) (pulumi.Resource, error) {
+// addSizeStash makes sure that a volume grows only after its VM has been deleted. On file-based storage, a running VM's QEMU
+// holds a write lock on the volume. The VM's ID is made to depend on a stash of the size, so a new size replaces the stash
+// and the engine first deletes the VM. The caller makes the holder wait for the returned stash.
+func (b *builder) addSizeStash(vm *proxmoxve.VmLegacyArgs, guest Guest, disk DataDisk) (pulumi.Resource, error) {
 	name := b.holderName(guest, disk)
-	if holder := b.stored.guests[name]; holder.NodeName == guest.Node && len(holder.Disks) > 0 && disk.GiB < holder.Disks[0].Size {
-		return nil, fmt.Errorf("the data disk %s has %dGiB, and cannot shrink to %dGiB; write its size back, "+
+	holder := b.stored.guests[name]
+	if holder.NodeName == guest.Node && len(holder.Disks) > 0 && disk.GiB < holder.Disks[0].Size {
+		return nil, fmt.Errorf("the data disk %s has %dGiB, and cannot shrink to %dGiB; set its size back, "+
 			"or run `pulumi refresh` if an attempt to grow it has failed", disk.Name, holder.Disks[0].Size, disk.GiB)
 	}
 	size, err := pulumi.NewStash(b.ctx, name+".size", &pulumi.StashArgs{Input: pulumi.Int(disk.GiB)}, b.child,
@@ -96,9 +99,9 @@ func (b *builder) guardSize(vm *proxmoxve.VmLegacyArgs, guest Guest, disk DataDi
 	return size, nil
 }
 
-// grownVolumes keeps a VM from a volume that is too small, for which it would be replaced at every update.
-// The plugin stores a growth that has failed as done, and reads the true size only in the next update.
-func (b *builder) grownVolumes(holder *proxmoxve.VmLegacy, guest Guest, disk DataDisk) pulumi.Output {
+// checkedVolumes returns the holder's volumes, and fails if the volume is still too small: the VM would then be replaced in every update.
+// That happens because the plugin records a failed resize as done, and reads the true size only in the next update.
+func (b *builder) checkedVolumes(holder *proxmoxve.VmLegacy, guest Guest, disk DataDisk) pulumi.Output {
 	return holder.Disks.ApplyT(func(volumes []proxmoxve.VmLegacyDisk) ([]proxmoxve.VmLegacyDisk, error) {
 		if len(volumes) > 0 && volumes[0].Size != nil && *volumes[0].Size < disk.GiB && !b.ctx.DryRun() {
 			return nil, fmt.Errorf("the data disk %s of %s still has %dGiB, as an earlier update has failed to grow it; run `pulumi up` again",
@@ -129,16 +132,16 @@ func (b *builder) mountDisks(container *proxmoxve.ContainerLegacyArgs, guest Gue
 				Volume: pulumi.String(guest.Datastore), Size: pulumi.String(fmt.Sprint(disk.GiB, "G")), Path: pulumi.String("/data"),
 			}},
 		}
-		// A holder that moves to another host takes the container with it, so it waits for the drain too.
-		holder, err := b.registerContainer(b.holderName(guest, disk), args, needs(guest.After, host.prerequisites...),
+		// Moving a holder to another host also replaces the container, so the holder waits for the drain too.
+		holder, err := b.registerContainer(b.holderName(guest, disk), args, dependencyList(guest.After, host.prerequisites...),
 			b.holderOptions("mountPoints", "disk", "operatingSystem", "unprivileged"))
 		if err != nil {
 			return nil, err
 		}
 		holders = append(holders, holder)
 		container.MountPoints = append(container.MountPoints, proxmoxve.ContainerLegacyMountPointArgs{
-			Volume:    held(b.ctx, holder.MountPoints, func(m proxmoxve.ContainerLegacyMountPoint) *string { return m.PathInDatastore }),
-			Size:      b.heldSize(holder, guest, disk),
+			Volume:    holderField(b.ctx, holder.MountPoints, func(m proxmoxve.ContainerLegacyMountPoint) *string { return m.PathInDatastore }),
+			Size:      b.checkedSize(holder, guest, disk),
 			Path:      pulumi.String(disk.Mount),
 			Backup:    pulumi.Bool(true),
 			Replicate: pulumi.Bool(false),
@@ -147,27 +150,28 @@ func (b *builder) mountDisks(container *proxmoxve.ContainerLegacyArgs, guest Gue
 	return holders, nil
 }
 
-// held returns a field of a holder's one volume.
-func held[V any](ctx *pulumi.Context, volumes pulumi.Output, field func(V) *string) pulumi.StringOutput {
+// holderField returns a field of a holder's one volume.
+func holderField[V any](ctx *pulumi.Context, volumes pulumi.Output, field func(V) *string) pulumi.StringOutput {
 	return volumes.ApplyT(func(volumes []V) (pulumi.StringOutput, error) {
 		switch {
 		case len(volumes) > 0 && field(volumes[0]) != nil:
 			return pulumi.String(*field(volumes[0])).ToStringOutput(), nil
 		case ctx.DryRun():
-			return unknown(), nil
+			return stackstate.UnknownString(), nil
 		default:
-			return unknown(), errors.New("the holder of a data disk has lost its volume; attach it again in Proxmox VE, and run `pulumi refresh`")
+			return stackstate.UnknownString(), errors.New("the holder of a data disk has lost its volume; attach it again in Proxmox VE, and run `pulumi refresh`")
 		}
 	}).(pulumi.StringOutput)
 }
 
-// heldSize refuses a size that the volume does not have: the plugin's way to resize it is to make a new, empty one.
-func (b *builder) heldSize(holder *proxmoxve.ContainerLegacy, guest Guest, disk DataDisk) pulumi.StringOutput {
-	size := held(b.ctx, holder.MountPoints, func(m proxmoxve.ContainerLegacyMountPoint) *string { return m.Size })
+// checkedSize returns the size of a container's volume, and fails if that is not the wanted size.
+// The plugin would resize the volume by replacing it with an empty one.
+func (b *builder) checkedSize(holder *proxmoxve.ContainerLegacy, guest Guest, disk DataDisk) pulumi.StringOutput {
+	size := holderField(b.ctx, holder.MountPoints, func(m proxmoxve.ContainerLegacyMountPoint) *string { return m.Size })
 	return pulumi.All(size, holder.VmId).ApplyT(func(all []any) (string, error) {
 		size := all[0].(string)
 		if !isSize(size, disk.GiB) {
-			return "", fmt.Errorf("the data disk %s of %s has %s, and Pulumi cannot make that %dG without erasing it; write its size back, "+
+			return "", fmt.Errorf("the data disk %s of %s has %s, and Pulumi cannot make that %dG without erasing it; set its size back, "+
 				"or grow it with `pct shutdown %d; pct resize %d mp0 %[4]dG; pct start %[5]d` and run `pulumi up --refresh`",
 				disk.Name, guest.Name, size, disk.GiB, guest.VMID, all[1])
 		}
@@ -175,7 +179,7 @@ func (b *builder) heldSize(holder *proxmoxve.ContainerLegacy, guest Guest, disk 
 	}).(pulumi.StringOutput)
 }
 
-// isSize reads a size as the plugin prints it: in G or, rounded up to hundredths, in T.
+// isSize reports whether a size from the plugin equals gib. The plugin prints it in G, or in T rounded up to two decimals.
 func isSize(text string, gib int) bool {
 	if tib, err := strconv.ParseFloat(strings.TrimSuffix(text, "T"), 64); err == nil {
 		return math.Abs(tib-float64(gib)/1024) < 0.02

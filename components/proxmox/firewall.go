@@ -12,28 +12,30 @@ import (
 
 // addFirewall registers a guest's rules, and then switches its firewall on.
 func (b *builder) addFirewall(guest Guest, id pulumi.IntOutput, notes pulumi.StringPtrOutput) ([]pulumi.Resource, error) {
-	wall := b.args.Network.Firewall
-	if wall == nil {
+	settings := b.args.Network.Firewall
+	if settings == nil {
 		return nil, nil
 	}
 	var vmID, containerID pulumi.IntInput = id, nil
 	if guest.Container != nil {
 		vmID, containerID = nil, id
 	}
-	// A guest takes its firewall with it, and its replacement has the same ID, which the plugin sees as no change.
+	// Deleting a guest deletes its firewall. The replacement has the same VM ID, so the plugin would see no change and not recreate it.
 	withGuest := pulumi.Composite(b.onProxmox, pulumi.DeleteBeforeReplace(true), pulumi.ReplaceOnChanges([]string{"vmId", "containerId"}))
-	// A guest that was deleted by hand is created, not replaced, so only its serial tells. Nor does a refresh see that the options are gone.
+	// After a manual deletion Pulumi creates the guest instead of replacing it, and a refresh does not notice that its firewall options are gone.
+	// Only the new serial shows that the firewall must be created again.
 	serial := notes.ApplyT(serialOf)
-	// A nil trigger replaces nothing, now or at its next change. Unlike the rules, the options can be replaced without a gap.
+	// A trigger that is nil, or was nil before, replaces nothing. That suits the rules, whose replacement leaves a gap in the firewall.
+	// The options can be replaced without a gap, so their trigger is never nil.
 	serialOrNone := notes.ApplyT(func(notes *string) string { return *cmp.Or(serialOf(notes), new("none")) })
 	rules, err := firewall.NewRulesLegacy(b.ctx, b.childName(guest), &firewall.RulesLegacyArgs{
 		NodeName: pulumi.String(guest.Node), VmId: vmID, ContainerId: containerID,
-		Rules: wall.rules(guest),
+		Rules: settings.rules(guest),
 	}, withGuest, pulumi.ReplacementTrigger(serial))
 	if err != nil {
 		return nil, err
 	}
-	// The IP filter would drop what a guest sends from its virtual IP. Only an option that is set is kept as it is.
+	// The IP filter would drop what a guest sends from its virtual IP. The option is set explicitly, because the plugin enforces only those that are set.
 	var ipFilter pulumi.BoolInput
 	if guest.VIP.IsValid() {
 		ipFilter = pulumi.Bool(false)
@@ -51,7 +53,7 @@ func (b *builder) addFirewall(guest Guest, id pulumi.IntOutput, notes pulumi.Str
 	return []pulumi.Resource{rules, options}, err
 }
 
-// rules come before the group, which may well drop what guests send each other.
+// rules puts Keelson's rules before the user's security group, which may drop traffic between guests.
 func (f *Firewall) rules(guest Guest) (rules []firewall.RulesLegacyRuleArgs) {
 	accept := func(direction, protocol, ports, purpose string) firewall.RulesLegacyRuleArgs {
 		return firewall.RulesLegacyRuleArgs{
@@ -87,7 +89,7 @@ func (f *Firewall) rules(guest Guest) (rules []firewall.RulesLegacyRuleArgs) {
 	return append(rules, group)
 }
 
-// vrrpRules admit the adverts, which go to a link-local multicast group and so match none of the rules for peers.
+// vrrpRules allow the VRRP advertisements. They go to a link-local multicast group, and so match none of the rules for peers.
 func (f *Firewall) vrrpRules() (rules []firewall.RulesLegacyRuleArgs) {
 	accept := func(direction string, source pulumi.StringInput) firewall.RulesLegacyRuleArgs {
 		return firewall.RulesLegacyRuleArgs{
@@ -101,7 +103,8 @@ func (f *Firewall) vrrpRules() (rules []firewall.RulesLegacyRuleArgs) {
 	return append(rules, accept("out", nil))
 }
 
-// addressLists joins ranges into lists that each fit into a rule. One nil stands for any address, as Proxmox VE refuses a range of /0.
+// addressLists joins ranges into lists that are each short enough for one rule.
+// A single nil means any address, because Proxmox VE refuses the range 0.0.0.0/0.
 func addressLists(ranges []netip.Prefix) (lists []pulumi.StringInput) {
 	const longest = 512
 	if len(ranges) == 0 || slices.ContainsFunc(ranges, func(p netip.Prefix) bool { return p.Bits() == 0 }) {

@@ -27,12 +27,12 @@ type builder struct {
 	ctx  *pulumi.Context
 	name string
 	args Args
-	// child makes a resource the fleet's, and onProxmox also names the provider.
+	// child makes the fleet a resource's parent. onProxmox does that too, and also sets the Proxmox provider.
 	child, onProxmox pulumi.ResourceOption
 	storage          storageLock
 	stored           stored
 
-	// templates holds those that the fleet builds, by their VM ID.
+	// templates holds the templates that the fleet builds, by VM ID.
 	templates   map[int]*proxmoxve.VmLegacy
 	sshProvider pulumi.ProviderResource
 	// These three are keyed by Proxmox host.
@@ -60,7 +60,8 @@ func NewFleet(ctx *pulumi.Context, name string, args Args, opts ...pulumi.Resour
 		snippets:  map[string]*proxmoxve.FileLegacy{}, containerHosts: map[string]*containerHost{},
 		containerTemplates: map[string]pulumi.CustomResource{}, templates: map[int]*proxmoxve.VmLegacy{},
 	}
-	if b.stored, err = b.readStored(fleet); err != nil {
+	b.stored, err = b.readStored(fleet)
+	if err != nil {
 		return nil, fmt.Errorf("reading the stack's state: %w", err)
 	}
 	if err := b.checkDeviceMoves(); err != nil {
@@ -121,5 +122,5 @@ func (a *Args) providerArgs() *proxmoxve.ProviderArgs {
 	return args
 }
 
-// childName keeps a guest's resources apart from the shared ones, whose names hold a dot where no node's name can.
+// childName returns the name of a guest's resources. Shared resources have a dot after the fleet's name, so the two cannot collide.
 func (b *builder) childName(guest Guest) string { return b.name + "-" + guest.Name }

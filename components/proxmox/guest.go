@@ -10,25 +10,22 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/keelson/keelson/components/machine"
+	"github.com/keelson/keelson/internal/stackstate"
 	"github.com/keelson/keelson/providers/proxmoxve"
 )
 
 // What VMs and containers have in common.
 
-// A VM ID names a guest and its replacement alike, so each is created with a serial of its own in its notes.
-// Every run offers a new one, and a guest that exists ignores it.
+// A guest and its replacement have the same VM ID, so each is created with a random serial in its notes to tell them apart.
+// Every update generates a new serial, and an existing guest ignores it.
 var serialInNotes = regexp.MustCompile(`Keelson machine (\w+)`)
 
 func newSerial() string { return strings.ToLower(rand.Text()[:12]) }
 
-func unknown() pulumi.StringOutput {
-	return pulumi.UnsafeUnknownOutput(nil).ApplyT(func(any) string { return "" }).(pulumi.StringOutput)
-}
-
-// unknownInPreview hides a random text, with which every preview would differ from the last.
+// unknownInPreview hides a random text, which would otherwise make every preview differ from the last.
 func (b *builder) unknownInPreview(text string) pulumi.StringInput {
 	if b.ctx.DryRun() {
-		return unknown()
+		return stackstate.UnknownString()
 	}
 	return pulumi.String(text)
 }
@@ -48,10 +45,10 @@ func serialOf(notes *string) *string {
 	return nil
 }
 
-// options returns those of a guest. A change to its generation or to anything in rebuildFor replaces it.
-func (b *builder) options(guest Guest, rebuildFor ...string) pulumi.ResourceOption {
+// guestOptions returns a guest's resource options. A change to its generation or to anything in rebuildFor replaces the guest.
+func (b *builder) guestOptions(guest Guest, rebuildFor ...string) pulumi.ResourceOption {
 	protect, onNewNotes := guest.Protect, pulumi.IgnoreChanges([]string{"description"})
-	if b.isUnfinished(guest) {
+	if b.creationFailed(guest) {
 		protect, onNewNotes = false, pulumi.ReplaceOnChanges([]string{"description"})
 	}
 	return pulumi.Composite(b.onProxmox, onNewNotes,
@@ -73,9 +70,10 @@ func (b *builder) newMachine(guest Guest, vmID pulumi.IntOutput, notes pulumi.St
 	if err != nil {
 		return machine.Machine{}, err
 	}
-	// Its input has it replaced along with the guest. Its trigger notices a guest that was deleted by hand and
-	// made anew; being nil, that does nothing where only the notes were changed.
-	life, err := pulumi.NewStash(b.ctx, b.childName(guest), &pulumi.StashArgs{Input: vmID}, b.child,
+	// This stash's ID is the machine's ID. Because its input is the VM ID, it is replaced along with the guest.
+	// The trigger also replaces it when the guest was deleted by hand and created again. If someone has only rewritten the notes,
+	// the trigger is nil, and replaces nothing.
+	identity, err := pulumi.NewStash(b.ctx, b.childName(guest), &pulumi.StashArgs{Input: vmID}, b.child,
 		pulumi.ReplaceOnChanges([]string{"input"}), pulumi.ReplacementTrigger(notes.ApplyT(serialOf)),
 		pulumi.DeleteBeforeReplace(true), pulumi.DependsOn(append(firewall, record)))
 	if err != nil {
@@ -84,7 +82,7 @@ func (b *builder) newMachine(guest Guest, vmID pulumi.IntOutput, notes pulumi.St
 	return machine.Machine{
 		Name:     guest.Name,
 		Provider: "proxmox",
-		ID:       life.ID().ToStringOutput(),
+		ID:       identity.ID().ToStringOutput(),
 		Keys:     b.args.keysOf(guest),
 		Compare:  Compare,
 		MAC:      guest.MAC,
@@ -92,7 +90,7 @@ func (b *builder) newMachine(guest Guest, vmID pulumi.IntOutput, notes pulumi.St
 	}, nil
 }
 
-// link is a guest's connection, as the plugin spells it. What does not apply is nil.
+// link is one of a guest's network interfaces, as inputs for the plugin. Fields that do not apply are nil.
 type link struct {
 	bridge, mac, address, gateway pulumi.StringInput
 	vlan, mtu                     pulumi.IntInput
@@ -118,10 +116,10 @@ func (n Network) nameServers() (servers []string) {
 
 func (n Network) link(guest Guest) link {
 	address, gateway := n.ipConfig(guest)
-	// In any other case than Proxmox VE's own, the MAC would show as a change in every preview.
+	// Proxmox VE reports a MAC in upper case. In lower case it would show as a change in every preview.
 	l := link{mac: pulumi.String(strings.ToUpper(guest.MAC)), address: pulumi.String(address), firewall: n.Firewall != nil}
 	if gateway != "" {
-		l.address, l.gateway = guest.fromAddress(address), pulumi.String(gateway)
+		l.address, l.gateway = guest.unknownIfPending(address), pulumi.String(gateway)
 	}
 	l.bridge, l.vlan, l.mtu = pulumi.String(n.Bridge), unlessZero(n.VLAN), unlessZero(n.MTU)
 	return l

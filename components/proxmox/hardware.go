@@ -46,7 +46,7 @@ func setHardware(args *proxmoxve.VmLegacyArgs, guest Guest) {
 	}
 }
 
-// firmware returns what rebuilds a VM when it changes. A system that was installed under one firmware need not boot under the other,
+// firmware returns a value whose change rebuilds the VM. A system that was installed under one firmware may not boot under the other,
 // and the plugin can neither remove an EFI disk nor return to the template's firmware.
 func firmware(guest Guest) []string {
 	if guest.UEFI {
@@ -65,16 +65,16 @@ func deviceNames(devices []Device) string {
 	return strings.Join(names, " ")
 }
 
-// checkDeviceMoves refuses to hand a device from one VM to another in one update. Either may go first, and a VM that is removed goes last:
-// the other would not start while its PCI device is in use, or start without its USB device.
+// checkDeviceMoves refuses to move a device from one VM to another in a single update. The new owner may be updated first,
+// and always is if the old owner is being removed. It would then fail to start because its PCI device is in use, or start without its USB device.
 func (b *builder) checkDeviceMoves() error {
 	for _, name := range sorted.Keys(b.stored.guests) {
-		holder := b.stored.guests[name]
+		owner := b.stored.guests[name]
 		for _, guest := range b.args.Guests {
-			if guest.Node != holder.NodeName || b.childName(guest) == name {
+			if guest.Node != owner.NodeName || b.childName(guest) == name {
 				continue
 			}
-			if device := holder.hasAnyDeviceOf(guest); device != "" {
+			if device := owner.sharedDevice(guest); device != "" {
 				return fmt.Errorf("%s claims the device %s on %s, which %s still has; remove it there, run `pulumi up`, and then give it to %[1]s",
 					guest.Name, device, guest.Node, strings.TrimPrefix(name, b.name+"-"))
 			}
@@ -83,12 +83,12 @@ func (b *builder) checkDeviceMoves() error {
 	return nil
 }
 
-// hasAnyDeviceOf returns the name of the first such device, or nothing.
-func (s storedGuest) hasAnyDeviceOf(guest Guest) string {
+// sharedDevice returns the name of the first of the guest's devices that the stored guest has, or an empty string.
+func (s storedGuest) sharedDevice(guest Guest) string {
 	for _, device := range guest.PCI {
-		for _, held := range s.HostPCIs {
-			// An address without a function stands for all of the card's.
-			one, other := device.name()+".", held.name()+"."
+		for _, attached := range s.HostPCIs {
+			// An address without a function covers all functions of the card.
+			one, other := device.name()+".", attached.name()+"."
 			if strings.HasPrefix(one, other) || strings.HasPrefix(other, one) {
 				return device.name()
 			}
@@ -103,8 +103,8 @@ func (s storedGuest) hasAnyDeviceOf(guest Guest) string {
 }
 
 func (s storedGuest) usbDevices() (devices []Device) {
-	for _, held := range s.USBs {
-		devices = append(devices, Device{Mapping: held.Mapping, ID: held.Host})
+	for _, attached := range s.USBs {
+		devices = append(devices, Device{Mapping: attached.Mapping, ID: attached.Host})
 	}
 	return devices
 }

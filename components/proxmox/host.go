@@ -36,29 +36,33 @@ func (b *builder) containerHost(guest Guest) (_ *containerHost, err error) {
 	var host containerHost
 	if !guest.Plain {
 		if b.containerHosts[guest.Node] == nil {
-			if b.containerHosts[guest.Node], err = b.prepareHost(guest.Node); err != nil {
+			b.containerHosts[guest.Node], err = b.prepareHost(guest.Node)
+			if err != nil {
 				return nil, err
 			}
 		}
 		host = *b.containerHosts[guest.Node]
 	}
 	template := b.args.ContainerTemplate
-	if host.template = pulumi.String(template.Source); !template.isURL() {
+	if !template.isURL() {
+		host.template = pulumi.String(template.Source)
 		return &host, nil
 	}
 	file := b.containerTemplates[guest.Node]
 	if file == nil {
 		fileName := "template" + archiveExtension.FindString(template.fileName())
-		if file, err = b.download(b.name+".container-template-"+guest.Node, guest.Node, "vztmpl", template, fileName); err != nil {
+		file, err = b.download(b.name+".container-template-"+guest.Node, guest.Node, "vztmpl", template, fileName)
+		if err != nil {
 			return nil, err
 		}
 		b.containerTemplates[guest.Node] = file
 	}
-	host.template, host.prerequisites = file.ID().ToStringOutput(), append(slices.Clone(host.prerequisites), file)
+	host.template = file.ID().ToStringOutput()
+	host.prerequisites = append(slices.Clone(host.prerequisites), file)
 	return &host, nil
 }
 
-// prepareHost does over SSH what the API has no call for. It undoes nothing, as other guests may have come to rely on it.
+// prepareHost sets up the host's kernel over SSH, because the API cannot. That is never undone: other guests may have come to rely on it.
 func (b *builder) prepareHost(node string) (_ *containerHost, err error) {
 	login := b.args.SSH
 	given, ok := login.Hosts[node]
@@ -66,7 +70,8 @@ func (b *builder) prepareHost(node string) (_ *containerHost, err error) {
 		return nil, fmt.Errorf("a container needs SSH to its host %s", node)
 	}
 	if b.sshProvider == nil {
-		if b.sshProvider, err = command.NewProvider(b.ctx, b.name, nil, b.child); err != nil {
+		b.sshProvider, err = command.NewProvider(b.ctx, b.name, nil, b.child)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -112,6 +117,6 @@ func (b *builder) unconfine(guest Guest, host *containerHost, machineID pulumi.S
 	}
 	// Unlike its ID, a step's URN is known in a preview.
 	return step.URN().ApplyT(func(pulumi.URN) pulumi.StringOutput {
-		return guest.fromAddress(guest.Address.String()).ToStringOutput()
+		return guest.unknownIfPending(guest.Address.String()).ToStringOutput()
 	}).(pulumi.StringOutput), nil
 }

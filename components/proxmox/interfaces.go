@@ -28,14 +28,14 @@ func (n Network) links(guest Guest) []link {
 
 func (n Network) filters(card Interface) bool { return n.Firewall != nil && !card.Unfiltered }
 
-// key is stored, so its text never changes.
+// key is stored, so its format must never change.
 func (i Interface) key() string {
 	return fmt.Sprintf("%s %s %d %d %s", strings.ToUpper(i.MAC), i.Bridge, i.VLAN, i.MTU, i.Address)
 }
 
 func interfaceName(slot int) string { return fmt.Sprint("eth", slot) }
 
-// cardsDigest stands for a guest's MTU and further cards, and is 0 for one that has neither.
+// cardsDigest is a hash of a guest's MTU and extra interfaces. It is 0 for a guest that has neither.
 func (n Network) cardsDigest(guest Guest) int {
 	var text strings.Builder
 	if n.MTU != 0 {
@@ -47,17 +47,19 @@ func (n Network) cardsDigest(guest Guest) int {
 	return digest(text.String())
 }
 
-// restartForCards has the plugin restart a VM whose MTU or further cards are edited. It returns the agent's inputs to ignore.
+// restartForCards makes the plugin restart a VM whose MTU or extra interfaces have changed. It returns the agent's inputs to ignore.
 //
-// Left alone, the plugin only plugs such a card in anew, if the VM allows that at all: the pods' bridge would keep its MTU, and cloud-init
-// would not set up a card whose address Proxmox VE still had. The plugin has no input that asks for a restart, but makes one for any edit
-// of the agent's block. Its timeout never reaches Proxmox VE, and is ignored in all other updates.
+// By itself the plugin only replugs the card, if the VM allows hot-plugging at all. That is not enough: the pods' bridge would keep its old MTU,
+// and cloud-init would not configure a card whose address Proxmox VE already had. The plugin has no input that requests a restart,
+// but it restarts the VM for any change in the agent block. So this changes the agent's timeout, which never reaches Proxmox VE,
+// and which all other updates ignore.
 func (b *builder) restartForCards(agent *proxmoxve.VmLegacyAgentArgs, guest Guest) (ignored []string) {
-	was, exists := b.stored.guests[b.childName(guest)]
+	previous, exists := b.stored.guests[b.childName(guest)]
 	if !exists || b.isApplied(b.cardsRecord(guest)) {
 		return []string{"agent.timeout"}
 	}
-	if timeout := b.args.DiscoveryTimeout; was.Agent.Timeout == timeout.String() {
+	timeout := b.args.DiscoveryTimeout
+	if previous.Agent.Timeout == timeout.String() {
 		agent.Timeout = pulumi.String((timeout + time.Second).String())
 	}
 	return nil

@@ -1,6 +1,6 @@
 package proxmox
 
-// K3sSettings returns those of the guest's machine, which are known before it exists.
+// K3sSettings returns the guest's Machine.K3sSettings, without registering the guest.
 func (g Guest) K3sSettings() map[string][]string {
 	if g.Container == nil {
 		return nil

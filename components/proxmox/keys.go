@@ -22,7 +22,7 @@ const (
 )
 
 // Keys returns each guest's keys by its name. It registers nothing.
-// Network is empty: the bridge is not the fleet's, and a guest moves to another one in place.
+// The Network key is empty, because the fleet never replaces a bridge, and a guest moves to another bridge in place.
 func (a Args) Keys() map[string]machine.Keys {
 	a.fillDefaults()
 	keys := map[string]machine.Keys{}
@@ -65,8 +65,8 @@ func (a *Args) keysOf(guest Guest) machine.Keys {
 	return keys
 }
 
-// optionalKeys has no field for a setting that is not used: the keys are stored as text, which would change for every guest.
-// Tags, the start order and a VM's pool change while the guest runs.
+// optionalKeys omits the settings that are not in use. Keys are stored as text, so an empty field would change the text for every guest.
+// Tags, the start order and a VM's pool are in no key, because they change while the guest runs.
 func (a *Args) optionalKeys(guest Guest) machine.Keys {
 	restart, replace := machine.Key{domainField: a.Network.SearchDomain}, machine.Key{}
 	if a.Network.MTU != 0 {
@@ -118,33 +118,38 @@ func (a *Args) addContainerKeys(keys machine.Keys, guest Guest) {
 	}
 }
 
-// Compare tells what becomes of a guest that has the last keys. It knows the edits whose effect depends on their
-// direction, which digests cannot show: a VM gains data disks in its last slots while it runs, and loses them
-// there without being replaced; a container's system disk grows while it runs, and replaces it by shrinking.
+// Compare predicts what an edit does to a guest. It covers the edits whose effect depends on their direction, which digests cannot show:
+//   - Adding a data disk in a VM's last slot happens while it runs. Removing one from there does not replace the VM.
+//   - A container's system disk grows while it runs, but shrinking it replaces the container.
 func Compare(last, next machine.Keys, _ string) machine.Edit {
 	if next.Replace[kindField] == kindContainer {
-		was, _ := strconv.Atoi(last.Restart[diskField])
-		is, _ := strconv.Atoi(next.Restart[diskField])
+		lastGiB, _ := strconv.Atoi(last.Restart[diskField])
+		nextGiB, _ := strconv.Atoi(next.Restart[diskField])
 		next.Restart = maps.Clone(next.Restart)
 		next.Restart[diskField] = last.Restart[diskField]
 		edit := next.Since(last)
-		edit.Replaces = edit.Replaces || is < was
+		edit.Replaces = edit.Replaces || nextGiB < lastGiB
 		return edit
 	}
+	nextRestart := withKeptDNS(next.Restart, last.Restart)
+	nextRestart = withSharedDisks(nextRestart, last.Restart)
+	nextReplace := withSharedDisks(next.Replace, last.Replace)
+	lastReplace := withSharedDisks(last.Replace, next.Replace)
 	return machine.Edit{
-		Restarts: withDisksOf(withKeptDNS(next.Restart, last.Restart), last.Restart).Digest() != last.Restart.Digest(),
-		Replaces: withDisksOf(next.Replace, last.Replace).Digest() != withDisksOf(last.Replace, next.Replace).Digest(),
+		Restarts: nextRestart.Digest() != last.Restart.Digest(),
+		Replaces: nextReplace.Digest() != lastReplace.Digest(),
 	}
 }
 
-// withDisksOf returns a key without the data disks that the other one lacks.
-func withDisksOf(key, other machine.Key) machine.Key {
+// withSharedDisks returns a key without the data disks that the other one lacks.
+func withSharedDisks(key, other machine.Key) machine.Key {
 	key = maps.Clone(key)
 	maps.DeleteFunc(key, func(field, _ string) bool { return strings.HasPrefix(field, dataDiskPrefix) && other[field] == "" })
 	return key
 }
 
-// withKeptDNS returns a VM's next key with the name servers or the search domain that it keeps: while it is given one, the other is ignored.
+// withKeptDNS fills in the name servers or the search domain that a VM keeps. While one of the two is set,
+// removing the other is ignored, and so does not restart the VM.
 func withKeptDNS(next, last machine.Key) machine.Key {
 	if next[dnsField] == "" && next[domainField] == "" {
 		return next

@@ -7,24 +7,24 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
 )
 
-// storageLock hands the engine one guest at a time. Proxmox VE locks a storage while it allocates, whoever else waits
-// for that lock times out, and the plugin does not try again.
+// storageLock lets the engine work on only one guest at a time. Proxmox VE locks a storage while it allocates a volume.
+// Other requests time out waiting for that lock, and the plugin does not retry them.
 //
-// A chain of dependencies would do the same, but in a fixed order. That order could contradict the one in which
-// living nodes take turns, and would make each guest a dependent of all before it.
+// A chain of dependencies would also serialise the guests, but in a fixed order, which could contradict the order of a rolling update.
+// It would also make each guest depend on all guests before it.
 type storageLock chan struct{}
 
 func newStorageLock() storageLock { return make(storageLock, 1) }
 
-// exclusively registers a resource once it has the lock, and holds that until the engine is done with the resource.
-// The resource depends on needs. They must name all that it waits for, or it could wait with the lock in hand.
-func exclusively[R pulumi.Resource](program *pulumi.Context, lock storageLock, needs []pulumi.ResourceArrayInput,
+// registerWithLock holds a resource's registration back until it has the lock, and releases the lock when the engine is done with the resource.
+// needs must list everything that the resource waits for. Otherwise it could wait while it holds the lock, and deadlock.
+func registerWithLock[R pulumi.Resource](program *pulumi.Context, lock storageLock, needs []pulumi.ResourceArrayInput,
 	register func(pulumi.ResourceOption) (R, error),
 ) (R, error) {
 	ctx := program.Context()
-	taken, resolve, _ := program.NewOutput()
+	locked, resolve, _ := program.NewOutput()
 	options := []pulumi.ResourceOption{
-		pulumi.DependsOnInputs(taken.ApplyT(func(any) []pulumi.Resource { return nil }).(pulumi.ResourceArrayOutput)),
+		pulumi.DependsOnInputs(locked.ApplyT(func(any) []pulumi.Resource { return nil }).(pulumi.ResourceArrayOutput)),
 	}
 	for _, need := range needs {
 		options = append(options, pulumi.DependsOnInputs(need))
@@ -58,8 +58,8 @@ func await(ctx context.Context, output pulumi.Output) any {
 	return result.Value
 }
 
-// needs lists what exclusively waits for. After may be nil.
-func needs(after pulumi.ResourceArrayInput, resources ...pulumi.Resource) []pulumi.ResourceArrayInput {
+// dependencyList builds the needs of registerWithLock. after may be nil.
+func dependencyList(after pulumi.ResourceArrayInput, resources ...pulumi.Resource) []pulumi.ResourceArrayInput {
 	all := []pulumi.ResourceArrayInput{pulumi.NewResourceArray(resources...)}
 	if after != nil {
 		all = append(all, after)

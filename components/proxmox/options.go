@@ -9,7 +9,7 @@ import (
 	"github.com/keelson/keelson/providers/proxmoxve"
 )
 
-// tags returns them in the order in which the plugin reads them back.
+// tags returns the tags sorted, which is how the plugin reads them back.
 func (g Guest) tags() pulumi.StringArrayInput {
 	if len(g.Tags) == 0 {
 		return nil
@@ -17,8 +17,9 @@ func (g Guest) tags() pulumi.StringArrayInput {
 	return pulumi.ToStringArray(slices.Sorted(slices.Values(g.Tags)))
 }
 
-// manageTags leaves a guest that is given no tags with those that someone has set by hand.
-// A stash marks the others. It is deleted at the end of the update that finds it needless, and so clears the last tags.
+// manageTags ignores the tags of a guest that has none in its arguments, so that manual tags stay.
+// A stash records that a guest has had tags from the arguments. The update that removes the last of them
+// still finds that stash, and so clears the tags. It deletes the stash at its end.
 func (b *builder) manageTags(guest Guest) (pulumi.ResourceOption, error) {
 	name := b.childName(guest) + ".tags.managed"
 	if len(guest.Tags) > 0 {

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// A machine's shape is stored, so these texts never change, down to where they have no space.
+// These functions build Machine.Shape. That is stored, so the formats must never change, not even their missing spaces.
 
 func (a *Args) vmShape(guest Guest) string {
 	return fmt.Sprintf("%d %d%s%s%t %t %t%s %d%s%s",

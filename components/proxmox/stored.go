@@ -1,7 +1,6 @@
 package proxmox
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -53,7 +52,7 @@ type storedOutputs struct {
 	Input          any `pulumi:"input"`
 }
 
-// existedBefore tells whether the stack has a state to read: the engine cannot answer for an empty one.
+// existedBefore reports whether the stack has a state to read. Reading the state of an empty stack is an error.
 func (b *builder) existedBefore() (bool, error) {
 	existed, err := stackstate.Existed(b.ctx, b.name+".created", b.child)
 	return b.args.StackExists || existed, err
@@ -84,7 +83,10 @@ func (b *builder) readStored(fleet *Fleet) (stored, error) {
 		case "$proxmoxve:index/vmLegacy:VmLegacy", "$proxmoxve:index/containerLegacy:ContainerLegacy":
 			var guest storedGuest
 			text, err := json.Marshal(outputs)
-			if err := cmp.Or(err, json.Unmarshal(text, &guest)); err != nil {
+			if err == nil {
+				err = json.Unmarshal(text, &guest)
+			}
+			if err != nil {
 				return s, fmt.Errorf("reading %s: %w", name, err)
 			}
 			s.guests[name] = guest

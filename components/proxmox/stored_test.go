@@ -59,7 +59,7 @@ func TestOnlyAGuestWhoseCreationFailedIsReplaced(t *testing.T) {
 		"after an earlier release's run": {notes: notes(2), stashes: map[string]int{"f-a": 200}, next: 3},
 	} {
 		b := &builder{name: "f", stored: stored{guests: map[string]storedGuest{"f-a": {Description: test.notes}}, stashes: test.stashes}}
-		assert.Equal(t, test.unfinished, b.isUnfinished(Guest{Name: "a"}), name)
+		assert.Equal(t, test.unfinished, b.creationFailed(Guest{Name: "a"}), name)
 		assert.Equal(t, test.next, b.nextBuild(Guest{Name: "a"}), name)
 	}
 }

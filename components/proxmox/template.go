@@ -16,7 +16,7 @@ import (
 
 func (a *Args) templateOf(guest Guest) Template { return *cmp.Or(guest.Template, &a.Template) }
 
-// addTemplates keeps the fleet's template for as long as there is a VM, as one that now names its own may still be a linked clone of it.
+// addTemplates keeps the fleet's template for as long as there is any VM. A VM that now has its own template may still be a linked clone of the fleet's.
 func (b *builder) addTemplates() error {
 	for _, guest := range b.args.Guests {
 		if guest.Container != nil {
@@ -36,22 +36,22 @@ func (b *builder) addTemplate(template Template) error {
 	if template.Image.Source == "" || b.templates[template.VMID] != nil {
 		return nil
 	}
-	// Proxmox VE goes by the extension, and Ubuntu calls its qcow2 images .img.
+	// Proxmox VE infers the format from the extension, and Ubuntu's qcow2 images end in .img.
 	extension := ".qcow2"
 	if given := path.Ext(template.Image.fileName()); given == ".raw" || given == ".vmdk" {
 		extension = given
 	}
-	// With the VM ID in its name, a new template can stand beside one that linked clones still hold on to.
+	// The name includes the VM ID, so that a new template can exist alongside an old one that linked clones still use.
 	name := fmt.Sprintf("%s.template-%d", b.name, template.VMID)
 	image, err := b.download(name, template.Node, "import", template.Image, fmt.Sprintf("%d%s", template.VMID, extension))
 	if err != nil {
 		return err
 	}
-	args := b.plainVM(template.Node, template.VMID, hostName(b.args.Prefix, "template"), template.Datastore)
+	args := b.baseVMArgs(template.Node, template.VMID, hostName(b.args.Prefix, "template"), template.Datastore)
 	args.Template, args.BootOrders = pulumi.Bool(true), pulumi.ToStringArray([]string{systemDisk})
 	args.Disks = []proxmoxve.VmLegacyDiskArgs{bootDisk(template.Datastore, template.DiskGiB)}
 	args.Disks[0].ImportFrom = image.ID().ToStringOutput()
-	b.templates[template.VMID], err = b.registerVM(name, args, needs(nil, image), b.onProxmox, pulumi.DeleteBeforeReplace(true),
+	b.templates[template.VMID], err = b.registerVM(name, args, dependencyList(nil, image), b.onProxmox, pulumi.DeleteBeforeReplace(true),
 		// The plugin imports only at creation, and a template's disk can neither grow nor move.
 		pulumi.ReplacementTrigger(pulumi.String(fmt.Sprint(template.Image, template.Datastore, template.DiskGiB))),
 		// This is the engine's name for a creation that has failed halfway, which may have left a VM that is no template.
@@ -78,9 +78,9 @@ func (b *builder) download(name, node, content string, image Image, suffix strin
 		ContentType: pulumi.String(content),
 		Url:         pulumi.String(image.Source),
 		FileName:    pulumi.String(fmt.Sprintf("%s-%.4x-%s", b.args.Prefix, fingerprint, suffix)),
-		// A "latest" URL changes its size with each release.
+		// Overwrite would download the file again whenever its size changes, as that of a "latest" URL does with each release.
 		Overwrite: pulumi.Bool(false),
-		// A file of this name is what an interrupted run has left.
+		// A file with this name can only be left over from an interrupted update.
 		OverwriteUnmanaged: pulumi.Bool(true),
 	}
 	if image.Checksum != "" {
@@ -91,7 +91,7 @@ func (b *builder) download(name, node, content string, image Image, suffix strin
 	return download.NewFile(b.ctx, name, args, b.onProxmox)
 }
 
-// hostName joins words into a DNS label, which is all that Proxmox VE takes for a guest's name.
+// hostName joins words into a DNS label, because Proxmox VE accepts nothing else as a guest's name.
 func hostName(words ...string) string {
 	const longest = 63
 	name := strings.NewReplacer("_", "-", ".", "-").Replace(strings.ToLower(strings.Join(words, "-")))

@@ -11,12 +11,12 @@ import (
 
 const (
 	systemDisk = "scsi0"
-	// Under UEFI, and with Debian's cloud kernel, cloud-init misses a drive on IDE. The last slot displaces no disk of a template's.
+	// Under UEFI, and with Debian's cloud kernel, cloud-init does not find a drive on IDE. The last SCSI slot is unlikely to be used by a template.
 	cloudInitDrive = "scsi30"
 )
 
-// plainVM sets each block whose default would do harm: a disk on local-lvm, the host's own CD drive, no serial port.
-func (b *builder) plainVM(node string, vmID int, name, datastore string) *proxmoxve.VmLegacyArgs {
+// baseVMArgs describes a stopped VM. It sets every block whose default in the plugin would do harm: a disk on local-lvm, the host's CD drive, no serial port.
+func (b *builder) baseVMArgs(node string, vmID int, name, datastore string) *proxmoxve.VmLegacyArgs {
 	display := "serial0"
 	if b.args.VGA {
 		display = "std"
@@ -36,7 +36,7 @@ func (b *builder) plainVM(node string, vmID int, name, datastore string) *proxmo
 		ScsiHardware: pulumi.String("virtio-scsi-single"),
 		// A q35 template has only ide0 and ide2.
 		Cdrom: &proxmoxve.VmLegacyCdromArgs{FileId: pulumi.String("none"), Interface: pulumi.String("ide0")},
-		// Debian's and Ubuntu's cloud images panic without one once their disk has grown.
+		// Debian's and Ubuntu's cloud images panic without a serial port once their disk has grown.
 		SerialDevices:  []proxmoxve.VmLegacySerialDeviceArgs{{Device: pulumi.String("socket")}},
 		Vga:            &proxmoxve.VmLegacyVgaArgs{Type: pulumi.String(display)},
 		Initialization: &proxmoxve.VmLegacyInitializationArgs{DatastoreId: pulumi.String(datastore), Interface: pulumi.String(cloudInitDrive)},
@@ -56,8 +56,8 @@ func bootDisk(datastore string, gib int) proxmoxve.VmLegacyDiskArgs {
 // registerVM waits for the storage lock, and ignores the limits that the plugin adds to each disk and never reads back.
 // A VM keeps its cloud-init drive where it is, as a move would restart it.
 func (b *builder) registerVM(name string, args *proxmoxve.VmLegacyArgs, needs []pulumi.ResourceArrayInput, opts ...pulumi.ResourceOption) (*proxmoxve.VmLegacy, error) {
-	return exclusively(b.ctx, b.storage, needs, func(turn pulumi.ResourceOption) (*proxmoxve.VmLegacy, error) {
-		return proxmoxve.NewVmLegacy(b.ctx, name, args, pulumi.Composite(opts...), turn,
+	return registerWithLock(b.ctx, b.storage, needs, func(withLock pulumi.ResourceOption) (*proxmoxve.VmLegacy, error) {
+		return proxmoxve.NewVmLegacy(b.ctx, name, args, pulumi.Composite(opts...), withLock,
 			pulumi.IgnoreChanges(append(diskPaths(0, len(args.Disks), "speed"), "initialization.interface")))
 	})
 }
@@ -90,14 +90,15 @@ func (b *builder) addVM(guest Guest) (machine.Machine, error) {
 		if err != nil {
 			return machine.Machine{}, err
 		}
-		args.Initialization.VendorDataFileId, prerequisites = snippet.ID().ToStringOutput(), append(prerequisites, snippet)
+		args.Initialization.VendorDataFileId = snippet.ID().ToStringOutput()
+		prerequisites = append(prerequisites, snippet)
 	}
 	ignored := b.restartForCards(args.Agent, guest)
-	vm, err := b.registerVM(b.childName(guest), args, needs(guest.After, prerequisites...), b.options(guest, firmware(guest)...), tags,
-		// What a VM was made from is history, and must not replace it.
+	vm, err := b.registerVM(b.childName(guest), args, dependencyList(guest.After, prerequisites...), b.guestOptions(guest, firmware(guest)...), tags,
+		// These inputs matter only at creation, so changing them must not replace the VM.
 		pulumi.IgnoreChanges([]string{"clone", "initialization.vendorDataFileId"}),
-		pulumi.IgnoreChanges(append(ignored, b.inherited(guest)...)),
-		// In place, the plugin neither follows the growth of another VM's volume nor swaps the volume in a slot.
+		pulumi.IgnoreChanges(append(ignored, b.inheritedInputs(guest)...)),
+		// An in-place update neither notices that a holder's volume has grown, nor swaps the volume in a slot.
 		pulumi.ReplaceOnChanges(append(diskPaths(1, len(args.Disks), "serial", "size"), "vmId")))
 	if err != nil {
 		return machine.Machine{}, err
@@ -121,23 +122,23 @@ func (b *builder) addVM(guest Guest) (machine.Machine, error) {
 
 func (b *builder) cloneArgs(guest Guest) *proxmoxve.VmLegacyArgs {
 	template := b.args.templateOf(guest)
-	args := b.plainVM(guest.Node, guest.VMID, guest.Name, guest.Datastore)
+	args := b.baseVMArgs(guest.Node, guest.VMID, guest.Name, guest.Datastore)
 	args.Clone = &proxmoxve.VmLegacyCloneArgs{
-		// A literal: the template's own output would have its replacement take every clone with it.
+		// The ID is a literal. With the template's output, replacing the template would replace every clone.
 		VmId:     pulumi.Int(template.VMID),
 		NodeName: pulumi.String(template.Node),
 		Full:     pulumi.Bool(!template.Linked),
 		Retries:  pulumi.Int(3),
 	}
-	// From shared storage the plugin clones straight to another host, where Proxmox VE refuses a storage that is not shared.
-	// The disk then moves to its datastore afterwards.
-	goesStraight := template.Shared && guest.Node != template.Node
-	if !template.Linked && !goesStraight {
+	// From shared storage, the plugin clones directly to the other host, and Proxmox VE then refuses a target storage that is not shared.
+	// So such a clone starts on the template's storage, and its disk moves to the datastore afterwards.
+	clonesAcrossHosts := template.Shared && guest.Node != template.Node
+	if !template.Linked && !clonesAcrossHosts {
 		args.Clone.DatastoreId = pulumi.String(guest.Datastore)
 	}
 	args.Started, args.OnBoot = pulumi.Bool(true), pulumi.Bool(true)
 	if guest.Plain && len(guest.DataDisks) > 0 {
-		// Nothing unmounts its data disks beforehand, and they outlive a rebuild.
+		// Keelson does not unmount a plain machine's data disks, so the VM must shut down cleanly instead of being stopped.
 		args.StopOnDestroy = pulumi.Bool(false)
 	}
 	args.Agent = b.agentArgs(guest)

@@ -13,7 +13,7 @@ func Existed(ctx *pulumi.Context, name string, opts ...pulumi.ResourceOption) (b
 	var input pulumi.Input = pulumi.String(offered)
 	if ctx.DryRun() {
 		// With a random text, every preview would differ from the last.
-		input = pulumi.UnsafeUnknownOutput(nil).ApplyT(func(any) string { return "" }).(pulumi.StringOutput)
+		input = UnknownString()
 	}
 	stash, err := pulumi.NewStash(ctx, name, &pulumi.StashArgs{Input: input}, append(opts, pulumi.IgnoreChanges([]string{"input"}))...)
 	if err != nil {

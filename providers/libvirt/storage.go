@@ -6,7 +6,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// Image is a base volume, or several. After an edit a former volume stays for as long as an overlay rests on it.
+// Image is a base volume, or several. After an edit a former volume stays for as long as it is the backing file of a disk.
 type Image struct {
 	pulumi.CustomResourceState
 
@@ -27,7 +27,7 @@ type ImageArgs struct {
 	// Volume is one that the pool already has. It is never changed or deleted.
 	Volume pulumi.StringInput `pulumi:"volume"`
 	// Others are further images, each with its "source" and "checksum", or its "volume".
-	// One resource holds them all, as an image cannot be deleted with its last mention: a disk may still rest on it.
+	// One resource holds them all, because an image that is no longer listed may still back a disk, and cannot be deleted yet.
 	Others pulumi.StringMapArrayInput `pulumi:"others"`
 	// URI is the provider's. With it, a change that leads to another hypervisor is refused.
 	URI pulumi.StringInput `pulumi:"uri"`
@@ -56,7 +56,7 @@ type VolumeArgs struct {
 	Pool pulumi.StringInput `pulumi:"pool"`
 	// Bytes can grow in place, and never shrink.
 	Bytes pulumi.IntInput `pulumi:"bytes"`
-	// Base is the path of an image to lay the volume over. It is used at creation only.
+	// Base is the path of the volume's backing file. It is used at creation only.
 	Base pulumi.StringInput `pulumi:"base"`
 	// Generation replaces the volume whenever it changes.
 	Generation pulumi.StringInput `pulumi:"generation"`

@@ -34,13 +34,13 @@ func NewProvider(ctx *pulumi.Context, name string, args ProviderArgs, opts ...pu
 	return provider, ctx.RegisterResource("pulumi:providers:keelson-netbox", name, args, provider, opts...)
 }
 
-// Claim is a random ID that marks one node's records. It is in the state before NetBox has any of them,
-// so a record is found again even if the run that made it was killed. Deleting it deletes them all.
+// Claim is a random ID that marks one node's records in NetBox. It is stored in the state before any record is created,
+// so a record can be found again even if the update that created it was killed. Deleting the claim deletes all of its records.
 type Claim struct {
 	pulumi.CustomResourceState
 }
 
-// ClaimArgs names the prefix that a new claim tries the login on.
+// ClaimArgs names the prefix that a new claim looks up, to check that the login works.
 type ClaimArgs struct {
 	Prefix pulumi.StringInput `pulumi:"prefix"`
 	VRF    pulumi.StringInput `pulumi:"vrf"`
@@ -75,7 +75,7 @@ type AddressArgs struct {
 	// Node and Stack go into the record's description.
 	Node  pulumi.StringInput `pulumi:"node"`
 	Stack pulumi.StringInput `pulumi:"stack"`
-	// Keep is the only address that will do, and empty for the next free one. It is used at creation only.
+	// Keep is the address to record, or empty to allocate the next free one. It is used at creation only.
 	Keep pulumi.StringInput `pulumi:"keep"`
 	// Avoid lists addresses that are in use, whatever NetBox says. It is used at creation only.
 	Avoid pulumi.StringArrayInput `pulumi:"avoid"`

@@ -23,18 +23,18 @@ func discoveryTimeout(engine string) time.Duration {
 	return 5 * time.Minute
 }
 
-// discoverAddress returns the IPv4 address of the domain's own NIC, or nothing while no source knows it.
+// discoverAddress returns the IPv4 address of the domain's own NIC, or an empty string while it is not known.
 func (s session) discoverAddress(domain libvirt.Domain, state domainState) string {
 	source := libvirt.DomainInterfaceAddressesSrcLease
 	if state.Bridge != "" {
 		source = libvirt.DomainInterfaceAddressesSrcAgent
 	}
-	// It fails for as long as the guest or its agent is not up.
+	// The call fails until the guest or its agent is up.
 	interfaces, _ := s.DomainInterfaceAddresses(domain, uint32(source), 0)
 	return pickAddress(interfaces, state.MAC, state.IP)
 }
 
-// pickAddress goes by MAC, so that flannel's addresses never count, and stays with the known one beside a virtual IP.
+// pickAddress selects the interface by its MAC, to skip flannel's addresses. It prefers the known address, because the interface may also have a virtual IP.
 func pickAddress(interfaces []libvirt.DomainInterface, mac, known string) string {
 	var found []string
 	for _, nic := range interfaces {
@@ -57,7 +57,8 @@ func pickAddress(interfaces []libvirt.DomainInterface, mac, known string) string
 }
 
 func (s session) awaitAddress(ctx context.Context, domain libvirt.Domain, state *domainState) error {
-	if state.IP = state.Address; state.IP != "" {
+	state.IP = state.Address
+	if state.IP != "" {
 		return nil
 	}
 	pluginkit.Progress(ctx, "waiting for the guest's address")
@@ -67,10 +68,10 @@ func (s session) awaitAddress(ctx context.Context, domain libvirt.Domain, state 
 		return state.IP != "", nil
 	})
 	switch {
-	case errors.Is(err, errTimeUp) && state.Bridge != "":
-		return fmt.Errorf("%s reported no address within %s; on the bridge %s it needs a DHCP server, and a way to its package mirror "+
+	case errors.Is(err, errTimeout) && state.Bridge != "":
+		return fmt.Errorf("%s reported no address within %s; on the bridge %s it needs a DHCP server, and access to its package mirror "+
 			"to install qemu-guest-agent; or give the node a fixed address", state.Name, limit, state.Bridge)
-	case errors.Is(err, errTimeUp):
+	case errors.Is(err, errTimeout):
 		return fmt.Errorf("%s took no lease from the network %s within %s; check that the image is a cloud image for %s",
 			state.Name, state.Network, limit, state.GuestArch)
 	case err != nil || !state.Reserve:
@@ -79,7 +80,7 @@ func (s session) awaitAddress(ctx context.Context, domain libvirt.Domain, state 
 	return s.changeReservation(libvirt.NetworkUpdateCommandAddLast, *state, state.IP)
 }
 
-// reserveGivenAddress runs before the guest first asks, and makes sure that somebody will answer.
+// reserveGivenAddress runs before the guest boots. It checks that the network has a running DHCP server, and reserves the guest's address if it has one.
 func (s session) reserveGivenAddress(state *domainState) error {
 	if !state.Reserve {
 		return nil
@@ -95,12 +96,15 @@ func (s session) reserveGivenAddress(state *domainState) error {
 	if err != nil {
 		return err
 	}
-	if err := checkServes(definition, state.Address); err != nil {
+	if err := checkCanLease(definition, state.Address); err != nil {
 		return err
 	}
 	// A domain that was deleted by hand has left its reservation behind.
-	if err := s.releaseAddress(*state); err != nil || state.Address == "" {
+	if err := s.releaseAddress(*state); err != nil {
 		return err
+	}
+	if state.Address == "" {
+		return nil
 	}
 	leases, _, err := s.NetworkGetDhcpLeases(network, nil, 1, 0)
 	if err != nil {
@@ -114,8 +118,9 @@ func (s session) reserveGivenAddress(state *domainState) error {
 	return s.changeReservation(libvirt.NetworkUpdateCommandAddLast, *state, state.Address)
 }
 
-// checkServes makes sure that a network's DHCP server can hand out an address, or any. libvirt would take a reservation outside its range.
-func checkServes(definition *libvirtxml.Network, address string) error {
+// checkCanLease checks that a network's DHCP server can hand out the address, or any address if that is empty.
+// libvirt itself would accept a reservation outside the network's range.
+func checkCanLease(definition *libvirtxml.Network, address string) error {
 	served := slices.IndexFunc(definition.IPs, func(ip libvirtxml.NetworkIP) bool { return ip.DHCP != nil && ip.Family != "ipv6" })
 	if served < 0 {
 		return fmt.Errorf("the network %s has no DHCP server; if it is a host bridge, name that in libvirt.network.bridge", definition.Name)
@@ -140,7 +145,7 @@ func (s session) releaseAddress(state domainState) error {
 }
 
 func (s session) changeReservation(command libvirt.NetworkUpdateCommand, state domainState, ip string) error {
-	// The name marks the reservation as this domain's: deleting matches on it, and so leaves anybody else's alone.
+	// The name marks the reservation as this domain's. A deletion matches on the name, and so never removes someone else's reservation.
 	entry, err := (&libvirtxml.NetworkDHCPHost{MAC: state.MAC, IP: ip, Name: "keelson-" + strings.ReplaceAll(state.MAC, ":", "")}).Marshal()
 	if err != nil {
 		return fmt.Errorf("describing the reservation of %s: %w", state.Name, err)

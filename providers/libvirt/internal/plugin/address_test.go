@@ -31,12 +31,12 @@ func TestCheckServes(t *testing.T) {
 	require.NoError(t, network.Unmarshal(`<network><name>lan</name>
 		<ip family="ipv6" address="2001:db8::1" prefix="64"><dhcp/></ip>
 		<ip address="192.168.122.1" netmask="255.255.255.0"><dhcp/></ip></network>`))
-	assert.NoError(t, checkServes(&network, ""))
-	assert.NoError(t, checkServes(&network, "192.168.122.9"))
+	assert.NoError(t, checkCanLease(&network, ""))
+	assert.NoError(t, checkCanLease(&network, "192.168.122.9"))
 	for _, address := range []string{"192.168.123.9", "192.168.122.1"} {
-		assert.EqualError(t, checkServes(&network, address),
+		assert.EqualError(t, checkCanLease(&network, address),
 			"the network lan cannot hand out "+address+"; use an address in 192.168.122.0/24 other than 192.168.122.1")
 	}
 	network.IPs = network.IPs[:1]
-	assert.ErrorContains(t, checkServes(&network, ""), "the network lan has no DHCP server")
+	assert.ErrorContains(t, checkCanLease(&network, ""), "the network lan has no DHCP server")
 }

@@ -11,7 +11,7 @@ import (
 // planNetwork gives every host an address. It needs no hypervisor, so a preview shows the addresses.
 func planNetwork(old *networkState, in networkInputs) (networkState, error) {
 	state := networkState{networkInputs: in, Addresses: map[string]netip.Addr{}}
-	// A departing host's address counts as taken: its machine is deleted only at the end of the run.
+	// A removed host's address still counts as taken, because its machine is deleted only at the end of the update.
 	owners, kept := map[netip.Addr]string{}, map[string]netip.Addr{}
 	if old != nil {
 		kept = old.Addresses

@@ -44,7 +44,7 @@ func (h *hypervisor) domains() pluginkit.Type {
 		Check:       checkDomain,
 		Create: func(ctx context.Context, in domainInputs) (string, domainState, error) {
 			id, state := uuid.NewString(), domainState{domainInputs: in}
-			err := h.with(ctx, func(s session) error { return s.createDomain(ctx, id, &state) })
+			err := h.withSession(ctx, func(s session) error { return s.createDomain(ctx, id, &state) })
 			return id, state, err
 		},
 		Read: func(ctx context.Context, id string, state domainState) (domainState, error) {
@@ -56,17 +56,17 @@ func (h *hypervisor) domains() pluginkit.Type {
 			return state, err
 		},
 		Delete: func(ctx context.Context, id string, state domainState) error {
-			return h.with(ctx, func(s session) error { return s.deleteDomain(ctx, id, state) })
+			return h.withSession(ctx, func(s session) error { return s.deleteDomain(ctx, id, state) })
 		},
 	}
 }
 
-// checkDomain refuses what cloud-init applied once and for all, and what K3s has built its identity on.
+// checkDomain refuses to change what cloud-init applies only at first boot, and what K3s identifies the node by.
 func checkDomain(old *domainInputs, in domainInputs, known func(string) bool) error {
 	if known("network") && known("bridge") && (in.Network == "") == (in.Bridge == "") {
 		return errors.New("a domain needs either a network or a bridge")
 	}
-	// libvirt hands it back in this form, and any other would be a difference for ever.
+	// libvirt reports the MAC in this form, so any other spelling would show as a change in every update.
 	if mac, _ := net.ParseMAC(in.MAC); known("mac") && (len(mac) != 6 || mac.String() != in.MAC) {
 		return fmt.Errorf("the MAC address %q is not six pairs of lower-case hex digits with colons", in.MAC)
 	}
@@ -88,8 +88,11 @@ func checkDomain(old *domainInputs, in domainInputs, known func(string) bool) er
 			refusals = append(refusals, refuseChange("machine's "+input.name, input.old, input.wanted, remedy))
 		}
 	}
-	if err := errors.Join(refusals...); err != nil || !known("networkConfig") || old.NetworkConfig == in.NetworkConfig {
+	if err := errors.Join(refusals...); err != nil {
 		return err
+	}
+	if !known("networkConfig") || old.NetworkConfig == in.NetworkConfig {
+		return nil
 	}
 	return errors.New("the machine's range, gateway and name servers were set at its first boot, and cannot change; set them back, or " + remedy)
 }
@@ -100,11 +103,11 @@ func (s session) findDomain(id string) (libvirt.Domain, error) {
 		return libvirt.Domain{}, err
 	}
 	domain, err := s.DomainLookupByUUID(parsed)
-	return domain, lookedUp("the domain "+id, err)
+	return domain, lookupError("the domain "+id, err)
 }
 
 func (h *hypervisor) withDomain(ctx context.Context, id string, operation func(session, libvirt.Domain) error) error {
-	return h.with(ctx, func(s session) error {
+	return h.withSession(ctx, func(s session) error {
 		domain, err := s.findDomain(id)
 		if err != nil {
 			return err
@@ -114,10 +117,11 @@ func (h *hypervisor) withDomain(ctx context.Context, id string, operation func(s
 }
 
 func (s session) createDomain(ctx context.Context, id string, state *domainState) (err error) {
-	if state.Pool, err = s.poolOf(state.SystemDisk); err != nil {
+	state.Pool, err = s.poolOf(state.SystemDisk)
+	if err != nil {
 		return err
 	}
-	if err := s.claimName(ctx, *state); err != nil {
+	if err := s.deleteOrphanedDomain(ctx, *state); err != nil {
 		return err
 	}
 	platforms, err := s.platforms(state.Arch)
@@ -136,7 +140,7 @@ func (s session) createDomain(ctx context.Context, id string, state *domainState
 		return err
 	}
 	var domain libvirt.Domain
-	err = startOnBest(ctx, platforms, func(p platform) (err error) {
+	err = startWithFallback(ctx, platforms, func(p platform) (err error) {
 		state.GuestArch, state.Engine = p.arch, p.engine
 		domain, err = s.defineAndStart(domainDefinition(id, *state))
 		return err
@@ -147,9 +151,9 @@ func (s session) createDomain(ctx context.Context, id string, state *domainState
 	return s.awaitAddress(ctx, domain, state)
 }
 
-// claimName clears away the domain of a run that was killed before it could record it. The system disk's
-// random name proves that one to be the stack's own; any other of the same name is refused.
-func (s session) claimName(ctx context.Context, state domainState) error {
+// deleteOrphanedDomain deletes a domain that a killed update has created but not recorded. The random name of its system disk
+// proves that such a domain is the stack's. Any other domain with the same name is an error.
+func (s session) deleteOrphanedDomain(ctx context.Context, state domainState) error {
 	domain, err := s.DomainLookupByName(state.Name)
 	if err == nil {
 		definition, err := s.describeDomain(domain)
@@ -163,15 +167,16 @@ func (s session) claimName(ctx context.Context, state domainState) error {
 	return ensureNameIsFree("domain", state.Name, err)
 }
 
-// kvmFailure matches what QEMU and libvirt say of a KVM that is offered and does not work, as inside some VMs.
-// The bare word will not do: it is also in the name of QEMU's program on some systems.
+// kvmFailure matches the errors of QEMU and libvirt when KVM is advertised but does not work, as inside some VMs.
+// Matching just "kvm" would be too broad: on some systems it is part of the name of QEMU's binary.
 var kvmFailure = regexp.MustCompile(`(?i)(access|initialize|requires) kvm|/dev/kvm|\bkvm_\w+|failed to set MSR|(virt type|accelerator) '?kvm`)
 
-// startOnBest emulates a guest only where KVM itself is at fault, as the guest stays emulated for life.
-func startOnBest(ctx context.Context, platforms []platform, start func(platform) error) error {
+// startWithFallback falls back to emulation only if KVM itself has failed, because the guest then stays emulated until it is rebuilt.
+func startWithFallback(ctx context.Context, platforms []platform, start func(platform) error) error {
 	best, whyNotKVM := platforms[0], "the hypervisor offers none for it"
 	err := start(best)
-	if last := platforms[len(platforms)-1]; err != nil && last.engine != best.engine && kvmFailure.MatchString(err.Error()) {
+	last := platforms[len(platforms)-1]
+	if err != nil && last.engine != best.engine && kvmFailure.MatchString(err.Error()) {
 		best, whyNotKVM = last, err.Error()
 		if err = start(best); err != nil {
 			return fmt.Errorf("with KVM: %s; emulated: %w", whyNotKVM, err)
@@ -230,26 +235,28 @@ func (s session) updateDomain(ctx context.Context, domain libvirt.Domain, state 
 	if hardwareOf(former).equals(in.hardware) && old.SystemDiskBytes == in.SystemDiskBytes {
 		return s.startDomain(domain)
 	}
-	// The definition changes only once the guest is down, so a run that is cut short here restarts it next time.
+	// The definition changes only after the guest is down. If the update is interrupted before that, the next one still sees the difference.
 	if err := s.shutDown(ctx, domain); err != nil {
 		return err
 	}
 	if _, err = s.defineAndStart(domainDefinition(former.UUID, *state)); err == nil {
 		return nil
 	}
-	// The state keeps the former hardware, so taking the edit back would be no difference, and would start nothing.
+	// Start the guest with its former hardware. The state still records that hardware, so reverting the edit would cause no update, and the guest would stay off.
 	if _, restoreErr := s.defineAndStart(former); restoreErr != nil {
 		return fmt.Errorf("%w; it is left shut off, so run `pulumi up --refresh` once that is fixed", err)
 	}
 	return fmt.Errorf("%w; it runs again as it was", err)
 }
 
-// deleteDomain also clears up after a domain that is gone already, or was never defined.
+// deleteDomain also cleans up after a domain that is gone already, or was never defined.
 func (s session) deleteDomain(ctx context.Context, id string, state domainState) error {
 	domain, err := s.findDomain(id)
 	if err == nil {
-		// Data disks outlive the guest, so one that has had time to mount them may first write them out.
-		if err = s.stopForGood(ctx, domain, len(state.DataDisks) > 0 && state.IP != ""); err == nil {
+		// Data disks outlive the guest, so a guest that may have mounted them gets the chance to flush them.
+		mayHaveMountedDisks := len(state.DataDisks) > 0 && state.IP != ""
+		err = s.forceOff(ctx, domain, mayHaveMountedDisks)
+		if err == nil {
 			err = s.DomainUndefineFlags(domain, libvirt.DomainUndefineManagedSave|libvirt.DomainUndefineSnapshotsMetadata|libvirt.DomainUndefineNvram)
 		}
 	}

@@ -18,7 +18,7 @@ func TestOnlyAFailureOfKVMLeadsToEmulation(t *testing.T) {
 		"qemu-kvm: cannot set up guest memory 'pc.ram': Cannot allocate memory":      false,
 		"Cannot get interface MTU on 'br0': No such device":                          false,
 	} {
-		err := startOnBest(t.Context(), both, func(p platform) error {
+		err := startWithFallback(t.Context(), both, func(p platform) error {
 			if p.engine == kvm {
 				return errors.New(message)
 			}
@@ -27,6 +27,6 @@ func TestOnlyAFailureOfKVMLeadsToEmulation(t *testing.T) {
 		assert.Equal(t, emulates, err == nil, message)
 	}
 
-	err := startOnBest(t.Context(), both, func(p platform) error { return errors.New("no /dev/kvm for " + p.engine) })
+	err := startWithFallback(t.Context(), both, func(p platform) error { return errors.New("no /dev/kvm for " + p.engine) })
 	assert.EqualError(t, err, "with KVM: no /dev/kvm for kvm; emulated: no /dev/kvm for qemu")
 }

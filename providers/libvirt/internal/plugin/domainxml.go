@@ -117,8 +117,8 @@ func devices(state domainState) *libvirtxml.DomainDeviceList {
 	return list
 }
 
-// disks names each by its file: AppArmor's helper does not resolve a pool and volume, and QEMU would be denied.
-// The cloud-init disk is on virtio too, which every machine type and every cloud kernel has.
+// disks refers to each disk by its path. AppArmor's helper cannot resolve a pool and a volume name, so QEMU would be denied access.
+// The cloud-init disk also uses virtio, which every machine type and every cloud kernel supports.
 func disks(state domainState) []libvirtxml.DomainDisk {
 	var list []libvirtxml.DomainDisk
 	add := func(path, format, serial string) *libvirtxml.DomainDisk {
@@ -150,7 +150,7 @@ func usesDisk(definition *libvirtxml.Domain, path string) bool {
 	return slices.ContainsFunc(definition.Devices.Disks, func(disk libvirtxml.DomainDisk) bool { return diskPath(disk) == path })
 }
 
-// hardware is the part of a domain's inputs that its definition shows, and that a guest restarts for.
+// hardware holds the inputs that can be read back from a domain's definition. Changing any of them restarts the guest.
 type hardware struct {
 	CPUs        int               `json:"cpus"`
 	MemoryBytes int64             `json:"memoryBytes"`

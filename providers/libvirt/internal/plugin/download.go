@@ -63,7 +63,7 @@ func fetch(ctx context.Context, url, checksum string) (string, error) {
 	return "", fmt.Errorf("the server answered %s; check libvirt.image", response.Status)
 }
 
-// store lets only a whole download into the cache.
+// store writes to a temporary file first, so that an interrupted download never ends up in the cache.
 func store(path string, content io.Reader, lastModified string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
@@ -77,7 +77,7 @@ func store(path string, content io.Reader, lastModified string) error {
 	if err = errors.Join(err, partial.Close()); err != nil {
 		return err
 	}
-	modified, _ := http.ParseTime(lastModified) // The zero time leaves the file's own.
+	modified, _ := http.ParseTime(lastModified) // Chtimes ignores the zero time.
 	return cmp.Or(os.Chtimes(partial.Name(), modified, modified), os.Rename(partial.Name(), path))
 }
 

@@ -41,8 +41,8 @@ type session struct {
 	storage *sync.Mutex
 }
 
-// with runs an operation. libvirt's calls take no deadline, so one that overruns has the connection closed under it.
-func (h *hypervisor) with(ctx context.Context, operation func(session) error) error {
+// withSession runs an operation on the connection. libvirt's calls have no deadline, so a timeout closes the connection instead.
+func (h *hypervisor) withSession(ctx context.Context, operation func(session) error) error {
 	client, transport, err := h.connect(ctx)
 	if err != nil {
 		return err
@@ -104,8 +104,8 @@ func isMissing(err error) bool {
 	return hasCode(err, libvirt.ErrNoDomain, libvirt.ErrNoNetwork, libvirt.ErrNoStorageVol, libvirt.ErrNoStoragePool)
 }
 
-// lookedUp turns libvirt's "no such object" into pluginkit.ErrGone.
-func lookedUp(what string, err error) error {
+// lookupError turns libvirt's "no such object" into pluginkit.ErrGone.
+func lookupError(what string, err error) error {
 	switch {
 	case isMissing(err):
 		return fmt.Errorf("%s %w; run `pulumi refresh`, then `pulumi up`", what, pluginkit.ErrGone)
@@ -115,7 +115,7 @@ func lookedUp(what string, err error) error {
 	return nil
 }
 
-// ensureNameIsFree takes the error of a look-up by name.
+// ensureNameIsFree interprets the error of a look-up by name: only "not found" means that the name is free.
 func ensureNameIsFree(kind, name string, err error) error {
 	switch {
 	case err == nil:
@@ -135,7 +135,7 @@ func parseUUID(id string) (libvirt.UUID, error) {
 	return libvirt.UUID(parsed), nil
 }
 
-var errTimeUp = errors.New("the time is up")
+var errTimeout = errors.New("timed out")
 
 // poll calls done every second until it reports true or fails, or the time is up.
 func poll(ctx context.Context, limit time.Duration, done func() (bool, error)) error {
@@ -148,7 +148,7 @@ func poll(ctx context.Context, limit time.Duration, done func() (bool, error)) e
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-deadline:
-			return errTimeUp
+			return errTimeout
 		case <-time.After(time.Second):
 		}
 	}

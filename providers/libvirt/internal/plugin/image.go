@@ -11,7 +11,7 @@ import (
 	"github.com/keelson/keelson/internal/pluginkit"
 )
 
-// origin gives either a source or a volume.
+// origin says where an image comes from: either a source to upload, or a volume that is already in the pool.
 type origin struct {
 	Source   string `json:"source,omitempty"`
 	Checksum string `json:"checksum,omitempty"`
@@ -23,9 +23,9 @@ type imageInputs struct {
 	Pool string `json:"pool"`
 	origin
 	Others []origin `json:"others,omitempty"`
-	// URI repeats the provider's, so that an edit to it is held against the volume.
+	// URI repeats the provider's URI, so that a change of it triggers an update, which checks that the volume is still reachable.
 	URI string `json:"uri,omitempty"`
-	// Missing is drift: a refresh has found a current volume deleted.
+	// Missing is set by a refresh that finds a current volume deleted. No program sets it, so the next diff asks for an update.
 	Missing bool `json:"missing,omitempty"`
 }
 
@@ -35,7 +35,7 @@ type imageState struct {
 	imageInputs
 	Path       string   `json:"path"`
 	OtherPaths []string `json:"otherPaths,omitempty"`
-	// Uploaded lists the volumes that are this resource's to delete: the current ones, and former ones still under a disk.
+	// Uploaded lists the volumes that this resource must delete: the current ones, and former ones that still back a disk.
 	Uploaded []string `json:"uploaded"`
 }
 
@@ -43,9 +43,9 @@ type imageState struct {
 func (s imageState) paths() []string { return append([]string{s.Path}, s.OtherPaths...) }
 
 func (h *hypervisor) images() pluginkit.Type {
-	provide := func(ctx context.Context, old imageState, in imageInputs) (state imageState, _ error) {
-		err := h.with(ctx, func(s session) (err error) {
-			state, err = s.provideImages(ctx, old, in)
+	ensure := func(ctx context.Context, old imageState, in imageInputs) (state imageState, _ error) {
+		err := h.withSession(ctx, func(s session) (err error) {
+			state, err = s.ensureImages(ctx, old, in)
 			return err
 		})
 		return state, err
@@ -54,11 +54,11 @@ func (h *hypervisor) images() pluginkit.Type {
 		CreateOnly: []string{"name"},
 		Check:      checkImage,
 		Create: func(ctx context.Context, in imageInputs) (string, imageState, error) {
-			state, err := provide(ctx, imageState{}, in)
+			state, err := ensure(ctx, imageState{}, in)
 			return in.Name, state, err
 		},
 		Read: func(ctx context.Context, _ string, state imageState) (imageState, error) {
-			err := h.with(ctx, func(s session) error {
+			err := h.withSession(ctx, func(s session) error {
 				present, err := s.presentImages(state)
 				state.Missing = len(present) < len(state.paths())
 				return err
@@ -67,14 +67,14 @@ func (h *hypervisor) images() pluginkit.Type {
 		},
 		Update: func(ctx context.Context, _ string, old imageState, in imageInputs) (imageState, error) {
 			if old.URI != in.URI && !old.Missing {
-				if err := h.with(ctx, func(s session) error { return s.recogniseHypervisor(old) }); err != nil {
+				if err := h.withSession(ctx, func(s session) error { return s.checkSameHypervisor(old) }); err != nil {
 					return old, err
 				}
 			}
-			return provide(ctx, old, in)
+			return ensure(ctx, old, in)
 		},
 		Delete: func(ctx context.Context, _ string, state imageState) error {
-			return h.with(ctx, func(s session) error { return s.deleteImages(state) })
+			return h.withSession(ctx, func(s session) error { return s.deleteImages(state) })
 		},
 	}
 }
@@ -94,8 +94,8 @@ func checkImage(old *imageInputs, in imageInputs, known func(string) bool) error
 	return nil
 }
 
-// recogniseHypervisor tells a new way to the same hypervisor from another one, where a refresh would forget every machine.
-func (s session) recogniseHypervisor(old imageState) error {
+// checkSameHypervisor refuses a new URI that leads to a different hypervisor, where a refresh would drop every machine from the state.
+func (s session) checkSameHypervisor(old imageState) error {
 	_, err := s.findVolume(old.Pool, old.Path)
 	if errors.Is(err, pluginkit.ErrGone) || isMissing(err) {
 		return fmt.Errorf("the new URI leads to a hypervisor without this stack's image, and machines cannot move; "+
@@ -136,8 +136,8 @@ func (s session) presentImages(state imageState) (map[origin]string, error) {
 	return present, nil
 }
 
-// provideImages makes the inputs true, and clears away former volumes that nothing needs any more.
-func (s session) provideImages(ctx context.Context, old imageState, in imageInputs) (imageState, error) {
+// ensureImages uploads the images that are missing, and deletes former ones that no longer back any disk.
+func (s session) ensureImages(ctx context.Context, old imageState, in imageInputs) (imageState, error) {
 	pool, err := s.openPool(in.Pool)
 	if err != nil {
 		return old, err
@@ -159,7 +159,7 @@ func (s session) provideImages(ctx context.Context, old imageState, in imageInpu
 			}
 		}
 		if err != nil {
-			// The state stays as it was, and would not know of these.
+			// The old state is kept, and does not list these new volumes, so they must not be left behind.
 			for _, path := range uploaded {
 				err = errors.Join(err, s.removeVolume(path))
 			}
@@ -169,13 +169,28 @@ func (s session) provideImages(ctx context.Context, old imageState, in imageInpu
 	}
 
 	state := imageState{imageInputs: in, Path: paths[0], OtherPaths: paths[1:], Uploaded: slices.Concat(old.Uploaded, uploaded)}
-	// Failing now would lose track of the new volumes, so what cannot go yet stays listed for the next time.
-	if overlays, err := s.overlays(pool); err == nil {
-		state.Uploaded = slices.DeleteFunc(state.Uploaded, func(path string) bool {
-			return !slices.Contains(paths, path) && overlays[path] == "" && s.removeVolume(path) == nil
-		})
-	}
+	state.Uploaded = s.pruneImages(pool, state.Uploaded, paths)
 	return state, nil
+}
+
+// pruneImages deletes the uploaded volumes that are neither current nor back a disk, and returns the others.
+// It reports no error, because a failed update would lose track of the new volumes. What it cannot delete stays listed for the next time.
+func (s session) pruneImages(pool libvirt.StoragePool, uploaded, current []string) []string {
+	overlays, err := s.overlays(pool)
+	if err != nil {
+		return uploaded
+	}
+	remaining := uploaded[:0]
+	for _, path := range uploaded {
+		if slices.Contains(current, path) || overlays[path] != "" {
+			remaining = append(remaining, path)
+			continue
+		}
+		if err := s.removeVolume(path); err != nil {
+			remaining = append(remaining, path)
+		}
+	}
+	return remaining
 }
 
 func (s session) findImageVolume(pool libvirt.StoragePool, name string) (string, error) {
@@ -186,7 +201,7 @@ func (s session) findImageVolume(pool libvirt.StoragePool, name string) (string,
 	return volume.Key, nil
 }
 
-// overlays maps each image that is under a volume of the pool to the name of such a volume.
+// overlays maps the path of each backing file in the pool to the name of one volume that uses it.
 func (s session) overlays(pool libvirt.StoragePool) (map[string]string, error) {
 	volumes, _, err := s.StoragePoolListAllVolumes(pool, 1, 0)
 	if err != nil {
@@ -220,7 +235,7 @@ func (s session) deleteImages(state imageState) error {
 	}
 	for _, path := range state.Uploaded {
 		if overlay := overlays[path]; overlay != "" {
-			return fmt.Errorf("the image %s is not deleted, as the volume %s rests on it; delete that first", path, overlay)
+			return fmt.Errorf("the image %s is not deleted, because it is the backing file of the volume %s; delete that volume first", path, overlay)
 		}
 		if err := s.removeVolume(path); err != nil {
 			return err

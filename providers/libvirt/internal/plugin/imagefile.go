@@ -76,9 +76,9 @@ func (f *imageFile) inspect(checksum string) error {
 func imageFormat(header [512]byte) (string, error) {
 	switch {
 	case bytes.HasPrefix(header[:], []byte("QFI\xfb")):
-		// Its backing file would be opened on the hypervisor, whatever it names there.
+		// The hypervisor would open whatever path the image names as its backing file.
 		if binary.BigEndian.Uint64(header[8:]) != 0 {
-			return "", errors.New("rests on another file; flatten it with `qemu-img convert -O qcow2`")
+			return "", errors.New("has a backing file; flatten it with `qemu-img convert -O qcow2`")
 		}
 		return "qcow2", nil
 	case bytes.HasSuffix(header[:], []byte{0x55, 0xaa}):

@@ -141,7 +141,7 @@ func TestLocalImage(t *testing.T) {
 	for content, outcome := range map[string]string{
 		qcow2(""):                                "^qcow2$",
 		strings.Repeat("\x00", 510) + "\x55\xaa": "^raw$",
-		"QFI\xfb\x00\x00\x00\x03\x00\x00\x00\x00\x00\x00\x01\x00": "rests on another file; flatten it",
+		"QFI\xfb\x00\x00\x00\x03\x00\x00\x00\x00\x00\x00\x01\x00": "has a backing file; flatten it",
 		"\xfd7zXZ\x00": "unpack it if it is compressed",
 		"":             "is neither qcow2 nor a raw disk",
 	} {

@@ -42,7 +42,7 @@ func resolveJumpHost(ctx context.Context, in Config) (jumpHostState, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	if exec.CommandContext(ctx, "ssh-add", "-l").Run() != nil {
+	if err := exec.CommandContext(ctx, "ssh-add", "-l").Run(); err != nil {
 		return state, fmt.Errorf("the guests are reached through %s with your SSH agent, which holds no key; "+
 			"run ssh-add, or set ssh.bastion with a key of its own", uri.Host)
 	}
@@ -60,11 +60,12 @@ func resolveJumpHost(ctx context.Context, in Config) (jumpHostState, error) {
 		return state, fmt.Errorf("%s is itself behind a jump host, and guests can be only one hop away; use a bridge, or set ssh.bastion", uri.Host)
 	}
 	state.Host, state.User = settings["hostname"], settings["user"]
-	if state.Port, err = strconv.Atoi(settings["port"]); err != nil {
+	state.Port, err = strconv.Atoi(settings["port"])
+	if err != nil {
 		return state, fmt.Errorf("reading the port from `ssh -G %s`: %w", uri.Host, err)
 	}
 
-	// It comes over a connection that ssh has checked against known_hosts.
+	// The host key can be trusted, because ssh has checked this connection against known_hosts.
 	line, err := sshOutput(uri.SSH(ctx, nil, "cat", "/etc/ssh/ssh_host_ed25519_key.pub"), uri)
 	if err != nil {
 		return state, err

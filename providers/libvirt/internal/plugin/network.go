@@ -21,7 +21,7 @@ type networkInputs struct {
 	Name  string            `json:"name"`
 	CIDR  netip.Prefix      `json:"cidr"`
 	Hosts map[string]string `json:"hosts,omitempty"`
-	// Missing is drift too. To forget the network would be to forget which host has which address.
+	// Missing is set by a refresh that finds the network deleted. The resource stays in the state, because it records which host has which address.
 	Missing bool `json:"missing,omitempty"`
 	drift
 }
@@ -41,11 +41,12 @@ func (h *hypervisor) networks() pluginkit.Type {
 			if err != nil {
 				return "", state, err
 			}
-			return id, state, h.with(ctx, func(s session) error { return s.createNetwork(ctx, id, in) })
+			return id, state, h.withSession(ctx, func(s session) error { return s.createNetwork(ctx, id, in) })
 		},
 		Read: func(ctx context.Context, id string, state networkState) (networkState, error) {
 			err := h.withNetwork(ctx, id, func(s session, network libvirt.Network) error { return s.readNetwork(network, &state.networkInputs) })
-			if state.Missing = errors.Is(err, pluginkit.ErrGone); state.Missing {
+			state.Missing = errors.Is(err, pluginkit.ErrGone)
+			if state.Missing {
 				return state, nil
 			}
 			return state, err
@@ -57,7 +58,7 @@ func (h *hypervisor) networks() pluginkit.Type {
 			}
 			err = h.withNetwork(ctx, id, func(s session, network libvirt.Network) error { return s.updateNetwork(ctx, network, in) })
 			if errors.Is(err, pluginkit.ErrGone) {
-				err = h.with(ctx, func(s session) error { return s.createNetwork(ctx, id, in) })
+				err = h.withSession(ctx, func(s session) error { return s.createNetwork(ctx, id, in) })
 			}
 			return state, err
 		},
@@ -82,10 +83,10 @@ func (h *hypervisor) withNetwork(ctx context.Context, id string, operation func(
 	if err != nil {
 		return err
 	}
-	return h.with(ctx, func(s session) error {
+	return h.withSession(ctx, func(s session) error {
 		network, err := s.NetworkLookupByUUID(parsed)
 		if err != nil {
-			return lookedUp("the network "+id, err)
+			return lookupError("the network "+id, err)
 		}
 		return operation(s, network)
 	})
@@ -155,7 +156,7 @@ func (s session) stopNetwork(network libvirt.Network) error {
 	return nil
 }
 
-// natRange returns nothing for a network that is not NAT.
+// natRange returns the zero prefix for a network that is not NAT.
 func natRange(definition *libvirtxml.Network) netip.Prefix {
 	if len(definition.IPs) == 0 || definition.Forward == nil || definition.Forward.Mode != "nat" {
 		return netip.Prefix{}
@@ -184,7 +185,7 @@ func (s session) readNetwork(network libvirt.Network, found *networkInputs) erro
 	return cmp.Or(activeErr, autostartErr)
 }
 
-// updateNetwork puts right what has drifted. Allocating addresses changes nothing on the hypervisor.
+// updateNetwork repairs drift. Allocating addresses changes nothing on the hypervisor.
 func (s session) updateNetwork(ctx context.Context, network libvirt.Network, in networkInputs) error {
 	stored, storedErr := s.describeNetwork(network, libvirt.NetworkXMLInactive)
 	live, liveErr := s.describeNetwork(network, 0)

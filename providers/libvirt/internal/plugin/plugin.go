@@ -31,7 +31,7 @@ func New() pluginkit.Plugin[Config] {
 	}}
 }
 
-// refuseChange is for an input that cannot change in place, and that is not worth a machine's disk.
+// refuseChange is for an input that cannot change in place. It is refused, because a replacement would lose the machine's disk.
 func refuseChange(input, old, wanted, remedy string) error {
 	if old == wanted {
 		return nil

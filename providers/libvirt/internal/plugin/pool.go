@@ -15,7 +15,7 @@ import (
 // AppArmor's profile for QEMU allows this folder, and libvirt's own tools put the default pool there.
 const defaultPoolPath = "/var/lib/libvirt/images"
 
-// openPool returns a running pool that holds files, and that knows of all of them.
+// openPool returns a file-based pool, after starting it or refreshing its list of volumes.
 func (s session) openPool(name string) (libvirt.StoragePool, error) {
 	s.storage.Lock()
 	defer s.storage.Unlock()
@@ -34,7 +34,7 @@ func (s session) openPool(name string) (libvirt.StoragePool, error) {
 		if err = s.StoragePoolRefresh(pool, 0); hasCode(err, libvirt.ErrOperationInvalid) {
 			err = s.StoragePoolCreate(pool, 0) // It was not running.
 		} else if hasCode(err, libvirt.ErrInternalError) {
-			err = nil // Somebody else is building a volume, and libvirt's list has to do.
+			err = nil // Someone else is building a volume, which blocks the refresh. Use the list as it is.
 		}
 	}
 	if err != nil {
@@ -51,7 +51,7 @@ func (s session) describePool(pool libvirt.StoragePool) (definition libvirtxml.S
 	return definition, err
 }
 
-// poolAtDefaultPath stands for a default pool that is missing. libvirt lets only one pool have that folder, whatever its name.
+// poolAtDefaultPath is used when no pool is named default. libvirt allows only one pool for a directory, so an existing one is reused whatever its name.
 func (s session) poolAtDefaultPath() (libvirt.StoragePool, error) {
 	pools, _, err := s.ConnectListAllStoragePools(1, 0)
 	if err != nil {
@@ -66,7 +66,7 @@ func (s session) poolAtDefaultPath() (libvirt.StoragePool, error) {
 	return s.defineDefaultPool()
 }
 
-// defineDefaultPool does what virt-install does on a new hypervisor. The pool is everybody's, and is never deleted.
+// defineDefaultPool does what virt-install does on a new hypervisor. Others may use the pool too, so it is never deleted.
 func (s session) defineDefaultPool() (libvirt.StoragePool, error) {
 	text, err := (&libvirtxml.StoragePool{Type: "dir", Name: "default", Target: &libvirtxml.StoragePoolTarget{Path: defaultPoolPath}}).Marshal()
 	if err != nil {
@@ -79,7 +79,7 @@ func (s session) defineDefaultPool() (libvirt.StoragePool, error) {
 	return pool, errors.Join(s.StoragePoolCreate(pool, libvirt.StoragePoolCreateWithBuild), s.StoragePoolSetAutostart(pool, 1))
 }
 
-// uniqueName is what marks a volume as the stack's own: libvirt keeps no metadata for volumes.
+// uniqueName adds a random suffix, which marks a volume as the stack's. libvirt has no metadata for volumes.
 func uniqueName(prefix, extension string) string {
 	return prefix + "-" + strings.ToLower(rand.Text()[:8]) + "." + extension
 }
@@ -119,7 +119,7 @@ func (s session) upload(volume libvirt.StorageVol, content io.Reader, bytes int6
 
 func (s session) poolOf(path string) (string, error) {
 	volume, err := s.StorageVolLookupByPath(path)
-	return volume.Pool, lookedUp("the volume "+path, err)
+	return volume.Pool, lookupError("the volume "+path, err)
 }
 
 func (s session) describeVolume(volume libvirt.StorageVol) (*libvirtxml.StorageVolume, error) {
@@ -129,19 +129,19 @@ func (s session) describeVolume(volume libvirt.StorageVol) (*libvirtxml.StorageV
 		err = definition.Unmarshal(text)
 	}
 	if err != nil {
-		return nil, lookedUp("the volume "+volume.Name, err)
+		return nil, lookupError("the volume "+volume.Name, err)
 	}
 	return &definition, nil
 }
 
-// findVolume looks in a pool that has just been opened: libvirt hides the volumes of a stopped
-// pool, and to take one of those for deleted would have a refresh forget a disk.
+// findVolume opens the pool first. libvirt hides the volumes of a stopped pool,
+// and a refresh would then take them for deleted and drop the disks from the state.
 func (s session) findVolume(poolName, path string) (libvirt.StorageVol, error) {
 	if _, err := s.openPool(poolName); err != nil {
 		return libvirt.StorageVol{}, err
 	}
 	volume, err := s.StorageVolLookupByPath(path)
-	return volume, lookedUp("the volume "+path, err)
+	return volume, lookupError("the volume "+path, err)
 }
 
 // removeVolume succeeds for a volume that is gone already.

@@ -16,7 +16,7 @@ const shutdownTimeout = 5 * time.Minute
 
 func (s session) runState(domain libvirt.Domain) (libvirt.DomainState, error) {
 	state, _, err := s.DomainGetState(domain, 0)
-	return libvirt.DomainState(state), lookedUp("the domain "+domain.Name, err)
+	return libvirt.DomainState(state), lookupError("the domain "+domain.Name, err)
 }
 
 func (s session) startDomain(domain libvirt.Domain) error {
@@ -55,16 +55,16 @@ func (s session) shutDown(ctx context.Context, domain libvirt.Domain) error {
 		}
 		return state == libvirt.DomainShutoff, err
 	})
-	if errors.Is(err, errTimeUp) {
+	if errors.Is(err, errTimeout) {
 		return fmt.Errorf("the domain %s did not shut down within %s; stop it, at worst with `virsh destroy %[1]s`, and run pulumi up again",
 			domain.Name, shutdownTimeout)
 	}
 	return err
 }
 
-func (s session) stopForGood(ctx context.Context, domain libvirt.Domain, askFirst bool) error {
-	if state, _ := s.runState(domain); askFirst && state == libvirt.DomainRunning {
-		// A guest that is dead must go too, so only a cancelled run spares it.
+func (s session) forceOff(ctx context.Context, domain libvirt.Domain, tryShutdown bool) error {
+	if state, _ := s.runState(domain); tryShutdown && state == libvirt.DomainRunning {
+		// A guest that does not shut down must still be deleted. Only a cancelled update stops here.
 		if err := s.shutDown(ctx, domain); err != nil && ctx.Err() != nil {
 			return err
 		}

@@ -54,11 +54,11 @@ func (s seed) iso() ([]byte, error) {
 		return nil, err
 	}
 	written, err := os.ReadFile(image.Name())
-	// Linux reads ahead, and on a disk that ends with the last file it fails to mount.
+	// Pad the image. Linux reads ahead, and fails to mount a disk that ends right after its last file.
 	return append(written, make([]byte, 150*sectorSize-len(written)%sectorSize)...), err
 }
 
-// seedPath is beside a system disk, whose random name marks both as the stack's own.
+// seedPath derives the cloud-init disk's path from the system disk's, whose random name marks both as the stack's.
 func seedPath(systemDisk string) string {
 	return strings.TrimSuffix(systemDisk, path.Ext(systemDisk)) + "-cloud-init.iso"
 }

@@ -32,7 +32,7 @@ func (h *hypervisor) volumes() pluginkit.Type {
 		Check:       checkVolume,
 		Create: func(ctx context.Context, in volumeInputs) (string, volumeState, error) {
 			state := volumeState{volumeInputs: in}
-			err := h.with(ctx, func(s session) (err error) {
+			err := h.withSession(ctx, func(s session) (err error) {
 				state.Path, err = s.createDisk(in)
 				return err
 			})
@@ -59,7 +59,7 @@ func (h *hypervisor) volumes() pluginkit.Type {
 }
 
 func (h *hypervisor) withVolume(ctx context.Context, state volumeState, operation func(session, libvirt.StorageVol) error) error {
-	return h.with(ctx, func(s session) error {
+	return h.withSession(ctx, func(s session) error {
 		volume, err := s.findVolume(state.Pool, state.Path)
 		if err != nil {
 			return err
@@ -93,7 +93,7 @@ func (s session) createDisk(in volumeInputs) (string, error) {
 	if in.Base != "" {
 		volume, err := s.StorageVolLookupByPath(in.Base)
 		if err != nil {
-			return "", lookedUp("the image "+in.Base, err)
+			return "", lookupError("the image "+in.Base, err)
 		}
 		base, err := s.describeVolume(volume)
 		if err != nil {
@@ -111,11 +111,11 @@ func (s session) createDisk(in volumeInputs) (string, error) {
 
 func (s session) capacity(volume libvirt.StorageVol) (int64, error) {
 	_, capacity, _, err := s.StorageVolGetInfo(volume)
-	return int64(capacity), lookedUp("the volume "+volume.Name, err)
+	return int64(capacity), lookupError("the volume "+volume.Name, err)
 }
 
-// userOf returns the domain that has a disk attached, or nil.
-func (s session) userOf(path string) (user *libvirt.Domain, err error) {
+// domainUsing returns the domain that has a disk attached, or nil.
+func (s session) domainUsing(path string) (user *libvirt.Domain, err error) {
 	err = s.eachDomain(func(domain libvirt.Domain, definition *libvirtxml.Domain) error {
 		if usesDisk(definition, path) {
 			user = &domain
@@ -133,7 +133,7 @@ func (s session) grow(volume libvirt.StorageVol, bytes int64) error {
 	if has > bytes {
 		return cannotShrink(has, bytes)
 	}
-	user, err := s.userOf(volume.Key)
+	user, err := s.domainUsing(volume.Key)
 	if err != nil {
 		return err
 	}
@@ -151,7 +151,7 @@ func (s session) grow(volume libvirt.StorageVol, bytes int64) error {
 }
 
 func (s session) deleteDisk(volume libvirt.StorageVol) error {
-	user, err := s.userOf(volume.Key)
+	user, err := s.domainUsing(volume.Key)
 	if err != nil {
 		return err
 	}

@@ -48,7 +48,7 @@ func (n *ipam) addresses() pluginkit.Type {
 			return state, err
 		},
 		Update: func(ctx context.Context, id string, state addressState, in addressInputs) (addressState, error) {
-			return addressState{in, state.IP}, n.redescribe(ctx, id, state.IP, in)
+			return addressState{in, state.IP}, n.updateDescription(ctx, id, state.IP, in)
 		},
 		Delete: func(ctx context.Context, id string, _ addressState) error {
 			records, err := n.recordsOf(ctx, id)
@@ -66,7 +66,7 @@ func (n *ipam) recordsOf(ctx context.Context, id string) ([]netboxapi.IPAddress,
 	return slices.DeleteFunc(records, func(record netboxapi.IPAddress) bool { return markOf(record).id != id }), err
 }
 
-func (n *ipam) redescribe(ctx context.Context, id string, ip netip.Addr, in addressInputs) error {
+func (n *ipam) updateDescription(ctx context.Context, id string, ip netip.Addr, in addressInputs) error {
 	records, err := n.recordsOf(ctx, id)
 	if err != nil {
 		return err

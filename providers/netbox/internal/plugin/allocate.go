@@ -10,10 +10,10 @@ import (
 	"github.com/keelson/keelson/internal/netboxapi"
 )
 
-// NetBox can allocate by itself, but would hand out the gateway or a fixed address that nobody has recorded.
-// So the plugin picks a free address, records it, and keeps it only if no other record has it then.
+// NetBox can allocate addresses itself, but would hand out the gateway, or a static address that nobody has recorded.
+// So the plugin picks a free address, records it, and then checks that no other record has the same address.
 
-// maxRaces is how often others may take an address between its offer and its record.
+// maxRaces limits the retries when someone else takes an address between NetBox listing it as free and the plugin recording it.
 const maxRaces = 50
 
 var errTaken = errors.New("is taken")
@@ -34,7 +34,8 @@ func (n *ipam) allocate(ctx context.Context, id string, in addressInputs) (netip
 		return netip.Addr{}, err
 	}
 	a := allocation{ipam: n, addressInputs: in, id: id, prefix: prefix}
-	if ip, err := a.takeUp(ctx); err != nil || ip.IsValid() {
+	ip, err := a.reuseRecord(ctx)
+	if err != nil || ip.IsValid() {
 		return ip, err
 	}
 	if !in.Keep.IsValid() {
@@ -48,9 +49,10 @@ func (n *ipam) allocate(ctx context.Context, id string, in addressInputs) (netip
 	return in.Keep, err
 }
 
-// takeUp returns the address of a record that the claim has already, as after a killed run. It is zero if none suits.
-func (a allocation) takeUp(ctx context.Context) (netip.Addr, error) {
-	records, err := a.owned(ctx, a.Claim)
+// reuseRecord takes over a record that the claim already has, as after a killed update, and returns its address.
+// The address is zero if no record fits.
+func (a allocation) reuseRecord(ctx context.Context) (netip.Addr, error) {
+	records, err := a.recordsOfClaim(ctx, a.Claim)
 	if err != nil {
 		return netip.Addr{}, err
 	}
@@ -58,12 +60,12 @@ func (a allocation) takeUp(ctx context.Context) (netip.Addr, error) {
 		ip := record.Address.Addr()
 		switch {
 		case !a.prefix.Holds(record) || a.Keep.IsValid() && ip != a.Keep:
-			// It is from another prefix, and the machine may have it until the update ends.
+			// The record is from an earlier prefix or address. Leave it, because the machine may use it until the update ends.
 			continue
 		case slices.Contains(a.Avoid, ip):
-			err = a.giveUp(ctx, record)
+			err = a.discard(ctx, record)
 		default:
-			err = a.confirm(ctx, record)
+			err = a.checkUnique(ctx, record)
 		}
 		if errors.Is(err, errTaken) {
 			continue
@@ -106,9 +108,9 @@ func (a allocation) record(ctx context.Context, ip netip.Addr) error {
 		Address: a.withMask(ip), VRF: a.prefix.VRF.ID, DNSName: a.Node, Description: a.description(a.id, ip),
 	})
 	if err == nil {
-		return a.confirm(ctx, record)
+		return a.checkUnique(ctx, record)
 	}
-	// NetBox's reasons are translated, so its records tell a duplicate from another refusal.
+	// NetBox's error messages are localised, so look for an existing record to tell a duplicate from other errors.
 	if errors.Is(err, netboxapi.ErrInvalid) {
 		if others, _ := a.api.RecordsOf(ctx, a.prefix, ip); len(others) > 0 {
 			return errTaken
@@ -117,18 +119,18 @@ func (a allocation) record(ctx context.Context, ip netip.Addr) error {
 	return fmt.Errorf("recording %s for %s: %w", ip, a.Node, err)
 }
 
-// confirm gives a record up where another has its address, which NetBox may be set to allow.
-// Of two that were made at once, at least the later one sees the other.
-func (a allocation) confirm(ctx context.Context, record netboxapi.IPAddress) error {
+// checkUnique discards the record if another record has the same address, which NetBox can be configured to allow.
+// If two records are created at the same time, at least the later one sees the other.
+func (a allocation) checkUnique(ctx context.Context, record netboxapi.IPAddress) error {
 	all, err := a.api.RecordsOf(ctx, a.prefix, record.Address.Addr())
 	if err == nil && slices.ContainsFunc(all, func(other netboxapi.IPAddress) bool { return other.ID != record.ID }) {
-		return a.giveUp(ctx, record)
+		return a.discard(ctx, record)
 	}
 	return err
 }
 
-// giveUp returns errTaken once the record is deleted.
-func (a allocation) giveUp(ctx context.Context, record netboxapi.IPAddress) error {
+// discard deletes the record, and returns errTaken.
+func (a allocation) discard(ctx context.Context, record netboxapi.IPAddress) error {
 	if err := a.api.Delete(ctx, record); err != nil {
 		return err
 	}

@@ -132,7 +132,7 @@ func TestOnlyTheClaimsOwnRecordsAreOwned(t *testing.T) {
 	own := netbox.add(netip.MustParsePrefix("10.0.0.2/29"), "renamed by hand [keelson claim id 10.0.0.2] and more")
 	netbox.add(netip.MustParsePrefix("10.0.0.3/29"), own.Description)
 	netbox.add(netip.MustParsePrefix("10.0.0.4/29"), "a of the stack p/s [keelson other id 10.0.0.4]")
-	records, err := netbox.serve(t).owned(t.Context(), "claim")
+	records, err := netbox.serve(t).recordsOfClaim(t.Context(), "claim")
 	require.NoError(t, err)
 	assert.Equal(t, []netboxapi.IPAddress{own}, records)
 }

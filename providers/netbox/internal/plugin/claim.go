@@ -22,20 +22,20 @@ type source struct {
 func (n *ipam) claims() pluginkit.Type {
 	return pluginkit.Resource[source, source]{
 		CreateOnly: []string{"prefix", "vrf"},
-		// With a known ID, a preview can tell the address of a node that keeps its own.
+		// A known ID lets a preview show the address of a node that keeps the one that it has.
 		PreviewID: func(context.Context) string { return "new" },
 		Create: func(ctx context.Context, in source) (string, source, error) {
-			// Deleting a claim needs NetBox, so none is stored with a login that does not work.
+			// Try the login first. Deleting a claim needs NetBox, so a claim that was stored with a bad login could never be deleted.
 			id := newID()
 			if _, err := n.api.FindPrefix(ctx, in.Prefix, in.VRF); err != nil {
 				return "", in, err
 			}
-			_, err := n.owned(ctx, id)
+			_, err := n.recordsOfClaim(ctx, id)
 			return id, in, err
 		},
 		Update: func(_ context.Context, _ string, _, in source) (source, error) { return in, nil },
 		Delete: func(ctx context.Context, id string, _ source) error {
-			records, err := n.owned(ctx, id)
+			records, err := n.recordsOfClaim(ctx, id)
 			if err != nil {
 				return err
 			}
@@ -46,12 +46,12 @@ func (n *ipam) claims() pluginkit.Type {
 
 func newID() string { return strings.ToLower(rand.Text()[:12]) }
 
-// mark ends the description of each of the plugin's records. It is stored in NetBox, so its spelling never changes.
+// mark is the ownership marker at the end of a record's description. It is stored in NetBox, so its format must never change.
 type mark struct {
 	claim string
-	// id is that of the Address. A replacement that takes a record over gives it its own, so deleting the former one spares it.
+	// id is the ID of the Address resource. A replacement that reuses the record writes its own ID, so deleting the old resource leaves the record.
 	id string
-	// ip tells the record from a copy that someone has made of it for another address.
+	// ip distinguishes the record from a copy that someone has made of it for another address.
 	ip netip.Addr
 }
 
@@ -68,8 +68,8 @@ func markOf(record netboxapi.IPAddress) mark {
 	return mark{}
 }
 
-// owned returns a claim's records.
-func (n *ipam) owned(ctx context.Context, claim string) ([]netboxapi.IPAddress, error) {
+// recordsOfClaim returns a claim's records.
+func (n *ipam) recordsOfClaim(ctx context.Context, claim string) ([]netboxapi.IPAddress, error) {
 	records, err := n.api.Described(ctx, "[keelson "+claim+" ")
 	return slices.DeleteFunc(records, func(record netboxapi.IPAddress) bool { return markOf(record).claim != claim }), err
 }
