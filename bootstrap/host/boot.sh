@@ -7,7 +7,7 @@ as_root() {
   if ((EUID == 0)); then "$@"; else sudo -n "$@"; fi
 }
 
-# The units come before the system's state, as the shutdown ends them. A systemctl that does not answer counts as busy too.
+# Check the units before the system's state, because the shutdown stops them. If systemctl does not answer, the host counts as busy.
 is_busy() {
   [[ -e /run/keelson.lock ]] && ! as_root flock -n /run/keelson.lock true && return
   as_root systemctl -q is-active keelson-patch keelson-reboot && return
@@ -23,6 +23,6 @@ on_visit_boot() {
   [[ ! -e /run/keelson-until-reboot ]] || result same-boot true
   [[ -z $(as_root systemctl list-jobs --no-legend "$UNIT.service") ]] || result k3s-starts true
   as_root systemctl -q is-active "$UNIT" || result k3s-stopped true
-  # Last, so that an answer that a shutdown has cut short does not pass for a whole one.
+  # This result comes last, so the program can tell a complete answer from one that a shutdown has cut short.
   is_busy || result idle true
 }

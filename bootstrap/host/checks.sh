@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Looks at a host, and changes nothing. The state holds this for each node, so most findings go back as facts, for facts.go to read.
+# Inspects a host, and changes nothing. The state stores this script for each node, so it is kept small: it reports facts, which facts.go parses.
 # Values: MODULES, and DATA_DIR where K3s's folder is not its default.
 
 PROBLEMS=()
@@ -32,7 +32,7 @@ check_os() {
 
 await_cloud_init() {
   [[ -d $CLOUD_INIT_RUN ]] && command -v cloud-init >/dev/null || return 0
-  # Starting cloud-init costs more than all other checks together, so its own files answer where all is well.
+  # Running `cloud-init status` takes longer than all other checks together, so skip it if cloud-init's files show success.
   [[ ! -e $CLOUD_INIT_RUN/disabled ]] && ! grep -qsF '"errors": []' "$CLOUD_INIT_RUN/result.json" || return 0
   local status=0
   progress 'waiting for cloud-init to finish'

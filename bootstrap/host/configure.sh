@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Brings the user's packages, files, modules, sysctls, services and commands to a host, and takes back what has left the stack file.
-# The host keeps a record of each change before that is made, so a run that was cut short can be finished or undone.
+# Applies the user's packages, files, modules, sysctls, services and commands, and reverts those that were removed from the stack file.
+# Each change is recorded on the host before it is made, so an interrupted run can be finished or undone.
 # Values: LIFE. Lists: PACKAGES, MODULES, SYSCTLS (NAME=VALUE), SERVICES, COMMANDS,
 # FILES and for each of those FILE_CONTENTS (in base64), FILE_MODES, FILE_OWNERS and FILE_RESTARTS.
 
@@ -10,18 +10,18 @@ MODULES_FILE=/etc/modules-load.d/keelson-host.conf
 SYSCTLS_FILE=/etc/sysctl.d/99-zz-keelson-host.conf
 KERNEL_SETTINGS=/proc/sys
 
-name_of() {
+digest_of() {
   printf %s "$1" | sha256sum | cut -c 1-32
 }
 
-# owe_restarts RECORD notes the units to restart before their file changes, so that a failure in between loses none.
-owe_restarts() {
+# queue_restarts RECORD queues a file's units for a restart. Call it before the file changes, so that a failure in between loses no restart.
+queue_restarts() {
   cat "$1/restart" >>"$RECORDS/restart"
 }
 
-# record_file PATH saves what is there before the stack first writes it, and leaves the record's folder in RECORD.
+# record_file PATH backs up the original file before the stack first writes it, and sets RECORD to the backup's folder.
 record_file() {
-  RECORD=$RECORDS/files/$(name_of "$1")
+  RECORD=$RECORDS/files/$(digest_of "$1")
   [[ ! -d $RECORD ]] || return 0
   rm -rf "$RECORDS/new"
   mkdir -p "$RECORDS/new" "$RECORDS/files"
@@ -33,25 +33,25 @@ record_file() {
   mv "$RECORDS/new" "$RECORD"
 }
 
-# place_file INDEX leaves a file alone that is as it should be.
+# place_file INDEX writes a file, unless its content, mode and owner are already right.
 place_file() {
   local path=${FILES[$1]} owner=${FILE_OWNERS[$1]} wanted=$RECORDS/wanted
   [[ ! -e $path || -f $path ]] || fail "cannot write $path, which is a folder or a device there. Correct host.files."
   base64 -d <<<"${FILE_CONTENTS[$1]}" >"$wanted"
-  # "USER:" stands for that user's own group, which a mere number has none of.
+  # To chown, "USER:" means the user's login group. That form does not work for a numeric ID.
   [[ $owner == *:* || $owner != *[!0-9]* ]] || owner+=:
   chown "$owner" "$wanted" || fail "has no user or group ${FILE_OWNERS[$1]} to own $path. List the package that makes it, or give the owner by number."
   chmod "${FILE_MODES[$1]}" "$wanted"
   record_file "$path"
   echo "${FILE_RESTARTS[$1]}" >"$RECORD/restart"
   if ! cmp -s "$wanted" "$path" || [[ $(stat -c '%a %u %g' "$wanted") != "$(stat -c '%a %u %g' "$path")" ]]; then
-    owe_restarts "$RECORD"
+    queue_restarts "$RECORD"
     replace_file "$wanted" "$path"
   fi
   rm "$wanted"
 }
 
-# replace_file SOURCE PATH takes one step, also where PATH is on another filesystem.
+# replace_file SOURCE PATH replaces a file atomically, even if PATH is on another filesystem.
 replace_file() {
   mkdir -p "${2%/*}/"
   rm -f "$2.keelson-new"
@@ -59,7 +59,7 @@ replace_file() {
   mv -T "$2.keelson-new" "$2" || fail "cannot write $2. Correct host.files. mv says:"
 }
 
-# restore_files [KEPT...] takes back each file but those.
+# restore_files [KEPT...] restores the original of each managed file, except the KEPT ones.
 restore_files() {
   local record path kept
   for record in "$RECORDS"/files/*/; do
@@ -68,13 +68,13 @@ restore_files() {
     for kept; do
       [[ $kept != "$path" ]] || continue 2
     done
-    owe_restarts "$record"
+    queue_restarts "$record"
     if [[ -e $record/original || -L $record/original ]]; then
       replace_file "$record/original" "$path"
     else
       rm -f "$path"
     fi
-    # The record goes in one step: half of one would say that there had been no file.
+    # Delete the record atomically: a record without its backup would mean that there was no original file.
     rm -rf "$RECORDS/new"
     mv "$record" "$RECORDS/new"
     rm -r "$RECORDS/new"
@@ -122,7 +122,8 @@ set_sysctls() {
   write_or_remove "$SYSCTLS_FILE" "${SYSCTLS[@]}"
 }
 
-# restore_sysctls [KEPT...] gives all others the values that they had. One whose module or interface has gone has none to get back.
+# restore_sysctls [KEPT...] restores the original value of each managed sysctl, except the KEPT ones.
+# A sysctl may have disappeared with its module or interface, which is no error.
 restore_sysctls() {
   local record name setting
   for record in "$RECORDS"/sysctls/*; do
@@ -137,7 +138,7 @@ restore_sysctls() {
   done
 }
 
-# control_unit WORD... UNIT runs systemctl, which by itself would wait for ever for some units.
+# control_unit WORD... UNIT runs systemctl with a timeout, since it would wait for ever for some units.
 control_unit() {
   local unit=${*: -1} earlier_run
   earlier_run=$(systemctl show -P InvocationID "$unit") || true
@@ -154,7 +155,7 @@ stays_up() {
   [[ $(systemctl show -P InvocationID "$1") == "$run" && $(systemctl show -P Result "$1") == success && $(systemctl show -P ConditionResult "$1") == yes ]]
 }
 
-# restart_units restarts those that are running, or that have failed, as on the file that has just been corrected.
+# restart_units restarts the queued units that are running or have failed. A failed one may be waiting for the corrected file.
 restart_units() {
   local unit units
   [[ -f $RECORDS/restart ]] || return 0
@@ -174,14 +175,14 @@ start_services() {
   done
 }
 
-# run_commands runs each that has not succeeded in this installation. A command that has left the list is forgotten first,
-# so an edit that is undone runs the earlier command again.
+# run_commands runs each command that has not yet succeeded in this installation. The records of removed commands are deleted first,
+# so that undoing an edit runs the earlier command again.
 run_commands() {
   local i record records=() status
   local -A seen=()
   mkdir -p "$RECORDS/commands"
   for i in "${!COMMANDS[@]}"; do
-    record=$RECORDS/commands/$(name_of "$LIFE ${COMMANDS[i]}")
+    record=$RECORDS/commands/$(digest_of "$LIFE ${COMMANDS[i]}")
     seen[$record]+=x
     records+=("$record${seen[$record]}")
   done
@@ -191,7 +192,7 @@ run_commands() {
   for i in "${!COMMANDS[@]}"; do
     [[ ! -f ${records[i]} ]] || continue
     progress "running command $((i + 1)) of host.run"
-    # From a file, as it may hold a secret. Into a file, as a daemon that it starts would keep a pipe open.
+    # The command is read from a file, as it may hold a secret. Its output goes to a file, as a daemon that it starts would keep a pipe open.
     printf '%s\n' "${COMMANDS[i]}" >"$RECORDS/command"
     status=0
     (cd / && hooks outbound && HOME=~root exec timeout -k 10 "$TIMEOUT" bash -eo pipefail "$RECORDS/command") &>"$RECORDS/output" 9>&- || status=$?
@@ -229,13 +230,13 @@ configure() {
   hooks outbound
   install_packages "${PACKAGES[@]}"
   apply_host_settings
-  # On a host that is about to be reinstalled, what they put into K3s's folders would go with the old installation.
-  [[ $ITS_LIFE != "$LIFE" ]] || run_commands
-  # A package or a command may just have closed it.
+  # On a host that is about to be reinstalled, the commands run later: the uninstall would delete what they put into K3s's folders.
+  [[ $OWNER_LIFE != "$LIFE" ]] || run_commands
+  # A package or a command may just have turned a firewall on.
   find_firewall
 }
 
-# A reinstall has just emptied K3s's folders, and so the apply step does it all again. Otherwise this finds nothing to do.
+# A reinstall empties K3s's folders, so the apply step applies the settings again. Without a reinstall this finds nothing to do.
 on_start_host_settings() {
   # shellcheck source=/dev/null
   . "$RECORDS/settings"
@@ -243,7 +244,7 @@ on_start_host_settings() {
   run_commands
 }
 
-# A service that does not come back must not keep a node from leaving.
+# A service that fails to restart must not block the node's removal.
 on_removal_host_settings() {
   [[ -d $RECORDS ]] || return 0
   restore_files

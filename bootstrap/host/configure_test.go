@@ -17,7 +17,7 @@ func configured(t *testing.T, steps string) string {
 	t.Helper()
 	self, err := user.Current()
 	require.NoError(t, err)
-	const stubs = `RECORDS=$ROOT/records MODULES_FILE=$ROOT/modules SYSCTLS_FILE=$ROOT/sysctls KERNEL_SETTINGS=$ROOT/sys LIFE=life ITS_LIFE=life TIMEOUT=5
+	const stubs = `RECORDS=$ROOT/records MODULES_FILE=$ROOT/modules SYSCTLS_FILE=$ROOT/sysctls KERNEL_SETTINGS=$ROOT/sys LIFE=life OWNER_LIFE=life TIMEOUT=5
 		lock_own_host() { :; }
 		install_packages() { :; }
 		find_firewall() { :; }
@@ -90,7 +90,7 @@ func TestACommandRunsOnceForEachTextAndInstallation(t *testing.T) {
 		"say a; say a b":                             "a.b.",
 		"say a a":                                    "aa.",
 		"say a; say b; say a":                        "a.b.a.",
-		"say a; LIFE=new ITS_LIFE=new; say a":        "a.a.",
+		"say a; LIFE=new OWNER_LIFE=new; say a":      "a.a.",
 		"LIFE=new; say a; on_start_host_settings":    ".a",
 		"say a; on_start_host_settings":              "a.",
 		"say a; COMMANDS=(false); failing_up; say a": "a.a.",

@@ -60,7 +60,7 @@ check_disk() {
   elif would_hide_files "$mount"; then
     "$2" "$disk would hide what is in $mount. Move that away, or choose another mount."
   elif [[ $type != ext4 && $type != xfs ]] && was_raw "$device"; then
-    # What had the whole disk to itself may have written only where is_blank does not look.
+    # The disk's former user may have written only to places that is_blank does not sample.
     "$2" "$disk ($device) has been a raw disk${type:+ and holds $type}, so it is not formatted." \
       "Set raw: true again or, if its data may go, make a filesystem on it with mkfs.ext4."
   elif [[ $type != ext4 && $type != xfs ]] && ! is_blank "$device"; then
@@ -94,7 +94,7 @@ mount_disk() {
     progress "formatting the data disk $name"
     mkfs.ext4 -q -m 0 -L "$name" "$device"
   fi
-  # A disk that the host's owner mounts stays theirs.
+  # If the host's owner has mounted the disk, Keelson writes no unit for it.
   if ! mountpoint -q "$mount" || ! systemctl show -P FragmentPath "$unit" | grep -q .; then
     put "/etc/systemd/system/$unit" 644 '[Unit]' "Description=Keelson data disk $name" \
       '[Mount]' "What=$device" "Where=$mount" 'Options=nofail' '[Install]' 'WantedBy=multi-user.target'

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# The preflight's look at a new host's firewall, during the program's first login there. It follows firewall-find.sh.
+# Detects a new host's firewall during the program's first login there. It needs firewall-find.sh.
 
-# The search is the prepare step's, without a hook to remove. Where sudo fails, the visit itself says so.
+# This is the same search as in the prepare step. If sudo fails, the visit reports that separately.
 on_visit_firewall() {
   local sudo=()
   ((EUID == 0)) || sudo=(sudo -n)

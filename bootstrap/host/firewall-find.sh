@@ -3,8 +3,8 @@
 
 FIREWALL_HOOK=/usr/local/lib/keelson/open-firewall
 
-# It errs towards yes, as the firewall step looks closer. The chains of Kubernetes, Calico, Cilium and fail2ban do not count,
-# nor those that IGNORED adds. An earlier release has left a hook on every host.
+# False positives are fine, as the firewall step checks more closely. The chains of Kubernetes, Calico, Cilium and fail2ban are ignored,
+# as are those in IGNORED. Earlier releases installed the hook on every host, also on those without a firewall.
 find_firewall() {
   if [[ -f $STATE/openings || $(iptables -w -S | grep -vE "KUBE|cali|CILIUM|f2b${IGNORED:-}") =~ DROP|REJECT ]] ||
     grep -qE '(policy |^\s*(counter |log .*)*)(drop|reject)' < <(nft -s list ruleset 2>&1); then

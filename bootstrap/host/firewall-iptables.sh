@@ -24,8 +24,8 @@ iptables_closing_rule() {
   done < <(iptables -w -S "$1" 2>/dev/null)
 }
 
-# needs_iptables CHAIN: is it closed, or has it been? An owner who opens it for a moment finds the openings still there.
-# ufw sets the chain's policy, and has chains of its own. With it, only another's closing rule counts.
+# needs_iptables CHAIN holds if the chain drops traffic, or has our rules from a time when it did: an owner may turn a firewall off briefly.
+# With ufw, which sets the chain's policy and has chains of its own, only a dropping rule outside ufw counts.
 needs_iptables() {
   if is_ufw_on; then
     [[ $(iptables_closing_rule "$1" ufw-) ]]
@@ -56,7 +56,7 @@ iptables_changes() {
     return
   fi
 
-  mark=$(mark_of "${openings[@]}")
+  mark=$(comment_of "${openings[@]}")
   if [[ $(grep -cF "$mark" <<<"$present") != "${#openings[@]}" ]]; then
     # This makes the chain, or empties it.
     echo ":$own - [0:0]"
@@ -92,7 +92,7 @@ remove_former_rules() {
   done < <(former_rules)
 }
 
-# The owner may have saved the live rules, and Keelson's with them. They would come back at the next boot as they were then.
+# The owner may have saved the live rules, including Keelson's. Those outdated copies would be loaded at the next boot.
 forget_saved_rules() {
   local ours="keelson-(input|forward)|--comment keelson -j (ACCEPT|DROP)"
   if grep -qsE -e "$ours" "$SAVED_RULES"; then

@@ -8,7 +8,8 @@ nft_base_chains() {
     $1 == "type" && $2 == "filter" && $4 ~ /^(input|forward)$/ && family ~ /^(ip|inet)$/ { print family, table, chain, $4 }' || true
 }
 
-# is_others_chain FAMILY TABLE CHAIN: iptables keeps its rules in nftables too, and could no longer read a chain that nft has added to.
+# is_others_chain FAMILY TABLE CHAIN holds for a chain that another tool manages. iptables, for one, keeps its rules in nftables,
+# and can no longer read a chain that nft has added to.
 is_others_chain() {
   [[ $2 =~ ^(firewalld|kube-proxy|calico)$ ]] ||
     { [[ $1 == ip && $3 =~ ^(INPUT|FORWARD)$ && $(iptables -V) == *nf_tables* ]] && iptables -w -t "$2" -S "$3" &>/dev/null; }
@@ -30,7 +31,7 @@ nft_closing_rule() {
   done < <(nft -as list chain "$@" 2>/dev/null)
 }
 
-# needs_nft FAMILY TABLE CHAIN: is it closed, or has it been?
+# needs_nft FAMILY TABLE CHAIN holds if the chain drops traffic, or has our rules from a time when it did.
 needs_nft() {
   [[ $(nft list chain "$@") =~ policy\ drop|jump\ keelson_ || $(nft_closing_rule "$@") ]]
 }
@@ -56,7 +57,7 @@ nft_changes() {
     return
   fi
 
-  mark=$(mark_of "${openings[@]}")
+  mark=$(comment_of "${openings[@]}")
   if [[ $(nft list chain "$1" "$2" "$own" 2>/dev/null | grep -cF "$mark") != "${#openings[@]}" ]]; then
     printf '%s\n' "add chain $table $own" "flush chain $table $own"
     for opening in "${openings[@]}"; do

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # For the firewall of Oracle's images.
 
-# Oracle's chain keeps all but root from the iSCSI and metadata services, but sees only the host's own traffic.
-# This does the same for pods, and leaves them DNS. It is in the mangle table, as K3s accepts first in the other.
+# Oracle's chain blocks the iSCSI and metadata services for all but root, but sees only the host's own traffic.
+# This blocks them for pods too, except for DNS. It uses the mangle table, because K3s's ACCEPT rules come first in the filter table.
 guard_instance_services() {
   iptables -w -S InstanceServices &>/dev/null || return 0
   local protocol rule

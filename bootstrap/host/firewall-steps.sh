@@ -1,21 +1,21 @@
 #!/usr/bin/env bash
-# The steps that hand a host's hook new openings. Values: OPENINGS_ID. Lists: OPENINGS.
+# The firewall-open and firewall-close steps, which pass new openings to the host's hook. Values: OPENINGS_ID. Lists: OPENINGS.
 
 FIREWALL_HOOK=/usr/local/lib/keelson/open-firewall
 
-tell_hook() {
+call_hook() {
   printf '%s\n' "${OPENINGS[@]}" | "$FIREWALL_HOOK" "$@" 9>&-
 }
 
-# A host that has been wiped since has no hook, and one that is another's by now may be the very node that the update removes.
-admit() {
+# This skips a host that has been wiped or now belongs to another cluster. Failing would block the update that removes its node.
+open_for_new_nodes() {
   take_lock
   read_owner
-  [[ $ITS_CLUSTER == "$CLUSTER" && -f $STATE/openings ]] || return 0
-  tell_hook add "$OPENINGS_ID"
+  [[ $OWNER_CLUSTER == "$CLUSTER" && -f $STATE/openings ]] || return 0
+  call_hook add "$OPENINGS_ID"
 }
 
-narrow() {
+close_unused_openings() {
   lock_own_host
-  [[ ! -f $STATE/openings ]] || tell_hook set
+  [[ ! -f $STATE/openings ]] || call_hook set
 }

@@ -43,7 +43,7 @@ ufw_rule() {
   UFW_LOG=$(ufw "${rule[@]}" comment keelson 2>&1)
 }
 
-# open_ufw OPENING... adds before it deletes. It leaves in NOT_FOR_UFW those that this ufw has no word for.
+# open_ufw OPENING... adds rules before it deletes any. It sets NOT_FOR_UFW to the openings that this version of ufw cannot express.
 open_ufw() {
   local opening
   local -A wanted=()

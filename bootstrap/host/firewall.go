@@ -43,7 +43,7 @@ type Opening struct {
 
 	TCP, UDP []int
 	VRRP     bool
-	// All admits whatever they send to the host, and Forward what passes through it from or to them.
+	// All allows any traffic from the sources to the host. Forward allows forwarded traffic from or to them.
 	All, Forward bool
 }
 
@@ -69,7 +69,7 @@ func portList(ports []int) string {
 	return strings.Join(texts, ",")
 }
 
-// traffic returns each kind in the hook's words, and for people.
+// traffic returns each kind of traffic twice: in the hook's syntax, and as text for a message.
 func (o Opening) traffic() (words, phrases []string) {
 	add := func(applies bool, word, phrase string) {
 		if applies {
@@ -95,7 +95,7 @@ func (openings Openings) Lines() (lines []string) {
 	return lines
 }
 
-// String says what to open, for a firewall that Keelson cannot.
+// String tells the user what to open in a firewall that Keelson cannot manage.
 func (openings Openings) String() string {
 	const mostShown = 12
 	var parts []string
@@ -120,13 +120,14 @@ func Firewall(m machine.Machine) remote.Script {
 	}
 }
 
-// FirewallUpdate returns a script for a host that has the hook. Its function admit adds openings, and narrow closes all others.
+// FirewallUpdate returns a script for a host that has the hook.
+// Its function open_for_new_nodes adds openings, and close_unused_openings closes all that are not listed.
 func FirewallUpdate() remote.Script { return remote.Script{Sources: []string{firewallStepsSource}} }
 
 // FirewallVisit has a remote.Visit report "firewall" for a host that may have one, and "foreign-firewall" for one that Keelson cannot open.
 func FirewallVisit() string { return firewallFindSource + firewallCheckSource }
 
-// firewallSearch is all of the firewall's code that a host without a closed one carries.
+// firewallSearch is the code that detects a firewall. A host without one needs no other firewall code.
 func firewallSearch(m machine.Machine) []string {
 	if m.CloudFirewall {
 		return []string{firewallFindSource, oracleSource, firewallCloudSource}

@@ -12,12 +12,12 @@ OPENINGS_FILE=$STATE/openings HOOK_LOCK_FILE=/run/keelson-firewall.lock
 FIREWALL_UNIT=$UNITS/keelson-firewall NFTABLES_DROP_IN=$UNITS/nftables.service.d/keelson.conf
 NETFILTER_PLUGIN=/usr/share/netfilter-persistent/plugins.d/90-keelson
 
-# mark_of OPENING... is the comment of their rules. It shows at a glance whether a chain is up to date.
-mark_of() {
+# comment_of OPENING... is the comment of their rules. It shows at a glance whether a chain is up to date.
+comment_of() {
   echo "keelson-$(cksum <<<"$*" | cut -d ' ' -f 1)"
 }
 
-# open_by_iptables_and_ufw gives iptables what ufw cannot take, and everything where another's rule closes a chain too.
+# open_by_iptables_and_ufw uses iptables for the openings that ufw cannot express, and for all of them if a rule outside ufw drops traffic too.
 open_by_iptables_and_ufw() {
   local left=()
   if is_ufw_on; then
@@ -25,7 +25,7 @@ open_by_iptables_and_ufw() {
     open_ufw "${INBOUND[@]}" "${FORWARDED[@]}"
     left=("${NOT_FOR_UFW[@]}")
   elif command -v ufw >/dev/null && grep -qsF "$UFW_COMMENT" "$UFW_ETC/user.rules"; then
-    # It is off for now, and must find the right rules when it is turned on again.
+    # ufw is disabled. Keep its rules up to date for when it is enabled again.
     CLOSED=true
     open_ufw "${INBOUND[@]}" "${FORWARDED[@]}"
   fi
@@ -149,8 +149,8 @@ write_file() {
   mv "$1.new" "$1"
 }
 
-# The owner's files are not edited, so the hook runs after whatever loads them: K3s's unit has it already.
-# The timer is for a reload by hand, such as nft -f.
+# The owner's firewall files are never edited, so the hook runs after each unit that loads them, and before K3s starts.
+# The timer covers a manual reload, such as nft -f.
 install_hook_units() {
   write_file "$UNITS/$UNIT.service.d/keelson-firewall.conf" 644 '[Unit]' 'After=netfilter-persistent.service nftables.service ufw.service'
   write_file "$NFTABLES_DROP_IN" 644 '[Service]' "ExecStartPost=-+$FIREWALL_HOOK" "ExecReload=-+$FIREWALL_HOOK"
@@ -163,8 +163,8 @@ install_hook_units() {
   systemctl -q enable --now "${FIREWALL_UNIT##*/}.timer"
 }
 
-# install_firewall is the firewall step. Values: PRIVATE_IP, and those of admit.
-# The openings are in the file before the hook of an earlier release is replaced, so a reboot in between finds either.
+# install_firewall is the firewall step. Values: PRIVATE_IP, OPENINGS_ID. Lists: OPENINGS.
+# It saves the openings before it replaces an earlier release's hook, so that a reboot in between finds a working hook either way.
 # shellcheck disable=SC2153,SC2154
 install_firewall() {
   lock_own_host
@@ -172,5 +172,5 @@ install_firewall() {
   list_openings "$(printf '%s\n' "${OPENINGS[@]}" | read_openings)"
   write_file "$FIREWALL_HOOK" 755 '#!/bin/bash' "$(declare -p NODE ROLE TIMEOUT INTERFACE)" "$code" 'run_hook "$@"'
   install_hook_units
-  tell_hook add "$OPENINGS_ID"
+  call_hook add "$OPENINGS_ID"
 }

@@ -15,7 +15,7 @@ import (
 func withFirewall(t *testing.T, rules, steps string) string {
 	t.Helper()
 	const stubs = `INTERFACE=eth0 UFW_ETC=$ROOT SAVED_RULES=saved
-		mark_of() { echo mark; }
+		comment_of() { echo mark; }
 		systemctl() { return 1; }
 		iptables() {
 			[[ $1 != -V ]] || { echo '(nf_tables)'; return; }

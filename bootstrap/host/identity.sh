@@ -3,7 +3,7 @@
 
 report_identity() {
   local link
-  # systemd asks that the ID itself be kept from the network.
+  # systemd's documentation says not to expose the machine ID itself, so this reports a digest.
   [[ ! -s /etc/machine-id ]] || result machine-id "$(sha256sum /etc/machine-id | cut -c -12)"
   result addresses "$(ip -4 -o address show scope global | awk '{ print $2 "," $4 "," ($0 ~ "dynamic") }' | xargs)"
   if read -r _ link _ < <(ip -4 -o address show to "$PRIVATE_IP"); then

@@ -2,7 +2,7 @@
 # Makes a host ready for K3s. Every function converges.
 # Values: PRIVATE_IP, LOGIN, MANAGE_KEYS. Lists: AUTHORIZED_KEYS, DISK_NAMES, DISK_DEVICES, DISK_MOUNTS.
 
-# put FILE MODE LINE... replaces a file in one step, and never lets a secret be read on the way.
+# put FILE MODE LINE... replaces a file atomically. The temporary file is private, as it may hold a secret.
 put() {
   [[ -d ${1%/*} ]] || mkdir -p "${1%/*}"
   (umask 077 && printf '%s\n' "${@:3}" >"$1.new" && exec chmod "$2" "$1.new")
@@ -29,7 +29,7 @@ install_packages() {
   done
   ((${#missing[@]} > 0)) || return 0
   progress "installing packages: ${missing[*]}"
-  # One broken source fails the update, and need not stop the install.
+  # A single broken source fails `apt-get update`, and the install may work all the same.
   retry "$TIMEOUT" apt_get update || true
   if [[ $(dpkg --audit) ]]; then
     DEBIAN_FRONTEND=noninteractive dpkg --configure -a >&2 || true
@@ -50,14 +50,14 @@ configure_kernel() {
   done
 }
 
-# cloud-init makes new host keys whenever it takes a boot for the first, as after an edit to a VM's settings.
+# cloud-init regenerates the host keys whenever it thinks that the instance is new, as after an edit to a VM's settings.
 keep_host_keys() {
   if [[ -d /etc/cloud/cloud.cfg.d ]]; then
     put /etc/cloud/cloud.cfg.d/99-keelson.cfg 644 'ssh_deletekeys: false'
   fi
 }
 
-# Keys that end in the mark are the stack's; all others are left alone.
+# The stack manages only the keys whose line ends in " keelson".
 authorize_keys() {
   [[ $MANAGE_KEYS == true ]] || return 0
   local file others
@@ -67,7 +67,7 @@ authorize_keys() {
     grep -qs ' keelson$' "$file" || return 0
     [[ $others ]] || fail "would have no authorised SSH key left. Keep one in ssh.publicKeys."
   fi
-  # As the user, who could otherwise point a link at any file of root's.
+  # Write as the user. As root, this could be tricked by a symlink into overwriting any file.
   # shellcheck disable=SC2016
   printf '%s\n' ${others:+"$others"} "${AUTHORIZED_KEYS[@]}" | runuser -u "$LOGIN" -- \
     sh -ec 'umask 077; mkdir -p "${0%/*}"; to=$(readlink -f "$0"); cat >"$to.new"; mv "$to.new" "$to"' "$file"
@@ -99,7 +99,7 @@ release_disks() {
 
 prepare_host() {
   local disk
-  # Before anything is unmounted. The second check sees the folders that the released disks had covered.
+  # Check before anything is unmounted. The later check also sees the folders that the released disks had covered.
   for disk in "${!DISK_NAMES[@]}"; do
     check_disk "$disk" fail
   done

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Leads apt, the downloads, K3s and containerd through a proxy. Values: PROXY_URL, PROXY_BYPASS, PRIVATE_IP.
+# Configures apt, the downloads, K3s and containerd to use a proxy. Values: PROXY_URL, PROXY_BYPASS, PRIVATE_IP.
 
 APT_PROXY_FILE=/etc/apt/apt.conf.d/99keelson-proxy
 PROXY_FILE=/etc/systemd/system/keelson-proxy.env

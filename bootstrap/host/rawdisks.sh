@@ -10,7 +10,7 @@ check_raw_disks() {
       "$1" "Raw disk ${RAW_NAMES[raw]} is missing: there is no $device. Attach it, or correct its device."
       continue
     fi
-    # A disk has several links in /dev/disk, and would be formatted by the other one.
+    # A disk has several links in /dev/disk. If a mounted disk were the same device under another link, it would be formatted.
     for disk in "${!DISK_NAMES[@]}"; do
       if test -b "${DISK_DEVICES[disk]}" && [[ $(device_number "${DISK_DEVICES[disk]}") == "$(device_number "$device")" ]]; then
         "$1" "Raw disk ${RAW_NAMES[raw]} ($device) is also data disk ${DISK_NAMES[disk]} (${DISK_DEVICES[disk]}). Give each its own device."

@@ -5,8 +5,8 @@
 # shellcheck disable=SC2034
 REBOOT_UNIT=keelson-reboot UNTIL_REBOOT=/run/keelson-until-reboot
 
-# An sshd goes on running with settings that it would not start with.
-require_way_back() {
+# A running sshd keeps working with a broken configuration, but would not start after the reboot.
+require_valid_sshd() {
   local error
   ! systemctl -q is-active ssh || error=$(sshd -t 2>&1) ||
     fail "was not rebooted, as its sshd would not start again. Repair that, and run pulumi up again: $error"

@@ -17,8 +17,8 @@ asks_for_reboot() {
   [[ $kernel ]] && echo "$kernel was installed after the last boot"
 }
 
-# Debian's kernels leave no note. Comparing versions would miss a kernel that is updated under its old name,
-# and ask for ever on a host that boots an older one on purpose. dpkg sets a file's mtime to that of the build, so this goes by ctime.
+# Debian's kernel packages do not write /run/reboot-required. Comparing versions would miss a kernel that is updated under its old name,
+# and would always ask for a reboot on a host that boots an older one on purpose. dpkg sets mtime to the build time, so this uses ctime.
 kernels_since_boot() {
   local booted
   booted=$(awk '$1 == "btime" { print $2 }' "$BOOT_RECORD")

@@ -90,7 +90,7 @@ func (s Settings) Values() remote.Script {
 	}
 }
 
-// leastMask keeps a line such as "}" from blotting out every brace of an error.
+// leastMask is the shortest text that is masked. Otherwise a line such as "}" would mask every brace of an error.
 const leastMask = 6
 
 // Masks returns what to blank out in a step's errors: each credential's lines, and the value of a line that is a setting.
@@ -110,7 +110,7 @@ func (s Settings) Masks() pulumi.StringArray {
 			}
 		}
 	}
-	// The longest go first, as a part that is masked would keep the whole from being found.
+	// Mask the longest first: once a part is masked, the whole no longer matches.
 	slices.SortFunc(masks, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
 	return pulumi.ToStringArray(slices.Compact(masks))
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# The adopt step: makes a host with a running K3s this stack's, so that the other steps accept it. K3s notices nothing.
-# Values: LIFE, VERSION, RESTORATION, DATA_DIR, OUTLIVES, and CA_DIGEST, that of the CA which the program has seen here.
+# The adopt step marks a host with a running K3s as this stack's, so that the other steps accept it. It does not touch K3s.
+# Values: LIFE, VERSION, RESTORATION, DATA_DIR, OUTLIVES, and CA_DIGEST, the digest of the CA that the program has seen here.
 
 # keep_settings saves each file that the adoption is going to change, unless an earlier attempt has.
 keep_settings() {
@@ -18,11 +18,11 @@ adopt() {
   local data=${DATA_DIR:-/var/lib/rancher/k3s}
   take_lock
   read_owner
-  [[ "$ITS_CLUSTER $ITS_NAME $ITS_LIFE" != "$CLUSTER $NODE $LIFE" ]] || return 0
+  [[ "$OWNER_CLUSTER $OWNER_NODE $OWNER_LIFE" != "$CLUSTER $NODE $LIFE" ]] || return 0
   [[ $(printf %s "$(cat "$data/agent/server-ca.crt")" | sha256sum) == "$CA_DIGEST "* ]] ||
     fail "no longer has the K3s that was compared with the stack file. Run pulumi up again."
   keep_settings
-  # With the code of another stack, the prepare step would undo whatever that one had and this one lacks.
+  # Delete another stack's library, or the prepare step would remove the optional parts that it had and this stack lacks.
   rm -f "$STATE"/{library-*,installed,applied,renewals,data-dir}
   if [[ $DATA_DIR ]]; then
     echo "$CLUSTER $LIFE" >"$data/keelson-owner"
@@ -34,7 +34,7 @@ adopt() {
     [[ -d $data/server/db/etcd/member ]] || touch "$STATE/sqlite"
   fi
   [[ $OUTLIVES == false ]] || touch "$STATE/adopted"
-  # This note goes when the host has Keelson's settings.
+  # The apply step deletes this file once it has replaced K3s's settings.
   touch "$STATE/adopting"
   mkdir -p "${JOIN_FILE%/*}"
   [[ -f $JOIN_FILE ]] || echo '# Keelson fills this in when it restarts K3s.' >"$JOIN_FILE"

@@ -15,7 +15,7 @@ import (
 // foundFacts are what an adoption takes from the host. A preview has none.
 type foundFacts struct{ ca, nodePassword string }
 
-// comparison holds one node against its host.
+// comparison compares one node in the arguments with its host.
 type comparison struct {
 	*differences
 	plan    *plan
@@ -36,12 +36,12 @@ func (c comparison) warn(format string, args ...any) {
 // compareRunning takes the installations of the lead and of all nodes to be adopted.
 func (p *plan) compareRunning(running map[string]*installation.Installation) *differences {
 	d := &differences{compared: map[string]int{}}
-	for _, n := range p.adoptees() {
+	for _, n := range p.nodesToAdopt() {
 		c := comparison{differences: d, plan: p, node: n, running: running[n.Name], lead: running[p.lead.Name]}
 		if n == p.lead {
 			c.compareToken()
 		}
-		// Its settings are the stack file's own by now, and the edit may be what repairs them.
+		// An earlier attempt has already applied the stack file's settings, and this edit may be the fix for them.
 		if c.isTakenOver() {
 			continue
 		}
@@ -79,7 +79,7 @@ func (c comparison) compareIdentity() bool {
 	running := c.running
 	switch {
 	case running.Unit.Name == "":
-		c.refuse("It has no K3s under systemd to adopt. Correct its address, or take adopt out and raise its generation to install one.")
+		c.refuse("It has no K3s under systemd to adopt. Correct its address, or remove the key adopt and raise its generation to install one.")
 	case !running.Unit.IsActive:
 		c.refuse("K3s does not run there. Start it with 'systemctl start %s', and see that it stays up.", running.Unit.Name)
 	case len(running.OtherUnits) > 0:
@@ -87,9 +87,9 @@ func (c comparison) compareIdentity() bool {
 	case running.Role != c.node.role():
 		c.refuse("It runs K3s as %s, and a role cannot change. Write 'role: %[1]s'.", cmp.Or(running.Role, "neither server nor agent"))
 	case running.CA == "":
-		c.refuse("It has not joined a cluster: there is no %s/agent/server-ca.crt. Repair its K3s, or uninstall that and take adopt out.", running.DataDir())
+		c.refuse("It has not joined a cluster: there is no %s/agent/server-ca.crt. Repair its K3s, or uninstall that and remove the key adopt.", running.DataDir())
 	case c.lead.CA != "" && running.CA != c.lead.CA:
-		c.refuse("It belongs to another cluster than %s. Correct its address, or take it out.", c.plan.lead.Name)
+		c.refuse("It belongs to another cluster than %s. Correct its address, or remove it from the stack file.", c.plan.lead.Name)
 	case running.NodeName != c.node.Name:
 		c.refuse("Its Node is called %s, and cannot be renamed. Call it that in the stack file.", running.NodeName)
 	default:
@@ -98,7 +98,7 @@ func (c comparison) compareIdentity() bool {
 	return false
 }
 
-// compareNode goes by the Node where the API answers. A lead that an earlier attempt has left down must not block its own repair.
+// compareNode reads the Node object if the API answers. If an earlier attempt has left the lead down, that must not block the fix.
 func (c comparison) compareNode() {
 	version := c.running.Version
 	at := slices.IndexFunc(c.lead.Nodes, func(node installation.Node) bool { return node.Name == c.node.Name })
@@ -108,7 +108,7 @@ func (c comparison) compareNode() {
 		c.compareNodeObject(c.lead.Nodes[at])
 	case c.lead.Nodes != nil:
 		c.refuse("The cluster has no Node of that name. Restart K3s there, which registers it.")
-	case !c.plan.state.marker.Nodes[c.node.Name].Adopted:
+	case !c.plan.state.record.Nodes[c.node.Name].Adopted:
 		c.refuse("Its Node cannot be read, as the Kubernetes API on %s does not answer. Repair that first.", c.plan.lead.Name)
 	}
 	if version != c.plan.args.Version {
@@ -135,12 +135,12 @@ func (c comparison) compareNodeObject(node installation.Node) {
 	if isElsewhere && c.running.Settings["flannel-iface"] == nil && c.running.Owner == "" && c.node.Settings["flannel-iface"] == nil {
 		c.addSetting(c.node, "flannel-iface", c.running.DefaultInterface)
 	}
-	// Those that a former stack has set would be taken off as this stack's own.
+	// Labels and taints that a former stack has set look like this stack's, and would be removed unless they are listed.
 	c.compareLabels(fields(node.Annotations["keelson/labels"]))
 	c.compareTaints(fields(node.Annotations["keelson/taints"]))
 }
 
-// parseAddress returns the zero address for a text that is none, and no Node has that.
+// parseAddress returns the zero address, which no Node has, for an invalid text.
 func parseAddress(text string) netip.Addr {
 	address, _ := netip.ParseAddr(text)
 	return address
@@ -151,7 +151,7 @@ func (c comparison) compareDatastore() {
 		return
 	}
 	servers := slices.DeleteFunc(slices.Clone(c.lead.Nodes), func(node installation.Node) bool { return !node.IsServer })
-	// The copy, and etcd's data beside it.
+	// Room for the backup of the database, and for etcd's data beside it.
 	needed := 2*c.running.DatabaseMiB + 256
 	switch {
 	case c.running.Settings["datastore-endpoint"] != nil:
@@ -167,14 +167,14 @@ func (c comparison) compareDatastore() {
 	}
 }
 
-// takeUp puts into the plan what only the hosts know.
-func (p *plan) takeUp(running map[string]*installation.Installation) {
-	for _, n := range p.adoptees() {
+// takeHostFacts puts into the plan what only the hosts know.
+func (p *plan) takeHostFacts(running map[string]*installation.Installation) {
+	for _, n := range p.nodesToAdopt() {
 		n.found = foundFacts{ca: running[n.Name].CA, nodePassword: running[n.Name].NodePassword}
 	}
 	lead := running[p.lead.Name]
 	if p.adoptsCluster() {
-		// Unlisted agents need the agent token that they have, and K3s does not survive a second start with another.
+		// Keep the cluster's agent token: unlisted agents still use it, and with another one K3s fails at its second start.
 		agent, _ := k3stoken.Parse(cmp.Or(lead.AgentToken, lead.Settings.Text("agent-token"), lead.ServerToken))
 		p.tokens.Agent = agent.Password
 		p.noteUnlisted(lead.Nodes)
@@ -187,10 +187,10 @@ func (p *plan) noteUnlisted(nodes []installation.Node) {
 		switch {
 		case p.isListed(node.Name):
 		case node.IsServer && len(node.Addresses) > 0:
-			p.leftAlone[node.Name] = node.Addresses[0].String()
+			p.unmanaged[node.Name] = node.Addresses[0].String()
 		case node.Labels["keelson/life"] != "":
-			p.leftAlone[node.Name] = ""
+			p.unmanaged[node.Name] = ""
 		}
 	}
-	p.markLeftAlone()
+	p.recordUnmanaged()
 }

@@ -19,7 +19,7 @@ func differencesOf(t *testing.T, args Args, cluster runningCluster) string {
 	args.fillDefaults()
 	p, err := newPlan(args, &PreviousState{})
 	require.NoError(t, err)
-	p.mark()
+	p.updateRecord()
 	running := map[string]*installation.Installation{}
 	for _, n := range args.Nodes {
 		results, _ := cluster.ask(t.Context(), remote.Question{Subject: n.Name})
@@ -148,5 +148,5 @@ func TestARefusedAdoptionStoresAndDialsNothing(t *testing.T) {
 	world := &mocks.World{Outputs: fixedPasswords}
 	require.ErrorContains(t, world.Run(program(args)), "selinux: true")
 	assert.Empty(t, world.Dialled)
-	assert.Empty(t, stateOf(t, world).marker.Nodes)
+	assert.Empty(t, stateOf(t, world).record.Nodes)
 }

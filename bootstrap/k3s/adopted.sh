@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# An adopted node's part in the apply step: while K3s is stopped, its own settings give way to the stack file's.
-# Lists: FLAG_VARIABLES, which K3s takes in place of flags; HOST_FILES, the paths in the node's host section.
+# An adopted node's part in the apply step: while K3s is stopped, the stack file's settings replace its own.
+# Lists: FLAG_VARIABLES, the environment variables that K3s reads as flags; HOST_FILES, the paths in the node's host section.
 
 SQLITE_DROP_IN=$UNITS/k3s.service.d/keelson-sqlite.conf
 
-# The stack file may list one server of several, or this one first, and the quorum counts them all.
+# The cluster may have more servers than the stack file lists, so ask etcd before this one stops.
 on_stop_adoption() {
   # shellcheck disable=SC2034
   local KUBECONFIG=$ETC/k3s.yaml APIS=(127.0.0.1)
@@ -24,12 +24,13 @@ copy_sqlite() {
   fail "cannot copy its SQLite database to $copy, and runs as before. Make room there, and run pulumi up."
 }
 
-# K3s renames the database when it has moved all keys to etcd. If it is interrupted, its next start serves the keys that it got to.
+# K3s renames the database once it has migrated all keys to etcd. After an interrupted migration it would serve only a part of them,
+# so the unit deletes etcd's data for as long as the database is there.
 guard_move_to_etcd() {
   put "$SQLITE_DROP_IN" 644 '[Service]' "ExecStartPre=/bin/sh -c 'test ! -f $DB/state.db || rm -rf $DB/etcd'"
 }
 
-# remove_flags UNIT takes its command and K3s's variables out of its drop-ins and environment files. The installer then writes the unit anew.
+# remove_flags UNIT deletes ExecStart and K3s's variables from the unit's drop-ins and environment files. The installer rewrites the unit itself.
 remove_flags() {
   local file files variables
   variables=$(IFS='|' && echo "${FLAG_VARIABLES[*]}")
@@ -51,7 +52,7 @@ on_claim_adoption() {
     copy_sqlite
     guard_move_to_etcd
   fi
-  # The new settings come first, so that a start after any interruption lacks none.
+  # Write the new settings before the old ones are deleted, so that K3s has all of them if this is interrupted.
   write_settings
   for file in "$ETC"/config.yaml.d/*; do
     [[ ${file,,} != *.y*ml || $file == */[0-9][0-9]-keelson-* || " ${HOST_FILES[*]} " == *" $file "* ]] || rm "$file"

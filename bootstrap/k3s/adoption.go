@@ -9,11 +9,11 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// This file is the plan's part for nodes that came with a K3s of their own. docs/adoption.md has the whole course.
+// This file plans the adoption of nodes that already run K3s. docs/adoption.md describes the whole process.
 
-// adoptionMark is the part of a node's mark that says whose installation it is.
-type adoptionMark struct {
-	// Adopted outlasts the key, so that taking that out never leads to an uninstall.
+// adoptionRecord is the part of a nodeRecord that says whether the node was adopted.
+type adoptionRecord struct {
+	// Adopted stays set when the key is removed from the stack file, so that removing the key never uninstalls the node.
 	Adopted bool `json:"adopted,omitempty"`
 	// Outlives says that it keeps running when it leaves the file, or the stack is destroyed.
 	Outlives bool `json:"outlives,omitempty"`
@@ -22,7 +22,7 @@ type adoptionMark struct {
 // adopts reports whether this update takes over the K3s on the node's host.
 func (n *nodePlan) adopts() bool { return n.Adopted && !n.stored.hasJoined() }
 
-// wasAdopted lets a new generation give up an adoption that has not finished.
+// wasAdopted is false for an unfinished adoption whose generation has changed since: that is how a user abandons it.
 func (n *nodePlan) wasAdopted() bool {
 	if n.stored == nil || n.stored.adopt == nil {
 		return false
@@ -32,24 +32,24 @@ func (n *nodePlan) wasAdopted() bool {
 
 // planAdoption finds out which nodes are adopted, and which unlisted ones must not be removed.
 func (p *plan) planAdoption() {
-	old := p.state.marker
-	p.leftAlone = map[string]string{}
-	maps.Copy(p.leftAlone, old.LeftAlone)
+	old := p.state.record
+	p.unmanaged = map[string]string{}
+	maps.Copy(p.unmanaged, old.Unmanaged)
 	for _, n := range p.nodes() {
 		n.Adopted = n.wasAdopted() || n.Adopt && !n.stored.hasJoined()
 		n.Outlives = (n.Adopted || n.Adopt) && !n.Uninstall
 	}
-	for name, mark := range old.Nodes {
+	for name, record := range old.Nodes {
 		// A node that has not joined may have been listed by mistake.
 		if p.state.nodes[name].hasJoined() {
-			delete(p.leftAlone, name)
+			delete(p.unmanaged, name)
 		}
-		if !mark.Outlives || p.isListed(name) {
+		if !record.Outlives || p.isListed(name) {
 			continue
 		}
-		p.leftAlone[name] = ""
+		p.unmanaged[name] = ""
 		if stored := p.state.nodes[name]; stored != nil && stored.isServer() {
-			p.leftAlone[name] = stored.address()
+			p.unmanaged[name] = stored.address()
 		}
 	}
 }
@@ -58,28 +58,28 @@ func (p *plan) isListed(name string) bool {
 	return slices.ContainsFunc(p.args.Nodes, func(n Node) bool { return n.Name == name })
 }
 
-func (p *plan) isLeftAlone(name string) bool {
-	_, isNoted := p.leftAlone[name]
+func (p *plan) isUnmanaged(name string) bool {
+	_, isNoted := p.unmanaged[name]
 	return isNoted && !p.isListed(name)
 }
 
-// markLeftAlone changes the marker only along with other work, so that the preview after an update is empty.
-func (p *plan) markLeftAlone() {
-	p.marker.LeftAlone = p.state.marker.LeftAlone
+// recordUnmanaged changes the rollout record only in an update that has other work. Otherwise the next preview would show a change.
+func (p *plan) recordUnmanaged() {
+	p.record.Unmanaged = p.state.record.Unmanaged
 	if p.hasWork() {
-		p.marker.LeftAlone = p.leftAlone
+		p.record.Unmanaged = p.unmanaged
 	}
 }
 
-func (p *plan) leftAloneNames() []string {
-	return slices.DeleteFunc(sorted.Keys(p.leftAlone), p.isListed)
+func (p *plan) unmanagedNames() []string {
+	return slices.DeleteFunc(sorted.Keys(p.unmanaged), p.isListed)
 }
 
 // foreignServers returns the address of each server that holds the cluster's data and is not the stack's, or not yet.
 func (p *plan) foreignServers() map[string]string {
 	servers := map[string]string{}
-	for _, name := range p.leftAloneNames() {
-		if address := p.leftAlone[name]; address != "" {
+	for _, name := range p.unmanagedNames() {
+		if address := p.unmanaged[name]; address != "" {
 			servers[name] = address
 		}
 	}
@@ -91,7 +91,7 @@ func (p *plan) foreignServers() map[string]string {
 	return servers
 }
 
-// serverCount includes the servers that are left alone, as they vote too.
+// serverCount includes the unmanaged servers, as they are etcd members too.
 func (p *plan) serverCount() int {
 	count := len(p.servers)
 	for name := range p.foreignServers() {
@@ -102,12 +102,12 @@ func (p *plan) serverCount() int {
 	return count
 }
 
-func (p *plan) adoptees() []*nodePlan {
+func (p *plan) nodesToAdopt() []*nodePlan {
 	return slices.DeleteFunc(p.nodes(), func(n *nodePlan) bool { return !n.adopts() })
 }
 
 // adoptsCluster reports whether the cluster is running already, and no server of it is the stack's yet.
-func (p *plan) adoptsCluster() bool { return !p.state.isFounded() && p.lead.adopts() }
+func (p *plan) adoptsCluster() bool { return !p.state.isInitialized() && p.lead.adopts() }
 
 func (p *plan) checkAdoption() (faults []error) {
 	if p.adoptsCluster() && p.args.Token == "" {
@@ -121,7 +121,7 @@ func (p *plan) checkAdoption() (faults []error) {
 
 func (p *plan) checkAdoptedNode(n *nodePlan) error {
 	for _, former := range n.formerly {
-		if p.isLeftAlone(former.name) {
+		if p.isUnmanaged(former.name) {
 			return refusal("nodes", "%s is on the host of %s, which is adopted, and a new name would wipe it; keep the name, "+
 				"or first run pulumi up with uninstall: true on %[2]s", n.Name, former.name)
 		}
@@ -135,24 +135,24 @@ func (p *plan) checkAdoptedNode(n *nodePlan) error {
 	case !n.Borrowed:
 		return refusal("nodes", "%s is to be adopted, and its machine is a new one; use an existing machine, or another name", n.Name)
 	case p.args.Snapshot != "" && p.restoring:
-		return refusal("k3s.restore", "is set, and %s is still to be adopted; adopt it first, or take adopt out if its host has no K3s", n.Name)
-	case !p.state.isFounded() && !p.lead.adopts():
-		return refusal("nodes", "%s is to be adopted, and the servers would found another cluster; list a server of its cluster with adopt: true", n.Name)
+		return refusal("k3s.restore", "is set, and %s is still to be adopted; adopt it first, or remove the key adopt if its host has no K3s", n.Name)
+	case !p.state.isInitialized() && !p.lead.adopts():
+		return refusal("nodes", "%s is to be adopted, and the servers would start another cluster; list a server of its cluster with adopt: true", n.Name)
 	}
 	return nil
 }
 
 func (p *plan) adoptionWarnings() (warnings []string) {
-	var adoptees []string
-	for _, n := range p.adoptees() {
-		adoptees = append(adoptees, n.Name)
+	var nodesToAdopt []string
+	for _, n := range p.nodesToAdopt() {
+		nodesToAdopt = append(nodesToAdopt, n.Name)
 	}
-	if len(adoptees) > 0 {
-		warnings = append(warnings, someNames(adoptees)+": pulumi up compares the running K3s with the stack file, and then restarts it once; pods keep running")
+	if len(nodesToAdopt) > 0 {
+		warnings = append(warnings, someNames(nodesToAdopt)+": pulumi up compares the running K3s with the stack file, and then restarts it once; pods keep running")
 	}
 	for _, stored := range p.leaving {
-		switch mark := p.state.marker.Nodes[stored.name]; {
-		case !mark.Outlives:
+		switch record := p.state.record.Nodes[stored.name]; {
+		case !record.Outlives:
 		case p.state.isUnfinished(stored):
 			warnings = append(warnings, fmt.Sprintf("%s is adopted and is left as it is, although its last update has not finished; "+
 				"if K3s does not run there, list it again", stored.name))

@@ -106,7 +106,7 @@ func dropAdoptKeys(a *Args) {
 func TestAnAdoptionKeepsTheClustersSecrets(t *testing.T) {
 	args, cluster := adopted(1, 1)
 	cluster["s1"].more = []string{"agent-token", "/agent-token", "0 K10::node:for-agents"}
-	world := founded(t, args.edited(add("a2", 22, false)))
+	world := initialized(t, args.edited(add("a2", 22, false)))
 	for range 2 {
 		nodes := stateOf(t, world).nodes
 		server, agent, joined := nodes["s1"].apply.Values, nodes["a1"].apply.Values, nodes["a2"].apply.Values
@@ -129,7 +129,7 @@ func TestAdoptedNodesRollWithoutADrain(t *testing.T) {
 	args.fillDefaults()
 	p, err := newPlan(args, &PreviousState{})
 	require.NoError(t, err)
-	p.mark()
+	p.updateRecord()
 	p.order()
 	assert.Equal(t, "s1 s2 s3 s0 a1 a2 a0", summary(p))
 	assert.Equal(t, "s1", p.lead.Name)
@@ -140,24 +140,24 @@ func TestAdoptedNodesRollWithoutADrain(t *testing.T) {
 
 func TestAnAdoptedNodeIsUninstalledOnlyWhenTheFileSaysSo(t *testing.T) {
 	args, _ := adopted(1, 2)
-	living := founded(t, args)
+	running := initialized(t, args)
 	allowed := args.edited(uninstall("a1"))
 	for name, c := range map[string]struct {
 		last  *mocks.World
 		stays bool
 	}{
-		"by default":                             {living, true},
-		"without its key":                        {up(t, living, args.edited(dropAdoptKeys)), true},
+		"by default":                             {running, true},
+		"without its key":                        {up(t, running, args.edited(dropAdoptKeys)), true},
 		"after a failed adoption":                {upFailingAt(t, &mocks.World{Outputs: fixedPasswords}, args, "k3s-a1-apply"), true},
-		"when taking uninstall out has failed":   {upFailingAt(t, up(t, living, allowed), args, "k3s-a1-prepare"), true},
-		"with uninstall in the update before it": {up(t, living, allowed), false},
+		"when taking uninstall out has failed":   {upFailingAt(t, up(t, running, allowed), args, "k3s-a1-prepare"), true},
+		"with uninstall in the update before it": {up(t, running, allowed), false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			without := args.edited(remove("a1"))
 			removed := up(t, c.last, without)
 			isDeleted := slices.ContainsFunc(removed.Deletes(), func(name string) bool { return strings.HasSuffix(name, "k3s-a1-prepare") })
 			assert.Equal(t, !c.stays, isDeleted && stateOf(t, c.last).nodes["a1"].prepare.HasDelete, "uninstalled")
-			assert.Equal(t, c.stays, strings.Contains(removed.Input("command:remote:Command k3s-reconcile", "stdin").(string), "LEFT_ALONE=(a1)"))
+			assert.Equal(t, c.stays, strings.Contains(removed.Input("command:remote:Command k3s-reconcile", "stdin").(string), "UNMANAGED=(a1)"))
 			assert.Empty(t, up(t, removed, without).Changed)
 		})
 	}
@@ -168,19 +168,19 @@ func TestUnlistedNodesOfAnAdoptedClusterAreLeftAlone(t *testing.T) {
 	cluster["s2"] = &runningHost{role: "server", address: "10.0.0.12"}
 	cluster["s3"] = &runningHost{role: "server", address: "10.0.0.13"}
 	cluster["former"] = &runningHost{role: "agent", address: "10.0.0.29", labels: map[string]string{"keelson/life": "of-another-stack"}}
-	living := founded(t, args)
-	assert.Equal(t, map[string]string{"former": "", "s2": "10.0.0.12", "s3": "10.0.0.13"}, stateOf(t, living).marker.LeftAlone)
+	running := initialized(t, args)
+	assert.Equal(t, map[string]string{"former": "", "s2": "10.0.0.12", "s3": "10.0.0.13"}, stateOf(t, running).record.Unmanaged)
 
-	grown := up(t, living, args.edited(add("s4", 14, true)))
+	grown := up(t, running, args.edited(add("s4", 14, true)))
 	assert.Contains(t, grown.Input("command:remote:Command k3s-s4-etcd-membership", "stdin"), "STAYING=(10.0.0.11 10.0.0.12 10.0.0.13)")
-	assert.Contains(t, grown.Input("command:remote:Command k3s-reconcile", "stdin"), "LEFT_ALONE=(former s2 s3)")
+	assert.Contains(t, grown.Input("command:remote:Command k3s-reconcile", "stdin"), "UNMANAGED=(former s2 s3)")
 
 	// Listed by mistake and taken out again, it is still not the stack's.
-	mistaken := upFailingAt(t, living, args.edited(add("former", 29, false)), "k3s-former-preflight")
-	assert.Contains(t, stateOf(t, up(t, mistaken, args)).marker.LeftAlone, "former")
+	mistaken := upFailingAt(t, running, args.edited(add("former", 29, false)), "k3s-former-preflight")
+	assert.Contains(t, stateOf(t, up(t, mistaken, args)).record.Unmanaged, "former")
 
-	taken := up(t, living, args.edited(add("former", 29, false), uninstall("former"), adoptFrom(runningAs(args.edited(add("former", 29, false))))))
-	assert.Contains(t, up(t, taken, args).Input("command:remote:Command k3s-reconcile", "stdin"), "LEFT_ALONE=(s2 s3)")
+	taken := up(t, running, args.edited(add("former", 29, false), uninstall("former"), adoptFrom(runningAs(args.edited(add("former", 29, false))))))
+	assert.Contains(t, up(t, taken, args).Input("command:remote:Command k3s-reconcile", "stdin"), "UNMANAGED=(s2 s3)")
 }
 
 func TestAFailedAdoptionTakesACorrection(t *testing.T) {
@@ -194,9 +194,9 @@ func TestAFailedAdoptionTakesACorrection(t *testing.T) {
 
 func TestAnAdoptionOutlastsAFailedRename(t *testing.T) {
 	args, _ := adopted(1, 1)
-	living := founded(t, args)
+	running := initialized(t, args)
 	args = args.edited(dropAdoptKeys, uninstall("a1"))
-	failed := upFailingAt(t, up(t, living, args), args.edited(rename("a1", "a9")), "k3s-a9-prepare")
+	failed := upFailingAt(t, up(t, running, args), args.edited(rename("a1", "a9")), "k3s-a9-prepare")
 	assert.Equal(t, "own-a1", stateOf(t, up(t, failed, args)).nodes["a1"].apply.Values["NODE_PASSWORD"])
 }
 
@@ -211,17 +211,17 @@ func TestANewGenerationGivesUpAnUnfinishedAdoption(t *testing.T) {
 
 func TestEditsThatAnAdoptionRefuses(t *testing.T) {
 	args, cluster := adopted(1, 1)
-	living, empty := founded(t, args), &mocks.World{Outputs: fixedPasswords}
+	running, empty := initialized(t, args), &mocks.World{Outputs: fixedPasswords}
 	delete(cluster, "s1")
 	for want, c := range map[string]struct {
 		last   *mocks.World
 		change edit
 	}{
 		"keelson:k3s.token: is missing, and s1 is to be adopted":              {empty, func(a *Args) { a.Token = "" }},
-		"a1 is to be adopted, and the servers would found another cluster":    {empty, adoptFrom(cluster)},
+		"a1 is to be adopted, and the servers would start another cluster":    {empty, adoptFrom(cluster)},
 		"keelson:k3s.restore: is set, and s1 is still to be adopted":          {empty, restore},
-		"a9 is on the host of a1, which is adopted":                           {living, rename("a1", "a9")},
-		"a1 is adopted, and moving it would uninstall K3s at 10.0.0.21; set ": {living, move("a1", 29)},
+		"a9 is on the host of a1, which is adopted":                           {running, rename("a1", "a9")},
+		"a1 is adopted, and moving it would uninstall K3s at 10.0.0.21; set ": {running, move("a1", 29)},
 	} {
 		assert.ErrorContains(t, c.last.Next().Run(program(args.edited(c.change))), want)
 	}

@@ -15,7 +15,7 @@ import (
 // differences are those between the running hosts and the arguments.
 type differences struct {
 	problems, warnings warningList
-	// lines is a part of a stack file, and holds what that lacks.
+	// lines holds the settings that the stack file lacks, in the file's own structure.
 	lines map[string]any
 	// settings holds the missing K3s settings until it is known which of them all nodes of a role share.
 	settings []missingSetting
@@ -34,7 +34,7 @@ const secretPlaceholder = "SECRET"
 
 var secretName = regexp.MustCompile(`(?i)(key|token|auth|password|proxy|secret|username)$`)
 
-// section returns the one at the path, which it makes if need be.
+// section returns the map at a path in lines, and creates it if it is missing.
 func (d *differences) section(path []string) map[string]any {
 	if d.lines == nil {
 		d.lines = map[string]any{}
@@ -114,7 +114,7 @@ func masked(value any) any {
 // ownSettings describe one host, even where it is the only one of its role so far.
 var ownSettings = fields("node-external-ip advertise-address bind-address node-internal-dns node-external-dns flannel-iface")
 
-// placeSettings gives a setting to its role where all compared nodes of that lack it alike, so that new nodes get it too.
+// placeSettings suggests a missing setting for the whole role if all compared nodes of that role have the same value, so that new nodes get it too.
 func (d *differences) placeSettings() {
 	for _, setting := range d.settings {
 		role := setting.node.role()

@@ -16,12 +16,12 @@ import (
 
 // This file finds the settings that an adoption would lose or change.
 
-// disturbingSettings would delete or restart what is running, if the adoption brought them. So would those that start with disable.
+// disturbingSettings would delete or restart running workloads if an adoption added them. So would any setting that starts with "disable".
 var disturbingSettings = fields("snapshotter docker container-runtime-endpoint flannel-external-ip flannel-conf flannel-cni-conf vpn-auth vpn-auth-file")
 
 func fields(text string) []string { return strings.Fields(text) }
 
-// runningValues leaves out what stays on the host in any case, or is Keelson's own note.
+// runningValues omits the values that stay on the host in any case, and those that Keelson has written itself.
 func (c comparison) runningValues(flag string) (texts []string) {
 	for _, value := range c.running.Settings[flag] {
 		if !c.isHostFile(value.File) && !strings.Contains(path.Base(value.File), "-keelson-") && value.Text != "" {
@@ -115,7 +115,7 @@ func (c comparison) compareRange(key, running, wanted string) {
 	}
 }
 
-// compareTLSSans waits for no provider, so a name that only a provider knows has to be listed too.
+// compareTLSSans does not wait for any provider. So a name that only a provider knows must be listed in the stack file too.
 func (c comparison) compareTLSSans(running []string) {
 	args := c.plan.args
 	covered := []string{"localhost", "127.0.0.1", c.node.Name, literal(c.node.PrivateIP), literal(c.node.operatorHost()), literal(args.APIHost), c.plan.vip()}
@@ -146,7 +146,7 @@ func (c comparison) compareTaints(running []string) {
 	}
 }
 
-// compareAdditions lets the stack file bring new settings, except those that running pods or stored data would feel.
+// compareAdditions allows new settings in the stack file, except those that would affect running pods or stored data.
 func (c comparison) compareAdditions() {
 	for _, flag := range sorted.Keys(c.node.Settings) {
 		running := c.running.Settings[flag].Texts()
@@ -169,7 +169,7 @@ func (c comparison) compareAdditions() {
 	}
 }
 
-// compareRegistries lets a file stay that Keelson would not touch.
+// compareRegistries accepts a registries.yaml that Keelson would not touch.
 func (c comparison) compareRegistries() {
 	file := c.running.Registries
 	var running, wanted map[string]any
@@ -187,7 +187,7 @@ func (c comparison) compareRegistries() {
 	}
 }
 
-// isPartOf reports whether all that one YAML value says is in the other too. A key without a value says only that it is there.
+// isPartOf reports whether one YAML value is a subset of the other. A key without a value only has to exist in the other.
 func isPartOf(part, whole any) bool {
 	section, isSection := part.(map[string]any)
 	if !isSection {

@@ -15,8 +15,8 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// An adoption has three parts. The program reads each host and compares it with the arguments, which changes nothing.
-// The adopt step then makes the host this stack's, and the apply step swaps its settings in K3s's one restart.
+// An adoption has three parts. First the program reads each host and compares it with the arguments, which changes nothing.
+// Then the adopt step marks the host as this stack's. Last, the apply step replaces its settings and restarts K3s once.
 
 var (
 	//go:embed adopt.sh
@@ -29,9 +29,9 @@ var (
 	preflightAdoptSource string
 )
 
-// compareAdoptees comes before the marker is stored, so a refusal leaves no trace of the adoption.
-func (b *builder) compareAdoptees() error {
-	if len(b.plan.adoptees()) == 0 || b.asker() == nil {
+// compareNodesToAdopt runs before the rollout record is stored, so a refused adoption leaves nothing in the state.
+func (b *builder) compareNodesToAdopt() error {
+	if len(b.plan.nodesToAdopt()) == 0 || b.asker() == nil {
 		return nil
 	}
 	running, err := b.readInstallations()
@@ -42,7 +42,7 @@ func (b *builder) compareAdoptees() error {
 	if err := differences.refusal(); err != nil {
 		return err
 	}
-	b.plan.takeUp(running)
+	b.plan.takeHostFacts(running)
 	for _, warning := range differences.warnings.lines() {
 		if err := b.ctx.Log.Warn(warning, nil); err != nil {
 			return fmt.Errorf("reporting a warning: %w", err)
@@ -51,10 +51,10 @@ func (b *builder) compareAdoptees() error {
 	return nil
 }
 
-// readInstallations reads the lead too, which says what the cluster is.
+// readInstallations reads the hosts to be adopted, and the lead, which the others are compared with.
 func (b *builder) readInstallations() (map[string]*installation.Installation, error) {
 	nodes := map[string]*nodePlan{b.plan.lead.Name: b.plan.lead}
-	for _, n := range b.plan.adoptees() {
+	for _, n := range b.plan.nodesToAdopt() {
 		nodes[n.Name] = n
 	}
 	var lock sync.Mutex
@@ -92,13 +92,13 @@ func (b *builder) readInstallation(ctx context.Context, n *nodePlan, dataDir str
 	return installation.Decode(results[installation.ResultName])
 }
 
-// hostBeforeSteps has the key that the host has shown at the program's first login, which the preflight then pins.
+// hostBeforeSteps returns the host with the key that it showed at the program's first login. The preflight pins that key later.
 func (b *builder) hostBeforeSteps(n *nodePlan) remote.Host {
 	if !n.Borrowed && n.stored != nil && n.stored.onHost() != nil {
 		return n.stored.onHost().Login.AsHost()
 	}
 	host := remote.Host{Endpoint: n.SSH, Bastion: cmp.Or(b.args.Bastion, n.Bastion)}
-	key := b.seen.visitTo(n.Name).HostKey
+	key := b.observed.visitTo(n.Name).HostKey
 	if n.keepsPreflight(n.shape()) && !n.stored.awaitsPrepare() {
 		key = n.stored.preflight.Results["host-key"]
 	}
@@ -108,8 +108,8 @@ func (b *builder) hostBeforeSteps(n *nodePlan) remote.Host {
 	return host
 }
 
-// addAdopt runs in each update until the node has joined. After that the step only keeps its record:
-// a later run could take the host back from a stack that has adopted it since.
+// addAdopt registers a step that runs in each update until the node has joined. After that it stays in the state and runs nothing,
+// because a later run could take the host back from another stack that has adopted it since.
 func (b *builder) addAdopt(n *nodePlan, after barrier) (barrier, error) {
 	if !n.Adopted {
 		return after, nil
@@ -120,15 +120,15 @@ func (b *builder) addAdopt(n *nodePlan, after barrier) (barrier, error) {
 		args.Script = b.ownerValues(n).With(remote.Script{
 			Sources: []string{ownerSource, guardSource, adoptSource},
 			Values: pulumi.StringMap{
-				"LIFE":        b.steps[n.Name].lifeLabel(),
+				"LIFE":        b.steps[n.Name].installLabel(),
 				"VERSION":     pulumi.String(b.args.Version),
 				"RESTORATION": pulumi.String(b.plan.restoration),
 				"DATA_DIR":    pulumi.String(n.DataDir),
 				"OUTLIVES":    boolean(n.Outlives),
 				"CA_DIGEST":   pulumi.String(digest(n.found.ca)),
-				// No script reads these. The next plan reads the first, and with the second the step runs in each attempt.
+				// No script reads these. The next plan reads GENERATION, and EPOCH makes the step run again in each attempt.
 				"GENERATION": number(n.Generation),
-				"EPOCH":      b.marked(n.mark.Epoch),
+				"EPOCH":      b.onceKnown(n.record.Epoch),
 			},
 		})
 	}

@@ -2,22 +2,22 @@
 # An agent's part in each step. Once it has joined, K3s keeps its own list of all servers.
 
 # shellcheck disable=SC2034
-HOLD=5
+STABLE_SECONDS=5
 
 prepare_role() { :; }
 
-# may_start runs before each start of the unit. It lets an operator start K3s, and systemd only while the Node exists
-# and is this installation's: a host that was dead when its node moved still has the name and the password.
+# may_start runs before each start of the unit. A manual start is always allowed. An automatic one needs the Node to exist and to belong
+# to this installation, because a host that was down when its node moved still has the node's name and password.
 may_start() {
   [[ -f $STATE/applied ]] || return 0
   [[ $(systemctl show -P NRestarts k3s-agent) != 0 || $(systemctl is-system-running) == starting ]] || return 0
-  ANSWER=$(k3s kubectl --kubeconfig "$DATA/agent/kubelet.kubeconfig" --server "$(sed -n 's/^server: //p' "$JOIN_FILE")" \
+  OUTPUT=$(k3s kubectl --kubeconfig "$DATA/agent/kubelet.kubeconfig" --server "$(sed -n 's/^server: //p' "$JOIN_FILE")" \
     --request-timeout 5s get --raw "/api/v1/nodes/$NODE" 2>&1)
-  [[ $ANSWER != *'(NotFound)'* ]] || return 1
-  [[ ! $ANSWER =~ \"keelson/life\":\"([^\"]+) || $(<"$STATE/owner") == *" ${BASH_REMATCH[1]}" ]]
+  [[ $OUTPUT != *'(NotFound)'* ]] || return 1
+  [[ ! $OUTPUT =~ \"keelson/life\":\"([^\"]+) || $(<"$STATE/owner") == *" ${BASH_REMATCH[1]}" ]]
 }
 
-# A kubelet that cannot reach the API is not Ready, and Kubernetes itself moves its pods. The edit may be what repairs it.
+# If the kubelet cannot reach the API, skip the drain: the node is not Ready, Kubernetes moves its pods anyway, and this edit may be the fix.
 drain_role() {
   if [[ $ON_NODE == true ]]; then
     # shellcheck disable=SC2034
@@ -26,7 +26,7 @@ drain_role() {
   else
     retry "$TIMEOUT" load_node "$TARGET" || fail "the Kubernetes API does not answer: $API_ERROR"
   fi
-  [[ $RUNS ]] || return 0
+  [[ $KUBELET_VERSION ]] || return 0
   cordon "$TARGET"
   drain_node "$TARGET"
 }
@@ -40,16 +40,16 @@ before_start() { :; }
 # A drained agent takes pods again as soon as it is Ready. The next node still waits until K3s has stayed up here.
 # A server is uncordoned only after that wait, as its controllers may still fail to start when its kubelet is Ready.
 await_start() {
-  HOLD=0 watch_start
-  report_trouble
+  STABLE_SECONDS=0 watch_start
+  report_failure
   local was_drained=$DRAINED
   uncordon "$NODE"
-  [[ -z $was_drained ]] || HOLD=5
-  ((HOLD > 0)) || return 0
+  [[ -z $was_drained ]] || STABLE_SECONDS=5
+  ((STABLE_SECONDS > 0)) || return 0
   watch_start
-  if [[ $TROUBLE && $was_drained ]]; then
+  if [[ $FAILURE && $was_drained ]]; then
     # The kubeconfig leads through K3s's own load balancer, which is down with K3s.
     (APIS=("${JOIN[@]}") && set_cordon "$NODE" '"true"') 2>/dev/null || true
   fi
-  report_trouble
+  report_failure
 }

@@ -6,7 +6,7 @@ BUNDLE_NAME=keelson-airgap-images
 # find_bundle leaves in BUNDLE the smallest of a release's three forms that the mirror has.
 find_bundle() {
   local form arch=amd64
-  name_release
+  set_release_urls
   [[ $ASSET == k3s ]] || arch=arm64
   for form in tar.zst tar.gz tar; do
     BUNDLE=k3s-airgap-images-$arch.$form
@@ -23,7 +23,7 @@ has_bundle() {
   grep -qsxF "$LIFE $VERSION" "$STATE/airgap" && compgen -G "$DATA/agent/images/$BUNDLE_NAME.*" >/dev/null
 }
 
-# The folder gets its name only when the bundle in it has been checked.
+# The folder is renamed to its final name only after the checksum has matched.
 download_bundle() {
   local partial=$DOWNLOADS/bundle
   [[ ! -d $DOWNLOADS/bundle-$VERSION ]] || return 0

@@ -12,7 +12,7 @@ install_release() {
   mv "$BIN/k3s.new" "$BIN/k3s"
   # The installer empties the unit's environment file, which K3s's manual tells people to edit.
   [[ ! -s $environment || -e $environment.kept ]] || cp -p "$environment" "$environment.kept"
-  # It is not left to start K3s: the unit has no timeout, so a failed join would block for ever.
+  # The installer must not start K3s: the unit has no start timeout, so a failed join would block for ever.
   log=$(INSTALL_K3S_SKIP_DOWNLOAD=true INSTALL_K3S_SKIP_START=true sh "$DOWNLOADS/install.sh" "$ROLE" 2>&1 9>&-) ||
     fail "K3s's install.sh failed: $(tail -n 15 <<<"$log")"
   [[ ! -e $environment.kept ]] || mv "$environment.kept" "$environment"
@@ -47,7 +47,7 @@ write_settings() {
   elif grep -qs '^# Written by Keelson' "$ETC/registries.yaml"; then
     rm "$ETC/registries.yaml"
   fi
-  # None of these is a reason to restart K3s. It sets the labels at each start, and the taints when the node registers.
+  # A change in this file is no reason to restart K3s. K3s applies the labels at each start, and the taints when the node registers.
   put "$JOIN_FILE" 600 "$JOIN_MODE" "token: $TOKEN" \
     "node-label: [keelson/life=$LIFE, keelson/change=$CHANGE]" "node-taint: [$(IFS=, && echo "${TAINTS[*]@Q}")]" ${S3_RETENTION:+"etcd-s3-retention: $S3_RETENTION"} \
     ${OVERRIDES:+"$OVERRIDES"}
@@ -61,16 +61,17 @@ renew_certificates() {
   put "$STATE/renewals" 644 "$RENEWALS"
 }
 
-# The installer's own comparison sees neither the settings nor a binary that was put in place for it.
-# A restart also registers a Node that was deleted, and takes back one that another host has had.
+# The installer's own change detection sees neither the settings nor a binary that we have put in place.
+# A restart also registers a deleted Node again, and takes back a Node that another host has registered.
 needs_restart() {
   ! is_installed || ! grep -qsxF "$REVISION" "$STATE/applied" || ! systemctl -q is-active "$UNIT" ||
-    { load_node "$NODE" && [[ -z $RUNS || ${NODE_LIFE:-$LIFE} != "$LIFE" ]]; }
+    { load_node "$NODE" && [[ -z $KUBELET_VERSION || ${NODE_LIFE:-$LIFE} != "$LIFE" ]]; }
 }
 
-# claim_host ends the installation of an earlier life, as after a rebuild or a rename. Only an existing host is wiped.
+# claim_host records this installation as the host's owner. It first uninstalls an earlier one, as after a rebuild or a rename.
+# Only an existing host has remove_k3s: any other machine is replaced instead.
 claim_host() {
-  if [[ $ITS_LIFE != "$LIFE" ]] && declare -F remove_k3s >/dev/null; then
+  if [[ $OWNER_LIFE != "$LIFE" ]] && declare -F remove_k3s >/dev/null; then
     remove_k3s
   fi
   put "$STATE/owner" 644 "$CLUSTER $NODE $LIFE"
@@ -98,8 +99,8 @@ restart_k3s() {
 apply() {
   lock_own_host
   KUBECONFIG=$KUBELET_KUBECONFIG
-  # A first start puts no other node at risk.
-  [[ -f $STATE/started ]] || HOLD=0
+  # A first start cannot take a running node down, so the next node need not wait for it to stay up.
+  [[ -f $STATE/started ]] || STABLE_SECONDS=0
   choose_join_mode
   if [[ ${MUST_JOIN:-} ]] || needs_restart; then
     restart_k3s

@@ -15,10 +15,10 @@ import (
 	"github.com/keelson/keelson/internal/stash"
 )
 
-// builder registers a cluster's steps as its plan says.
+// builder registers a cluster's steps according to its plan.
 //
-// The plan goes into the order of steps and the inputs of those that run once. What goes into any other input is kept in
-// the marker, or a second run would show changes.
+// The plan differs from run to run. So it may only decide the order of steps, and the inputs of steps that run once.
+// Any other input must come from the rollout record, or a second run would show changes.
 type builder struct {
 	ctx     *pulumi.Context
 	name    string
@@ -35,9 +35,9 @@ type builder struct {
 	plan          *plan
 	bastion       *machine.Endpoint
 	gate          remote.Gate
-	seen          sightings
+	observed      observations
 
-	// start passes once the marker is stored and the hosts are checked, and serversDone once all servers are Ready.
+	// start passes once the rollout record is stored and the hosts are checked, and serversDone once all servers are Ready.
 	start, serversDone barrier
 	// leadDone passes once the lead of a new cluster is Ready.
 	leadDone barrier
@@ -45,11 +45,11 @@ type builder struct {
 	peers     []peer
 	steps     map[string]*nodeSteps
 	reconcile *remote.Step
-	// lostHost holds why the first host that has not come back from a reboot stops the rollout.
+	// lostHost holds the error of the first host that has not come back from a reboot.
 	lostHost atomic.Pointer[error]
 }
 
-// barrier passes once some steps have succeeded.
+// barrier is an output to depend on. It resolves ("passes") once some steps have succeeded, and fails if one has not.
 type barrier = pulumi.ResourceArrayOutput
 
 func allOf(barriers ...barrier) barrier {
@@ -89,7 +89,7 @@ func inBackground[T any](ctx *pulumi.Context, work func() (T, error)) pulumi.Out
 	return output
 }
 
-// later registers steps once a barrier has passed. Its own barrier passes with theirs.
+// later calls register once a barrier has passed. The barrier that it returns passes when the one from register does.
 func (b *builder) later(after barrier, register func() (barrier, error)) barrier {
 	passed := inBackground(b.ctx, func() (bool, error) {
 		if _, err := await[any](b.ctx, after); err != nil {
@@ -170,7 +170,7 @@ func (b *builder) makePlan() error {
 	if p.facts.authorizedKeys, err = await[[]string](b.ctx, b.authorizedKeys()); err != nil {
 		return err
 	}
-	p.mark()
+	p.updateRecord()
 	p.facts.unreachable = b.probe(p)
 	if err := p.checkHostKeys(); err != nil {
 		return err
@@ -181,9 +181,9 @@ func (b *builder) makePlan() error {
 	b.plan = p
 	b.peers = storedPeers(p)
 	b.cluster.Lead = p.lead.Name
-	b.cluster.IsAdopted = p.marker.IsAdopted
+	b.cluster.IsAdopted = p.record.IsAdopted
 	b.cluster.Restoration = p.restoreRequest
-	b.cluster.IsRestored = p.marker.Recovery.Restored
+	b.cluster.IsRestored = p.record.Recovery.Restored
 	for _, warning := range p.warnings() {
 		if err := b.ctx.Log.Warn(warning, nil); err != nil {
 			return fmt.Errorf("reporting a warning: %w", err)
@@ -192,19 +192,19 @@ func (b *builder) makePlan() error {
 	return nil
 }
 
-// marked returns a text that is made from the plan's facts. It is unknown in a preview that does not know them yet.
-func (b *builder) marked(text string) pulumi.StringOutput {
+// onceKnown returns the text as an output that is unknown while the plan's facts are, as in the preview of a new stack.
+func (b *builder) onceKnown(text string) pulumi.StringOutput {
 	known := pulumi.All(b.agentPassword, b.authorizedKeys()).ApplyT(func([]any) string { return text })
 	return pulumi.Unsecret(known).(pulumi.StringOutput)
 }
 
-// addMarker protects a cluster with one server from its first step on, which a preview of a destroy heeds.
-func (b *builder) addMarker() error {
-	text, err := json.MarshalIndent(b.plan.marker, "", "")
+// addRecord stores the rollout record. With one server it is protected, so that a destroy is refused from the cluster's first step on.
+func (b *builder) addRecord() error {
+	text, err := json.MarshalIndent(b.plan.record, "", "")
 	if err != nil {
 		return err
 	}
-	name, wanted := b.name+"-rollout", b.marked(string(text))
+	name, wanted := b.name+"-rollout", b.onceKnown(string(text))
 	stash, err := pulumi.NewStash(b.ctx, name, &pulumi.StashArgs{Input: wanted},
 		pulumi.Parent(b.cluster), pulumi.Protect(b.isProtected()))
 	if err != nil {
@@ -221,9 +221,9 @@ func (b *builder) pinBastion() (err error) {
 	return err
 }
 
-// checkHosts registers the preflights that need not wait for a drain, and holds all other work back for them.
+// checkHosts registers the preflights that need not wait for a drain. All other work waits for them.
 func (b *builder) checkHosts() error {
-	marked := b.start
+	onceKnown := b.start
 	var together []*nodePlan
 	machines := pulumi.StringMap{}
 	for _, n := range b.plan.nodes() {
@@ -231,17 +231,17 @@ func (b *builder) checkHosts() error {
 		if n.Offline || !n.Borrowed && n.rolls() {
 			continue
 		}
-		b.args.Rollout.release(n.Name, marked)
-		if err := b.addPreflight(n, marked); err != nil {
+		b.args.Rollout.release(n.Name, onceKnown)
+		if err := b.addPreflight(n, onceKnown); err != nil {
 			return err
 		}
-		// A provider may queue a new machine behind one that is rolling, which must then not wait for it.
-		if preflight := b.steps[n.Name].preflight; n.Borrowed || !b.plan.state.isFounded() {
+		// A provider may create a new machine only after it has changed a rolling one. So the rollout must not wait for that new machine.
+		if preflight := b.steps[n.Name].preflight; n.Borrowed || !b.plan.state.isInitialized() {
 			together = append(together, n)
 			machines[n.Name] = preflight.Fact(b.ctx, "machine")
 		}
 	}
-	checked := allOf(marked, b.judgeHosts(together...))
+	checked := allOf(onceKnown, b.checkPreflights(together...))
 	if !b.ctx.DryRun() {
 		checked = allOf(checked, machines.ToStringMapOutput().ApplyT(refuseDuplicates).(barrier))
 	}
@@ -261,7 +261,7 @@ func refuseDuplicates(machines map[string]string) ([]pulumi.Resource, error) {
 	return nil, nil
 }
 
-// addServers takes the servers one at a time, new ones too: etcd admits one learner at a time.
+// addServers registers the servers one after another, new ones too: etcd accepts only one learner at a time.
 func (b *builder) addServers() (err error) {
 	previous := b.start
 	needsID := b.plan.state.id == ""
@@ -306,7 +306,7 @@ func (b *builder) addAgents() error {
 	return nil
 }
 
-// abandonHosts keeps the steps of a host that cannot be uninstalled, so that the engine does not try.
+// abandonHosts pauses the steps of a removed host that cannot be reached, so that the engine does not try to uninstall it.
 func (b *builder) abandonHosts() error {
 	for _, stored := range b.plan.leaving {
 		if !b.plan.abandons(stored) {
@@ -338,12 +338,12 @@ func (b *builder) addReconcile() error {
 			runs = append(runs, pulumi.Sprintf("%s %s", steps.prepare.Result("run"), steps.apply.InstanceID()))
 		}
 	}
-	step, err := b.addStep(b.name+"-reconcile", b.tryPaths(allOf(done...)), remote.StepArgs{
+	step, err := b.addStep(b.name+"-reconcile", b.testPaths(allOf(done...)), remote.StepArgs{
 		Host:     b.serverHost(b.plan.lead),
 		Script:   b.reconcileScript(),
 		Subject:  "the cluster",
 		Create:   "reconcile",
-		Triggers: pulumi.Array{b.marked(b.plan.marker.Epoch), runs.ToStringArrayOutput().ApplyT(runsFingerprint)},
+		Triggers: pulumi.Array{b.onceKnown(b.plan.record.Epoch), runs.ToStringArrayOutput().ApplyT(runsFingerprint)},
 		Once:     true,
 		Public:   true,
 	})

@@ -17,17 +17,17 @@ var changeSnapshotSource string
 
 const defaultSnapshotsBeforeChanges = 5
 
-// snapshotMark asks for a snapshot, until the step has run with its epoch.
-type snapshotMark struct {
+// snapshotRecord requests a snapshot. The request is met once the snapshot step has run with this epoch.
+type snapshotRecord struct {
 	Epoch string `json:"epoch"`
 	// Of is the fingerprint of the servers before the change.
 	Of string `json:"of"`
 }
 
-func serversFingerprint(names []string, marks map[string]nodeMark) string {
+func serversFingerprint(names []string, records map[string]nodeRecord) string {
 	entries := map[string]string{}
 	for _, name := range names {
-		entries[name] = marks[name].Fingerprint
+		entries[name] = records[name].Fingerprint
 	}
 	return fingerprint(fmt.Sprint(entries))
 }
@@ -50,15 +50,16 @@ func (s *PreviousState) takenSnapshot() string {
 	return s.snapshot.Triggers[0]
 }
 
-// markSnapshot asks for none when an update is only repeated, nor in a restore, where it might push out the one to be restored.
-func (p *plan) markSnapshot() snapshotMark {
-	old := p.state.marker
+// recordSnapshot requests no snapshot when a failed update is only repeated. Nor does it in a
+// restore, where retention could delete the snapshot to be restored.
+func (p *plan) recordSnapshot() snapshotRecord {
+	old := p.state.record
 	var names []string
 	for _, n := range p.servers {
 		names = append(names, n.Name)
 	}
-	was, is := serversFingerprint(old.Servers, old.Nodes), serversFingerprint(names, p.marker.Nodes)
-	hasUpkeep := func(n *nodePlan) bool { return n.changes && len(n.mark.Upkeep.ids()) > 0 }
+	was, is := serversFingerprint(old.Servers, old.Nodes), serversFingerprint(names, p.record.Nodes)
+	hasUpkeep := func(n *nodePlan) bool { return n.changes && len(n.record.Upkeep.ids()) > 0 }
 	changes := was != is || slices.ContainsFunc(p.servers, func(n *nodePlan) bool { return hasUpkeep(n) && !n.unfinished })
 	if len(old.Servers) == 0 {
 		// An earlier release has stored no fingerprints.
@@ -67,16 +68,16 @@ func (p *plan) markSnapshot() snapshotMark {
 	isDue := old.Snapshot.Epoch != p.state.takenSnapshot()
 	switch {
 	case isDue && is == old.Snapshot.Of && !slices.ContainsFunc(p.servers, hasUpkeep):
-		// No server has been changed yet, so a snapshot that fails does not hold up the undo.
-		return snapshotMark{Epoch: p.state.takenSnapshot()}
-	case isDue || !changes || !p.state.isFounded() || p.restoring || p.snapshotsToKeep() == 0:
+		// The edit was undone before any server changed, so drop the request: a snapshot that keeps failing must not block the undo.
+		return snapshotRecord{Epoch: p.state.takenSnapshot()}
+	case isDue || !changes || !p.state.isInitialized() || p.restoring || p.snapshotsToKeep() == 0:
 		return old.Snapshot
 	}
-	return snapshotMark{Epoch: fingerprint(old.Snapshot.Epoch + is), Of: was}
+	return snapshotRecord{Epoch: fingerprint(old.Snapshot.Epoch + is), Of: was}
 }
 
-// actingServer returns a listed server that holds the cluster's data and answers, the lead first. It is nil where there is none.
-func (p *plan) actingServer() *nodePlan {
+// serverToRunOn returns a listed server that holds the cluster's data and answers, the lead first. It is nil where there is none.
+func (p *plan) serverToRunOn() *nodePlan {
 	var rebuilt *nodePlan
 	for _, n := range slices.Concat([]*nodePlan{p.lead}, p.servers) {
 		switch {
@@ -90,16 +91,16 @@ func (p *plan) actingServer() *nodePlan {
 	return rebuilt
 }
 
-// addChangeSnapshot holds all work on the nodes back until the snapshot is there.
+// addChangeSnapshot makes all work on the nodes wait for the snapshot.
 func (b *builder) addChangeSnapshot() error {
 	p := b.plan
-	epoch := p.marker.Snapshot.Epoch
+	epoch := p.record.Snapshot.Epoch
 	if epoch == "" {
 		return nil
 	}
 	args := remote.StepArgs{Subject: "the cluster", Triggers: pulumi.Array{pulumi.String(epoch)}, Once: true, Public: true}
 	isDue := epoch != p.state.takenSnapshot() && !p.restoring && p.snapshotsToKeep() > 0
-	if n := p.actingServer(); isDue && n != nil {
+	if n := p.serverToRunOn(); isDue && n != nil {
 		args.Create, args.Host = "snapshot_before_change", n.stored.onHost().Login.AsHost()
 		args.Script = b.onServer(kubeSource, etcdSource, changeSnapshotSource).With(remote.Script{
 			Values: pulumi.StringMap{"ADDRESS": pulumi.String(n.stored.address()), "KEEP": number(p.snapshotsToKeep())},
@@ -128,11 +129,11 @@ func (b *builder) reportSnapshot(results map[string]string) error {
 	return b.ctx.Log.Info(taken, nil)
 }
 
-// report tells the operator what a step has found, before the update goes on. A preview has nothing to tell.
-func (b *builder) report(step *remote.Step, tell func(results map[string]string) error) barrier {
+// report logs a step's results before the update goes on. A preview has none.
+func (b *builder) report(step *remote.Step, log func(results map[string]string) error) barrier {
 	done := step.Barrier(b.ctx)
 	if b.ctx.DryRun() {
 		return done
 	}
-	return b.later(done, func() (barrier, error) { return done, tell(step.AwaitResults(b.ctx)) })
+	return b.later(done, func() (barrier, error) { return done, log(step.AwaitResults(b.ctx)) })
 }

@@ -1,8 +1,11 @@
 // Package k3s turns machines into a K3s cluster, and keeps it as its arguments say.
 //
 // A plan, which is a pure function of the arguments and Pulumi's state, decides what happens to each node and in which
-// order. One function then registers a node's steps. Each script checks its host and the living cluster before it
+// order. One function then registers a node's steps. Each script checks its host and the running cluster before it
 // destroys anything. docs/architecture.md has the rules.
+//
+// Three terms recur. A node's installation is one install of K3s on one machine; a rebuild starts another. Its hash is stored
+// under the name "life". A node's epoch is a value that changes with each edit of the node. The lead is the server that initializes the cluster.
 package k3s
 
 import (
@@ -24,8 +27,8 @@ type Args struct {
 	Name    string
 	Version string
 	Nodes   []Node
-	// Rollout has the nodes' machines restart and be replaced one at a time, each once it is drained.
-	// Without it only upgrades and settings roll.
+	// Rollout makes the nodes' machines restart and be replaced one at a time, each after its node is drained.
+	// Without it, only upgrades and changes of settings are rolled out node by node.
 	Rollout *Rollout
 	// Previous is optional, for a program that has read it already.
 	Previous *PreviousState
@@ -75,9 +78,9 @@ type Args struct {
 	Snapshot string
 	// SnapshotFile is a path on the operator's machine, in place of Snapshot.
 	SnapshotFile string
-	// SnapshotsBeforeChanges is how many of those a server keeps that are taken before the servers change. 0 takes none. Default: 5.
+	// SnapshotsBeforeChanges is how many pre-change snapshots a server keeps; one is taken before any server changes. 0 takes none. Default: 5.
 	SnapshotsBeforeChanges *int
-	// Drill makes a new cluster a copy of the snapshot's that starts none of its pods, takes no snapshots, and has tokens of its own.
+	// Drill restores the snapshot as a test copy, which starts none of the snapshot's pods, takes no snapshots, and has tokens of its own.
 	Drill bool
 
 	// ReleasesURL and SourceURL default to GitHub.
@@ -94,7 +97,7 @@ type Args struct {
 	Timeout time.Duration
 	// Protect refuses to destroy a cluster with one server, and any edit that leaves no server with the cluster's data.
 	Protect bool
-	// PlainMachines names the stack's machines that are no nodes. A node cannot become one, as K3s would go on running there.
+	// PlainMachines names the stack's machines that are not nodes. A node cannot become one, as K3s would keep running there.
 	PlainMachines []string
 
 	// ask stands in for the hosts in tests.
@@ -124,13 +127,13 @@ type PastNode struct {
 type Cluster struct {
 	pulumi.ResourceState
 
-	// Lead is the name of the server that founds the cluster, that agents join through, and that runs the cluster's own steps.
+	// Lead is the name of the server that initializes the cluster, that agents join through, and that runs the cluster-wide steps.
 	Lead string
 	// ID is the hash of the cluster's CA, which a restore keeps.
 	ID pulumi.StringOutput
 	// Version resolves once every node has been seen to run it, and fails where that step has failed or was left out.
 	Version pulumi.StringOutput
-	// Restoration is that of the Args with which the cluster was last restored, this update included.
+	// Restoration is the Args.Restoration of the last restore, including one in this update.
 	Restoration string
 	// IsAdopted says that the cluster was running before the stack had it.
 	IsAdopted bool
@@ -170,14 +173,22 @@ func NewCluster(ctx *pulumi.Context, name string, args Args, opts ...pulumi.Reso
 	}
 	b := &builder{
 		ctx: ctx, name: name, args: args, cluster: cluster, steps: map[string]*nodeSteps{},
-		// A step that fails as a replacement leaves the old one in the state, and so an undo changes nothing.
+		// Create replacements first. If one fails, the old step is still in the state, so undoing the edit changes nothing.
 		options: pulumi.Composite(pulumi.Parent(cluster), pulumi.Provider(provider), pulumi.DeleteBeforeReplace(false)),
 	}
 	cluster.builder = b
 	stages := []func() error{
-		b.addPasswords, b.makePlan, b.checkLogins, b.compareAdoptees, b.liftProtection, b.addMarker, b.addTokens, b.pinBastion,
-		b.checkHosts, b.checkVIP, b.addChangeSnapshot, b.addRotation, b.addAdmissions, b.addServers, b.haltReplacedServers, b.addRevocation,
-		b.addAgents, b.abandonHosts, b.addReconcile, b.protect, b.addNarrowing, b.releaseFormerVIPs, b.logSummary,
+		// Plan, and refuse what cannot work.
+		b.addPasswords, b.makePlan, b.checkLogins, b.compareNodesToAdopt,
+		// Store the intent before any host changes.
+		b.liftProtection, b.addRecord, b.addTokens,
+		// Check the hosts, and get the cluster ready for the change.
+		b.pinBastion, b.checkHosts, b.checkVIP, b.addChangeSnapshot, b.addRotation, b.openFirewalls,
+		// Roll it out.
+		b.addServers, b.stopReplacedServers, b.addRevocation, b.addAgents,
+		// Check the result, remove the unlisted nodes, and clean up.
+		b.abandonHosts, b.addReconcile, b.protect, b.closeFirewalls, b.releaseFormerVIPs,
+		b.logSummary,
 	}
 	for _, stage := range stages {
 		if err := stage(); err != nil {

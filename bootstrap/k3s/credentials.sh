@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Reports a server's admin kubeconfig. A failed step's output is shown, so nothing can fail after it is printed.
+# Reports a server's admin kubeconfig. Pulumi shows a failed step's output, so nothing that can fail may come after it is printed.
 
 credentials() {
   local kubeconfig hash

@@ -2,7 +2,7 @@
 # K3s's data in a folder of the user's choice. That may be on a disk that outlives the machine, and so hold an earlier installation.
 # Values: DATA_DIR, empty for K3s's default.
 
-# The mark in the folder names the installation whose data it holds. It is empty once that has been removed.
+# This file in the data folder names the installation that owns the data. It is emptied when that installation is removed.
 DATA_MARK=keelson-owner
 
 # Of K3s's own folders only the snapshots stay. Local-path volumes are in storage, which is never touched.
@@ -68,7 +68,7 @@ has_moved() {
 
 # A host that still runs an earlier installation keeps its folder until the apply step has removed that.
 on_mounted_data_dir() {
-  if [[ $ITS_LIFE != "$LIFE" ]]; then
+  if [[ $OWNER_LIFE != "$LIFE" ]]; then
     [[ -z $DATA_DIR ]] || check_data_dir
     [[ ! -f $STATE/data-dir ]] || require_no_mounts_in "$DATA"
   elif has_moved && [[ -f $STATE/started || -f $STATE/restoration ]]; then

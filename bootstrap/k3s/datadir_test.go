@@ -11,7 +11,7 @@ import (
 // withDataDir runs steps on a host whose dataDir is the folder disk. There `fill` leaves what K3s would, and `list` shows its files.
 func withDataDir(t *testing.T, steps string) string {
 	t.Helper()
-	const stubs = `DATA_DIR=$ROOT/disk ITS_LIFE=life MOUNTS='' OPTIONS=rw
+	const stubs = `DATA_DIR=$ROOT/disk OWNER_LIFE=life MOUNTS='' OPTIONS=rw
 		put() { mkdir -p "${1%/*}"; printf '%s\n' "${@:3}" >"$1"; }
 		systemctl() { :; }
 		findmnt() { [[ $1 == -rn ]] && echo "$MOUNTS" || echo "$OPTIONS"; }
@@ -26,7 +26,7 @@ func TestADataDirLosesAllButItsVolumesAndSnapshots(t *testing.T) {
 	for name, steps := range map[string]string{
 		"at an uninstall":             "on_removal_data_dir",
 		"at a reinstall":              "LIFE=next; on_mounted_data_dir; list | grep -q etcd; on_claim_data_dir",
-		"on a new machine":            `rm "$STATE/data-dir"; DATA=/var/lib/rancher/k3s LIFE=next ITS_LIFE=next; on_mounted_data_dir`,
+		"on a new machine":            `rm "$STATE/data-dir"; DATA=/var/lib/rancher/k3s LIFE=next OWNER_LIFE=next; on_mounted_data_dir`,
 		"when K3s moves on":           `LIFE=next DATA_DIR=$ROOT/other; on_claim_data_dir; grep -qx "$ROOT/other" "$STATE/data-dir"`,
 		"when K3s moves back":         `LIFE=next DATA_DIR=''; on_claim_data_dir; [[ ! -e $STATE/data-dir && $DB == /var/lib/rancher/k3s/server/db ]]`,
 		"and then serves a new stack": "on_removal_data_dir; CLUSTER=theirs; on_mounted_data_dir",

@@ -11,12 +11,12 @@ drain() {
   elif [[ $ON_NODE == true ]]; then
     lock_own_host
     has_k3s || return 0
-    TARGET=$ITS_NAME
+    TARGET=$OWNER_NODE
   else
     require_our_k3s
   fi
   if [[ $CHECK_RELEASE == true ]]; then
-    name_release
+    set_release_urls
     download "$CHECKSUMS_URL" /dev/null
     hooks release
   fi

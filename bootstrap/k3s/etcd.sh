@@ -12,7 +12,7 @@ ask_members() {
     curl -fs -K - --noproxy '*' --max-time 5 --cacert "$DATA/server/tls/server-ca.crt" "https://$1:6443/db/info"
 }
 
-# load_members fails where no server of APIS has a quorum. It sets MEMBER, the names by address, and the lists VOTERS and HEALTHY.
+# load_members sets MEMBER, the members' names by address, and the lists VOTERS and HEALTHY. It fails if no server in APIS has a quorum.
 load_members() {
   local api listing='' entry address
   declare -gA MEMBER=()
@@ -42,7 +42,7 @@ is_among() {
   [[ " ${*:2} " == *" $1 "* ]]
 }
 
-# keeps_quorum ADDRESS stops|leaves: are the healthy voters beside this one a majority of those that etcd will then count?
+# keeps_quorum ADDRESS stops|leaves holds if the other healthy voters are still a majority after this member has stopped or left.
 keeps_quorum() {
   local voters=${#VOTERS[@]} others=${#HEALTHY[@]}
   if is_among "$1" "${HEALTHY[@]}"; then
@@ -61,7 +61,7 @@ reload_and_keeps_quorum() {
   load_members && keeps_quorum "$@"
 }
 
-# require_quorum ADDRESS stops|leaves allows for an election, in which every server fails its check for a moment.
+# require_quorum ADDRESS stops|leaves retries for a while, as every server fails its health check briefly during a leader election.
 require_quorum() {
   keeps_quorum "$@" || retry 15 reload_and_keeps_quorum "$@" ||
     fail "the server at $1 was left as it is, as etcd would lose its quorum without it: ${#HEALTHY[@]} of its ${#VOTERS[@]} members are healthy." \
@@ -78,7 +78,7 @@ has_left() {
 }
 
 is_gone() {
-  load_node "$1" && [[ -z $RUNS ]]
+  load_node "$1" && [[ -z $KUBELET_VERSION ]]
 }
 
 delete_node() {
@@ -88,10 +88,11 @@ delete_node() {
 }
 
 has_finalizer() {
-  try_kube get node "$1" -o 'jsonpath={.metadata.finalizers}' && [[ $ANSWER == *etcd* ]]
+  try_kube get node "$1" -o 'jsonpath={.metadata.finalizers}' && [[ $OUTPUT == *etcd* ]]
 }
 
-# register_member ADDRESS NAME: K3s removes a member when its Node is deleted. One that failed while joining has none, and is given one.
+# register_member ADDRESS NAME creates a Node for an etcd member that has none, as after a failed join.
+# K3s removes a member from etcd only when its Node is deleted.
 register_member() {
   local prefix=etcd.k3s.cattle.io
   kube apply -f - &>/dev/null <<<'{"apiVersion":"v1","kind":"Node","metadata":{"name":"'"$2"'",
@@ -110,7 +111,7 @@ remove_member() {
   is_member "$1" || return 0
   progress "removing the etcd member at $1"
   kubectl_retry get nodes -l node-role.kubernetes.io/etcd -o "jsonpath={range .items[*]}{.metadata.name} {$annotation}{\"\\n\"}{end}"
-  name=$(awk -v member="${MEMBER[$1]}" 'NF == 2 && $2 == member { print $1; exit }' <<<"$ANSWER")
+  name=$(awk -v member="${MEMBER[$1]}" 'NF == 2 && $2 == member { print $1; exit }' <<<"$OUTPUT")
   if [[ -z $name ]]; then
     name=keelson-member-${1//./-}-$SRANDOM
     retry "$TIMEOUT" register_member "$1" "$name" || fail "K3s does not take up the etcd member at $1 for removal. See 'journalctl -u k3s' on the servers."
@@ -132,8 +133,9 @@ are_all_healthy() {
   load_members && ! has_dead_member "$@"
 }
 
-# make_room_to_join: etcd admits no member while another is dead. Lists: STAYING, the addresses of the servers that keep their data.
-make_room_to_join() {
+# remove_dead_members makes a join possible: etcd accepts no new member while another is down.
+# It fails if the dead member is in STAYING, the addresses of the servers that keep their data.
+remove_dead_members() {
   local address
   if has_dead_member "${STAYING[@]}" && ! retry 15 are_all_healthy "${STAYING[@]}"; then
     fail "was left as it is: only ${#HEALTHY[@]} of etcd's ${#VOTERS[@]} members are healthy, and its quorum admits no server while the one at $DEAD is down." \

@@ -12,13 +12,13 @@ import (
 	"github.com/keelson/keelson/components/machine"
 )
 
-// This file says which edit does what to a node. All but the last two rows are stored, so their spelling never changes.
+// This file says which edit does what to a node. The first three rows are stored in the state, so how they are computed never changes.
 //
 //	A change of           made of                                                        does
 //	preflightTriggers     machine ID, generation, role                                   reinstalls the node
 //	drainKey              version, generation, shape, restart key, replace key           drains it
-//	revision              life, version, config.yaml, registries, restoration, renewals, restarts K3s
-//	                      and the proxy, the image bundle and the files that K3s reads
+//	revision              installation, version, config.yaml, registries, restoration,   restarts K3s
+//	                      renewals, proxy, image bundle and the files that K3s reads
 //	hostFingerprint       all that the file says of the node, but labels and annotations runs prepare and apply
 //	clusterFingerprint    every node's epoch, labels and annotations                     runs reconcile
 
@@ -29,7 +29,7 @@ func preflightTriggers(n Node, machineID pulumi.StringInput) pulumi.Array {
 // machineKey says which installation a node is, and on what kind of machine.
 type machineKey struct {
 	generation int
-	// host is the ID of a borrowed machine.
+	// host is the ID of an existing host, and empty for any other machine.
 	host string
 	// keys are empty where an earlier release has stored none, or the machine's component has none.
 	keys machine.Keys
@@ -44,7 +44,7 @@ func (n Node) machineKey() machineKey {
 
 func parseMachineKey(generation, host, keys string) machineKey {
 	key := machineKey{host: host}
-	// Keelson wrote both.
+	// Keelson wrote both texts, so they parse.
 	key.generation, _ = strconv.Atoi(generation)
 	_ = json.Unmarshal([]byte(keys), &key.keys)
 	return key
@@ -72,20 +72,20 @@ func (k drainKey) changeLabel() string {
 	return fingerprint(fmt.Sprintf("%s %d %s", k.version, k.generation, k.shape))
 }
 
-// lifeLabel is the value of the Node's keelson/life label. The host's owner file has it too.
-func (s *nodeSteps) lifeLabel() pulumi.StringOutput { return fingerprintOf(s.lifeID) }
+// installLabel is the value of the Node's keelson/life label. The host's owner file has it too.
+func (s *nodeSteps) installLabel() pulumi.StringOutput { return fingerprintOf(s.installID) }
 
 // revision holds whatever K3s reads only when it starts. It is salted, because the hash is stored unencrypted.
-func (b *builder) revision(n *nodePlan, lifeID, config pulumi.StringOutput) pulumi.StringOutput {
+func (b *builder) revision(n *nodePlan, installID, config pulumi.StringOutput) pulumi.StringOutput {
 	var clusterID pulumi.StringInput = pulumi.String("")
 	if !n.Server {
 		clusterID = b.cluster.ID
 	}
-	return fingerprintOf(pulumi.Sprintf("%q %q %q %q %q %q %q %d%s", b.agentPassword, clusterID, lifeID,
+	return fingerprintOf(pulumi.Sprintf("%q %q %q %q %q %q %q %d%s", b.agentPassword, clusterID, installID,
 		b.args.Version, config, b.args.Registries, b.plan.restoration, b.args.Renewals, b.plan.startInputs(n)))
 }
 
-// nodePassword is derived: K3s would make one up, and refuse a rebuilt node for not knowing the old one.
+// nodePassword is derived from the node's name. K3s would generate a random one, and then refuse the rebuilt node for not knowing it.
 func (b *builder) nodePassword(n *nodePlan) pulumi.StringOutput {
 	return pulumi.Sprintf("%s.%s", b.serverPassword, n.Name).ApplyT(digest).(pulumi.StringOutput)
 }
@@ -104,14 +104,14 @@ func (p *plan) hostFingerprint(n *nodePlan) string {
 func (p *plan) clusterFingerprint() string {
 	entries := map[string]string{}
 	for _, n := range p.nodes() {
-		entries[n.Name] = n.mark.Epoch + " " + n.labelList() + n.annotationList()
+		entries[n.Name] = n.record.Epoch + " " + n.labelList() + n.annotationList()
 	}
 	return fingerprint(fmt.Sprint(entries))
 }
 
 func digest(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
 
-// fingerprint is short, and no secret.
+// fingerprint is a short hash, which is stored unencrypted.
 func fingerprint(text string) string { return digest(text)[:16] }
 
 func fingerprintOf(text pulumi.StringOutput) pulumi.StringOutput {

@@ -13,14 +13,14 @@ import (
 
 // A node whose host has a firewall gets three more steps, and keeps them:
 //
-//	admit     before any node changes, adds the openings of the nodes that join or move
-//	firewall  after prepare, installs the hook that keeps the openings, and adds today's
-//	narrow    after reconcile, closes the openings that nobody needs any more
+//	firewall-open    before any node changes, opens the ports for the nodes that join or move
+//	firewall         after prepare, installs the hook that maintains the openings, and adds the current ones
+//	firewall-close   after reconcile, closes the openings that are no longer needed
 //
-// Only the host knows whether it has one. So the steps are first registered when its prepare or configure step has said so.
+// Only the host knows whether it has a firewall. So the steps are registered only after its prepare or configure step has reported one.
 
 // firewallSteps are nil for a host without a firewall. They are set once the barrier of addFirewall has passed.
-type firewallSteps struct{ admit, install *remote.Step }
+type firewallSteps struct{ openFirewall, install *remote.Step }
 
 func openingsID(openings host.Openings) string { return fingerprint(fmt.Sprint(openings.Lines())) }
 
@@ -33,53 +33,54 @@ func (b *builder) firewallScript(code remote.Script, openings host.Openings) rem
 	}.With(code)
 }
 
-// mayShutOutNewHosts reports whether a server has a closed firewall. That may drop a new host's packets until it is opened,
-// which is only after the preflights. The host's way to the servers is then tried when it joins.
-func (b *builder) mayShutOutNewHosts() bool {
+// mayBlockNewHosts reports whether a server has a closed firewall. It is opened for a new host only after the preflights,
+// so the preflight cannot test the route to the servers. The join tests it instead.
+func (b *builder) mayBlockNewHosts() bool {
 	for _, stored := range b.plan.state.nodes {
 		if stored.isServer() && stored.hasClosedFirewall() {
 			return true
 		}
 	}
-	return !b.plan.state.isFounded() && b.seen.visitTo(b.plan.lead.Name).Results["firewall"] != ""
+	return !b.plan.state.isInitialized() && b.observed.visitTo(b.plan.lead.Name).Results["firewall"] != ""
 }
 
-// addAdmissions holds all other work back until the closed firewalls let in the nodes that are about to join or move.
-func (b *builder) addAdmissions() error {
-	admitted := []barrier{b.start}
+// openFirewalls opens the closed firewalls to the nodes that are about to join or move. All other work waits for it.
+func (b *builder) openFirewalls() error {
+	opened := []barrier{b.start}
 	for _, n := range b.plan.nodes() {
 		if n.Offline || n.stored == nil || n.stored.firewall == nil {
 			continue
 		}
-		openings := b.plan.openingsOf(n, b.plan.sendersMeanwhile())
+		openings := b.plan.openingsOf(n, b.plan.sendersDuringUpdate())
 		if n.Server != n.stored.isServer() {
-			openings = b.plan.openings(n.Name, n.stored.isServer(), b.plan.sendersMeanwhile())
+			openings = b.plan.openings(n.Name, n.stored.isServer(), b.plan.sendersDuringUpdate())
 		}
-		step, err := b.addAdmit(n.Name, n.stored, openings)
+		step, err := b.addFirewallOpen(n.Name, n.stored, openings)
 		if err != nil {
 			return err
 		}
-		b.steps[n.Name].firewall.admit = step
-		admitted = append(admitted, step.Barrier(b.ctx))
+		b.steps[n.Name].firewall.openFirewall = step
+		opened = append(opened, step.Barrier(b.ctx))
 	}
-	// A server that leaves is still in etcd when its successor joins. Its step stays until the next epoch, so a second run is empty.
-	for _, name := range b.plan.marker.Openings.Leaving {
+	// A leaving server is still an etcd member when its successor joins, so it must let that one in too.
+	// Its step stays in the state until the next epoch, so that a second run shows no change.
+	for _, name := range b.plan.record.Openings.Leaving {
 		stored := b.plan.state.nodes[name]
-		step, err := b.addAdmit(name, stored, b.plan.openings(name, stored != nil && stored.isServer(), b.plan.sendersMeanwhile()))
+		step, err := b.addFirewallOpen(name, stored, b.plan.openings(name, stored != nil && stored.isServer(), b.plan.sendersDuringUpdate()))
 		if err != nil {
 			return err
 		}
-		admitted = append(admitted, step.Barrier(b.ctx))
+		opened = append(opened, step.Barrier(b.ctx))
 	}
-	b.start = allOf(admitted...)
+	b.start = allOf(opened...)
 	return nil
 }
 
-// addAdmit goes to the host where the node is installed now. It dials none whose firewall is open.
-func (b *builder) addAdmit(name string, stored *storedNode, openings host.Openings) (*remote.Step, error) {
-	args := remote.StepArgs{Subject: name, Triggers: pulumi.Array{pulumi.String(b.plan.marker.Openings.Epoch)}, Once: true, Public: true}
+// addFirewallOpen runs on the host where the node is installed now. It does not log in to a host whose firewall is open.
+func (b *builder) addFirewallOpen(name string, stored *storedNode, openings host.Openings) (*remote.Step, error) {
+	args := remote.StepArgs{Subject: name, Triggers: pulumi.Array{pulumi.String(b.plan.record.Openings.Epoch)}, Once: true, Public: true}
 	if stored.hasClosedFirewall() && b.plan.answers(stored) {
-		args.Create, args.Host = "admit", stored.onHost().Login.AsHost()
+		args.Create, args.Host = "open_for_new_nodes", stored.onHost().Login.AsHost()
 		args.Script = b.firewallScript(host.FirewallUpdate(), openings).With(values(pulumi.StringMap{"ROLE": pulumi.String(stored.preflight.Values["ROLE"])}))
 	}
 	return b.addStep(b.stepName(name, "firewall-open"), b.start, args)
@@ -90,16 +91,16 @@ func (b *builder) addFirewall(n *nodePlan, after barrier) barrier {
 	steps := b.steps[n.Name]
 	return b.later(after, func() (_ barrier, err error) {
 		isFound := b.resultOf(steps.prepare, "firewall") != "" || b.resultOf(steps.configure, "firewall") != ""
-		if !isFound && steps.firewall.admit == nil {
+		if !isFound && steps.firewall.openFirewall == nil {
 			return after, nil
 		}
-		if steps.firewall.admit == nil {
-			if steps.firewall.admit, err = b.addAdmit(n.Name, nil, nil); err != nil {
+		if steps.firewall.openFirewall == nil {
+			if steps.firewall.openFirewall, err = b.addFirewallOpen(n.Name, nil, nil); err != nil {
 				return after, err
 			}
 		}
-		senders := b.plan.sendersMeanwhile()
-		if !b.plan.state.isFounded() {
+		senders := b.plan.sendersDuringUpdate()
+		if !b.plan.state.isInitialized() {
 			// All machines have had their preflight.
 			senders = b.listedSenders()
 		}
@@ -112,7 +113,7 @@ func (b *builder) addFirewall(n *nodePlan, after barrier) barrier {
 		if err != nil {
 			return after, err
 		}
-		return allOf(steps.firewall.admit.Barrier(b.ctx), steps.firewall.install.Barrier(b.ctx)), nil
+		return allOf(steps.firewall.openFirewall.Barrier(b.ctx), steps.firewall.install.Barrier(b.ctx)), nil
 	})
 }
 
@@ -141,17 +142,17 @@ func handJoinedSenders(report string) (senders []sender) {
 	return senders
 }
 
-// addNarrowing comes after the reconcile step, as a node needs its openings until that has drained and removed it.
-func (b *builder) addNarrowing() error {
+// closeFirewalls comes after the reconcile step, as a leaving node needs its openings until it has been drained and removed.
+func (b *builder) closeFirewalls() error {
 	reconciled := b.reconcile.Barrier(b.ctx)
-	narrowed := b.later(reconciled, func() (barrier, error) {
+	closed := b.later(reconciled, func() (barrier, error) {
 		senders := append(b.listedSenders(), handJoinedSenders(b.resultOf(b.reconcile, "hand-joined"))...)
 		done := []barrier{reconciled}
 		for _, n := range b.plan.nodes() {
 			if b.steps[n.Name].firewall.install == nil {
 				continue
 			}
-			step, err := b.addNarrow(n, reconciled, b.plan.openingsOf(n, senders))
+			step, err := b.addFirewallClose(n, reconciled, b.plan.openingsOf(n, senders))
 			if err != nil {
 				return reconciled, err
 			}
@@ -159,33 +160,33 @@ func (b *builder) addNarrowing() error {
 		}
 		return allOf(done...), b.warnOfClosedFirewalls(senders)
 	})
-	b.cluster.Version = pulumi.All(b.cluster.Version, narrowed).ApplyT(func(all []any) string { return all[0].(string) }).(pulumi.StringOutput)
+	b.cluster.Version = pulumi.All(b.cluster.Version, closed).ApplyT(func(all []any) string { return all[0].(string) }).(pulumi.StringOutput)
 	return nil
 }
 
-func (b *builder) addNarrow(n *nodePlan, after barrier, openings host.Openings) (*remote.Step, error) {
+func (b *builder) addFirewallClose(n *nodePlan, after barrier, openings host.Openings) (*remote.Step, error) {
 	steps, id := b.steps[n.Name], openingsID(openings)
 	args := remote.StepArgs{
 		Subject: n.Name, Once: true, Public: true,
-		Triggers: pulumi.Array{steps.firewall.admit.InstanceID(), steps.firewall.install.InstanceID(), pulumi.String(id)},
+		Triggers: pulumi.Array{steps.firewall.openFirewall.InstanceID(), steps.firewall.install.InstanceID(), pulumi.String(id)},
 	}
-	if b.needsNarrowing(n, id) {
-		args.Create, args.Host = "narrow", b.serverHost(n)
+	if b.needsClosing(n, id) {
+		args.Create, args.Host = "close_unused_openings", b.serverHost(n)
 		args.Script = b.firewallScript(host.FirewallUpdate(), openings).With(b.ownerValues(n))
 	}
 	return b.addStep(b.stepName(n.Name, "firewall-close"), after, args)
 }
 
-// needsNarrowing spares the host a login where each step since the last narrowing has reported the very openings that are wanted.
-func (b *builder) needsNarrowing(n *nodePlan, wantedID string) bool {
+// needsClosing saves a login if every firewall step since the last firewall-close has reported exactly the wanted openings.
+func (b *builder) needsClosing(n *nodePlan, wantedID string) bool {
 	steps := b.steps[n.Name].firewall
-	var seen, reports []string
-	if n.stored != nil && n.stored.narrow != nil {
-		seen = n.stored.narrow.Triggers
+	var observed, reports []string
+	if n.stored != nil && n.stored.closeFirewall != nil {
+		observed = n.stored.closeFirewall.Triggers
 	}
-	for _, step := range []*remote.Step{steps.admit, steps.install} {
+	for _, step := range []*remote.Step{steps.openFirewall, steps.install} {
 		instance, _ := await[string](b.ctx, step.InstanceID())
-		if report := b.resultOf(step, "openings"); report != "" && !slices.Contains(seen, instance) {
+		if report := b.resultOf(step, "openings"); report != "" && !slices.Contains(observed, instance) {
 			reports = append(reports, report)
 		}
 	}
@@ -206,11 +207,11 @@ func (b *builder) warnOfForeignFirewall(n *nodePlan, tool string, senders []send
 
 func (b *builder) warnOfClosedFirewalls(senders []sender) error {
 	var closed, openToAll []string
-	hasNewOpenings := b.plan.marker.Openings.Epoch != b.plan.state.marker.Openings.Epoch
+	hasNewOpenings := b.plan.record.Openings.Epoch != b.plan.state.record.Openings.Epoch
 	for _, n := range b.plan.nodes() {
 		steps := b.steps[n.Name]
-		isToldAlready := b.seen.visitTo(n.Name).Results["foreign-firewall"] != ""
-		if (hasNewOpenings || n.changes) && !isToldAlready {
+		isReported := b.observed.visitTo(n.Name).Results["foreign-firewall"] != ""
+		if (hasNewOpenings || n.changes) && !isReported {
 			if err := b.warnOfForeignFirewall(n, b.resultOf(steps.firewall.install, "foreign-firewall"), senders); err != nil {
 				return err
 			}

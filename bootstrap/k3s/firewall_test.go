@@ -110,8 +110,8 @@ func TestTheOpeningsFollowTheSettings(t *testing.T) {
 
 func TestServersAdmitEachOthersVRRPUntilNoneCanHoldAVirtualIP(t *testing.T) {
 	args := newArgs(2, 1)
-	living, f := foundedBehindFirewalls(t, args, "10.0.0.11", "10.0.0.21")
-	held := up(t, living, args.edited(func(a *Args) { a.VIP = netip.MustParseAddr("10.0.0.9") }))
+	running, f := foundedBehindFirewalls(t, args, "10.0.0.11", "10.0.0.21")
+	held := up(t, running, args.edited(func(a *Args) { a.VIP = netip.MustParseAddr("10.0.0.9") }))
 	assert.Contains(t, f.to("10.0.0.11", "10.0.0.12"), "vrrp")
 	assert.NotContains(t, append(f.to("10.0.0.11", "10.0.0.21"), f.to("10.0.0.21", "10.0.0.11")...), "vrrp")
 
@@ -123,28 +123,28 @@ func TestServersAdmitEachOthersVRRPUntilNoneCanHoldAVirtualIP(t *testing.T) {
 func TestANewHostNeedNotReachAServerThatHasYetToAdmitIt(t *testing.T) {
 	args := newArgs(1, 0)
 	for closed, want := range map[string]string{"10.0.0.11": "SERVERS=()", "10.0.0.21": "SERVERS=(10.0.0.11/"} {
-		living, _ := foundedBehindFirewalls(t, args, closed)
-		grown := up(t, living, args.edited(add("a1", 21, false)))
+		running, _ := foundedBehindFirewalls(t, args, closed)
+		grown := up(t, running, args.edited(add("a1", 21, false)))
 		assert.Contains(t, grown.Input("command:remote:Command k3s-a1-preflight", "stdin"), want)
 	}
 }
 
 func TestANewNodeDialsOnlyTheClosedFirewallsAndThoseFirst(t *testing.T) {
 	args := newArgs(3, 2)
-	living, f := foundedBehindFirewalls(t, args, "10.0.0.22")
-	grown := up(t, living, args.edited(add("a3", 23, false)))
+	running, f := foundedBehindFirewalls(t, args, "10.0.0.22")
+	grown := up(t, running, args.edited(add("a3", 23, false)))
 	assert.Equal(t, []string{"k3s-a3-preflight", "k3s-a2-firewall-open", "k3s-a3-prepare", "k3s-a3-apply", "k3s-reconcile"}, grown.Dialled)
 	assert.NotEmpty(t, f.to("10.0.0.22", "10.0.0.23"))
 
-	labelled := up(t, living, args.edited(onNode("a1", func(n *Node) { n.Labels = map[string]string{"a": "b"} })))
+	labelled := up(t, running, args.edited(onNode("a1", func(n *Node) { n.Labels = map[string]string{"a": "b"} })))
 	assert.Equal(t, []string{"k3s-reconcile"}, labelled.Dialled)
 }
 
 func TestANodeKeepsItsOpeningsUntilItHasBeenRemoved(t *testing.T) {
 	args := newArgs(3, 0)
-	living, f := foundedBehindFirewalls(t, args, "10.0.0.11", "10.0.0.13", "10.0.0.14")
+	running, f := foundedBehindFirewalls(t, args, "10.0.0.11", "10.0.0.13", "10.0.0.14")
 	replaced := args.edited(remove("s3"), add("s4", 14, true))
-	stopped := upFailingAt(t, living, replaced, "k3s-reconcile")
+	stopped := upFailingAt(t, running, replaced, "k3s-reconcile")
 	for _, pair := range [][2]string{{"10.0.0.11", "10.0.0.13"}, {"10.0.0.14", "10.0.0.13"}, {"10.0.0.13", "10.0.0.14"}} {
 		assert.Contains(t, f.to(pair[0], pair[1]), "tcp/2379,2380", pair)
 	}
@@ -158,9 +158,9 @@ func TestAnUndoneEditTakesItsOpeningsBack(t *testing.T) {
 	for failsAt, change := range map[string]edit{
 		"k3s-a2-apply": add("a2", 22, false), "k3s-a1-prepare": move("a1", 29), "k3s-s1-firewall-close": withAdmins("10.9.0.0/24"), "k3s-s1-firewall-open": remove("a1"),
 	} {
-		living, f := foundedBehindFirewalls(t, args, "10.0.0.11")
+		running, f := foundedBehindFirewalls(t, args, "10.0.0.11")
 		before := slices.Clone(f.open["10.0.0.11"])
-		undone := up(t, upFailingAt(t, living, args.edited(change), failsAt), args)
+		undone := up(t, upFailingAt(t, running, args.edited(change), failsAt), args)
 		assert.Equal(t, before, f.open["10.0.0.11"], failsAt)
 		assert.Empty(t, up(t, undone, args).Changed, failsAt)
 	}
@@ -168,27 +168,27 @@ func TestAnUndoneEditTakesItsOpeningsBack(t *testing.T) {
 
 func TestAdminRangesReplaceEveryoneAndRestartNothing(t *testing.T) {
 	args := newArgs(1, 1)
-	living, f := foundedBehindFirewalls(t, args, "10.0.0.11")
-	limited := up(t, living, args.edited(withAdmins("10.9.0.0/24")))
+	running, f := foundedBehindFirewalls(t, args, "10.0.0.11")
+	limited := up(t, running, args.edited(withAdmins("10.9.0.0/24")))
 	assert.Equal(t, []string{"10.0.0.11"}, dialledHosts(limited))
-	assert.Equal(t, stepValues(living, "s1-apply")["REVISION"], stepValues(limited, "s1-apply")["REVISION"])
+	assert.Equal(t, stepValues(running, "s1-apply")["REVISION"], stepValues(limited, "s1-apply")["REVISION"])
 	assert.Empty(t, f.to("10.0.0.11", "0.0.0.0/0"))
 	assert.Equal(t, []string{"tcp/6443"}, f.to("10.0.0.11", "10.9.0.0/24"))
 }
 
 func TestAFirewallThatIsClosedLaterIsFoundByTheNextEditOfItsNode(t *testing.T) {
 	args := newArgs(1, 1)
-	living, f := foundedBehindFirewalls(t, args)
+	running, f := foundedBehindFirewalls(t, args)
 	f.closed = []string{"10.0.0.21"}
-	up(t, living, args.edited(onNode("a1", func(n *Node) { n.Host.Commands = []string{"true"} })))
+	up(t, running, args.edited(onNode("a1", func(n *Node) { n.Host.Commands = []string{"true"} })))
 	assert.NotEmpty(t, f.to("10.0.0.21", "10.0.0.11"))
 }
 
 func TestANodeThatHasJoinedByHandIsAdmitted(t *testing.T) {
 	args := newArgs(1, 1)
-	living, f := foundedBehindFirewalls(t, args, "10.0.0.11")
+	running, f := foundedBehindFirewalls(t, args, "10.0.0.11")
 	f.handJoined = "agent=10.0.0.77,fd00::77 server=10.0.0.78"
-	up(t, living, args.edited(upgrade))
+	up(t, running, args.edited(upgrade))
 	assert.Equal(t, []string{"tcp/6443,10250", "udp/8472"}, f.to("10.0.0.11", "10.0.0.77"))
 	assert.Contains(t, f.to("10.0.0.11", "10.0.0.78"), "tcp/2379,2380")
 }
@@ -199,11 +199,11 @@ func TestAnAllocatedAddressHasItsNetworkAdmittedOnlyDuringTheUpdate(t *testing.T
 	}
 	args := newArgs(1, 1).edited(allocated("a1", "10.0.0.21"))
 	args.Networks = []netip.Prefix{netip.MustParsePrefix("10.0.0.0/24")}
-	living, f := foundedBehindFirewalls(t, args, "10.0.0.11")
-	assert.NotContains(t, living.Dialled, "k3s-s1-firewall-close", "a new cluster waits for all its machines")
+	running, f := foundedBehindFirewalls(t, args, "10.0.0.11")
+	assert.NotContains(t, running.Dialled, "k3s-s1-firewall-close", "a new cluster waits for all its machines")
 
 	grown := args.edited(add("a2", 22, false), allocated("a2", "10.0.0.22"))
-	stopped := upFailingAt(t, living, grown, "k3s-a2-apply")
+	stopped := upFailingAt(t, running, grown, "k3s-a2-apply")
 	assert.Equal(t, []string{"tcp/6443,10250", "udp/8472"}, f.to("10.0.0.11", "10.0.0.0/24"))
 	up(t, stopped, grown)
 	assert.Empty(t, f.to("10.0.0.11", "10.0.0.0/24"))
@@ -217,8 +217,8 @@ func TestASecondUpdateChangesNoFirewall(t *testing.T) {
 		"renamed server": rename("s2", "s9"), "moved agent": move("a1", 29), "no lead": remove("s1"), "offline": markOffline("s1"), "admins": withAdmins("10.9.0.0/24"),
 	} {
 		t.Run(name, func(t *testing.T) {
-			living, _ := foundedBehindFirewalls(t, args, "10.0.0.11", "10.0.0.12", "10.0.0.14", "10.0.0.21")
-			edited := up(t, living, args.edited(change))
+			running, _ := foundedBehindFirewalls(t, args, "10.0.0.11", "10.0.0.12", "10.0.0.14", "10.0.0.21")
+			edited := up(t, running, args.edited(change))
 			for _, isPreview := range []bool{true, false} {
 				second := edited.Next()
 				second.Preview = isPreview

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# How each step after the preflight makes sure of its host.
+# The ownership checks with which each step after the preflight starts.
 
 # A step whose connection broke may still be running.
 take_lock() {

@@ -110,7 +110,7 @@ func fixedPasswords(resource pulumi.MockResourceArgs) map[string]any {
 	return map[string]any{"output": map[string]any{"server": "server-password", "agent": agentPassword}}
 }
 
-func founded(t *testing.T, args Args) *mocks.World {
+func initialized(t *testing.T, args Args) *mocks.World {
 	t.Helper()
 	return up(t, &mocks.World{Outputs: fixedPasswords}, args)
 }

@@ -18,7 +18,7 @@ func (n Node) dataDir() string { return cmp.Or(n.DataDir, defaultDataDir) }
 
 // optionalSources is the code of the parts that only some nodes have. Each hooks into the steps by the names of its functions.
 func (b *builder) optionalSources(n *nodePlan) []string {
-	sources := slices.Concat(n.Proxy.Sources(), n.Host.Sources(), n.mark.Upkeep.sources())
+	sources := slices.Concat(n.Proxy.Sources(), n.Host.Sources(), n.record.Upkeep.sources())
 	if b.args.AirgapImages {
 		sources = append(sources, airgapSource)
 	}
@@ -31,7 +31,7 @@ func (b *builder) optionalSources(n *nodePlan) []string {
 	if n.Outlives {
 		sources = append(sources, outlivesSource)
 	}
-	if n.mark.HadDataDir {
+	if n.record.HadDataDir {
 		sources = append(sources, dataDirSource)
 	}
 	if n.Server && b.plan.hasRecoveryPart() {
@@ -58,8 +58,8 @@ func (p *plan) proxy(n *nodePlan) *host.Proxy {
 	return &host.Proxy{URL: n.Proxy.URL, Bypass: append(bypass, n.Proxy.Bypass...)}
 }
 
-// nodeNetworks covers the nodes' addresses. K3s reads them only when it starts, so a list of the addresses themselves
-// would restart every node for each that joins. The /24 around each changes only when a node is on a new network.
+// nodeNetworks returns ranges that cover the nodes' addresses, for the proxy's bypass list. A change of that list restarts K3s,
+// so listing the addresses would restart every node whenever one joins. The /24 around each changes only for a node on a new network.
 func (p *plan) nodeNetworks() (networks []string) {
 	for _, network := range p.args.Networks {
 		networks = append(networks, network.String())
@@ -119,8 +119,8 @@ func (p *plan) hostInputs(n *nodePlan) string {
 	if n.Server && len(n.AdminCIDRs) > 0 {
 		text += fmt.Sprint(n.AdminCIDRs)
 	}
-	if n.adoptionMark != (adoptionMark{}) {
-		text += fmt.Sprint(n.adoptionMark)
+	if n.adoptionRecord != (adoptionRecord{}) {
+		text += fmt.Sprint(n.adoptionRecord)
 	}
 	if !n.Host.IsEmpty() {
 		settings, _ := json.Marshal(n.Host) // Text and bytes cannot fail.

@@ -40,19 +40,19 @@ func stepValues(world *mocks.World, step string) map[string]string {
 
 func TestAHostEditReachesOnlyItsNodesInRollingOrder(t *testing.T) {
 	args := newArgs(3, 2)
-	living := founded(t, args)
+	running := initialized(t, args)
 	motd := withFile(host.File{Path: "/etc/motd"})
-	assert.Equal(t, []string{"k3s-a2-prepare", "k3s-a2-configure", "k3s-a2-apply", "k3s-reconcile"}, up(t, living, args.edited(onNode("a2", motd))).Dialled)
+	assert.Equal(t, []string{"k3s-a2-prepare", "k3s-a2-configure", "k3s-a2-apply", "k3s-reconcile"}, up(t, running, args.edited(onNode("a2", motd))).Dialled)
 
 	var order []string
-	for _, step := range up(t, living, args.edited(onEachNode(motd))).Dialled {
+	for _, step := range up(t, running, args.edited(onEachNode(motd))).Dialled {
 		if strings.HasSuffix(step, "-configure") || strings.HasSuffix(step, "-apply") {
 			order = append(order, strings.TrimPrefix(step, "k3s-"))
 		}
 	}
 	assert.Equal(t, "s1-configure s1-apply s2-configure s2-apply s3-configure s3-apply a1-configure a1-apply a2-configure a2-apply", strings.Join(order, " "))
 
-	stopped := upFailingAt(t, living, args.edited(onEachNode(motd)), "k3s-s2-configure")
+	stopped := upFailingAt(t, running, args.edited(onEachNode(motd)), "k3s-s2-configure")
 	assert.Equal(t, []string{"10.0.0.11", "10.0.0.12"}, dialledHosts(stopped))
 	undone := up(t, stopped, args)
 	assert.Subset(t, undone.Dialled, []string{"k3s-s1-prepare", "k3s-s2-prepare"}, "they take the file back")
@@ -62,12 +62,12 @@ func TestAHostEditReachesOnlyItsNodesInRollingOrder(t *testing.T) {
 func TestOnlyWhatK3sReadsRestartsIt(t *testing.T) {
 	args := newArgs(1, 1).edited(set("a1", "kubelet-arg", []any{"config-dir=/etc/kubelet.d/", "max-pods=9"}))
 	args.Registries = "configs:\n  registry.example.com:\n    tls:\n      ca_file: /etc/ssl/registry.pem\n"
-	living := founded(t, args)
+	running := initialized(t, args)
 	restarts := func(change func(*Node)) bool {
 		edited := args.edited(onNode("a1", change))
-		world := up(t, living, edited)
+		world := up(t, running, edited)
 		assert.Empty(t, up(t, world, edited).Changed)
-		return stepValues(world, "a1-apply")["REVISION"] != stepValues(living, "a1-apply")["REVISION"]
+		return stepValues(world, "a1-apply")["REVISION"] != stepValues(running, "a1-apply")["REVISION"]
 	}
 	for path, want := range map[string]bool{
 		"/etc/motd":                                                  false,
@@ -91,7 +91,7 @@ func TestOnlyWhatK3sReadsRestartsIt(t *testing.T) {
 
 func TestANodeCarriesOnlyTheCodeThatItUses(t *testing.T) {
 	args := newArgs(1, 2).edited(onNode("a2", withFile(host.File{Path: "/etc/motd"})), onNode("a2", withProxy(nil)), onNode("a2", withDataDirAt("/mnt/k3s")))
-	world := founded(t, args)
+	world := initialized(t, args)
 	functions := func(node string) string {
 		_, code, _ := strings.Cut(world.Input("command:remote:Command k3s-"+node+"-prepare", "stdin").(string), "\ncode=")
 		code, _, _ = strings.Cut(code, " && eval")
@@ -108,41 +108,41 @@ func TestNoHostSecretIsStoredInTheClear(t *testing.T) {
 		onEachNode(func(n *Node) {
 			n.Host.Commands, n.Host.Credentials = []string{"login canary-token"}, []string{"login canary-token"}
 		}))
-	living := founded(t, args)
-	seen := 0
-	for _, world := range []*mocks.World{living, up(t, living, args.edited(upgrade)), up(t, living, args.edited(restore))} {
+	running := initialized(t, args)
+	observed := 0
+	for _, world := range []*mocks.World{running, up(t, running, args.edited(upgrade)), up(t, running, args.edited(restore))} {
 		for name, resource := range world.Resources {
 			for key, value := range resource.Inputs {
 				if strings.Contains(fmt.Sprint(mocks.Plain(resource.Inputs)[string(key)]), "canary-") {
-					seen++
+					observed++
 					assert.True(t, key == "stdin" && value.IsSecret() && !strings.HasSuffix(name, "-preflight"), "%s of %s", key, name)
 				}
 			}
 		}
 	}
-	assert.Positive(t, seen)
+	assert.Positive(t, observed)
 }
 
 func TestAProxyLeavesOutTheClusterAndOutlastsItsGrowth(t *testing.T) {
 	args := newArgs(1, 1).edited(onEachNode(withProxy(nil)))
-	living := founded(t, args)
-	assert.Equal(t, "localhost,127.0.0.1,127.0.0.0/8,.svc,.cluster.local,10.42.0.0/16,10.43.0.0/16,10.0.0.0/24", stepValues(living, "a1-prepare")["PROXY_BYPASS"])
-	grown := up(t, living, args.edited(add("a2", 22, false), onEachNode(withProxy(nil))))
+	running := initialized(t, args)
+	assert.Equal(t, "localhost,127.0.0.1,127.0.0.0/8,.svc,.cluster.local,10.42.0.0/16,10.43.0.0/16,10.0.0.0/24", stepValues(running, "a1-prepare")["PROXY_BYPASS"])
+	grown := up(t, running, args.edited(add("a2", 22, false), onEachNode(withProxy(nil))))
 	assert.False(t, slices.Contains(dialledHosts(grown), "10.0.0.21"))
 }
 
 func TestADataDirChangesOnlyWithTheInstallation(t *testing.T) {
 	args := newArgs(1, 1).edited(onEachNode(withDataDirAt("/mnt/k3s")))
-	living := founded(t, args)
-	assert.Contains(t, stepValues(living, "a1-apply")["CONFIG"], `data-dir: "/mnt/k3s"`)
+	running := initialized(t, args)
+	assert.Contains(t, stepValues(running, "a1-apply")["CONFIG"], `data-dir: "/mnt/k3s"`)
 	assert.Equal(t, "/mnt/k3s/server/db/snapshots/daily", args.Nodes[0].SnapshotPath("daily"))
 
 	back := onNode("a1", withDataDirAt(""))
-	require.ErrorContains(t, living.Next().Run(program(args.edited(back))), "a1 gets the dataDir /var/lib/rancher/k3s, and K3s cannot move its data from /mnt/k3s; raise its generation too")
-	require.ErrorContains(t, living.Next().Run(program(args.edited(onNode("s1", withDataDirAt("")), rebuild("s1"), restore))), "in the update that restores a snapshot there")
+	require.ErrorContains(t, running.Next().Run(program(args.edited(back))), "a1 gets the dataDir /var/lib/rancher/k3s, and K3s cannot move its data from /mnt/k3s; raise its generation too")
+	require.ErrorContains(t, running.Next().Run(program(args.edited(onNode("s1", withDataDirAt("")), rebuild("s1"), restore))), "in the update that restores a snapshot there")
 
 	moved := args.edited(back, rebuild("a1"))
-	rebuilt := up(t, living, moved)
+	rebuilt := up(t, running, moved)
 	assert.Contains(t, stepValues(rebuilt, "a1-apply"), "DATA_DIR", "the old folder is still to be cleared")
 	assert.Empty(t, up(t, rebuilt, moved).Changed)
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// This file holds the program's own logins. They tell which hosts answer, why one does not, which key a new host shows,
-// and which hosts limit the rate of logins. A preview makes none, so that it is the same for every operator.
+// This file holds the SSH logins that the program makes itself. They find out which hosts answer, why one does not, which key a new host has,
+// and which hosts rate-limit logins. A preview makes none, so that it is the same for every operator.
 
 // How long to keep trying a host that has answered before, and one that is new to the stack.
 const knownPatience, newPatience = 8 * time.Second, 20 * time.Second
@@ -34,11 +34,11 @@ func (b *builder) visit(name, address string, args remote.VisitArgs) (remote.Vis
 		args.Source, args.Values = host.IdentitySource(), map[string]string{"PRIVATE_IP": address}
 	}
 	visit, err := b.gate.Visit(b.ctx.Context(), args)
-	b.seen.note(name, visit)
+	b.observed.note(name, visit)
 	return visit, err
 }
 
-// forEach returns what an action comes to for each name.
+// forEach runs an action for all items, a few at a time, and returns each item's error.
 func forEach[T any](items map[string]T, action func(string, T) error) map[string]error {
 	outcomes := map[string]error{}
 	var actions sync.WaitGroup
@@ -58,13 +58,13 @@ func forEach[T any](items map[string]T, action func(string, T) error) map[string
 	return outcomes
 }
 
-// probe returns why each stored login that fails does so.
+// probe tries the stored logins, and returns the error of each by node name.
 func (b *builder) probe(p *plan) map[string]error {
 	if !b.dials() {
 		return map[string]error{}
 	}
 	logins := p.toProbe()
-	// The reconcile step goes there, and new hosts are compared with it.
+	// The lead runs the reconcile step, and new hosts are compared with it.
 	if lead := p.lead.stored; p.hasWork() && lead != nil && lead.onHost() != nil {
 		logins[lead.name] = lead.onHost().Login
 	}
@@ -90,7 +90,7 @@ func (b *builder) checkLogins() error {
 	}
 	outcomes := forEach(nodes, func(_ string, n *nodePlan) error {
 		if n.isVisitedEarly() && n.runsPreflight(n.shape()) {
-			return b.firstContact(n, remote.Host{Endpoint: n.SSH, Bastion: b.args.Bastion}, n.shape())
+			return b.firstLogin(n, remote.Host{Endpoint: n.SSH, Bastion: b.args.Bastion}, n.shape())
 		}
 		return b.checkKnownLogin(n)
 	})
@@ -101,13 +101,13 @@ func (b *builder) checkLogins() error {
 	return errors.Join(faults...)
 }
 
-// checkKnownLogin refuses only a login that is denied. A host that does not answer may be back when its turn comes.
+// checkKnownLogin refuses only a login that is denied. A host that does not answer may be back by the time the rollout reaches it.
 func (b *builder) checkKnownLogin(n *nodePlan) error {
 	err, isProbed := b.plan.facts.unreachable[n.Name]
 	if !isProbed || n.rebuilt && !n.Borrowed {
 		return nil
 	}
-	login, visit := n.stored.onHost().Login, b.seen.visitTo(n.Name)
+	login, visit := n.stored.onHost().Login, b.observed.visitTo(n.Name)
 	if n.isVisitedEarly() {
 		today, resolveErr := remote.Host{Endpoint: n.SSH, Bastion: b.args.Bastion}.Resolve(b.ctx)
 		if resolveErr != nil || today.Host == "" {
@@ -132,29 +132,29 @@ func (b *builder) checkKnownLogin(n *nodePlan) error {
 	return nil
 }
 
-// firstContact logs in to a host whose preflight is about to run.
-func (b *builder) firstContact(n *nodePlan, target remote.Host, machineID string) error {
+// firstLogin logs in to a host whose preflight is about to run.
+func (b *builder) firstLogin(n *nodePlan, target remote.Host, machineID string) error {
 	login, err := target.Resolve(b.ctx)
 	if err != nil || login.Host == "" {
 		return err
 	}
-	login.HostKey = cmp.Or(login.HostKey, b.plan.standingPin(n, machineID))
+	login.HostKey = cmp.Or(login.HostKey, b.plan.pinnedHostKey(n, machineID))
 	args := remote.VisitArgs{Login: login, Patience: max(target.Patience, newPatience), IsStarting: !n.Borrowed, Source: host.FirewallVisit()}
 	visit, err := b.visit(n.Name, "", args)
 	if failure := cmp.Or(err, visit.Fault); failure != nil {
 		return loginFailure(n, login, failure)
 	}
-	return b.warnOfForeignFirewall(n, visit.Results["foreign-firewall"], b.plan.sendersMeanwhile())
+	return b.warnOfForeignFirewall(n, visit.Results["foreign-firewall"], b.plan.sendersDuringUpdate())
 }
 
-// standingPin returns the key that a host must show although its preflight runs again. One that was refused has been sent
-// no secret, and may have been reinstalled to make it fit.
-func (p *plan) standingPin(n *nodePlan, machineID string) string {
+// pinnedHostKey returns the key that a host must still have although its preflight runs again. A host that the preflight refused needs none:
+// it has been sent no secret, and may have been reinstalled to fix the problem.
+func (p *plan) pinnedHostKey(n *nodePlan, machineID string) string {
 	if !n.keepsPreflight(machineID) {
 		return ""
 	}
 	stored := n.stored.preflight
-	if !host.HasFacts(stored.Results) || len(p.inspect(n, stored.Values["PRIVATE_IP"], stored.Results).judge().problems) > 0 {
+	if !host.HasFacts(stored.Results) || len(p.inspect(n, stored.Values["PRIVATE_IP"], stored.Results).check().problems) > 0 {
 		return ""
 	}
 	return stored.Results["host-key"]
@@ -198,11 +198,11 @@ func (b *builder) shownHostKey(n *nodePlan, target remote.Host, after barrier) p
 			if _, err := await[any](b.ctx, after); err != nil {
 				return "", err
 			}
-			if err := b.firstContact(n, target, id); err != nil {
+			if err := b.firstLogin(n, target, id); err != nil {
 				return "", err
 			}
 		}
-		return b.seen.visitTo(n.Name).HostKey, nil
+		return b.observed.visitTo(n.Name).HostKey, nil
 	}
 	return inBackground(b.ctx, find).ApplyT(asText).(pulumi.StringOutput)
 }

@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# The etcd step: runs on another server, before a server starts or restarts, and tells it how to start.
+# The etcd-membership step runs on another server before a server starts or restarts, and reports whether that one must join etcd.
 # Values: ADDRESS, LIFE, HAS_DATA, IS_LAST, SERVER_COUNT. Lists: STAYING; OTHER_TOKEN, the servers that a rotation has not restarted yet.
 
-# Pods may have been placed on the Node of an earlier life since it was drained, and its etcd annotations are stale.
+# Delete the Node of an earlier installation: pods may have been scheduled on it since the drain, and its etcd annotations are stale.
 delete_former_node() {
   kubectl_retry get nodes -l "keelson/life,keelson/life!=$LIFE" --field-selector "metadata.name=$NODE" -o name
-  [[ $ANSWER != *"node/$NODE"* ]] || delete_node "$NODE"
+  [[ $OUTPUT != *"node/$NODE"* ]] || delete_node "$NODE"
 }
 
 HEALTHY=()
@@ -22,7 +22,7 @@ check_membership() {
   fi
   ((${#HEALTHY[@]} > 0)) || require_members "$TIMEOUT"
   if [[ $HAS_DATA == false ]] || ! is_member "$ADDRESS"; then
-    make_room_to_join
+    remove_dead_members
     ! is_member "$ADDRESS" || remove_member "$ADDRESS"
     delete_former_node
     result join true

@@ -9,8 +9,8 @@ import (
 // Without flannel, no node is Ready until a network plugin arrives, and that needs the cluster's API. So the steps of a new cluster
 // wait only for each kubelet's heartbeat, and one more step waits for Ready after the add-ons.
 
-// addonsMark records the add-ons in the marker of a cluster without flannel.
-type addonsMark struct {
+// addonsRecord tracks edits of the add-ons, in a cluster without flannel.
+type addonsRecord struct {
 	Fingerprint string `json:"fingerprint"`
 	// Epoch moves on with every edit of them, so that the nodes are checked after an undo too.
 	Epoch string `json:"epoch"`
@@ -18,16 +18,16 @@ type addonsMark struct {
 
 func (p *plan) hasFlannel() bool { return p.lead.Settings["flannel-backend"] != "none" }
 
-func (p *plan) markAddons() addonsMark {
-	mark := p.state.marker.Addons
-	if p.hasFlannel() || p.args.Addons == "" && mark == (addonsMark{}) {
-		return addonsMark{}
+func (p *plan) recordAddons() addonsRecord {
+	record := p.state.record.Addons
+	if p.hasFlannel() || p.args.Addons == "" && record == (addonsRecord{}) {
+		return addonsRecord{}
 	}
 	// Salted, because the hash is stored unencrypted.
-	if wanted := fingerprint(p.facts.salt + p.args.Addons); wanted != mark.Fingerprint {
-		return addonsMark{Fingerprint: wanted, Epoch: fingerprint(mark.Epoch + wanted)}
+	if wanted := fingerprint(p.facts.salt + p.args.Addons); wanted != record.Fingerprint {
+		return addonsRecord{Fingerprint: wanted, Epoch: fingerprint(record.Epoch + wanted)}
 	}
-	return mark
+	return record
 }
 
 // hadNetwork reports whether every node has once been seen Ready without flannel.
@@ -41,27 +41,27 @@ func (p *plan) expectsNetwork() bool {
 	if !p.state.hadNetwork() || p.restoring {
 		return false
 	}
-	// After a failed update, an edit of the add-ons may be the repair. It must not wait behind the nodes that need it.
-	last := p.state.marker
+	// After a failed update, an edit of the add-ons may be the fix for the network. So the nodes must not wait for Ready before it is deployed.
+	last := p.state.record
 	hasFailed := p.state.network.Triggers[0] != last.Epoch+last.Addons.Epoch
-	return !hasFailed || p.marker.Addons == last.Addons
+	return !hasFailed || p.record.Addons == last.Addons
 }
 
-// awaitsNetwork reports whether the rollout waits for a node's network. A new node has no pods to take back, and is checked at the end.
+// awaitsNetwork reports whether the rollout waits for a node to be Ready without flannel. A new node has no pods yet, and is checked at the end.
 func (p *plan) awaitsNetwork(n *nodePlan) bool {
 	return p.expectsNetwork() && (n.stored.hasJoined() || len(n.formerly) > 0)
 }
 
 // needsReady is for a node's apply step.
-func (p *plan) needsReady(n *nodePlan) bool { return p.hasFlannel() || n.mark.AwaitsNetwork }
+func (p *plan) needsReady(n *nodePlan) bool { return p.hasFlannel() || n.record.AwaitsNetwork }
 
 // reconcileNeedsReady keeps the unlisted nodes until their pods have somewhere to go.
 func (p *plan) reconcileNeedsReady() bool {
 	return p.hasFlannel() || p.expectsNetwork() && len(p.leaving) > 0
 }
 
-// AwaitNetwork makes Ready wait for the add-ons. Without flannel, Ready and Version then wait until every node is Ready too.
-// A cluster that has neither add-ons nor ever had a network is only looked at: its owner needs the kubeconfig to install a plugin.
+// AwaitNetwork makes Ready wait for the add-ons. Without flannel, Ready and Version then also wait until every node is Ready.
+// If the cluster has no add-ons and has never had a network, they do not wait: its owner needs the kubeconfig to install a plugin.
 func (c *Cluster) AwaitNetwork(addons []pulumi.Resource) error {
 	b := c.builder
 	c.Ready = append(c.Ready, addons...)
@@ -76,7 +76,7 @@ func (c *Cluster) AwaitNetwork(addons []pulumi.Resource) error {
 		Script:   script,
 		Subject:  "the cluster",
 		Create:   "await_network",
-		Triggers: pulumi.Array{b.marked(b.plan.marker.Epoch + b.plan.marker.Addons.Epoch), b.reconcile.InstanceID()},
+		Triggers: pulumi.Array{b.onceKnown(b.plan.record.Epoch + b.plan.record.Addons.Epoch), b.reconcile.InstanceID()},
 		Once:     true,
 		Public:   true,
 	}, pulumi.DependsOn(addons))

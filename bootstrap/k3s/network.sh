@@ -13,7 +13,7 @@ await_network() {
     progress 'waiting for the network plugin to make every node Ready'
     sleep "$NETWORK_LAG"
     retry "$TIMEOUT" all_ready ||
-      fail "$TROUBLE after $TIMEOUT s. With flannel off, an add-on must bring a network plugin, whose pods use the host's network and tolerate every node's taints."
+      fail "$FAILURE after $TIMEOUT s. With flannel off, an add-on must bring a network plugin, whose pods use the host's network and tolerate every node's taints."
   elif ! all_ready; then
     return 0
   fi

@@ -108,7 +108,7 @@ func TestAnAgentThatWaitsForItsNetworkCountsAsStarted(t *testing.T) {
 }
 
 func TestTheNetworkStepFailsOnlyWhereANetworkIsDue(t *testing.T) {
-	const stubs = `TIMEOUT=0 NETWORK_LAG=0 TROUBLE='a1 is not Ready'; require_our_k3s() { :; }; all_ready() { [[ $NEEDS_READY == true && $READY == True ]]; }`
+	const stubs = `TIMEOUT=0 NETWORK_LAG=0 FAILURE='a1 is not Ready'; require_our_k3s() { :; }; all_ready() { [[ $NEEDS_READY == true && $READY == True ]]; }`
 	assert.Contains(t, shelltest.Run(t, networkSource, stubs, "NEEDS_READY=true READY=False; await_network"), "an add-on must bring a network plugin")
 	assert.Empty(t, shelltest.Run(t, networkSource, stubs, "NEEDS_READY=false READY=False; await_network"))
 	assert.Contains(t, shelltest.Run(t, networkSource, stubs, "NEEDS_READY=false READY=True; await_network"), "ready=true")

@@ -17,13 +17,13 @@ import (
 type Node struct {
 	machine.Machine
 	Server bool
-	// Formerly is the name under which a borrowed machine has been a node so far.
+	// Formerly is the name under which an existing host has been a node so far.
 	//
 	// Deprecated: a renamed node is recognised by its machine's ID.
 	Formerly string
 	// Offline marks a node that has joined and cannot be reached. Nothing is run on it, not even when it is removed.
 	Offline bool
-	// Adopt takes over the K3s that a borrowed machine runs. The node stays adopted for as long as it is listed.
+	// Adopt takes over the K3s that an existing host runs. The node stays adopted for as long as it is listed.
 	Adopt bool
 	// Uninstall lets an adopted node be removed and uninstalled as any other. Without it, it is left running.
 	Uninstall bool
@@ -44,7 +44,7 @@ type Node struct {
 	Host host.Settings
 	// Upkeep acts on this node alone, beside that of the Args.
 	Upkeep Upkeep
-	// Proxy is nil for a node with a direct way out. The cluster's own addresses are added to its Bypass.
+	// Proxy is nil for a node with direct outbound access. The cluster's own addresses are added to its Bypass.
 	Proxy *host.Proxy
 	// AdminCIDRs may reach a server's API through its host's firewall, where that is closed. Default: everyone, with a warning.
 	AdminCIDRs []netip.Prefix
@@ -93,7 +93,7 @@ func (n Node) annotationList() string {
 
 func (n Node) taintList() string { return strings.Join(n.Taints, " ") }
 
-// literal returns a value that is known without waiting for any resource, and else nothing.
+// literal returns the value if it is a plain string, and "" if it is another resource's output.
 func literal(value pulumi.StringInput) string {
 	text, _ := value.(pulumi.String)
 	return string(text)

@@ -9,8 +9,8 @@ on_stop_noflannel() {
   fi
 }
 
-# This replaces that of service.sh. An agent tells systemd that it has started only once its network policy controller has,
-# which waits for the node to be Ready. Until then the age of its process counts.
+# This overrides the function in service.sh. An agent notifies systemd only after its network policy controller has started,
+# which waits for the node to be Ready. Until then, use the age of its process.
 has_stayed_up() {
   local since=ActiveEnterTimestamp
   if [[ $ROLE == agent && $(unit_property SubState) == start ]]; then

@@ -22,7 +22,7 @@ const (
 	wireGuardPort  = 51820
 )
 
-// traffic is what the cluster's settings make its nodes send each other, beyond what every cluster's do.
+// traffic describes the node-to-node traffic that depends on the cluster's settings.
 type traffic struct {
 	// backend is flannel's.
 	backend string
@@ -36,7 +36,7 @@ func (p *plan) traffic() traffic {
 		registry: slices.ContainsFunc(p.servers, func(n *nodePlan) bool {
 			return settingText(n.Settings["embedded-registry"], "false") == "true"
 		}),
-		// A former address is held until after the firewalls are narrowed, and must not get several holders meanwhile.
+		// VRRP stays open for a former virtual IP too: that is released only after the firewalls are closed, and must keep a single holder until then.
 		vrrp: slices.ContainsFunc(p.servers, p.hasVIPPart),
 	}
 }
@@ -92,10 +92,10 @@ func (n *storedNode) sender() sender {
 	return senderAt(n.name, n.isServer(), addresses...)
 }
 
-// sendersMeanwhile returns all that may send during the update: the nodes as they are, and as they will be.
-// It waits for no machine, as a machine's turn may come only after that of a node which needs the openings.
-// So an address that a provider is yet to allocate is stood in for by the providers' networks.
-func (p *plan) sendersMeanwhile() (senders []sender) {
+// sendersDuringUpdate returns every address that a node may have during the update: its old one and its new one.
+// It cannot wait for the machines, because a machine may be created only after a node that needs the openings has changed.
+// So it uses the providers' whole networks for an address that is not allocated yet.
+func (p *plan) sendersDuringUpdate() (senders []sender) {
 	for _, n := range p.nodes() {
 		address := literal(n.PrivateIP)
 		s := n.sender(address)
@@ -154,15 +154,15 @@ func (p *plan) openingsOf(n *nodePlan, senders []sender) host.Openings {
 	return append(openings, host.Opening{From: admins, TCP: []int{apiServerPort}})
 }
 
-// openingsMark is the marker's part for the firewalls. It has an epoch of its own, so that other edits dial none of them.
-type openingsMark struct {
+// openingsRecord is the firewalls' part of the rollout record. It has an epoch of its own, so that other edits run no firewall step.
+type openingsRecord struct {
 	Fingerprint string `json:"fingerprint"`
 	Epoch       string `json:"epoch"`
-	// Leaving holds the nodes with a closed firewall that were on their way out when the epoch began.
+	// Leaving holds the nodes with a closed firewall that were being removed when the epoch began.
 	Leaving []string `json:"leaving,omitempty"`
 }
 
-func (p *plan) markOpenings() openingsMark {
+func (p *plan) recordOpenings() openingsRecord {
 	entries := map[string]string{}
 	for _, n := range p.nodes() {
 		entries[n.Name] = fmt.Sprint(n.Server, n.sender(literal(n.PrivateIP)).from, n.AdminCIDRs)
@@ -170,18 +170,18 @@ func (p *plan) markOpenings() openingsMark {
 			entries[n.Name] += fmt.Sprint(n.Generation, n.shape(), n.Keys)
 		}
 	}
-	old, wanted := p.state.marker.Openings, fingerprint(fmt.Sprint(entries, p.traffic()))
+	old, wanted := p.state.record.Openings, fingerprint(fmt.Sprint(entries, p.traffic()))
 	if old.Fingerprint == wanted {
 		return old
 	}
-	mark := openingsMark{Fingerprint: wanted, Epoch: fingerprint(old.Epoch + wanted)}
+	record := openingsRecord{Fingerprint: wanted, Epoch: fingerprint(old.Epoch + wanted)}
 	for _, stored := range p.leaving {
 		// An existing host without an uninstaller was offline, and nothing is run there.
-		if stored.hasClosedFirewall() && (stored.uninstaller() != "" || !stored.isBorrowed()) {
-			mark.Leaving = append(mark.Leaving, stored.name)
+		if stored.hasClosedFirewall() && (stored.uninstaller() != "" || !stored.isExistingHost()) {
+			record.Leaving = append(record.Leaving, stored.name)
 		}
 	}
-	return mark
+	return record
 }
 
 func (n *storedNode) hasClosedFirewall() bool {

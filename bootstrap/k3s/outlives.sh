@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# For a node that keeps running when it leaves the stack file. The note keeps a later node from wiping its host.
+# For an adopted node that keeps running when it is removed from the stack file. The file keeps a later node from wiping its host.
 
 on_prepare_outlives() {
   touch "$STATE/adopted"

@@ -15,26 +15,26 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// The paths of new nodes are tried between their apply steps and the reconcile step, so before any pod is drained onto them.
-// That changes nothing and needs no record of its own: a reconcile step in the state says that they have passed.
-// So the program asks the hosts itself, and no node stores the code.
+// The network paths of new nodes are tested between their apply steps and the reconcile step, so before any pod is drained onto them.
+// The test changes nothing, and a reconcile step in the state proves that it has passed.
+// So it is not a step: the program runs it over SSH itself, and the state need not store its code.
 
 //go:embed paths.sh
 var pathsSource string
 
-// isReconciled reports whether the update that the marker belongs to has come to its end.
-func (s *PreviousState) isReconciled(m marker) bool {
+// isReconciled reports whether the update that stored this rollout record has finished.
+func (s *PreviousState) isReconciled(m rolloutRecord) bool {
 	return s.reconcile != nil && len(s.reconcile.Triggers) > 0 && s.reconcile.Triggers[0] == m.Epoch
 }
 
-// markUntried lists the nodes that are installed anew, by this update or by one before it that has failed.
-func (p *plan) markUntried() (names []string) {
-	old := p.state.marker
+// recordUntested lists the nodes that are installed anew, by this update or by one before it that has failed.
+func (p *plan) recordUntested() (names []string) {
+	old := p.state.record
 	if !p.hasWork() {
-		return old.Untried
+		return old.Untested
 	}
 	for _, n := range p.nodes() {
-		isLeftOver := slices.Contains(old.Untried, n.Name) && !p.state.isReconciled(old)
+		isLeftOver := slices.Contains(old.Untested, n.Name) && !p.state.isReconciled(old)
 		if !n.stored.hasJoined() || n.rebuilt || isLeftOver {
 			names = append(names, n.Name)
 		}
@@ -59,26 +59,26 @@ func (b *builder) asker() asker {
 	}
 }
 
-// tryPaths passes once the new nodes have been seen to reach the others, and the lead to reach them.
-func (b *builder) tryPaths(after barrier) barrier {
+// testPaths passes once the new nodes have been seen to reach the others, and the lead to reach them.
+func (b *builder) testPaths(after barrier) barrier {
 	ask := b.asker()
-	if ask == nil || b.plan.state.isReconciled(b.plan.marker) {
+	if ask == nil || b.plan.state.isReconciled(b.plan.record) {
 		return after
 	}
 	return b.later(after, func() (barrier, error) {
 		var nodes []*endpoint
 		for _, n := range b.plan.nodes() {
 			if !n.Offline {
-				nodes = append(nodes, &endpoint{Node: n.Node, address: b.addressOf(n), isNew: slices.Contains(b.plan.marker.Untried, n.Name)})
+				nodes = append(nodes, &endpoint{Node: n.Node, address: b.addressOf(n), isNew: slices.Contains(b.plan.record.Untested, n.Name)})
 			}
 		}
-		trial := pathTrial{builder: b, ask: ask, probes: planProbes(nodes, b.plan.lead.Name, b.plan.traffic())}
-		return after, trial.run()
+		test := pathTest{builder: b, ask: ask, probes: planProbes(nodes, b.plan.lead.Name, b.plan.traffic())}
+		return after, test.run()
 	})
 }
 
-// pathTrial runs the probes of one update, and collects what they find.
-type pathTrial struct {
+// pathTest runs the probes of one update, and collects what they find.
+type pathTest struct {
 	*builder
 	ask    asker
 	probes map[string][]probe
@@ -90,20 +90,20 @@ type pathTrial struct {
 }
 
 // run starts with the lead, which can ask the API where each node is in the pod network.
-func (t *pathTrial) run() error {
+func (t *pathTest) run() error {
 	lead := t.plan.lead.Name
 	if len(t.probes) == 0 {
 		return nil
 	}
-	t.subnets = strings.Fields(t.tryFrom(lead)["subnets"])
+	t.subnets = strings.Fields(t.testFrom(lead)["subnets"])
 	others := slices.DeleteFunc(sorted.Keys(t.probes), func(name string) bool { return name == lead })
 	for names := range slices.Chunk(others, loginsAtOnce) {
 		var asked sync.WaitGroup
 		for _, name := range names {
-			asked.Go(func() { t.tryFrom(name) })
+			asked.Go(func() { t.testFrom(name) })
 		}
 		asked.Wait()
-		// Each failure takes its time, and further nodes would most likely meet the same.
+		// Stop at the first failures: each takes a full timeout, and the other nodes would most likely fail in the same way.
 		if len(t.faults) > 0 {
 			break
 		}
@@ -119,7 +119,7 @@ func (t *pathTrial) run() error {
 	return errors.New("the new nodes have joined, but not all paths between the nodes work. Fix these and run pulumi up again; see docs/firewalls.md:" + listFindings(t.faults))
 }
 
-func (t *pathTrial) tryFrom(name string) map[string]string {
+func (t *pathTest) testFrom(name string) map[string]string {
 	answers, err := t.ask(t.ctx.Context(), t.question(name))
 	t.lock.Lock()
 	defer t.lock.Unlock()
@@ -139,7 +139,7 @@ func (t *pathTrial) tryFrom(name string) map[string]string {
 	return answers
 }
 
-func (t *pathTrial) question(name string) remote.Question {
+func (t *pathTest) question(name string) remote.Question {
 	// Seconds in which a failing probe is repeated.
 	const patience = 20
 	var lines []string
@@ -154,7 +154,7 @@ func (t *pathTrial) question(name string) remote.Question {
 		},
 		Lists: pulumi.StringArrayMap{"PROBES": pulumi.ToStringArray(lines), "SUBNETS": pulumi.ToStringArray(t.subnets)},
 	})
-	return remote.Question{Gate: &t.gate, Host: host, Script: script, Subject: name, Function: "try_paths", Timeout: t.args.Timeout}
+	return remote.Question{Gate: &t.gate, Host: host, Script: script, Subject: name, Function: "test_paths", Timeout: t.args.Timeout}
 }
 
 func listFindings(findings []string) string {

@@ -19,7 +19,7 @@ connect() {
   fi
 }
 
-# answers_datagram ADDRESS BYTES: the complaint that the port is closed, or a firewall's, shows that the packet got there.
+# answers_datagram ADDRESS BYTES holds if an ICMP error comes back, from the closed port or a firewall. That shows that the packet arrived.
 answers_datagram() {
   local headers=28 error
   # shellcheck disable=SC2016
@@ -68,7 +68,7 @@ probe_overlay() {
   [[ -z $address ]] || probe_path "$1" "$address" "$3"
 }
 
-# TCP agrees on the smaller of two MTUs, and so would hide a difference. It serves only where no datagram is answered.
+# This uses UDP, because TCP negotiates the smaller of two MTUs and would hide a difference. TCP is the fallback if no datagram is answered.
 probe_size() {
   local address mtu
   address=$(overlay_address "$1")
@@ -77,14 +77,14 @@ probe_size() {
   if answers_datagram "$address" "$mtu"; then
     return
   elif answers_datagram "$address" 64; then
-    # A router may just have named a smaller size, which the kernel now keeps to.
+    # A router may just have reported a smaller path MTU, which the kernel now uses. So try once more.
     answers_datagram "$address" "$mtu" || echo "$mtu"
   elif [[ $(connect "$address" "$3") == open ]] && stalls "$address" "$3"; then
     echo "$mtu"
   fi
 }
 
-# try_probe NUMBER allows for a node that has only just started, and of which flannel may not have heard here.
+# try_probe NUMBER retries, as a node may have only just started, and flannel on this host may not know it yet.
 try_probe() {
   local kind arguments fault was_refused=false deadline=$((SECONDS + PATIENCE))
   read -ra arguments <<<"${PROBES[$1]}"
@@ -104,11 +104,11 @@ find_subnets() {
   require_our_k3s
   retry "$TIMEOUT" try_kube get nodes -o 'jsonpath={range .items[*]}subnet {.metadata.name}={.spec.podCIDR}{"\n"}{end}' ||
     fail "the Kubernetes API does not answer: $API_ERROR"
-  mapfile -t SUBNETS < <(sed -n 's/^subnet //p' <<<"$ANSWER")
+  mapfile -t SUBNETS < <(sed -n 's/^subnet //p' <<<"$OUTPUT")
   result subnets "${SUBNETS[*]}"
 }
 
-try_paths() {
+test_paths() {
   local number
   [[ $FIND_SUBNETS == false ]] || find_subnets
   for number in "${!PROBES[@]}"; do

@@ -44,7 +44,7 @@ func (n *network) joins(a *Args) { a.ask, n.tried = n.ask, nil }
 
 func TestANewAgentTriesTheOthersAndTheLeadTriesIt(t *testing.T) {
 	args, net := newArgs(1, 1), &network{}
-	grown := up(t, founded(t, args), args.edited(add("a2", 22, false), net.joins))
+	grown := up(t, initialized(t, args), args.edited(add("a2", 22, false), net.joins))
 	assert.Equal(t, []string{
 		"s1 port a2 10.0.0.22 10250", "s1 overlay a2 10.0.0.22 10250", "s1 size a2 10.0.0.22 10250",
 		"a2 port s1 10.0.0.11 6443", "a2 port s1 10.0.0.11 10250", "a2 overlay s1 10.0.0.11 10250", "a2 size s1 10.0.0.11 10250",
@@ -59,7 +59,7 @@ func TestANewAgentTriesTheOthersAndTheLeadTriesIt(t *testing.T) {
 
 func TestAFaultyPathFailsEachUpdateUntilItWorks(t *testing.T) {
 	args := newArgs(2, 1)
-	living := founded(t, args)
+	running := initialized(t, args)
 	for want, fault := range map[string]map[string]string{
 		"etcd (2380/tcp) is blocked from s3 (10.0.0.13) to s2 (10.0.0.12). Open that port on s2":  {"s3 port s2 10.0.0.12 2380": "blocked"},
 		"the API (6443/tcp) is refused from s1 (10.0.0.11) to s3 (10.0.0.13)":                     {"s1 port s3 10.0.0.13 6443": "refused"},
@@ -68,7 +68,7 @@ func TestAFaultyPathFailsEachUpdateUntilItWorks(t *testing.T) {
 		"the path from s1 (10.0.0.11) to s3 (10.0.0.13) was not tried":                            {"s1 size s3 10.0.0.13 10250": ""},
 	} {
 		net := &network{faults: fault}
-		grown, world := args.edited(add("s3", 13, true), net.joins), living
+		grown, world := args.edited(add("s3", 13, true), net.joins), running
 		for _, file := range []Args{grown, grown, grown.edited(set("a1", "debug", true))} {
 			world = world.Next()
 			require.ErrorContains(t, world.Run(program(file)), want)
@@ -82,7 +82,7 @@ func TestAFaultyPathFailsEachUpdateUntilItWorks(t *testing.T) {
 
 func TestAnOldNodesLargePacketsDoNotFailAnUpdate(t *testing.T) {
 	args, net := newArgs(1, 0), &network{faults: map[string]string{"s1 size a1 10.0.0.21 10250": "8950"}}
-	up(t, founded(t, args), args.edited(add("a1", 21, false), net.joins))
+	up(t, initialized(t, args), args.edited(add("a1", 21, false), net.joins))
 	assert.Contains(t, net.tried, "s1 size a1 10.0.0.21 10250")
 }
 
@@ -90,7 +90,7 @@ func TestAHostThatCannotBeAskedFailsTheUpdate(t *testing.T) {
 	args := newArgs(1, 0)
 	grown := args.edited(add("a1", 21, false))
 	grown.ask = func(context.Context, remote.Question) (map[string]string, error) { return nil, errors.New("no route") }
-	assert.ErrorContains(t, founded(t, args).Next().Run(program(grown)), "no route")
+	assert.ErrorContains(t, initialized(t, args).Next().Run(program(grown)), "no route")
 }
 
 func TestProbesGrowWithTheNodesAndReachEachBothWays(t *testing.T) {
@@ -140,7 +140,7 @@ func TestALargePacketIsLostOnlyWhereASmallOnePasses(t *testing.T) {
 		"LARGEST=0 STALLS=false":    "passed",
 		"LARGEST=0 STALLS=true":     "8950",
 	} {
-		got := shelltest.Run(t, pathsSource, stubs, host, "try_paths")
+		got := shelltest.Run(t, pathsSource, stubs, host, "test_paths")
 		assert.Equal(t, want, strings.TrimPrefix(got, "probe-0="), host)
 	}
 }
@@ -157,7 +157,7 @@ func TestAPortThatRefusesOnlySomeAttemptsIsRefused(t *testing.T) {
 		"blocked blocked blocked": "blocked",
 		"refused blocked open":    "passed",
 	} {
-		got := shelltest.Run(t, pathsSource, stubs, "ANSWERS=("+answers+")", "try_paths")
+		got := shelltest.Run(t, pathsSource, stubs, "ANSWERS=("+answers+")", "test_paths")
 		assert.Equal(t, "probe-0="+want, got, answers)
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// peer is a server that holds the cluster's data, and so can act for another node.
-// Until its own steps are registered it is described from the state: its machine would answer only after its turn.
+// peer is a server that holds the cluster's data, and so can run steps on behalf of another node.
+// Until its own steps are registered, it is described from the state: its machine's outputs resolve only when the rollout reaches it.
 type peer struct {
 	name    string
 	address pulumi.StringInput
@@ -40,7 +40,7 @@ func storedPeers(p *plan) (peers []peer) {
 		add(n.stored, !n.rebuilt && !n.drain.leave, n.Offline)
 	}
 	for _, stored := range p.leaving {
-		if !p.isLeftAlone(stored.name) {
+		if !p.isUnmanaged(stored.name) {
 			add(stored, false, false)
 		}
 	}
@@ -71,7 +71,7 @@ func (b *builder) otherPeers(n *nodePlan) []peer {
 	})
 }
 
-// peerServer returns a server to act for the node: one that answers, or else any, whose step then says what is wrong.
+// peerServer returns a server to run a step on behalf of the node. If none answers it returns any, whose step then fails with the cause.
 func (b *builder) peerServer(n *nodePlan) (server peer, exists bool) {
 	for _, p := range b.otherPeers(n) {
 		if p.answers {

@@ -20,23 +20,23 @@ type plan struct {
 
 	// servers and agents are in the order in which they change.
 	servers, agents []*nodePlan
-	// lead founds and restores the cluster, and runs the steps that concern all of it.
+	// lead initializes and restores the cluster, and runs the cluster-wide steps.
 	lead *nodePlan
-	// onlyCopy is set where just one of the listed servers holds the cluster's data.
-	onlyCopy *nodePlan
+	// onlyDataHolder is set where just one of the listed servers holds the cluster's data.
+	onlyDataHolder *nodePlan
 	// leaving holds the nodes that are in the state and no longer listed.
 	leaving []*storedNode
-	// leftAlone is as in the marker, once this update has work to do.
-	leftAlone map[string]string
+	// unmanaged is the new value of rolloutRecord.Unmanaged. It is stored only if this update has work to do.
+	unmanaged map[string]string
 
-	// losesData says that no server stays as it is, for the others to get the cluster's data from.
+	// losesData says that every server with the cluster's data is rebuilt or removed, so none is left to get the data from.
 	losesData bool
 	// isSerial has every node wait for the one before it, new ones too.
 	isSerial  bool
 	restoring bool
 	// restoreRequest and restoration are as in PreviousState, once this update is done.
 	restoreRequest, restoration string
-	marker                      marker
+	record                      rolloutRecord
 	tokens                      tokens
 }
 
@@ -44,7 +44,7 @@ type plan struct {
 type facts struct {
 	salt           string
 	authorizedKeys []string
-	// ownServerPassword is the stack's first, as the salt is for the agents. newPassword makes one for a rotation.
+	// ownServerPassword is the server password that the stack generated; salt is its agent password. newPassword generates one for a rotation.
 	ownServerPassword string
 	newPassword       func() string
 	// unreachable holds why a node's stored login has failed. A preview tries none.
@@ -58,16 +58,16 @@ type nodePlan struct {
 	Node
 	// stored is nil for a new node.
 	stored *storedNode
-	// formerly holds the unlisted nodes on the same borrowed machine.
+	// formerly holds the unlisted nodes on the same existing host: its former names.
 	formerly []*storedNode
 	// rebuilt says that a node that has joined is installed anew.
 	rebuilt    bool
 	unfinished bool
 	// changes says that its prepare and apply steps have work to do.
 	changes bool
-	mark    nodeMark
+	record  nodeRecord
 	drain   drainPlan
-	adoptionMark
+	adoptionRecord
 	found foundFacts
 }
 
@@ -79,13 +79,13 @@ type drainPlan struct {
 	stop bool
 	// leave takes a server out of etcd, as its data is about to go.
 	leave bool
-	// uninstall wipes the borrowed machine that the node moves away from.
+	// uninstall wipes the existing host that the node moves away from.
 	uninstall bool
-	// unprepare cleans the borrowed machine that a new node moves away from, after a failure between its prepare and drain steps.
+	// unprepare cleans the existing host that a new node moves away from, after a failure between its prepare and drain steps.
 	unprepare bool
 }
 
-// newPlan works out which nodes stay, change and leave. Before it is carried out, call check, mark and order.
+// newPlan works out which nodes stay, change and leave. Before it is carried out, call check, updateRecord and order.
 func newPlan(args Args, state *PreviousState) (*plan, error) {
 	p := &plan{args: args, state: state, restoreRequest: state.restoreRequest, restoration: state.restoration}
 	p.listNodes()
@@ -95,14 +95,14 @@ func newPlan(args Args, state *PreviousState) (*plan, error) {
 	}
 
 	kept := slices.DeleteFunc(slices.Clone(p.servers), func(n *nodePlan) bool { return n.Offline || !state.holdsData(n.stored) })
-	p.losesData = state.isFounded() && (len(kept) == 0 || len(kept) == 1 && kept[0].rebuilt)
+	p.losesData = state.isInitialized() && (len(kept) == 0 || len(kept) == 1 && kept[0].rebuilt)
 	p.restoring = args.Snapshot != "" && (args.Restoration != state.restoreRequest || p.losesData)
 	if p.restoring {
 		p.restoreRequest = args.Restoration
 		p.restoration = fingerprint(state.restoration + " " + args.Restoration)
 	}
 	if len(kept) == 1 {
-		p.onlyCopy = kept[0]
+		p.onlyDataHolder = kept[0]
 	}
 	p.chooseLead(kept)
 	for _, n := range p.nodes() {
@@ -138,7 +138,7 @@ func (p *plan) listNodes() {
 			continue
 		}
 		p.leaving = append(p.leaving, stored)
-		if successor := byHost[stored.address()]; successor != nil && stored.isBorrowed() {
+		if successor := byHost[stored.address()]; successor != nil && stored.isExistingHost() {
 			successor.formerly = append(successor.formerly, stored)
 		}
 	}
@@ -155,8 +155,8 @@ func (n *nodePlan) edit(from, to machineKey) (edit machine.Edit) {
 	return edit
 }
 
-// isRebuilt allows for a failed update, after which the machine may be as it was installed or as it was drained for.
-// Undoing a rebuild is none: what that has not destroyed stays.
+// isRebuilt reports whether the node gets a new installation. After a failed update the machine may be as it was installed, or already
+// as the last drain expected it to become, so both are compared. Undoing a failed rebuild is no rebuild: an installation that survived it stays.
 func (n *nodePlan) isRebuilt() bool {
 	installed, wanted := n.stored.installedKey(), n.machineKey()
 	if n.edit(installed, wanted).Replaces {
@@ -182,18 +182,18 @@ func (p *plan) chooseLead(kept []*nodePlan) {
 	if len(kept) == 0 || p.restoring {
 		candidates = slices.DeleteFunc(slices.Clone(p.servers), func(n *nodePlan) bool { return n.Offline })
 	}
-	if adoptees := slices.DeleteFunc(slices.Clone(candidates), func(n *nodePlan) bool { return !n.adopts() }); len(adoptees) > 0 {
-		candidates = adoptees
+	if nodesToAdopt := slices.DeleteFunc(slices.Clone(candidates), func(n *nodePlan) bool { return !n.adopts() }); len(nodesToAdopt) > 0 {
+		candidates = nodesToAdopt
 	}
-	if i := slices.IndexFunc(candidates, func(n *nodePlan) bool { return n.Name == p.state.marker.Lead }); i >= 0 {
+	if i := slices.IndexFunc(candidates, func(n *nodePlan) bool { return n.Name == p.state.record.Lead }); i >= 0 {
 		p.lead = candidates[i]
 		return
 	}
 	p.lead = slices.Concat(kept, candidates)[0]
 }
 
-// planDrain compares with what the node was last drained for, not with what was last applied: after a failure in between,
-// the machine may be either, and an undo changes it again.
+// planDrain compares with the edit that the node was last drained for, not the one that was last applied. If an update failed between the two,
+// the machine may already have changed, and undoing the edit changes it again.
 func (p *plan) planDrain(n *nodePlan) drainPlan {
 	d := drainPlan{key: drainKey{n.machineKey(), p.args.Version, n.shape()}}
 	if n.adopts() {
@@ -210,14 +210,14 @@ func (p *plan) planDrain(n *nodePlan) drainPlan {
 	old := n.stored.drainedKey()
 	edit := n.edit(old.machineKey, d.key.machineKey)
 	reshaped := old.shape != d.key.shape && d.key.shape != ""
-	// Without keys to compare, a new shape may mean anything.
+	// Without keys to compare, assume the worst of a new shape: that it replaces the machine.
 	replaced := edit.Replaces || reshaped && (!old.hasKeys() || !d.key.hasKeys())
 
 	d.evict = replaced || edit.Restarts || reshaped || old.version != d.key.version
 	d.stop = old.host == "" && (replaced || edit.Restarts)
-	d.leave = n.Server && replaced && n != p.onlyCopy && p.state.isFounded()
+	d.leave = n.Server && replaced && n != p.onlyDataHolder && p.state.isInitialized()
 	d.uninstall = old.host != "" && old.host != d.key.host
-	if n.Offline || !p.state.isFounded() && !d.uninstall {
+	if n.Offline || !p.state.isInitialized() && !d.uninstall {
 		return drainPlan{key: d.key}
 	}
 	return d
@@ -234,8 +234,8 @@ func (n *nodePlan) origin() *storedNode {
 	return n.stored
 }
 
-// order puts first what the others may depend on: the server that restores, then one that is stopped or that a failed update
-// may have left down, then one that is dead. New nodes come last, and so join a cluster that has today's version and settings.
+// order sorts the nodes for the rollout. First come those that the others may depend on: the server that restores, a stopped one, one that
+// a failed update may have left down, and an unreachable one. New nodes come last, so they join a cluster that has the new version and settings.
 func (p *plan) order() {
 	const (
 		restores = iota
@@ -260,15 +260,15 @@ func (p *plan) order() {
 		}
 		return joining
 	}
-	// Among equals the last order holds, so an update takes up where the last one has failed.
+	// Servers of equal rank keep their last order, so an update resumes where the last one failed.
 	position := func(n *nodePlan) int {
-		if i := slices.Index(p.state.marker.Servers, n.Name); i >= 0 {
+		if i := slices.Index(p.state.record.Servers, n.Name); i >= 0 {
 			return i
 		}
 		if n == p.lead {
-			return len(p.state.marker.Servers)
+			return len(p.state.record.Servers)
 		}
-		return len(p.state.marker.Servers) + 1
+		return len(p.state.record.Servers) + 1
 	}
 	slices.SortStableFunc(p.servers, func(a, b *nodePlan) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(position(a), position(b)))
@@ -276,11 +276,11 @@ func (p *plan) order() {
 	slices.SortStableFunc(p.agents, func(a, b *nodePlan) int { return cmp.Compare(rank(a), rank(b)) })
 	p.isSerial = p.mayRebootBastion()
 
-	p.marker.Servers = p.state.marker.Servers
+	p.record.Servers = p.state.record.Servers
 	if p.hasWork() {
-		p.marker.Servers = nil
+		p.record.Servers = nil
 		for _, n := range p.servers {
-			p.marker.Servers = append(p.marker.Servers, n.Name)
+			p.record.Servers = append(p.record.Servers, n.Name)
 		}
 	}
 }
@@ -288,10 +288,10 @@ func (p *plan) order() {
 // agentsFollowLead reports whether the agents may join while the other servers still do. In a new, empty cluster all have one version.
 // An APIHost may be a load balancer that is slow to find the first server, and an agent would then join through the lead's own address.
 func (p *plan) agentsFollowLead() bool {
-	return !p.state.isFounded() && !p.restoring && len(p.adoptees()) == 0 && p.args.APIHost == nil
+	return !p.state.isInitialized() && !p.restoring && len(p.nodesToAdopt()) == 0 && p.args.APIHost == nil
 }
 
-func (p *plan) hasWork() bool { return p.marker.Epoch != p.state.marker.Epoch }
+func (p *plan) hasWork() bool { return p.record.Epoch != p.state.record.Epoch }
 
 // toProbe returns the logins on whose answer the plan depends.
 func (p *plan) toProbe() map[string]remote.Login {
@@ -308,7 +308,7 @@ func (p *plan) toProbe() map[string]remote.Login {
 		}
 	}
 	for _, stored := range p.leaving {
-		if stored.uninstaller() != "" || stored.isServer() && needsPeer || p.isOutdated(stored) || slices.Contains(p.marker.Openings.Leaving, stored.name) {
+		if stored.uninstaller() != "" || stored.isServer() && needsPeer || p.isOutdated(stored) || slices.Contains(p.record.Openings.Leaving, stored.name) {
 			add(stored)
 		}
 	}
@@ -320,30 +320,31 @@ func (p *plan) answers(stored *storedNode) bool {
 	return stored != nil && stored.onHost() != nil && p.facts.unreachable[stored.name] == nil
 }
 
-// abandons reports whether a leaving node's host is left as it is, as its uninstall could only fail.
-// Its steps then stay in the state, paused, until an update has other work: a preview that follows is empty.
+// abandons reports whether a leaving node's host is left as it is, because its uninstall could only fail.
+// Its steps then stay in the state, paused, until an update has other work. That keeps the next preview empty.
 func (p *plan) abandons(stored *storedNode) bool {
 	if stored.uninstaller() != "" {
-		return p.facts.unreachable[stored.name] != nil || p.isLeftAlone(stored.name)
+		return p.facts.unreachable[stored.name] != nil || p.isUnmanaged(stored.name)
 	}
-	_, wasListed := p.state.marker.Nodes[stored.name]
+	_, wasListed := p.state.record.Nodes[stored.name]
 	return !wasListed && !p.hasWork() && stored.drain == nil
 }
 
-// formerLife returns the installation that a borrowed machine may keep although its preflight runs again:
-// the file is back at what is installed, after a rebuild or a move that has failed.
-func (n *nodePlan) formerLife() string {
+// formerInstallID returns the installation that an existing host may keep although its preflight runs again.
+// That happens when a rebuild or a move has failed, and the edit is then undone.
+func (n *nodePlan) formerInstallID() string {
 	if !n.Borrowed || !n.stored.hasJoined() || n.rebuilt {
 		return ""
 	}
 	if triggers := n.stored.preflight.Triggers; triggers[0] == n.shape() && triggers[1] == strconv.Itoa(n.Generation) {
 		return ""
 	}
-	return n.stored.lifeID()
+	return n.stored.installID()
 }
 
-// lifeID returns what the node's life is the fingerprint of. In earlier releases only the apply step's trigger held it.
-func (n *storedNode) lifeID() string {
+// installID identifies the stored installation; the label keelson/life is its fingerprint.
+// Earlier releases stored it only as the apply step's trigger.
+func (n *storedNode) installID() string {
 	installed := n.installed()
 	if id := installed.Values["LIFE_ID"]; id != "" || len(installed.Triggers) == 0 {
 		return id

@@ -23,7 +23,7 @@ func planAfter(t *testing.T, last *mocks.World, args Args, unreachable map[strin
 	require.NoError(t, err)
 	require.NoError(t, p.check())
 	p.facts = facts{salt: agentPassword, authorizedKeys: []string{}, unreachable: unreachable}
-	p.mark()
+	p.updateRecord()
 	p.order()
 	return p
 }
@@ -54,7 +54,7 @@ func summary(p *plan) string {
 
 func TestPlanOfAnEdit(t *testing.T) {
 	args := newArgs(3, 2)
-	living := founded(t, args)
+	running := initialized(t, args)
 	for name, c := range map[string]struct {
 		edits      []edit
 		dead       string
@@ -75,7 +75,7 @@ func TestPlanOfAnEdit(t *testing.T) {
 		"a restore":                      {[]edit{restore}, "", "s1 s2 s3 a1 a2", "s1"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := planAfter(t, living, args.edited(c.edits...), map[string]error{c.dead: errNoRoute})
+			p := planAfter(t, running, args.edited(c.edits...), map[string]error{c.dead: errNoRoute})
 			assert.Equal(t, c.want, summary(p))
 			assert.Equal(t, c.lead, p.lead.Name)
 		})
@@ -84,50 +84,50 @@ func TestPlanOfAnEdit(t *testing.T) {
 
 func TestTheServerThatHasFailedIsRepairedFirst(t *testing.T) {
 	args := newArgs(3, 1)
-	failed := upFailingAt(t, founded(t, args), args.edited(set("s3", "debug", true)), "k3s-s3-apply")
+	failed := upFailingAt(t, initialized(t, args), args.edited(set("s3", "debug", true)), "k3s-s3-apply")
 	p := planAfter(t, failed, args.edited(set("s1", "debug", true)), nil)
 	assert.Equal(t, "s3 s1", summary(p))
 }
 
 func TestOnlyTheHostsThatAnEditConcernsAreProbed(t *testing.T) {
 	args := newArgs(3, 2)
-	living := founded(t, args)
+	running := initialized(t, args)
 	for want, change := range map[string]edit{
 		"":         add("a3", 23, false),
 		"a1":       rebuild("a1"),
 		"a2":       remove("a2"),
 		"s1 s2 s3": rebuild("s2"),
 	} {
-		p := planAfter(t, living, args.edited(change), nil)
+		p := planAfter(t, running, args.edited(change), nil)
 		assert.Equal(t, want, strings.Join(sorted.Keys(p.toProbe()), " "))
 	}
 }
 
 func TestALeavingHostIsUninstalledUnlessItIsDead(t *testing.T) {
 	args := newArgs(1, 2)
-	living := founded(t, args)
+	running := initialized(t, args)
 	shrunk := args.edited(remove("a2"))
 
-	p := planAfter(t, living, shrunk, nil)
+	p := planAfter(t, running, shrunk, nil)
 	assert.False(t, p.abandons(p.leaving[0]))
 	assert.Contains(t, strings.Join(p.warnings(), "\n"), "host of a2, which deletes its local-path volumes")
 
-	p = planAfter(t, living, shrunk, map[string]error{"a2": errNoRoute})
+	p = planAfter(t, running, shrunk, map[string]error{"a2": errNoRoute})
 	assert.True(t, p.abandons(p.leaving[0]))
 	assert.Contains(t, strings.Join(p.warnings(), "\n"), "host of a2 at 10.0.0.22 does not answer")
 }
 
 func TestAReinstalledHostNeedsANewGeneration(t *testing.T) {
 	args := newArgs(1, 1)
-	living := founded(t, args)
+	running := initialized(t, args)
 	reinstalled := map[string]error{"a1": remote.ErrHostKey}
-	require.ErrorContains(t, planAfter(t, living, args.edited(upgrade), reinstalled).checkHostKeys(), "raise its generation")
-	assert.NoError(t, planAfter(t, living, args.edited(upgrade, rebuild("a1")), reinstalled).checkHostKeys())
+	require.ErrorContains(t, planAfter(t, running, args.edited(upgrade), reinstalled).checkHostKeys(), "raise its generation")
+	assert.NoError(t, planAfter(t, running, args.edited(upgrade, rebuild("a1")), reinstalled).checkHostKeys())
 }
 
 func TestCheck(t *testing.T) {
 	args := newArgs(1, 1)
-	state := stateOf(t, founded(t, args))
+	state := stateOf(t, initialized(t, args))
 	for name, c := range map[string]struct {
 		edits   []edit
 		refusal string

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Stops containers and releases their mounts. K3s's own k3s-killall.sh is no safe way: it deletes through a mount that is busy.
+# Stops containers and releases their mounts. K3s's own k3s-killall.sh is not safe for this: it deletes files through a mount that is busy.
 
 SHIMS=${DATA##*/}'/data/[^/]*/bin/containerd-shim'
 

@@ -17,8 +17,8 @@ import (
 	"github.com/keelson/keelson/bootstrap/remote"
 )
 
-// The preflight step reports facts, and the program judges them before the host is changed. So the step of an unfit host
-// is stored too, and runs again in each update until the host has been prepared.
+// The preflight step only reports facts, and the program checks them before the host is changed. So the step of an unfit host succeeds
+// and is stored too. It runs again in each update until the host has been prepared.
 
 var (
 	//go:embed preflight-bundle.sh
@@ -27,8 +27,8 @@ var (
 	preflightDiskSource string
 )
 
-// preparedLife is the life for which the node's host was last prepared.
-func (n *storedNode) preparedLife() string {
+// preparedInstall is the label of the installation for which the node's host was last prepared.
+func (n *storedNode) preparedInstall() string {
 	if n == nil || n.prepare == nil {
 		return ""
 	}
@@ -43,7 +43,7 @@ func (n *storedNode) awaitsPrepare() bool {
 	case !host.HasFacts(n.preflight.Results):
 		return n.prepare == nil && n.apply == nil
 	}
-	return n.preflight.Values["FOLLOWS"] == n.preparedLife()
+	return n.preflight.Values["FOLLOWS"] == n.preparedInstall()
 }
 
 // keepsPreflight reports whether the stored step is of this machine, generation and role.
@@ -62,8 +62,8 @@ func (b *builder) addPreflight(n *nodePlan, after barrier) (err error) {
 	script := b.preflightScript(n)
 	script.Values["HOST_KEY"] = b.shownHostKey(n, target, after)
 	// No script reads these two. The next plan does.
-	if life := n.stored.preparedLife(); life != "" {
-		script.Values["FOLLOWS"] = pulumi.String(life)
+	if install := n.stored.preparedInstall(); install != "" {
+		script.Values["FOLLOWS"] = pulumi.String(install)
 	}
 	if n.stored.awaitsPrepare() {
 		script.Values["ATTEMPT"] = pulumi.String(fingerprint(n.stored.preflight.Values["ATTEMPT"]))
@@ -84,7 +84,7 @@ func (b *builder) addPreflight(n *nodePlan, after barrier) (err error) {
 		target.HostKey = steps.preflight.Result("host-key")
 	}
 	steps.host, b.cluster.Hosts[n.Name] = target, target
-	steps.lifeID = pulumi.All(steps.preflight.ResultOr("life", ""), steps.preflight.InstanceID()).
+	steps.installID = pulumi.All(steps.preflight.ResultOr("life", ""), steps.preflight.InstanceID()).
 		ApplyT(func(ids []any) string { return cmp.Or(ids[0].(string), ids[1].(string)) }).(pulumi.StringOutput)
 	return nil
 }
@@ -113,7 +113,7 @@ func (b *builder) preflightScript(n *nodePlan) remote.Script {
 	if n.Container {
 		script.Values["OWN_SNAPSHOTTER"] = boolean(n.hasOwnSnapshotter())
 	}
-	if n == b.plan.onlyCopy && !b.plan.restoring {
+	if n == b.plan.onlyDataHolder && !b.plan.restoring {
 		script.Values["ONLY_SERVER"] = pulumi.String(onlyServerProblem)
 	}
 	if n.DataDir != "" {
@@ -133,22 +133,22 @@ func (b *builder) preflightScript(n *nodePlan) remote.Script {
 	case proxy != nil:
 		script = script.With(remote.Script{Sources: proxy.Sources()}).With(proxy.Values())
 	}
-	if id := n.formerLife(); id != "" {
+	if id := n.formerInstallID(); id != "" {
 		script = script.With(values(pulumi.StringMap{"FORMER_LIFE": pulumi.String(fingerprint(id)), "FORMER_LIFE_ID": pulumi.String(id)}))
 	}
 	return script
 }
 
-// sightings holds what is known of each host, by the name of its node.
-type sightings struct {
+// observations holds what is known of each host, by the name of its node.
+type observations struct {
 	lock sync.Mutex
 	// visits are the program's own logins in this update.
 	visits map[string]remote.Visit
-	// judged holds the hosts whose preflight has run in this update.
-	judged map[string]peerHost
+	// checked holds the hosts whose preflight has run in this update.
+	checked map[string]peerHost
 }
 
-func (s *sightings) note(name string, visit remote.Visit) {
+func (s *observations) note(name string, visit remote.Visit) {
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	if s.visits == nil {
@@ -157,35 +157,35 @@ func (s *sightings) note(name string, visit remote.Visit) {
 	s.visits[name] = visit
 }
 
-func (s *sightings) visitTo(name string) remote.Visit {
+func (s *observations) visitTo(name string) remote.Visit {
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	return s.visits[name]
 }
 
-// judgeHosts passes once the nodes' preflights have run, and none of their hosts is unfit. It names every problem at once.
-func (b *builder) judgeHosts(nodes ...*nodePlan) barrier {
+// checkPreflights passes once the nodes' preflights have run, and none of their hosts is unfit. It names every problem at once.
+func (b *builder) checkPreflights(nodes ...*nodePlan) barrier {
 	var reported []barrier
 	steps := map[string]*nodeSteps{}
 	for _, n := range nodes {
 		steps[n.Name] = b.steps[n.Name]
-		steps[n.Name].isJudged = true
+		steps[n.Name].isChecked = true
 		reported = append(reported, steps[n.Name].preflight.Barrier(b.ctx))
 	}
 	if b.ctx.DryRun() {
 		return allOf(reported...)
 	}
-	// It does not wait for the barriers: a step that has failed is not to hide the other hosts' problems.
-	verdict := b.later(allOf(), func() (barrier, error) {
+	// This does not wait for the barriers, so that one failed step does not hide the other hosts' problems.
+	findings := b.later(allOf(), func() (barrier, error) {
 		var fresh []inspection
 		for _, n := range nodes {
 			if found, isFresh := b.awaitInspection(n, steps[n.Name]); isFresh {
 				fresh = append(fresh, found)
 			}
 		}
-		return allOf(), b.passJudgement(fresh)
+		return allOf(), b.checkInspections(fresh)
 	})
-	return allOf(append(reported, verdict)...)
+	return allOf(append(reported, findings)...)
 }
 
 // awaitInspection leaves out a node whose host an earlier update has accepted.
@@ -198,23 +198,23 @@ func (b *builder) awaitInspection(n *nodePlan, steps *nodeSteps) (inspection, bo
 	return b.plan.inspect(n, address, results), isFresh && host.HasFacts(results)
 }
 
-func (b *builder) passJudgement(fresh []inspection) error {
+func (b *builder) checkInspections(fresh []inspection) error {
 	if len(fresh) == 0 {
 		return nil
 	}
-	b.seen.lock.Lock()
-	defer b.seen.lock.Unlock()
+	b.observed.lock.Lock()
+	defer b.observed.lock.Unlock()
 	var faults []error
 	var warnings warningList
 	var joining []peerHost
 	for _, found := range fresh {
 		name := found.node.Name
-		found.clockOffset = b.seen.visits[name].ClockOffset
-		verdict := found.judge()
-		if len(verdict.problems) > 0 {
-			faults = append(faults, fmt.Errorf("keelson: %s: cannot be a node, and was not changed:\n  - %s", name, strings.Join(verdict.problems, "\n  - ")))
+		found.clockOffset = b.observed.visits[name].ClockOffset
+		findings := found.check()
+		if len(findings.problems) > 0 {
+			faults = append(faults, fmt.Errorf("keelson: %s: cannot be a node, and was not changed:\n  - %s", name, strings.Join(findings.problems, "\n  - ")))
 		}
-		for _, warning := range verdict.warnings {
+		for _, warning := range findings.warnings {
 			warnings.add(name, warning)
 		}
 		joining = append(joining, found.asPeer())
@@ -222,11 +222,11 @@ func (b *builder) passJudgement(fresh []inspection) error {
 	for _, warning := range append(warnings.lines(), b.plan.compareHosts(joining, b.knownPeers(joining))...) {
 		faults = append(faults, b.ctx.Log.Warn(warning, nil))
 	}
-	if b.seen.judged == nil {
-		b.seen.judged = map[string]peerHost{}
+	if b.observed.checked == nil {
+		b.observed.checked = map[string]peerHost{}
 	}
 	for _, added := range joining {
-		b.seen.judged[added.name] = added
+		b.observed.checked[added.name] = added
 	}
 	return errors.Join(faults...)
 }
@@ -235,15 +235,15 @@ func (b *builder) passJudgement(fresh []inspection) error {
 // and that this update does not log in to, only the address is known.
 func (b *builder) knownPeers(joining []peerHost) (peers []peerHost) {
 	for _, n := range b.plan.nodes() {
-		judged, isJudged := b.seen.judged[n.Name]
+		checked, isChecked := b.observed.checked[n.Name]
 		switch {
 		case slices.ContainsFunc(joining, func(added peerHost) bool { return added.name == n.Name }):
-		case isJudged:
-			peers = append(peers, judged)
+		case isChecked:
+			peers = append(peers, checked)
 		case n.stored.hasJoined() && !n.rebuilt:
 			peer := b.plan.inspect(n, n.stored.address(), n.stored.preflight.Results).asPeer()
 			peer.isStale = true
-			if results := b.seen.visits[n.Name].Results; results["addresses"] != "" {
+			if results := b.observed.visits[n.Name].Results; results["addresses"] != "" {
 				peer.Identity, peer.isStale = host.ParseIdentity(results), false
 			}
 			peers = append(peers, peer)

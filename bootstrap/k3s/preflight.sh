@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# First contact: finds out whether a host can join this cluster. Changes nothing and holds no secret. judge.go reads what it reports.
+# The preflight finds out whether a host can join this cluster. It changes nothing and holds no secret. hostchecks.go checks what it reports.
 # Values: HOST_KEY, FORMER_LIFE, FORMER_LIFE_ID, ONLY_SERVER, PATIENCE, SKIP_DOWNLOADS, POD_CIDR, SERVICE_CIDR.
 # Lists: SERVERS, each as ADDRESS/SSH_PORT.
 
@@ -14,7 +14,7 @@ report_downloads() {
   # A host without curl gets it later, and finds out then.
   command -v curl >/dev/null && [[ -z ${SKIP_DOWNLOADS:-} ]] || return 0
   local url headers date
-  name_release
+  set_release_urls
   for url in "$CHECKSUMS_URL" "$INSTALLER_URL"; do
     if ! headers=$(fetch --retry 2 --max-time 30 -D - -o /dev/null "$url" 2>&1); then
       # curl may quote the proxy of /etc/environment with its login.
@@ -28,7 +28,7 @@ report_downloads() {
   hooks mirror
 }
 
-# A refusal shows that packets get there; SSH answers even where a firewall still closes the API's port.
+# A refused connection also shows that packets arrive. SSH is tried too, as a firewall may still close the API's port.
 reaches_a_server() {
   local server port error
   for server in "${SERVERS[@]}"; do
@@ -41,7 +41,7 @@ reaches_a_server() {
   ((${#SERVERS[@]} == 0))
 }
 
-report_fitness() {
+report_host_facts() {
   local i
   check_host
   if has_k3s; then
@@ -58,16 +58,16 @@ report_fitness() {
   done
 }
 
-# What guards an installation fails the step itself, which then leaves the node's life as it is.
+# A problem that endangers an installation fails the step itself. The old step then stays in the state, so the node is not reinstalled.
 preflight() {
   check_owner problem
   # A rebuild that is undone before the host was wiped leaves its installation as it is.
-  if [[ ${FORMER_LIFE:-} && $ITS_LIFE == "$FORMER_LIFE" ]]; then
+  if [[ ${FORMER_LIFE:-} && $OWNER_LIFE == "$FORMER_LIFE" ]]; then
     stop_on_problems
     result life "$FORMER_LIFE_ID"
   else
     [[ -z ${ONLY_SERVER:-} ]] || problem "$ONLY_SERVER"
-    report_fitness
+    report_host_facts
   fi
   result host-key "$HOST_KEY"
   result machine "$(cat /proc/sys/kernel/random/boot_id) $(readlink /proc/1/ns/net)"

@@ -110,15 +110,15 @@ func TestOnlyARefusedHostMayShowAnotherKey(t *testing.T) {
 	args.fillDefaults()
 	p, err := newPlan(args, stateOf(t, world))
 	require.NoError(t, err)
-	assert.Equal(t, "ssh-ed25519 key-of-10.0.0.11", p.standingPin(p.lead, "10.0.0.11"))
-	assert.Empty(t, p.standingPin(p.lead, "10.0.0.12"))
-	assert.Empty(t, p.standingPin(p.agents[0], "10.0.0.21"))
+	assert.Equal(t, "ssh-ed25519 key-of-10.0.0.11", p.pinnedHostKey(p.lead, "10.0.0.11"))
+	assert.Empty(t, p.pinnedHostKey(p.lead, "10.0.0.12"))
+	assert.Empty(t, p.pinnedHostKey(p.agents[0], "10.0.0.21"))
 }
 
 func TestANodesOwnKeyReachesOnlyThatNode(t *testing.T) {
 	args := newArgs(1, 1)
 	args.AuthorizedKeys = pulumi.ToStringArray([]string{"shared keelson"})
-	world := up(t, founded(t, args), args.edited(onNode("a1", func(n *Node) { n.AuthorizedKeys = []string{"own keelson"} })))
+	world := up(t, initialized(t, args), args.edited(onNode("a1", func(n *Node) { n.AuthorizedKeys = []string{"own keelson"} })))
 	assert.Contains(t, world.Input("command:remote:Command k3s-a1-prepare", "stdin"), "AUTHORIZED_KEYS=('shared keelson' 'own keelson')")
 	assert.NotContains(t, world.Dialled, "k3s-s1-prepare")
 }
@@ -160,7 +160,7 @@ func TestTheImageBundleIsLookedForOnTheMirror(t *testing.T) {
 	assert.NotContains(t, check(`[[ $* != *airgap* || $* == *.gz ]]`), "PROBLEM")
 
 	args := newArgs(1, 0)
-	plain := founded(t, args).Input("command:remote:Command k3s-s1-preflight", "stdin").(string)
+	plain := initialized(t, args).Input("command:remote:Command k3s-s1-preflight", "stdin").(string)
 	args.AirgapImages = true
-	assert.Greater(t, len(founded(t, args).Input("command:remote:Command k3s-s1-preflight", "stdin").(string)), len(plain)+200)
+	assert.Greater(t, len(initialized(t, args).Input("command:remote:Command k3s-s1-preflight", "stdin").(string)), len(plain)+200)
 }

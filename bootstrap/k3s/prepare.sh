@@ -13,7 +13,7 @@ is_installed() {
   [[ -f $UNITS/$UNIT.service && -x $BIN/k3s ]] && grep -qsxF "$VERSION" "$STATE/installed"
 }
 
-# download_asset NAME FILE holds a file of the release against the release's checksums.
+# download_asset NAME FILE downloads a file of the release, and verifies its checksum.
 download_asset() {
   local wanted url=${CHECKSUMS_URL%/*}/$1
   download "$url" "$2"
@@ -24,7 +24,7 @@ download_asset() {
 
 # The installer would download by itself, but how to point it at a mirror differs between releases.
 download_release() {
-  name_release
+  set_release_urls
   mkdir -p "$DOWNLOADS"
   rm -f "$DOWNLOADS/version"
   download "$CHECKSUMS_URL" "$DOWNLOADS/checksums"
@@ -48,8 +48,8 @@ extend_unit() {
   [[ ! -f $UNITS/$UNIT.service ]] || systemctl daemon-reload
 }
 
-# remove_parts [all] takes off the host each optional part that today's code no longer has, or all of them.
-# The library of the last run is still there, and a part's function on_removal_* in it undoes that part.
+# remove_parts [all] undoes each optional part that the new library no longer has, or all of them.
+# It runs the part's on_removal_* function from the old library, which is still on the host.
 remove_parts() {
   local library removal
   for library in "$STATE"/library-*[0-9a-f]; do
@@ -74,17 +74,17 @@ prepare_host_and_download() {
 prepare() {
   lock_own_host
   if ! has_k3s; then
-    # The notes of a K3s that was uninstalled by hand are void.
+    # If K3s was uninstalled by hand, these files are stale.
     rm -f "$STATE"/{installed,applied,started,renewals,restoration}
     put "$STATE/owner" 644 "$CLUSTER $NODE $LIFE"
     read_owner
   fi
-  if [[ $ITS_LIFE != "$LIFE" ]] && declare -F check_removable >/dev/null; then
+  if [[ $OWNER_LIFE != "$LIFE" ]] && declare -F check_removable >/dev/null; then
     check_removable
   fi
   remove_parts
   keep_library
-  if [[ $ITS_LIFE != "$LIFE" ]] || ! is_installed; then
+  if [[ $OWNER_LIFE != "$LIFE" ]] || ! is_installed; then
     prepare_host_and_download
   else
     prepare_host

@@ -36,7 +36,7 @@ type probe struct {
 	purpose  string
 }
 
-// How many other nodes a new one tries beside the servers: all, until the pairs of all new nodes exceed the budget.
+// A new node tests its paths to all servers, and to as many other nodes as keep the total within pairBudget, but at least leastPeers.
 const (
 	pairBudget = 400
 	leastPeers = 3
@@ -116,7 +116,7 @@ func (p probe) line() string {
 	return fmt.Sprint(p.kind, " ", p.to.Name, " ", p.to.address, " ", p.port)
 }
 
-// isTolerated spares a cluster that has worked with an old node's MTU. The new node's own packets are tried by themselves.
+// isTolerated turns an old node's wrong MTU into a warning, as the cluster has worked with it. The new node's own MTU is tested separately.
 func (p probe) isTolerated(answer string) bool {
 	return p.kind == sizeProbe && !p.from.isNew && answer != ""
 }

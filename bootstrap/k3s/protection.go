@@ -6,8 +6,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// Without a preview, a destroy deletes resources until it comes to a protected one. It starts with those that depend on
-// others, so a cluster with one server has a protected resource that depends on all of its nodes.
+// Without a preview, a destroy deletes resources until it reaches a protected one, and it deletes dependents first.
+// So a cluster with one server has a protected resource that depends on all of its nodes.
 
 func (b *builder) isProtected() bool { return b.args.Protect && len(b.plan.servers) == 1 }
 

@@ -1,15 +1,15 @@
 #!/usr/bin/env bash
 # What host.reapply adds to the reconcile step. Lists: REAPPLIED, the names of its nodes.
 
-# Otherwise labels and taints are set only when the stack file changes them, as a controller may remove a taint on purpose.
-on_whole_reapply() {
+# Without host.reapply, labels and taints are set only when the stack file changes them, as a controller may remove a taint on purpose.
+on_reconciled_reapply() {
   local i name
   for i in "${!NAMES[@]}"; do
     name=${NAMES[i]}
     is_among "$name" "${REAPPLIED[@]}" || continue
-    # mark_node does nothing where its record equals the stack file.
+    # Make the recorded labels differ from the stack file's, or sync_labels_and_taints would do nothing.
     LABELS_OF["$name"]+=' '
-    mark_node "$name" "${LABELS[i]}" "${TAINTS[i]}"
+    sync_labels_and_taints "$name" "${LABELS[i]}" "${TAINTS[i]}"
     [[ ${LIFE_OF[$name]} ]] || kubectl_retry label node "$name" "keelson/life=${LIVES[i]}"
   done
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# What host.reapply adds to a node's steps, which put back most things whenever they run. It notes what K3s's settings were
-# before those steps, and has K3s restart if they have changed any. Lists: REAPPLY_IDS, and START_FILES, the host's files that K3s reads.
+# The optional part for host.reapply. A node's steps repair most drift whenever they run. This part hashes K3s's settings before they do,
+# and restarts K3s if they have changed. Lists: REAPPLY_IDS, and START_FILES, the host's files that K3s reads.
 
 # shellcheck disable=SC2153
 SETTINGS_BEFORE=$STATE/settings-before DROP_INS=$UNITS/$UNIT.service.d
@@ -19,21 +19,21 @@ digest_settings() {
 }
 
 # The apply step restarts K3s unless that file holds the revision, also in a later update.
-owe_restart() {
+require_restart() {
   [[ ! -f $STATE/applied ]] || put "$STATE/applied" 600 drifted
 }
 
-note_repairs() {
+restart_if_repaired() {
   local digest file
   [[ -f $SETTINGS_BEFORE ]] || return 0
   while read -r digest file; do
-    [[ $(digest_settings "$file") == "$digest" ]] || owe_restart
+    [[ $(digest_settings "$file") == "$digest" ]] || require_restart
   done <"$SETTINGS_BEFORE"
   rm "$SETTINGS_BEFORE"
 }
 
-# was_edited_since_start FILE...: then K3s may run with other settings than they hold now.
-# The apply step rewrites them without a restart, and writes its own note last.
+# was_edited_since_start FILE... holds if someone changed a file after K3s started, so that K3s may be running with other settings.
+# The apply step also rewrites them without a restart, but then writes the file `applied` afterwards.
 was_edited_since_start() {
   local started
   started=$(unit_property ExecMainStartTimestamp)
@@ -43,9 +43,9 @@ was_edited_since_start() {
 # Hooks run in the order of their names, and this one must come before on_prepare_proxy rewrites its files.
 on_prepare_drift() {
   local file lines=() files=("$ETC"/{config.yaml,registries.yaml,config.yaml.d/10-keelson-host.yaml} "$JOIN_FILE" "${START_FILES[@]}")
-  note_repairs
+  restart_if_repaired
   is_due "${REAPPLY_IDS[@]}" || return 0
-  ! was_edited_since_start "${files[@]}" || owe_restart
+  ! was_edited_since_start "${files[@]}" || require_restart
   for file in "${files[@]}" "$DROP_INS"/keelson{,-proxy}.conf "$UNITS/keelson-proxy.env"; do
     lines+=("$(digest_settings "$file") $file")
   done
@@ -62,7 +62,7 @@ on_mounted_reapply() {
 }
 
 on_rewritten_reapply() {
-  note_repairs
+  restart_if_repaired
   record_done "${REAPPLY_IDS[@]}"
   grep -qsxF "$REVISION" "$STATE/applied" || restart_k3s
 }
@@ -74,5 +74,5 @@ on_start_reapply() {
 
 # An update that has failed may have repaired a file before the key was taken out.
 on_removal_reapply() {
-  note_repairs
+  restart_if_repaired
 }

@@ -19,8 +19,8 @@ const k3sPatience = 2 * time.Minute
 // bootWatch asks a host again and again.
 type bootWatch struct {
 	node string
-	// look keeps trying to log in for about as long as it is told.
-	look           func(patience time.Duration) (host.Boot, error)
+	// read keeps trying to log in for about as long as it is told.
+	read           func(patience time.Duration) (host.Boot, error)
 	timeout, pause time.Duration
 }
 
@@ -28,7 +28,7 @@ type bootWatch struct {
 func (w bootWatch) until(patience time.Duration, isWanted func(host.Boot) bool) (host.Boot, error) {
 	deadline := time.Now().Add(patience)
 	for {
-		boot, err := w.look(time.Until(deadline))
+		boot, err := w.read(time.Until(deadline))
 		if err != nil || isWanted(boot) || time.Now().After(deadline) {
 			return boot, err
 		}
@@ -77,7 +77,7 @@ func (w bootWatch) lost(what string, cause error) error {
 		"The last login: %w", w.node, what, w.timeout, cause)
 }
 
-func (b *builder) lookAtBoot(n *nodePlan, login remote.Login, patience time.Duration) (host.Boot, error) {
+func (b *builder) readBoot(n *nodePlan, login remote.Login, patience time.Duration) (host.Boot, error) {
 	// While a host boots, its sshd may deny a login that it takes later.
 	args := remote.VisitArgs{Login: login, Patience: patience, IsStarting: true}
 	args.Source, args.Values = host.BootVisit(n.Machine, n.unit())
@@ -90,8 +90,8 @@ func (b *builder) watchBoot(n *nodePlan, wait func(bootWatch) error) error {
 	if err != nil || login.Host == "" {
 		return err
 	}
-	look := func(patience time.Duration) (host.Boot, error) { return b.lookAtBoot(n, login, patience) }
-	err = wait(bootWatch{node: n.Name, look: look, timeout: b.args.Timeout, pause: 2 * time.Second})
+	read := func(patience time.Duration) (host.Boot, error) { return b.readBoot(n, login, patience) }
+	err = wait(bootWatch{node: n.Name, read: read, timeout: b.args.Timeout, pause: 2 * time.Second})
 	if err != nil {
 		b.lostHost.CompareAndSwap(nil, &err)
 	}
@@ -117,10 +117,10 @@ func (b *builder) awaitReboot(n *nodePlan, step *remote.Step) barrier {
 
 // wasInUpkeep reports whether the last update has failed before it had finished patching or rebooting the node.
 func (p *plan) wasInUpkeep(n *nodePlan) bool {
-	return n.unfinished && !n.isInstalledAnew() && p.state.marker.Nodes[n.Name].Upkeep.drains()
+	return n.unfinished && !n.isInstalledAnew() && p.state.record.Nodes[n.Name].Upkeep.drains()
 }
 
-// awaitEarlierUpkeep holds a node's steps back for an upgrade or a reboot that has gone on without the last update.
+// awaitEarlierUpkeep makes a node's steps wait for a package upgrade or a reboot that an interrupted update has left running.
 func (b *builder) awaitEarlierUpkeep(n *nodePlan, after barrier) barrier {
 	if !b.dials() || !b.plan.wasInUpkeep(n) {
 		return after
@@ -128,8 +128,8 @@ func (b *builder) awaitEarlierUpkeep(n *nodePlan, after barrier) barrier {
 	return b.later(after, func() (barrier, error) { return after, b.watchBoot(n, bootWatch.awaitIdle) })
 }
 
-// unlessAHostIsLost stops the agents that do not wait for the lost one, with MaxUnavailable above 1. The engine does that only for a failed step.
-func (b *builder) unlessAHostIsLost(after barrier) barrier {
+// stopIfAHostIsLost stops the rollout when MaxUnavailable is above 1 and another agent has not come back. The engine stops only for a failed step.
+func (b *builder) stopIfAHostIsLost(after barrier) barrier {
 	return b.later(after, func() (barrier, error) {
 		if err := b.lostHost.Load(); err != nil {
 			return after, *err
@@ -138,15 +138,15 @@ func (b *builder) unlessAHostIsLost(after barrier) barrier {
 	})
 }
 
-// findStoppedServers is for the order: while one is stopped, the quorum rule lets no other restart.
+// findStoppedServers finds the servers that must go first: while one is stopped, the quorum rule lets no other restart.
 func (b *builder) findStoppedServers(p *plan) map[string]bool {
 	stopped := map[string]bool{}
 	for _, n := range p.servers {
-		if !b.dials() || !n.changes || len(n.mark.Upkeep.ids()) == 0 || !p.answers(n.stored) {
+		if !b.dials() || !n.changes || len(n.record.Upkeep.ids()) == 0 || !p.answers(n.stored) {
 			continue
 		}
 		// A host that does not answer has no results, and its own steps say so.
-		boot, _ := b.lookAtBoot(n, n.stored.onHost().Login, knownPatience)
+		boot, _ := b.readBoot(n, n.stored.onHost().Login, knownPatience)
 		stopped[n.Name] = boot.K3sIsStopped
 	}
 	return stopped

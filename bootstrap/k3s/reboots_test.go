@@ -13,7 +13,7 @@ import (
 
 // watching returns a watch that sees each host.Boot or error in turn, and then the last for ever.
 func watching(sights ...any) (w bootWatch, left func() int) {
-	look := func(time.Duration) (host.Boot, error) {
+	read := func(time.Duration) (host.Boot, error) {
 		sight := sights[0]
 		if len(sights) > 1 {
 			sights = sights[1:]
@@ -22,7 +22,7 @@ func watching(sights ...any) (w bootWatch, left func() int) {
 		err, _ := sight.(error)
 		return boot, err
 	}
-	return bootWatch{node: "a1", look: look, timeout: 300 * time.Millisecond}, func() int { return len(sights) - 1 }
+	return bootWatch{node: "a1", read: read, timeout: 300 * time.Millisecond}, func() int { return len(sights) - 1 }
 }
 
 func TestAHostIsBackOnlyInANewBootWithItsDisks(t *testing.T) {

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# The last step. It runs on the lead, checks that the cluster is what the stack file says, and removes the nodes that it no longer lists.
+# The last step. It runs on the lead, checks that the cluster matches the stack file, and removes the nodes that are no longer listed.
 # Values: VERSION, NEEDS_READY. Lists: NAMES, and for each of those LIVES, LABELS, TAINTS, ANNOTATIONS, ADDRESSES (empty for an agent) and OFFLINE;
-# LEFT_ALONE, the Nodes that count as joined by hand although they have a life.
+# UNMANAGED, the Nodes to leave alone although they have the label keelson/life.
 
 declare -A FIRST_RENEWAL=()
 
@@ -18,8 +18,8 @@ load_nodes() {
     [[ $mark == node ]] || continue
     IFS='|' read -r "VERSION_OF[$name]" "LIFE_OF[$name]" "IS_SERVER[$name]" "ADDRESS_OF[$name]" "IS_DRAINED[$name]" \
       "LABELS_OF[$name]" "TAINTS_OF[$name]" "ANNOTATIONS_OF[$name]" "READY_OF[$name]" "MESSAGE_OF[$name]" <<<"$rest"
-  done <<<"$ANSWER"
-  for name in "${LEFT_ALONE[@]}"; do
+  done <<<"$OUTPUT"
+  for name in "${UNMANAGED[@]}"; do
     [[ -z ${LIFE_OF[$name]:-} ]] || LIFE_OF[$name]=''
   done
   try_kube get leases -n kube-node-lease -o 'jsonpath={range .items[*]}lease {.metadata.name} {.spec.renewTime}{"\n"}{end}' || return 1
@@ -27,36 +27,39 @@ load_nodes() {
     [[ $mark == lease ]] || continue
     RENEWAL[$name]=$renewed
     : "${FIRST_RENEWAL[$name]:=$renewed}"
-  done <<<"$ANSWER"
+  done <<<"$OUTPUT"
   RECENT=$(date -ud '-12 seconds' +%FT%T) SOON=$(date -ud '+12 seconds' +%FT%T)
 }
 
-# A kubelet renews its lease every ten seconds. One whose clock differs from this server's is seen to do so.
+# A kubelet renews its lease every ten seconds. If its clock differs from this server's, wait until the lease is seen to change.
 has_heartbeat() {
   local renewed=${RENEWAL[$1]:-}
   [[ $renewed > $RECENT && $renewed < $SOON || $renewed != "${FIRST_RENEWAL[$1]:-}" ]]
 }
 
-# all_ready leaves in TROUBLE what it is still waiting for.
+# all_ready leaves in FAILURE what it is still waiting for.
 all_ready() {
   local i name
-  TROUBLE="K3s does not stay up on $HOSTNAME"
+  FAILURE="K3s does not stay up on $HOSTNAME"
   has_stayed_up 10 || return 1
-  load_nodes || ! TROUBLE="the Kubernetes API does not answer ($API_ERROR)" || return 1
+  if ! load_nodes; then
+    FAILURE="the Kubernetes API does not answer ($API_ERROR)"
+    return 1
+  fi
   for i in "${!NAMES[@]}"; do
     name=${NAMES[i]}
     if [[ ${OFFLINE[i]} == true ]]; then
       continue
     elif [[ -z ${VERSION_OF[$name]:-} ]]; then
-      TROUBLE="$name is not in the cluster"
+      FAILURE="$name is not in the cluster"
     elif [[ ${LIFE_OF[$name]:-${LIVES[i]}} != "${LIVES[i]}" ]]; then
-      TROUBLE="$name has been taken over by a former host, last at ${ADDRESS_OF[$name]} (uninstall K3s there, and restart it on today's host)"
+      FAILURE="$name has been taken over by a former host, last at ${ADDRESS_OF[$name]} (uninstall K3s there, and restart it on today's host)"
     elif [[ ${VERSION_OF[$name]} != "$VERSION" ]]; then
-      TROUBLE="$name runs ${VERSION_OF[$name]}, not $VERSION"
+      FAILURE="$name runs ${VERSION_OF[$name]}, not $VERSION"
     elif [[ ${READY_OF[$name]} != True && $NEEDS_READY == true ]]; then
-      TROUBLE="$name is not Ready (${MESSAGE_OF[$name]})"
+      FAILURE="$name is not Ready (${MESSAGE_OF[$name]})"
     elif ! has_heartbeat "$name"; then
-      TROUBLE="$name sends no heartbeat"
+      FAILURE="$name sends no heartbeat"
     else
       continue
     fi
@@ -66,30 +69,30 @@ all_ready() {
 
 all_servers_vote() {
   local i
-  TROUBLE='etcd has no quorum'
+  FAILURE='etcd has no quorum'
   load_members || return 1
   for i in "${!NAMES[@]}"; do
-    TROUBLE="${NAMES[i]} is not a healthy member of etcd"
+    FAILURE="${NAMES[i]} is not a healthy member of etcd"
     [[ -z ${ADDRESSES[i]} || ${OFFLINE[i]} == true ]] || is_among "${ADDRESSES[i]}" "${HEALTHY[@]}" || return 1
   done
 }
 
 # shellcheck disable=SC2034
-is_whole() {
+is_cluster_healthy() {
   all_ready && all_servers_vote && return
-  WAITING="for the cluster: $TROUBLE"
+  WAITING="for the cluster: $FAILURE"
   has_stayed_up 10 || WAITING='for K3s to stay up for 10 s'
   return 1
 }
 
-require_whole() {
-  WAITING='' retry "$TIMEOUT" is_whole ||
-    fail "$TROUBLE after $TIMEOUT s. See K3s's journal on that host. To go on without it, mark it offline or remove it; to reinstall it, raise its generation."
+require_healthy_cluster() {
+  WAITING='' retry "$TIMEOUT" is_cluster_healthy ||
+    fail "$FAILURE after $TIMEOUT s. See K3s's journal on that host. To go on without it, mark it offline or remove it; to reinstall it, raise its generation."
 }
 
 # K3s sets taints only when a node registers, and some labels not even then.
-# The annotations say which are the stack's, so that others' stay.
-mark_node() {
+# Two annotations record which labels and taints are the stack's, so that all others stay.
+sync_labels_and_taints() {
   local name=$1 wanted_labels wanted_taints old stale=()
   [[ ${LABELS_OF[$name]} != "$2" || ${TAINTS_OF[$name]} != "$3" ]] || return 0
   read -ra wanted_labels <<<"$2"
@@ -100,7 +103,7 @@ mark_node() {
   for old in ${LABELS_OF[$name]}; do
     [[ " $2" == *" ${old%%=*}="* ]] || stale+=("${old%%=*}-")
   done
-  # Annotated with both first, a node that is marked halfway loses the new marks too when the edit is undone.
+  # Record the old and the new ones first. If this fails halfway and the edit is undone, the new ones are then removed too.
   kubectl_retry annotate --overwrite node "$name" "keelson/labels=${LABELS_OF[$name]} $2" "keelson/taints=${TAINTS_OF[$name]} $3"
   ((${#wanted_taints[@]} == 0)) || kubectl_retry taint --overwrite node "$name" "${wanted_taints[@]}"
   ((${#wanted_labels[@]} + ${#stale[@]} == 0)) || kubectl_retry label --overwrite node "$name" "${wanted_labels[@]}" "${stale[@]}"
@@ -119,7 +122,8 @@ annotate_node() {
   rm "$patch"
 }
 
-# unlisted [true] lists the agents, or the servers, that this stack made and no longer has. Nodes that joined by hand have no life.
+# unlisted [true] lists the agents (with true: the servers) that this stack installed and no
+# longer lists. Nodes that joined by hand lack the label keelson/life.
 unlisted() {
   local name
   for name in "${!LIFE_OF[@]}"; do
@@ -140,16 +144,16 @@ unlisted_members() {
 
 remove_unlisted() {
   local name address leaving
-  # The dead go first, as each counts against the quorum that the removal of a living one needs.
+  # Remove dead members first: each counts against the quorum that the removal of a healthy one needs.
   for address in $(unlisted_members); do
     is_among "$address" "${HEALTHY[@]}" || remove_member "$address"
   done
   mapfile -t leaving < <(unlisted && unlisted true)
   [[ -z $(unlisted true)$(unlisted_members) ]] || hooks leave
-  # No pod should move to a node that goes next.
+  # Cordon them all first, so that no pod moves to a node that is drained next.
   for name in "${leaving[@]}"; do
     retry 40 load_node "$name" || fail "the Kubernetes API does not answer: $API_ERROR"
-    [[ -z $RUNS ]] || cordon "$name"
+    [[ -z $KUBELET_VERSION ]] || cordon "$name"
   done
   for name in "${leaving[@]}"; do
     drain_node "$name" "${leaving[@]}"
@@ -185,19 +189,19 @@ reconcile() {
   # shellcheck disable=SC2034
   APIS=(127.0.0.1)
   # The listed nodes come first, so that the workloads of those that leave have somewhere to go.
-  require_whole
+  require_healthy_cluster
   for i in "${!NAMES[@]}"; do
     name=${NAMES[i]}
     [[ ${VERSION_OF[$name]:-} ]] || continue
-    mark_node "$name" "${LABELS[i]}" "${TAINTS[i]}"
+    sync_labels_and_taints "$name" "${LABELS[i]}" "${TAINTS[i]}"
     annotate_node "$name" "${ANNOTATIONS[i]}"
     [[ -z ${IS_DRAINED[$name]} || ${OFFLINE[i]} == true ]] || set_cordon "$name" null
   done
   if has_unlisted; then
     remove_unlisted
-    require_whole
+    require_healthy_cluster
     ! has_unlisted || fail "$(unlisted && unlisted true && unlisted_members) has joined again after its removal. Stop K3s there, and run pulumi up."
   fi
-  hooks whole
+  hooks reconciled
   report_hand_joined
 }

@@ -22,28 +22,28 @@ var (
 	drillPolicy string
 )
 
-// recoveryMark says how the cluster began. It is fixed once a server has data.
-type recoveryMark struct {
+// recoveryRecord says how the cluster began. It is fixed once a server has data.
+type recoveryRecord struct {
 	Restored bool `json:"restored,omitempty"`
 	Drill    bool `json:"drill,omitempty"`
 }
 
-func (p *plan) markRecovery() recoveryMark {
-	if p.state.isFounded() {
-		return p.state.marker.Recovery
+func (p *plan) recordRecovery() recoveryRecord {
+	if p.state.isInitialized() {
+		return p.state.record.Recovery
 	}
-	return recoveryMark{Restored: p.restoring, Drill: p.args.Drill}
+	return recoveryRecord{Restored: p.restoring, Drill: p.args.Drill}
 }
 
-func (p *plan) isDrill() bool { return p.markRecovery().Drill }
+func (p *plan) isDrill() bool { return p.recordRecovery().Drill }
 
 // hasRecoveryPart reports whether the servers need tokens.sh and recovery.sh.
 func (p *plan) hasRecoveryPart() bool {
-	return p.markRecovery().Restored || p.tokens.Rotation.Epoch != 0 || p.tokens.Given != ""
+	return p.recordRecovery().Restored || p.tokens.Rotation.Epoch != 0 || p.tokens.Given != ""
 }
 
 func (p *plan) checkRecovery() error {
-	isNew := !p.state.isFounded()
+	isNew := !p.state.isInitialized()
 	switch {
 	case p.args.Drill && !p.isDrill():
 		return refusal("k3s.drill", "is true, and this stack has a cluster that is no drill; remove it, and hold the drill in a new stack")
@@ -75,7 +75,7 @@ func uploadPath(file string) string {
 	return "/var/lib/keelson/snapshot"
 }
 
-// uploadSnapshot is no step, as the state would then hold the whole snapshot.
+// uploadSnapshot copies the file from the program. As a step, it would put the whole snapshot into the state.
 func (b *builder) uploadSnapshot(lead *nodePlan, after barrier) barrier {
 	if !b.plan.restoring || b.args.SnapshotFile == "" || !b.dials() {
 		return after
@@ -98,9 +98,9 @@ func (b *builder) recoveryValues() remote.Script {
 	}
 	script := b.passwordValues().With(remote.Script{
 		Values: pulumi.StringMap{
-			"IS_RESTORED":           boolean(p.markRecovery().Restored),
+			"IS_RESTORED":           boolean(p.recordRecovery().Restored),
 			"CA_HASH":               pulumi.String(p.expectedCAHash()),
-			"ORIGINAL_MUST_BE_GONE": boolean(!p.state.isFounded() && !p.isDrill()),
+			"ORIGINAL_MUST_BE_GONE": boolean(!p.state.isInitialized() && !p.isDrill()),
 			"API_HOST":              pulumi.String(literal(b.args.APIHost)),
 			"DRILL_POLICY":          pulumi.String(""),
 		},
@@ -135,13 +135,13 @@ func (p *plan) fixedLines() []string {
 	return lines
 }
 
-// snapshotOverrides keep a cluster that has come from a snapshot off the original's others, whatever its settings say.
-// K3s prunes by the start of the name, so one with a name of its own deletes only its own.
+// snapshotOverrides keep a restored cluster from deleting the original cluster's snapshots, whatever its settings say.
+// K3s prunes by name prefix, so a cluster with a prefix of its own deletes only its own.
 func (b *builder) snapshotOverrides() remote.Script {
-	switch mark := b.plan.markRecovery(); {
-	case mark.Drill:
+	switch record := b.plan.recordRecovery(); {
+	case record.Drill:
 		return values(pulumi.StringMap{"OVERRIDES": pulumi.String("etcd-s3: false\netcd-disable-snapshots: true")})
-	case mark.Restored:
+	case record.Restored:
 		return values(pulumi.StringMap{"OVERRIDES": pulumi.Sprintf("etcd-snapshot-name: restored-%.8s", b.passwords.ID())})
 	}
 	return remote.Script{}

@@ -41,8 +41,8 @@ recorded_values() {
   done <<<"$RECORDS"
 }
 
-# Each server records its flags on its Node. They are read from etcd's file, as the API does not start with some of the wrong ones.
-# That file may also hold outdated records, so any that agrees will do.
+# Each server records its flags on its Node. This reads them from etcd's file, because some wrong settings keep the API from starting.
+# The file may also hold outdated records, so one matching record is enough.
 check_fixed_settings() {
   local line key flag default wanted recorded faults=()
   RECORDS=$(grep -azoP '(?s)k3s\.io/node-args.{2,4}\K\["server"(,"([^"\\]|\\.)*+")*+\]' "$DB/etcd/member/snap/db" | tr '\0' '\n' | sort -u) || return 0
@@ -51,7 +51,7 @@ check_fixed_settings() {
     mapfile -t recorded < <(recorded_values "$flag" "$default")
     is_among "$wanted" "${recorded[@]}" || faults+=("$key to ${recorded[0]} (it is $wanted);")
   done
-  ((${#faults[@]} == 0)) || fail "the snapshot's cluster was founded with other settings, which cannot change. Set ${faults[*]} and run pulumi up."
+  ((${#faults[@]} == 0)) || fail "the snapshot's cluster was created with other settings, which cannot change. Set ${faults[*]} and run pulumi up."
 }
 
 has_started_isolated() {
@@ -63,7 +63,7 @@ has_started_isolated() {
 start_isolated() {
   local since=$EPOCHSECONDS
   KUBECONFIG=$ETC/k3s.yaml APIS=(127.0.0.1)
-  # The reset has written this stack's agent password into it, and K3s stops at a file that is newer than the datastore's.
+  # The reset has written this stack's agent password into this file, and K3s refuses to start if the file is newer than the datastore's copy.
   rm -f "$DATA/server/cred/passwd"
   systemd-run -q --collect --unit "$ISOLATED_UNIT" -p "RuntimeMaxSec=$((5 * TIMEOUT))" "$BIN/k3s" server --bind-address=127.0.0.1 \
     --disable-agent --disable-scheduler --disable-controller-manager --etcd-disable-snapshots --etcd-s3=false \
@@ -81,18 +81,18 @@ check_authority() {
 is_another_stacks() {
   [[ $IS_RESTORED == true ]] || return 1
   kubectl_retry get namespace kube-system -o "jsonpath=owner={.metadata.annotations.$OWNER_ANNOTATION}."
-  [[ $ANSWER != *"owner=$CLUSTER."* ]]
+  [[ $OUTPUT != *"owner=$CLUSTER."* ]]
 }
 
-# take_over_data leaves nothing that leads to the original's machines.
+# take_over_data removes everything in the restored data that points to the original cluster's machines.
 take_over_data() {
   check_former_servers
-  # The Service of the API is made anew at the next round, from the leases that have not run out by then.
+  # The API server recreates these endpoints, from the leases that have not expired by then.
   kubectl_retry -n default delete --ignore-not-found endpoints/kubernetes endpointslices.discovery.k8s.io/kubernetes
-  retry "$TIMEOUT" forget_nodes || fail "cannot delete the snapshot's Nodes: ${API_ERROR:-$ANSWER}"
-  retry "$TIMEOUT" forget_node_passwords || fail "cannot delete the snapshot's node passwords: $API_ERROR"
-  [[ -z $DRILL_POLICY ]] || hold_workloads
-  retry "$TIMEOUT" is_only_endpoint || fail "the Service kubernetes still names other servers, to which agents would connect: ${API_ERROR:-$ANSWER}"
+  retry "$TIMEOUT" delete_snapshot_nodes || fail "cannot delete the snapshot's Nodes: ${API_ERROR:-$OUTPUT}"
+  retry "$TIMEOUT" delete_node_passwords || fail "cannot delete the snapshot's node passwords: $API_ERROR"
+  [[ -z $DRILL_POLICY ]] || block_workloads
+  retry "$TIMEOUT" is_only_endpoint || fail "the Service kubernetes still names other servers, to which agents would connect: ${API_ERROR:-$OUTPUT}"
   kubectl_retry annotate --overwrite namespace kube-system "$OWNER_ANNOTATION=$CLUSTER"
 }
 
@@ -104,7 +104,7 @@ check_former_servers() {
     [[ $mark == server ]] || continue
     [[ $version != v* ]] || NODE='the snapshot' check_skew "$version"
     read -ra addresses -d '' <<<"${addresses[*]} $rest" || true
-  done <<<"$ANSWER"
+  done <<<"$OUTPUT"
   [[ $ORIGINAL_MUST_BE_GONE == true ]] || return 0
   for address in "${addresses[@]}" $API_HOST; do
     [[ $address != *:* ]] || address=[$address]
@@ -113,32 +113,32 @@ check_former_servers() {
   done
 }
 
-# names_in_answer PATTERN leaves in FOUND the lines of kubectl's output that are such names, and not its warnings.
-names_in_answer() {
-  mapfile -t FOUND < <(grep -x "$1" <<<"$ANSWER")
+# names_in_output PATTERN leaves in FOUND the lines of kubectl's output that are such names, and not its warnings.
+names_in_output() {
+  mapfile -t FOUND < <(grep -x "$1" <<<"$OUTPUT")
 }
 
 # A Node's finalizers wait for controllers that do not run now, and for an etcd member that the reset has removed.
-forget_nodes() {
+delete_snapshot_nodes() {
   local node
   try_kube delete nodes --all --wait=false && try_kube get nodes -o name || return 1
-  names_in_answer 'node/.*'
+  names_in_output 'node/.*'
   for node in "${FOUND[@]}"; do
     kube patch "$node" --type merge -p '{"metadata":{"finalizers":null}}' &>/dev/null || true
   done
   ((${#FOUND[@]} == 0))
 }
 
-forget_node_passwords() {
+delete_node_passwords() {
   try_kube -n kube-system get secrets -o name || return 1
-  names_in_answer 'secret/.*\.node-password\.k3s'
+  names_in_output 'secret/.*\.node-password\.k3s'
   ((${#FOUND[@]} == 0)) || try_kube -n kube-system delete --ignore-not-found --wait=false "${FOUND[@]}"
 }
 
 # Agents take their list of servers from this Service, and the original would accept their certificates.
 is_only_endpoint() {
   try_kube -n default get endpointslices.discovery.k8s.io kubernetes -o 'jsonpath={range .endpoints[*]}endpoint {.addresses[0]}{"\n"}{end}' || return 1
-  names_in_answer 'endpoint .*'
+  names_in_output 'endpoint .*'
   ((${#FOUND[@]} == 1))
 }
 
@@ -146,8 +146,8 @@ apply_drill_policy() {
   try_kube apply --server-side --force-conflicts --validate=false -f - <<<"$DRILL_POLICY"
 }
 
-# A webhook whose pods do not run would refuse what it covers, and one outside the cluster is the original's.
-hold_workloads() {
+# Webhooks are deleted too: one whose pods do not run would reject requests, and one outside the cluster belongs to the original.
+block_workloads() {
   retry 40 apply_drill_policy || fail "cannot keep the drill's workloads from starting, which takes Kubernetes 1.30 or later: $API_ERROR"
   kubectl_retry delete mutatingwebhookconfigurations,validatingwebhookconfigurations --all --wait=false
   retry "$TIMEOUT" try_kube delete pods -A --all --force --grace-period=0 --wait=false || fail "cannot delete the snapshot's pods: $API_ERROR"

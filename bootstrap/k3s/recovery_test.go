@@ -19,7 +19,7 @@ func newStack() *mocks.World { return &mocks.World{Outputs: fixedPasswords} }
 func TestANewStackRestoresWithTheGivenToken(t *testing.T) {
 	hash := strings.Repeat("ab", 32)
 	args := newArgs(3, 1).edited(restore, withToken("K10"+hash+"::server:the-kept-one"))
-	recovered := founded(t, args)
+	recovered := initialized(t, args)
 	assert.Equal(t, strings.Fields("k3s-s1-stop-k3s k3s-restore k3s-s1-apply k3s-credentials k3s-s2-apply k3s-s3-apply k3s-a1-apply"),
 		dialledOf(recovered, "snapshot", "stop-k3s", "restore", "apply", "credentials"))
 	assert.Equal(t, hash, valueIn(recovered, "k3s-restore", "CA_HASH"))
@@ -47,7 +47,7 @@ func TestAFailedRecoveryIsTakenUp(t *testing.T) {
 
 func TestADrillHasNoTokenOfTheOriginalsAndTakesNoSnapshot(t *testing.T) {
 	args := newArgs(1, 1).edited(restore, drill, withToken("the-originals"))
-	held := founded(t, args)
+	held := initialized(t, args)
 	assert.Contains(t, scriptOf(held, "k3s-restore"), "the-originals")
 	assert.Contains(t, scriptOf(held, "k3s-restore"), "ValidatingAdmissionPolicy")
 	assert.NotContains(t, scriptOf(held, "k3s-s1-apply")+scriptOf(held, "k3s-a1-apply"), "the-originals")
@@ -72,8 +72,8 @@ func TestRefusalsOfARecovery(t *testing.T) {
 		"keelson:k3s.restore: there is no snapshot at /nowhere/nightly on this machine; give its path from the folder of Pulumi.yaml": {
 			newStack(), recovers.edited(func(a *Args) { a.SnapshotFile = "/nowhere/nightly" }),
 		},
-		"keelson:k3s.drill: is true, and this stack has a cluster that is no drill; remove it, and hold the drill in a new stack": {founded(t, args), args.edited(drill)},
-		"keelson:k3s.drill: is not set, and this stack is a drill, which cannot become the real cluster":                          {founded(t, recovers.edited(drill)), recovers},
+		"keelson:k3s.drill: is true, and this stack has a cluster that is no drill; remove it, and hold the drill in a new stack": {initialized(t, args), args.edited(drill)},
+		"keelson:k3s.drill: is not set, and this stack is a drill, which cannot become the real cluster":                          {initialized(t, recovers.edited(drill)), recovers},
 	} {
 		assert.ErrorContains(t, c.last.Next().Run(program(c.args)), want)
 	}
@@ -81,8 +81,8 @@ func TestRefusalsOfARecovery(t *testing.T) {
 
 func TestASnapshotComesBeforeEachChangeOfTheServers(t *testing.T) {
 	args := newArgs(3, 2)
-	living := founded(t, args)
-	assert.NotContains(t, living.Dialled, "k3s-snapshot")
+	running := initialized(t, args)
+	assert.NotContains(t, running.Dialled, "k3s-snapshot")
 	for name, c := range map[string]struct {
 		change edit
 		takes  bool
@@ -93,22 +93,22 @@ func TestASnapshotComesBeforeEachChangeOfTheServers(t *testing.T) {
 		"turned off": {func(a *Args) { a.Version, a.SnapshotsBeforeChanges = laterVersion, new(0) }, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			steps := dialledOf(up(t, living, args.edited(c.change)), "snapshot", "drain", "prepare", "apply", "reconcile")
+			steps := dialledOf(up(t, running, args.edited(c.change)), "snapshot", "drain", "prepare", "apply", "reconcile")
 			assert.Equal(t, c.takes, steps[0] == "k3s-snapshot")
 			assert.NotContains(t, steps[1:], "k3s-snapshot")
 		})
 	}
-	rebuilt := up(t, living, args.edited(rebuild("s1")))
+	rebuilt := up(t, running, args.edited(rebuild("s1")))
 	assert.Equal(t, "10.0.0.12", rebuilt.Input("command:remote:Command k3s-snapshot", "connection.host"), "it must outlast the change")
 }
 
 func TestOneSnapshotServesAllAttemptsAtAChange(t *testing.T) {
 	args := newArgs(3, 0)
-	living := founded(t, args)
+	running := initialized(t, args)
 	edited := args.edited(set("s2", "debug", true))
-	assert.NotContains(t, up(t, upFailingAt(t, living, edited, "k3s-s2-apply"), edited).Dialled, "k3s-snapshot")
+	assert.NotContains(t, up(t, upFailingAt(t, running, edited, "k3s-s2-apply"), edited).Dialled, "k3s-snapshot")
 
-	failed := upFailingAt(t, living, edited, "k3s-snapshot")
+	failed := upFailingAt(t, running, edited, "k3s-snapshot")
 	assert.Empty(t, dialledOf(failed, "prepare", "apply"))
 	assert.Contains(t, up(t, failed, edited).Dialled, "k3s-snapshot")
 	undone := up(t, failed, args)
@@ -138,7 +138,7 @@ func TestFixedSettingsAreReadFromTheSnapshot(t *testing.T) {
 	const host = `DB=$ROOT; mkdir -p etcd/member/snap
 		FIXED=('k3s.podCidr cluster-cidr 10.42.0.0/16 10.42.0.0/16' 'k3s.serverConfig.secrets-encryption secrets-encryption false false')
 		snapshot() { printf '\0\nk3s.io/node-args\x12\n\x01%s\0"args":["server","--cluster-cidr","a pod"]' "$1" >etcd/member/snap/db; }`
-	const refusal = "FAIL: the snapshot's cluster was founded with other settings, which cannot change. Set "
+	const refusal = "FAIL: the snapshot's cluster was created with other settings, which cannot change. Set "
 	for flags, want := range map[string]string{
 		`["server"]`: "",
 		`["server","--cluster-cidr","10.42.0.0/16","--node-label","a=\"]"]`:   "",
@@ -153,9 +153,9 @@ func TestFixedSettingsAreReadFromTheSnapshot(t *testing.T) {
 
 func TestARestoreThatWasKilledIsTakenBack(t *testing.T) {
 	const host = `systemctl() { :; }; DB=$DATA/server/db; mkdir -p "$DB" "$DATA/server/tls"; echo own >"$DATA/server/tls/ca"
-		reset() { set_data_aside; mkdir -p "$DB/etcd"; echo foreign | tee "$DB/etcd/member" >"$DATA/server/tls/ca"; }`
+		reset() { back_up_data; mkdir -p "$DB/etcd"; echo foreign | tee "$DB/etcd/member" >"$DATA/server/tls/ca"; }`
 	const withData = `mkdir "$DB/etcd"; echo precious >"$DB/etcd/member"`
-	const show = `take_restore_back; take_restore_back; cat "$DATA/server/tls/ca"; cat "$DB/etcd/member" 2>/dev/null || true`
+	const show = `roll_back_restore; roll_back_restore; cat "$DATA/server/tls/ca"; cat "$DB/etcd/member" 2>/dev/null || true`
 	assert.Equal(t, "own\nprecious", shelltest.Run(t, emptyHost, restoreSource, host, withData, "reset; reset", show))
 	assert.Equal(t, "own", shelltest.Run(t, emptyHost, restoreSource, host, "reset", show))
 }

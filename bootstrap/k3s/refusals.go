@@ -19,7 +19,7 @@ type Outlook struct {
 }
 
 // Check returns what NewCluster would refuse, before any machine is registered. Args.Previous must be set.
-// Of each machine it needs Name, Borrowed, Keys and Compare, a borrowed one's ID, and the PrivateIP where that is chosen in advance.
+// Of each machine it needs Name, Borrowed, Keys and Compare, an existing host's ID, and the PrivateIP where that is chosen in advance.
 func Check(args Args) (Outlook, error) {
 	args.fillDefaults()
 	p, err := newPlan(args, args.Previous)
@@ -72,7 +72,7 @@ func (p *plan) checkVersion() error {
 		case from == "":
 		case k3sversion.Before(to, from):
 			return refusal("k3s.version", "%s is older than the %s that %s runs, and K3s cannot go back; set %[2]s or later", to, from, name)
-		case k3sversion.Minor(to) > k3sversion.Minor(from)+1 && (isRunning || name == p.state.marker.Lead):
+		case k3sversion.Minor(to) > k3sversion.Minor(from)+1 && (isRunning || name == p.state.record.Lead):
 			return refusal("k3s.version", "%s skips a minor release from the %s that %s runs; go to v1.%d first", to, from, name, k3sversion.Minor(from)+1)
 		}
 	}
@@ -84,7 +84,7 @@ func (p *plan) checkData() error {
 	switch {
 	case !p.losesData:
 		return nil
-	case p.args.Protect || p.state.marker.Protect:
+	case p.args.Protect || p.state.record.Protect:
 		return refusal("protect", "is on, and %s. Keep a server as it is until the others have joined; "+
 			"or first run pulumi up with only protect: false, then make the edit and name a snapshot in k3s.restore", loss)
 	case !p.restoring:
@@ -112,20 +112,20 @@ var fixedSettings = []fixedSetting{
 }
 
 func (p *plan) checkFixedSettings() (faults []error) {
-	founding := p.state.serverSettings()
-	if founding == nil {
+	running := p.state.serverSettings()
+	if running == nil {
 		return nil
 	}
 	for _, r := range []struct{ key, flag, is string }{
 		{"podCidr", "cluster-cidr", p.args.PodCIDR.String()}, {"serviceCidr", "service-cidr", p.args.ServiceCIDR.String()},
 	} {
-		if was := settingText(founding[r.flag], r.is); was != r.is {
-			faults = append(faults, refusal("k3s."+r.key, "%s is not the %s that the cluster was founded with, and Kubernetes cannot move a range; set it back", r.is, was))
+		if was := settingText(running[r.flag], r.is); was != r.is {
+			faults = append(faults, refusal("k3s."+r.key, "%s is not the %s that the cluster was created with, and Kubernetes cannot move a range; set it back", r.is, was))
 		}
 	}
 	for _, setting := range fixedSettings {
 		fallback := setting.defaultFor(p.args.ServiceCIDR)
-		was, is := settingText(founding[setting.flag], fallback), settingText(p.lead.Settings[setting.flag], fallback)
+		was, is := settingText(running[setting.flag], fallback), settingText(p.lead.Settings[setting.flag], fallback)
 		if was != is {
 			faults = append(faults, refusal("k3s.serverConfig."+setting.flag, "%s is not the %s that the cluster runs with, and cannot change: %s; set it back",
 				is, was, setting.reason))
@@ -178,7 +178,7 @@ func (s *PreviousState) CheckPlainMachines(names []string) error {
 
 // CheckRemoval refuses to take a protected cluster out of its stack. Protect is as in Args.
 func (s *PreviousState) CheckRemoval(protect bool) error {
-	if s.isFounded() && (protect || s.marker.Protect) {
+	if s.isInitialized() && (protect || s.record.Protect) {
 		return refusal("protect", "is on, and this edit deletes the cluster with all its data. Keep a server; "+
 			"or first run pulumi up with only protect: false, and then make the edit")
 	}
@@ -203,7 +203,7 @@ func (p *plan) checkDataDir(n *nodePlan) error {
 	return nil
 }
 
-// checkLeaving refuses to remove a server that nothing would keep from joining etcd again: its prepare step sees to that.
+// checkLeaving refuses to remove a server without a prepare step. That step installs the condition that keeps a removed server from rejoining etcd.
 func (p *plan) checkLeaving(stored *storedNode) error {
 	if stored.isServer() && stored.prepare == nil && stored.drain != nil && stored.onHost() != nil && !p.restoring {
 		return refusal("nodes", "%s was installed by an earlier Keelson, and could join etcd again after its removal; "+
@@ -231,7 +231,7 @@ func (p *plan) checkHostKeys() error {
 // warnings name what the update deletes, or leaves behind.
 func (p *plan) warnings() (warnings []string) {
 	for _, n := range p.nodes() {
-		if !n.rebuilt || !n.stored.isBorrowed() {
+		if !n.rebuilt || !n.stored.isExistingHost() {
 			continue
 		}
 		warnings = append(warnings, uninstalled(n.stored))
@@ -241,7 +241,7 @@ func (p *plan) warnings() (warnings []string) {
 	}
 	for _, stored := range p.leaving {
 		switch {
-		case stored.uninstaller() == "" || p.isLeftAlone(stored.name):
+		case stored.uninstaller() == "" || p.isUnmanaged(stored.name):
 		case p.abandons(stored):
 			warnings = append(warnings, p.abandoned(stored))
 		default:

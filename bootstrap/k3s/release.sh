@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Names the files of a K3s release. Values: VERSION, RELEASES_URL, SOURCE_URL.
 
-# fetch ARGUMENT... is curl for what lies outside the cluster. Where there is no direct way it takes the proxy of
-# /etc/environment, which Debian's sudo does not hand on. With host.proxy, proxy.sh defines another.
+# fetch ARGUMENT... is curl for URLs outside the cluster. If a direct request fails, it tries the proxy in /etc/environment,
+# which Debian's sudo does not pass on. With host.proxy, proxy.sh overrides this function.
 fetch() {
   curl -fsSL "$@" || (
     proxies=$(grep -oiE '[a-z]+_proxy=\S+' /etc/environment | tr -d \"\') || exit
@@ -14,7 +14,7 @@ fetch() {
 }
 
 # shellcheck disable=SC2034
-name_release() {
+set_release_urls() {
   local tag=${VERSION/+/%2B} arch=amd64
   ASSET=k3s
   [[ $(uname -m) != aarch64 ]] || ASSET=k3s-arm64 arch=arm64

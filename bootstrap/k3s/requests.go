@@ -6,8 +6,8 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// This file says which one-time actions a node owes. Each change of a key's value is a request, which the node owes
-// until its apply step has followed. The request outlasts failed updates, and waits while the node is offline or the key is gone.
+// This file says which one-time actions are pending on a node. Each change of a key's value is a request, which stays pending until the node's
+// apply step has run. It survives failed updates, and waits while the node is offline or the key is removed.
 
 // Upkeep holds the one-time actions on hosts. Each acts once for each change of its value, node by node; an empty one does nothing.
 // A node that is new or rebuilt counts as having done what was asked before.
@@ -20,30 +20,30 @@ type Upkeep struct {
 	Reapply string
 }
 
-// upkeepMark holds the IDs of the requests that a node carries out in its epoch. The cluster's key and its own can each have one.
-type upkeepMark struct {
+// upkeepRecord holds the IDs of the requests that a node carries out in its epoch. The cluster's key and its own can each have one.
+type upkeepRecord struct {
 	Patch   []string `json:"patch,omitempty"`
 	Reboot  []string `json:"reboot,omitempty"`
 	Reapply []string `json:"reapply,omitempty"`
 }
 
-func (m upkeepMark) ids() []string { return slices.Concat(m.Patch, m.Reboot, m.Reapply) }
+func (m upkeepRecord) ids() []string { return slices.Concat(m.Patch, m.Reboot, m.Reapply) }
 
-func (m upkeepMark) drains() bool { return len(m.Patch)+len(m.Reboot) > 0 }
+func (m upkeepRecord) drains() bool { return len(m.Patch)+len(m.Reboot) > 0 }
 
-// request is what has become of one key on one node.
+// request is the state of one key on one node.
 type request struct {
 	// Value is the fingerprint of the key's last value. It stays when the key goes, so that putting the key back is no change.
 	Value string `json:"value"`
 	// ID is set if the node had to act on that value.
 	ID string `json:"id,omitempty"`
-	// Earlier holds the values that the node had met before. Going back to one is an undo, and asks for nothing,
-	// as long as no update has succeeded: as long as the reconcile step's epoch is still Since.
+	// Earlier holds the values that the node had already acted on. Going back to one is an undo and requests nothing,
+	// unless an update has succeeded in between, that is, unless the reconcile step's epoch differs from Since.
 	Earlier []string `json:"earlier,omitempty"`
 	Since   string   `json:"since,omitempty"`
 }
 
-// changedTo returns the request for a new value. The ID of this one must be empty if it is done.
+// changedTo returns the request for a new value. If r is done, its ID must have been cleared.
 func (r request) changedTo(value, id, reconciled string) request {
 	next := request{Value: value, Since: reconciled}
 	if r.Since == reconciled {
@@ -66,8 +66,8 @@ type upkeepKey struct {
 	due *[]string
 }
 
-// upkeepKeys returns the keys by the names under which the marker stores their requests.
-func upkeepKeys(shared, own Upkeep, due *upkeepMark) map[string]upkeepKey {
+// upkeepKeys returns the keys by the names under which the rollout record stores their requests.
+func upkeepKeys(shared, own Upkeep, due *upkeepRecord) map[string]upkeepKey {
 	return map[string]upkeepKey{
 		"patch": {shared.Patch, true, &due.Patch}, "ownPatch": {own.Patch, false, &due.Patch},
 		"reboot": {shared.Reboot, true, &due.Reboot}, "ownReboot": {own.Reboot, false, &due.Reboot},
@@ -88,17 +88,17 @@ func (s *PreviousState) reconciledEpoch() string {
 
 // doneRequests returns the IDs of the node's last epoch, if its apply step has followed.
 func (s *PreviousState) doneRequests(n *nodePlan) []string {
-	mark := s.marker.Nodes[n.Name]
-	if n.stored == nil || n.stored.apply == nil || n.stored.apply.Values["EPOCH"] != mark.Epoch {
+	record := s.record.Nodes[n.Name]
+	if n.stored == nil || n.stored.apply == nil || n.stored.apply.Values["EPOCH"] != record.Epoch {
 		return nil
 	}
-	return mark.Upkeep.ids()
+	return record.Upkeep.ids()
 }
 
-// planRequests returns what the marker is to hold of a node's keys, and what the node is to do about them now.
-// The node's changes must be known, as far as they have another cause.
-func (p *plan) planRequests(n *nodePlan) (requests map[string]request, due upkeepMark) {
-	old, done := p.state.marker, p.state.doneRequests(n)
+// planRequests returns a node's requests for the rollout record, and those that are due in this update.
+// n.changes must already say whether the node changes for any other reason.
+func (p *plan) planRequests(n *nodePlan) (requests map[string]request, due upkeepRecord) {
+	old, done := p.state.record, p.state.doneRequests(n)
 	requests = map[string]request{}
 	keys := upkeepKeys(p.args.Upkeep, n.Upkeep, &due)
 	for _, name := range sorted.Keys(keys) {
@@ -125,7 +125,7 @@ func (p *plan) planRequests(n *nodePlan) (requests map[string]request, due upkee
 	if n.changes || len(due.ids()) > 0 {
 		return requests, due
 	}
-	// The node keeps its epoch, which still says what is done. Clearing those IDs now would be a change in a second run.
+	// The node keeps its epoch, which still shows that these requests are done. Clearing their IDs would make a second run show a change.
 	for name, r := range requests {
 		if was := old.Requests[n.Name][name]; was.Value == r.Value {
 			requests[name] = was
@@ -134,14 +134,14 @@ func (p *plan) planRequests(n *nodePlan) (requests map[string]request, due upkee
 	return requests, due
 }
 
-// markRequests notes a node's requests in the marker, and returns those that are due.
-func (p *plan) markRequests(n *nodePlan) upkeepMark {
+// recordRequests stores a node's requests in the rollout record, and returns those that are due.
+func (p *plan) recordRequests(n *nodePlan) upkeepRecord {
 	requests, due := p.planRequests(n)
 	if len(requests) > 0 {
-		if p.marker.Requests == nil {
-			p.marker.Requests = map[string]map[string]request{}
+		if p.record.Requests == nil {
+			p.record.Requests = map[string]map[string]request{}
 		}
-		p.marker.Requests[n.Name] = requests
+		p.record.Requests[n.Name] = requests
 	}
 	return due
 }

@@ -4,10 +4,10 @@
 
 DONE_REQUESTS=$STATE/requests
 
-# is_due ID... holds unless all are done. An installation that is younger than the request has nothing to catch up on.
+# is_due ID... holds if any of the requests is not done. A new installation has none to catch up on.
 is_due() {
   local id
-  [[ $ITS_LIFE == "$LIFE" && -f $STATE/started ]] || return 1
+  [[ $OWNER_LIFE == "$LIFE" && -f $STATE/started ]] || return 1
   for id; do
     grep -qsxF "$id" "$DONE_REQUESTS" || return 0
   done

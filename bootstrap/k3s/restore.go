@@ -9,8 +9,8 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// addRestore stops the servers, the lead first as it checks the snapshot, and restores that there.
-// In any other update its steps only keep their records.
+// addRestore stops the servers and restores the snapshot on the lead. The lead stops first, as it checks that the snapshot exists.
+// In an update without a restore, these steps run nothing.
 func (b *builder) addRestore(lead *nodePlan, after barrier) (barrier, error) {
 	p := b.plan
 	restoration := pulumi.String(p.restoration)
@@ -19,17 +19,17 @@ func (b *builder) addRestore(lead *nodePlan, after barrier) (barrier, error) {
 		args := remote.StepArgs{Subject: n.Name, Triggers: pulumi.Array{restoration}, Once: true}
 		switch {
 		case p.restoring && n == lead:
-			args.Create, args.Host, args.Script = "halt", b.steps[n.Name].host, b.haltScript(n)
+			args.Create, args.Host, args.Script = "stop_server", b.steps[n.Name].host, b.stopScript(n)
 		case p.restoring && p.answers(n.origin()):
-			args.Create, args.Host, args.Script = "halt", n.origin().onHost().Login.AsHost(), b.haltScript(n)
+			args.Create, args.Host, args.Script = "stop_server", n.origin().onHost().Login.AsHost(), b.stopScript(n)
 		}
-		halt, err := b.addStep(b.stepName(n.Name, "stop-k3s"), after, args)
+		stop, err := b.addStep(b.stepName(n.Name, "stop-k3s"), after, args)
 		if err != nil {
 			return after, err
 		}
-		after = halt.Barrier(b.ctx)
+		after = stop.Barrier(b.ctx)
 	}
-	after, err := b.haltLeavers(after)
+	after, err := b.stopLeavingServers(after)
 	if err != nil {
 		return after, err
 	}
@@ -46,68 +46,68 @@ func (b *builder) addRestore(lead *nodePlan, after barrier) (barrier, error) {
 	return restore.Barrier(b.ctx), nil
 }
 
-// haltLeavers stops the servers that leave in a restore. On the old data they would still talk to the restored etcd, which panics.
+// stopLeavingServers stops the servers that leave in a restore. On the old data they would still talk to the restored etcd, which panics.
 // Their steps stay in the state until an update has other work, so that a preview that follows is empty.
-func (b *builder) haltLeavers(after barrier) (barrier, error) {
+func (b *builder) stopLeavingServers(after barrier) (barrier, error) {
 	p := b.plan
 	steps := map[string]remote.StepArgs{}
-	for _, name := range p.state.halted {
-		if _, isListed := p.marker.Nodes[name]; !isListed && !p.hasWork() {
+	for _, name := range p.state.stopped {
+		if _, isListed := p.record.Nodes[name]; !isListed && !p.hasWork() {
 			steps[name] = remote.StepArgs{}
 		}
 	}
-	for _, stored := range p.leaversToHalt() {
-		if p.haltsLeaversFirst() {
-			steps[stored.name] = b.leaverHalt(stored)
+	for _, stored := range p.leavingServersToStop() {
+		if p.stopsLeavingServersFirst() {
+			steps[stored.name] = b.stopLeavingServer(stored)
 		} else {
-			delete(steps, stored.name) // That one is haltReplacedServers's.
+			delete(steps, stored.name) // That one is stopReplacedServers's.
 		}
 	}
-	return b.addHalts(steps, after)
+	return b.addStops(steps, after)
 }
 
-// haltReplacedServers stops the old servers that have served during a restore, before any agent restarts.
+// stopReplacedServers stops the old servers that have served during a restore, before any agent restarts.
 // An agent remembers their addresses, the snapshot names them too, and they would accept it into the old cluster.
-func (b *builder) haltReplacedServers() (err error) {
-	if b.plan.haltsLeaversFirst() {
+func (b *builder) stopReplacedServers() (err error) {
+	if b.plan.stopsLeavingServersFirst() {
 		return nil
 	}
 	steps := map[string]remote.StepArgs{}
-	for _, stored := range b.plan.leaversToHalt() {
-		steps[stored.name] = b.leaverHalt(stored)
+	for _, stored := range b.plan.leavingServersToStop() {
+		steps[stored.name] = b.stopLeavingServer(stored)
 	}
-	b.serversDone, err = b.addHalts(steps, b.serversDone)
+	b.serversDone, err = b.addStops(steps, b.serversDone)
 	return err
 }
 
-func (b *builder) leaverHalt(stored *storedNode) remote.StepArgs {
-	return remote.StepArgs{Create: "halt_leaver", Host: stored.onHost().Login.AsHost(), Script: b.onServer(serviceSource, restoreSource)}
+func (b *builder) stopLeavingServer(stored *storedNode) remote.StepArgs {
+	return remote.StepArgs{Create: "stop_leaving_server", Host: stored.onHost().Login.AsHost(), Script: b.onServer(serviceSource, restoreSource)}
 }
 
-// addHalts takes the steps by their node's name.
-func (b *builder) addHalts(steps map[string]remote.StepArgs, after barrier) (barrier, error) {
+// addStops takes the steps by their node's name.
+func (b *builder) addStops(steps map[string]remote.StepArgs, after barrier) (barrier, error) {
 	for _, name := range sorted.Keys(steps) {
 		args := steps[name]
 		args.Subject, args.Triggers, args.Once = name, pulumi.Array{pulumi.String(b.plan.restoration)}, true
-		halt, err := b.addStep(b.stepName(name, "stop-k3s"), after, args)
+		stop, err := b.addStep(b.stepName(name, "stop-k3s"), after, args)
 		if err != nil {
 			return after, err
 		}
-		after = halt.Barrier(b.ctx)
+		after = stop.Barrier(b.ctx)
 	}
 	return after, nil
 }
 
-// haltsLeaversFirst is false where the old servers know none of the listed ones. They then serve until the new ones have taken over.
-func (p *plan) haltsLeaversFirst() bool {
+// stopsLeavingServersFirst is false if all listed servers are new. The old ones then keep serving until the new ones have taken over.
+func (p *plan) stopsLeavingServersFirst() bool {
 	return p.restoring && slices.ContainsFunc(p.servers, func(n *nodePlan) bool { return p.state.holdsData(n.origin()) })
 }
 
 // isOutdated reports whether a leaving server's data is from before this update's restore, or an earlier one.
-func (p *plan) isOutdated(leaver *storedNode) bool {
-	return leaver.isServer() && (p.restoring || leaver.hasJoined() && !p.state.holdsData(leaver))
+func (p *plan) isOutdated(leaving *storedNode) bool {
+	return leaving.isServer() && (p.restoring || leaving.hasJoined() && !p.state.holdsData(leaving))
 }
 
-func (p *plan) leaversToHalt() []*storedNode {
+func (p *plan) leavingServersToStop() []*storedNode {
 	return slices.DeleteFunc(slices.Clone(p.leaving), func(stored *storedNode) bool { return !p.isOutdated(stored) || !p.answers(stored) })
 }

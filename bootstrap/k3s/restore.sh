@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Takes the cluster back to a snapshot. Values: SNAPSHOT, a path or else a name in S3; for a name S3_URL, S3_REGION, S3_LOGIN. Lists: S3_FLAGS.
 
-# recovery.sh uses both while it opens a snapshot: tokens that outrank the server's own, and a K3s that serves only this host.
+# recovery.sh uses both while it opens a snapshot: a file of tokens that override the server's own, and a K3s that serves only this host.
 TOKENS_FILE=/etc/rancher/k3s/config.yaml.d/30-keelson-tokens.yaml ISOLATED_UNIT=keelson-restore
 
 # snapshot_status prints 200 for a snapshot that is there, 404 for one that is not, and anything else where S3 does not say.
@@ -31,26 +31,27 @@ check_snapshot_outlives_machine() {
     fail "was left as it is, as $SNAPSHOT would go with its system disk. Copy it to a data disk, and name that path."
 }
 
-# halt stops a server: one that still ran on the old data would fight the restored one. The lead goes first, and has a SNAPSHOT.
-halt() {
+# stop_server stops K3s for a restore: a server on the old data would conflict with the
+# restored one. On the lead, which stops first, it checks the SNAPSHOT.
+stop_server() {
   lock_own_host
   [[ -z $SNAPSHOT ]] || check_snapshot
   stop_k3s
 }
 
-# halt_leaver leaves a host alone that has since become another node, or another stack's.
-halt_leaver() {
+# stop_leaving_server leaves a host alone that has since become another node, or another stack's.
+stop_leaving_server() {
   take_lock
   read_owner
-  if has_our_k3s && [[ $ITS_NAME == "$NODE" ]]; then
+  if has_our_k3s && [[ $OWNER_NODE == "$NODE" ]]; then
     stop_k3s
   fi
 }
 
-# set_data_aside keeps etcd's data, and the keys that a reset overwrites. The note says whether there was any data.
-set_data_aside() {
+# back_up_data saves etcd's data, and the keys that a reset overwrites. The file `restoring` records whether there was any data.
+back_up_data() {
   local entry
-  take_restore_back
+  roll_back_restore
   rm -rf "$DB/etcd-before-restore" "$STATE/keys"
   install -d -m 700 "$STATE/keys"
   for entry in tls cred token; do
@@ -64,8 +65,8 @@ set_data_aside() {
   fi
 }
 
-# take_restore_back undoes a restore that has failed, or was killed at any point.
-take_restore_back() {
+# roll_back_restore undoes a restore that has failed, or was killed at any point.
+roll_back_restore() {
   [[ -f $STATE/restoring ]] || return 0
   systemctl stop "$ISOLATED_UNIT" 2>/dev/null || true
   if [[ -d $DB/etcd-before-restore ]]; then
@@ -99,7 +100,7 @@ open_snapshot() {
 }
 
 abandon_restore() {
-  take_restore_back
+  roll_back_restore
   fail "cannot restore $SNAPSHOT, and the servers are stopped with the data that they had. Correct the cause or remove k3s.restore, and run pulumi up."
 }
 
@@ -113,7 +114,7 @@ reset_cluster() {
     (umask 077 && gzip -dc <"$SNAPSHOT" >"$file") || fail "cannot restore $SNAPSHOT, which is no zip archive. Correct k3s.restore, or remove it."
   fi
   progress "restoring the snapshot $SNAPSHOT"
-  set_data_aside
+  back_up_data
   trap abandon_restore EXIT
   open_snapshot "$file"
   trap - EXIT
@@ -132,7 +133,7 @@ restore() {
   write_settings
   reset_cluster
   # A host that is rebuilt too is wiped only now that the snapshot has opened, and keeps what was restored.
-  if [[ $ITS_LIFE != "$LIFE" ]]; then
+  if [[ $OWNER_LIFE != "$LIFE" ]]; then
     rm -rf "$STATE/server"
     mv "$DATA/server" "$STATE/server"
     claim_host

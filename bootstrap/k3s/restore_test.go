@@ -13,7 +13,7 @@ import (
 func TestServersThatLeaveInARestoreAreHaltedBeforeIt(t *testing.T) {
 	args := newArgs(3, 1)
 	shrunk := args.edited(restore, remove("s2"), remove("s3"))
-	restored := up(t, founded(t, args), shrunk)
+	restored := up(t, initialized(t, args), shrunk)
 	first := slices.Index(restored.Dialled, "k3s-s1-stop-k3s")
 	require.GreaterOrEqual(t, first, 0)
 	assert.Equal(t, []string{"k3s-s1-stop-k3s", "k3s-s2-stop-k3s", "k3s-s3-stop-k3s", "k3s-restore"}, restored.Dialled[first:][:4])
@@ -26,7 +26,7 @@ func TestServersThatLeaveInARestoreAreHaltedBeforeIt(t *testing.T) {
 
 func TestHaltedLeaversStartAgainWhenTheEditIsUndone(t *testing.T) {
 	args := newArgs(3, 0)
-	failed := upFailingAt(t, founded(t, args), args.edited(restore, remove("s2"), remove("s3")), "k3s-restore")
+	failed := upFailingAt(t, initialized(t, args), args.edited(restore, remove("s2"), remove("s3")), "k3s-restore")
 	assert.Subset(t, up(t, failed, args).Dialled, []string{"k3s-s1-apply", "k3s-s2-apply", "k3s-s3-apply"})
 }
 
@@ -39,21 +39,21 @@ func TestAnOnlyServerServesUntilItsSuccessorIsReady(t *testing.T) {
 	args := newArgs(1, 1)
 	moved := args.edited(restore, remove("s1"), add("s2", 12, true))
 	wanted := []string{"k3s-s2-apply", "k3s-s1-stop-k3s", "k3s-a1-apply"}
-	restored := up(t, founded(t, args), moved)
+	restored := up(t, initialized(t, args), moved)
 	assert.Equal(t, wanted, dialledAmong(restored, wanted))
 	second := up(t, restored, moved)
 	assert.Empty(t, second.Changed)
 	assert.Empty(t, second.Deletes())
 
 	for i, step := range wanted {
-		failed := upFailingAt(t, founded(t, args), moved, step)
+		failed := upFailingAt(t, initialized(t, args), moved, step)
 		assert.Equal(t, wanted[i:], dialledAmong(up(t, failed, moved), wanted), "after a failure of %s", step)
 	}
 }
 
 func TestAReplacedServerStartsAgainWhenItIsListedAgain(t *testing.T) {
 	args := newArgs(1, 1)
-	failed := upFailingAt(t, founded(t, args), args.edited(restore, remove("s1"), add("s2", 12, true)), "k3s-a1-apply")
+	failed := upFailingAt(t, initialized(t, args), args.edited(restore, remove("s1"), add("s2", 12, true)), "k3s-a1-apply")
 	both := args.edited(restore, add("s2", 12, true), add("s3", 13, true))
 	assert.Contains(t, up(t, failed, both).Dialled, "k3s-s1-apply")
 }
@@ -61,18 +61,18 @@ func TestAReplacedServerStartsAgainWhenItIsListedAgain(t *testing.T) {
 func TestAReplacedServerThatHasDiedIsNotWaitedFor(t *testing.T) {
 	args := newArgs(1, 1)
 	moved := args.edited(restore, remove("s1"), add("s2", 12, true))
-	failed := upFailingAt(t, founded(t, args), moved, "k3s-s1-stop-k3s")
-	require.Len(t, planAfter(t, failed, moved, nil).leaversToHalt(), 1)
+	failed := upFailingAt(t, initialized(t, args), moved, "k3s-s1-stop-k3s")
+	require.Len(t, planAfter(t, failed, moved, nil).leavingServersToStop(), 1)
 
 	p := planAfter(t, failed, moved, map[string]error{"s1": errNoRoute})
-	assert.Empty(t, p.leaversToHalt())
+	assert.Empty(t, p.leavingServersToStop())
 	assert.True(t, p.abandons(p.leaving[0]))
 }
 
 // Once a snapshot is restored, the old server's data is outdated. The way back is another restore.
 func TestGoingBackToAReplacedServerNeedsASnapshot(t *testing.T) {
 	args := newArgs(1, 1)
-	failed := upFailingAt(t, founded(t, args), args.edited(restore, remove("s1"), add("s2", 12, true)), "k3s-a1-apply")
+	failed := upFailingAt(t, initialized(t, args), args.edited(restore, remove("s1"), add("s2", 12, true)), "k3s-a1-apply")
 
 	refused := failed.Next()
 	require.ErrorContains(t, refused.Run(program(args)), "k3s.restore: is missing")

@@ -8,8 +8,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// Rollout has machines restart and be replaced one after another, each once its node is drained.
-// Machines are registered before their cluster, so they wait for a barrier that NewCluster hands out later.
+// Rollout makes machines restart and be replaced one after another, each after its node is drained.
+// Machines are registered before their cluster, so they wait for a barrier that NewCluster provides later.
 // The zero value is ready for use.
 type Rollout struct {
 	waiting map[string]func(pulumi.Output)

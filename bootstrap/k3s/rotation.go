@@ -11,13 +11,13 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// This file is the plan's part in a rotation of the tokens. docs/recovery.md has the whole course.
+// This file plans a rotation of the tokens. docs/recovery.md describes the whole process.
 
 // rotation is the last one that has begun. It is under way until the step k3s-rotated has its epoch.
 type rotation struct {
 	// Epoch moves on with each rotation, and with each undoing of one.
 	Epoch int `json:"epoch"`
-	// From holds the passwords that it leads away from.
+	// From holds the passwords that the rotation replaces.
 	From passwords `json:"from"`
 }
 
@@ -32,7 +32,7 @@ func (p *plan) undoesRotation() bool { return p.tokens.Number < p.tokens.Rotatio
 // shown spells a generation for a message. 0 is the same as none.
 func shown(generation string) string { return cmp.Or(generation, "0") }
 
-// planRotation starts a rotation for a new generation, and turns one round that is under way when its edit is undone.
+// planRotation starts a rotation for a new generation. If the edit is undone while one is under way, it rotates back.
 func (p *plan) planRotation() error {
 	wanted, from := p.args.TokenGeneration, p.tokens.Rotation.From
 	switch {
@@ -42,7 +42,7 @@ func (p *plan) planRotation() error {
 	case p.isRotating():
 		return refusal("k3s.tokenGeneration", "is %s, and the last change of it is unfinished; first run pulumi up with %s, or with %s to undo that",
 			shown(wanted), shown(p.tokens.Generation), shown(from.Generation))
-	case wanted == "" || !p.state.isFounded():
+	case wanted == "" || !p.state.isInitialized():
 		p.tokens.Generation = wanted
 	default:
 		if err := p.checkNewRotation(); err != nil {
@@ -102,7 +102,8 @@ func (p *plan) hasWantedToken(stored *storedNode) bool {
 	return strings.HasSuffix(token, p.resolved(p.tokens.passwords).Server)
 }
 
-// checkJoinsInRotation: a running server takes only the token that it has started with.
+// checkJoinsInRotation refuses a join during a rotation until some server has restarted: a
+// running server accepts only the token that it started with.
 func (p *plan) checkJoinsInRotation() error {
 	at := slices.IndexFunc(p.servers, p.joins)
 	admits := func(n *nodePlan) bool { return !n.Offline && !p.joins(n) && p.hasWantedToken(n.stored) }
@@ -113,7 +114,7 @@ func (p *plan) checkJoinsInRotation() error {
 		"set it to %s for this update, and change it afterwards", shown(p.tokens.Generation), p.servers[at].Name, shown(p.tokens.Rotation.From.Generation))
 }
 
-// otherTokenServers returns the addresses of the servers that a joining one must not ask in a rotation, as their turn has not come.
+// otherTokenServers returns the addresses of the servers that still have the old token, through which a server must not join.
 func (p *plan) otherTokenServers(n *nodePlan) (addresses []string) {
 	if !p.isRotating() || p.restoring || !p.joins(n) {
 		return nil

@@ -10,11 +10,11 @@ import (
 	"github.com/keelson/keelson/bootstrap/remote"
 )
 
-// A rotation has three kinds of steps around the servers' restarts. Once it is over they only keep their records.
+// A rotation has three kinds of steps around the servers' restarts. Once it is over, they stay in the state and run nothing.
 //
-//	stage    on each server, lets it start with either pair of tokens
-//	rotate   on one server, gives the datastore the new pair
-//	revoke   on each server, checks that only the new pair works, and deletes the old one
+//	stage-tokens    on each server, lets it start with either pair of tokens
+//	rotate-tokens   on one server, gives the datastore the new pair
+//	revoke-tokens   on each server, checks that only the new pair works, and deletes the old one
 
 //go:embed tokens.sh
 var tokensSource string
@@ -39,7 +39,7 @@ func (b *builder) rotationValues(n *nodePlan) remote.Script {
 	})
 }
 
-// rotationStep has the restoration among its triggers. A restore brings the tokens along, but if it is undone the steps are due again.
+// rotationStep has the restoration among its triggers. A restore sets the tokens itself, but if it is undone, the steps must run again.
 func (b *builder) rotationStep(subject string) remote.StepArgs {
 	triggers := pulumi.Array{pulumi.Int(b.plan.tokens.Rotation.Epoch), pulumi.String(b.plan.restoration)}
 	return remote.StepArgs{Subject: subject, Triggers: triggers, Once: true}
@@ -57,7 +57,7 @@ func (b *builder) addRotation() error {
 		args := b.rotationStep(n.Name)
 		// For an undo they are staged already, or nothing has been rotated.
 		if isDue && !p.undoesRotation() && !n.Offline && !p.joins(n) && n.stored.onHost() != nil {
-			args.Create, args.Host, args.Script = "stage_tokens", n.stored.onHost().Login.AsHost(), b.library(n).Carried().With(b.rotationValues(n))
+			args.Create, args.Host, args.Script = "stage_tokens", n.stored.onHost().Login.AsHost(), b.library(n).Inline().With(b.rotationValues(n))
 		}
 		step, err := b.addStep(b.stepName(n.Name, "stage-tokens"), b.start, args)
 		if err != nil {
@@ -67,14 +67,14 @@ func (b *builder) addRotation() error {
 	}
 
 	args := b.rotationStep("the cluster")
-	n := p.actingServer()
+	n := p.serverToRunOn()
 	if n == nil && !p.undoesRotation() && p.lead.stored.hasJoined() {
-		// The checks must not be passed over. Its step says what is wrong.
+		// No server answers. Use the lead anyway, so that the step fails with the cause and the rotation's checks are not skipped.
 		n = p.lead
 	}
 	if isDue && n != nil {
 		args.Subject, args.Create, args.Host = n.Name, "rotate_tokens", n.stored.onHost().Login.AsHost()
-		args.Script = b.library(n).Carried().With(b.rotationValues(n)).With(b.rotationMembers())
+		args.Script = b.library(n).Inline().With(b.rotationValues(n)).With(b.rotationMembers())
 	}
 	step, err := b.addStep(b.name+"-rotate-tokens", allOf(staged...), args)
 	if err != nil {
@@ -87,7 +87,7 @@ func (b *builder) addRotation() error {
 	return nil
 }
 
-// rotationMembers tells the servers that must be healthy from the others that the stack knows, and lists all of its nodes.
+// rotationMembers lists all of the stack's nodes (NAMES), its servers (KNOWN), and the servers that must be healthy (STAYING).
 func (b *builder) rotationMembers() remote.Script {
 	p := b.plan
 	var names, staying, known []string
@@ -101,7 +101,7 @@ func (b *builder) rotationMembers() remote.Script {
 		}
 	}
 	for _, stored := range p.leaving {
-		if !p.isLeftAlone(stored.name) {
+		if !p.isUnmanaged(stored.name) {
 			names, known = append(names, stored.name), append(known, stored.address())
 		}
 	}
@@ -138,7 +138,7 @@ func (b *builder) addRevocation() error {
 		args := b.rotationStep(n.Name)
 		if p.isRotating() {
 			args.Create, args.Host = "revoke_tokens", b.serverHost(n)
-			args.Script = b.library(n).Kept().With(b.lifeValues(n)).With(b.rotationValues(n)).With(values(pulumi.StringMap{
+			args.Script = b.library(n).FromHost().With(b.installValues(n)).With(b.rotationValues(n)).With(values(pulumi.StringMap{
 				"NEEDS_READY": boolean(p.needsReady(n)), "SERVER_COUNT": number(p.serverCount()),
 			}))
 		}

@@ -17,12 +17,12 @@ func number(value int) pulumi.String { return pulumi.String(strconv.Itoa(value))
 
 func values(values pulumi.StringMap) remote.Script { return remote.Script{Values: values} }
 
-// ownerValues are what owner.sh holds a host against.
+// ownerValues are what owner.sh compares with the host's owner file.
 func (b *builder) ownerValues(n *nodePlan) remote.Script {
 	return values(pulumi.StringMap{
 		"CLUSTER":  b.passwords.ID().ToStringOutput(),
 		"ROLE":     pulumi.String(n.role()),
-		"FORMERLY": pulumi.String(strings.Join(n.mark.Formerly, " ")),
+		"FORMERLY": pulumi.String(strings.Join(n.record.Formerly, " ")),
 	})
 }
 
@@ -34,13 +34,13 @@ func (b *builder) releaseValues() remote.Script {
 	})
 }
 
-// serversToReach returns those of which a new host must reach one, each as ADDRESS/SSH_PORT.
+// serversToReach returns the servers, each as ADDRESS/SSH_PORT. A new host must reach at least one.
 func (b *builder) serversToReach(n *nodePlan) (servers pulumi.StringArray) {
-	if b.mayShutOutNewHosts() {
+	if b.mayBlockNewHosts() {
 		return nil
 	}
 	lead := b.plan.lead
-	if !b.plan.state.isFounded() && n != lead {
+	if !b.plan.state.isInitialized() && n != lead {
 		return pulumi.StringArray{pulumi.Sprintf("%s/%d", lead.PrivateIP, lead.SSH.Port)}
 	}
 	for _, p := range b.otherPeers(n) {
@@ -78,35 +78,35 @@ func (b *builder) libraryOn(n *nodePlan, stored *remote.Stored) remote.Script {
 		library = b.library(n, uninstallSource)
 	}
 	if stored.Values["LIBRARY"] == library.File() {
-		return library.Kept()
+		return library.FromHost()
 	}
-	return library.Carried()
+	return library.Inline()
 }
 
-// lifeValues are what the prepare and the apply step both need.
-func (b *builder) lifeValues(n *nodePlan) remote.Script {
+// installValues are what the prepare and the apply step both need.
+func (b *builder) installValues(n *nodePlan) remote.Script {
 	script := b.ownerValues(n).With(b.releaseValues()).With(b.plan.proxy(n).Values()).With(values(pulumi.StringMap{
-		"LIFE":       b.steps[n.Name].lifeLabel(),
+		"LIFE":       b.steps[n.Name].installLabel(),
 		"PRIVATE_IP": n.PrivateIP,
 		// No script reads this, nor HOST_ID. The next plan does.
-		"EPOCH": b.marked(n.mark.Epoch),
+		"EPOCH": b.onceKnown(n.record.Epoch),
 	}))
 	if n.Borrowed {
 		script.Values["HOST_ID"] = n.ID
 	}
-	if n.mark.HadDataDir {
+	if n.record.HadDataDir {
 		script.Values["DATA_DIR"] = pulumi.String(n.DataDir)
 	}
 	if n.Server {
 		script.Values["RESTORATION"] = pulumi.String(b.plan.restoration)
-		script.Values["STALE"] = boolean(n.mark.Stale)
+		script.Values["STALE"] = boolean(n.record.Stale)
 	}
 	return script.With(b.vipValues(n)).With(b.reapplyValues(n))
 }
 
 func (b *builder) prepareScript(n *nodePlan) remote.Script {
-	script := b.library(n).Carried().With(b.preparation(n)).With(b.lifeValues(n))
-	// No script reads it. With it, this step records a change of an address before the apply step can fail on that.
+	script := b.library(n).Inline().With(b.preparation(n)).With(b.installValues(n))
+	// No script reads it. It makes this step rerun for a new address, so the state records the change even if the apply step then fails.
 	script.Values["SETTINGS"] = fingerprintOf(pulumi.Sprintf("%s %s", b.agentPassword, b.steps[n.Name].config))
 	if n.Server {
 		script.Values["SNAPSHOT_DIR"] = pulumi.String(settingText(n.Settings["etcd-snapshot-dir"], ""))
@@ -115,13 +115,13 @@ func (b *builder) prepareScript(n *nodePlan) remote.Script {
 }
 
 func (b *builder) configureScript(n *nodePlan) remote.Script {
-	script := b.library(n).Kept().With(b.lifeValues(n)).With(n.Host.Values())
+	script := b.library(n).FromHost().With(b.installValues(n)).With(n.Host.Values())
 	// No script reads it. With it, this step runs whenever the prepare step has, as after an edit that failed and was undone.
 	script.Values["PREPARED"] = b.steps[n.Name].prepare.Result("run")
 	return script
 }
 
-// outboundValues lead a step that has no lifeValues through the node's proxy. The node's address may not be known yet.
+// outboundValues give the node's proxy to a step that has no installValues. They use the stored address, as the new one may not be known yet.
 func (b *builder) outboundValues(n *nodePlan) remote.Script {
 	if n.Proxy == nil {
 		return remote.Script{}
@@ -163,7 +163,7 @@ func (b *builder) drainValues(n *nodePlan, onNode bool) remote.Script {
 	return script
 }
 
-func (b *builder) haltScript(n *nodePlan) remote.Script {
+func (b *builder) stopScript(n *nodePlan) remote.Script {
 	script := b.ownerValues(n).With(remote.Script{
 		Sources: []string{ownerSource, guardSource, serviceSource, restoreSource},
 		Values:  pulumi.StringMap{"SNAPSHOT": pulumi.String("")},
@@ -189,7 +189,7 @@ func (b *builder) membershipScript(n *nodePlan) remote.Script {
 	return b.onServer(kubeSource, etcdSource, membershipSource).With(remote.Script{
 		Values: pulumi.StringMap{
 			"ADDRESS":      n.PrivateIP,
-			"LIFE":         steps.lifeLabel(),
+			"LIFE":         steps.installLabel(),
 			"HAS_DATA":     steps.prepare.ResultOr("data", "false"),
 			"IS_LAST":      boolean(!slices.ContainsFunc(later, func(next *nodePlan) bool { return next.changes && !next.Offline })),
 			"SERVER_COUNT": number(b.plan.serverCount()),
@@ -201,7 +201,7 @@ func (b *builder) membershipScript(n *nodePlan) remote.Script {
 // installScript holds what K3s is installed with, for the apply and the restore step.
 func (b *builder) installScript(n *nodePlan) remote.Script {
 	steps := b.steps[n.Name]
-	script := b.library(n).Kept().With(b.lifeValues(n)).With(remote.Script{
+	script := b.library(n).FromHost().With(b.installValues(n)).With(remote.Script{
 		Values: pulumi.StringMap{
 			"CHANGE":         pulumi.String(n.drain.key.changeLabel()),
 			"RENEWALS":       number(b.args.Renewals),
@@ -210,7 +210,7 @@ func (b *builder) installScript(n *nodePlan) remote.Script {
 			"NODE_PASSWORD":  b.nodePassword(n),
 			"PICK_INTERFACE": boolean(n.picksInterface()),
 			// No script reads these. The next plan does.
-			"LIFE_ID":    steps.lifeID,
+			"LIFE_ID":    steps.installID,
 			"GENERATION": number(n.Generation),
 			"PREPARED":   steps.prepare.Result("run"),
 		},
@@ -262,7 +262,7 @@ func (b *builder) applyScript(n *nodePlan) remote.Script {
 	}
 	return script.With(values(pulumi.StringMap{
 		"IS_LEAD":         boolean(n == b.plan.lead),
-		"MAY_FOUND":       boolean(n.mark.Founds),
+		"MAY_FOUND":       boolean(n.record.Founds),
 		"FALLBACK_CONFIG": fallback,
 		"JOINS":           steps.etcd.ResultOr("join", "false"),
 		"PEERS":           steps.etcd.ResultOr("peers", ""),
@@ -272,17 +272,17 @@ func (b *builder) applyScript(n *nodePlan) remote.Script {
 }
 
 func (b *builder) reconcileScript() remote.Script {
-	var names, lives, labels, taints, annotations, addresses, offline pulumi.StringArray
+	var names, installs, labels, taints, annotations, addresses, offline pulumi.StringArray
 	for _, n := range b.plan.nodes() {
-		var address, life pulumi.StringInput = pulumi.String(""), pulumi.String("")
+		var address, install pulumi.StringInput = pulumi.String(""), pulumi.String("")
 		if n.Server {
 			address = n.PrivateIP
 		}
 		if !n.Offline {
-			life = b.steps[n.Name].lifeLabel()
+			install = b.steps[n.Name].installLabel()
 		}
 		names = append(names, pulumi.String(n.Name))
-		lives = append(lives, life)
+		installs = append(installs, install)
 		labels = append(labels, pulumi.String(n.labelList()))
 		taints = append(taints, pulumi.String(n.taintList()))
 		annotations = append(annotations, pulumi.String(n.annotationList()))
@@ -292,8 +292,8 @@ func (b *builder) reconcileScript() remote.Script {
 	return b.onServer(kubeSource, serviceSource, etcdSource, reconcileSource).With(b.vipOnLead()).With(b.reapplyOnLead()).With(remote.Script{
 		Values: pulumi.StringMap{"VERSION": pulumi.String(b.args.Version), "NEEDS_READY": boolean(b.plan.reconcileNeedsReady())},
 		Lists: pulumi.StringArrayMap{
-			"NAMES": names, "LIVES": lives, "LABELS": labels, "TAINTS": taints, "ANNOTATIONS": annotations, "ADDRESSES": addresses, "OFFLINE": offline,
-			"LEFT_ALONE": pulumi.ToStringArray(b.plan.leftAloneNames()),
+			"NAMES": names, "LIVES": installs, "LABELS": labels, "TAINTS": taints, "ANNOTATIONS": annotations, "ADDRESSES": addresses, "OFFLINE": offline,
+			"UNMANAGED": pulumi.ToStringArray(b.plan.unmanagedNames()),
 		},
 	})
 }

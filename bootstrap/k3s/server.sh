@@ -1,15 +1,15 @@
 #!/usr/bin/env bash
-# A server's part in each step: founding, joining, restarting and leaving.
-# Values: IS_LEAD, RESTORATION, STALE, SNAPSHOT_DIR, FALLBACK_CONFIG, MAY_FOUND; from the etcd step JOINS, PEERS, SERVER_COUNT, WAIT;
+# A server's part in each step: initializing the cluster, joining, restarting and leaving.
+# Values: IS_LEAD, RESTORATION, STALE, SNAPSHOT_DIR, FALLBACK_CONFIG, MAY_FOUND; from the etcd-membership step JOINS, PEERS, SERVER_COUNT, WAIT;
 # for a drain ADDRESS, LEAVE, RESTORING.
 
 DB=$DATA/server/db
-HOLD=10
+STABLE_SECONDS=10
 
-# has_data: does this host hold the cluster's etcd data, in this life and as of the last restore?
-# An adopted server may still have it in SQLite, from where K3s moves it at a start with cluster-init.
+# has_data holds if this host has the cluster's etcd data, from this installation and not from before the last restore.
+# An adopted server may still have it in SQLite, from where K3s migrates it at a start with cluster-init.
 has_data() {
-  [[ $ITS_LIFE == "$LIFE" && ! -e $DB/etcd/tombstone ]] || return 1
+  [[ $OWNER_LIFE == "$LIFE" && ! -e $DB/etcd/tombstone ]] || return 1
   [[ -d $DB/etcd/member || -f $STATE/sqlite && -f $DB/state.db ]] || return 1
   [[ $STALE == false ]] || grep -qsxF "$RESTORATION" "$STATE/restoration"
 }
@@ -21,7 +21,7 @@ check_version() {
 }
 
 prepare_role() {
-  take_restore_back
+  roll_back_restore
   # K3s makes only its default folder, and takes no snapshot at all where another is missing.
   [[ -z $SNAPSHOT_DIR || -d $SNAPSHOT_DIR ]] || install -d -m 700 "$SNAPSHOT_DIR"
   if has_data; then
@@ -30,18 +30,18 @@ prepare_role() {
   fi
 }
 
-# may_start runs before each start of the unit. With a tombstone, K3s would join again, or found a second cluster.
-# The data of a restore that was cut short may still lead to another cluster's machines.
+# may_start runs before each start of the unit. etcd leaves a tombstone on a removed member, and K3s would then rejoin or start a second cluster.
+# The data of an interrupted restore may still point to another cluster's machines.
 may_start() {
   [[ ! -e $DATA/server/db/etcd/tombstone && ! -e $STATE/restoring ]]
 }
 
-has_room_elsewhere() {
+has_other_schedulable_node() {
   kubectl_retry get nodes --field-selector "metadata.name!=$1,spec.unschedulable=false" -o 'jsonpath={.items[*].status.conditions[?(@.type=="Ready")].status}'
-  [[ $ANSWER == *True* ]]
+  [[ $OUTPUT == *True* ]]
 }
 
-# require_quorum_to_stop ADDRESS: a file with one server has chosen to be without an API while that restarts.
+# require_quorum_to_stop ADDRESS allows an only server to stop: such a cluster has no API during a restart in any case.
 require_quorum_to_stop() {
   ((SERVER_COUNT == 1)) || require_quorum "$1" stops
 }
@@ -52,16 +52,16 @@ drain_role() {
     return
   elif [[ $LEAVE == true ]]; then
     require_members
-    make_room_to_join
+    remove_dead_members
     ! is_member "$ADDRESS" || require_quorum "$ADDRESS" leaves
   else
     [[ $ON_NODE == false ]] || check_version
-    # Without a quorum there is none to lose and no API to drain with, and the edit may be what repairs the cluster.
+    # Without a quorum there is no API to drain with, and no quorum to lose. Go on, as this edit may be the fix.
     retry 10 load_members || return 0
     require_quorum_to_stop "$ADDRESS"
   fi
   hooks drain
-  if has_room_elsewhere "$TARGET" && retry 40 load_node "$TARGET" && [[ $RUNS ]]; then
+  if has_other_schedulable_node "$TARGET" && retry 40 load_node "$TARGET" && [[ $KUBELET_VERSION ]]; then
     cordon "$TARGET"
     drain_node "$TARGET"
   fi
@@ -84,15 +84,15 @@ choose_join_mode() {
     [[ $IS_LEAD == true || -z $PEERS ]] || JOIN_MODE="server: https://${JOIN[0]}:6443"
   elif [[ $PEERS ]]; then
     join_server
-    MUST_JOIN=true HOLD=10
-  elif [[ $MAY_FOUND == true ]] && [[ $ITS_LIFE != "$LIFE" || ! -f $STATE/applied ]]; then
+    MUST_JOIN=true STABLE_SECONDS=10
+  elif [[ $MAY_FOUND == true ]] && [[ $OWNER_LIFE != "$LIFE" || ! -f $STATE/applied ]]; then
     MUST_JOIN=true
   else
     fail "has none of the cluster's data, and there is no other server to get it from. Set k3s.restore."
   fi
 }
 
-# The etcd step's answer is stored, and this step may run again without it.
+# The etcd-membership step's result is stored, and may be stale when this step runs again alone.
 has_joined_since() {
   local KUBECONFIG=$ETC/k3s.yaml APIS=("${JOIN[@]}")
   ! retry 10 load_members || is_member "$PRIVATE_IP"
@@ -124,17 +124,18 @@ await_start() {
 
 await_server() {
   watch_start
-  if [[ $TROUBLE && $MUST_JOIN && $FALLBACK_CONFIG ]]; then
-    (report_trouble) || true
-    keep_voting
+  if [[ $FAILURE && $MUST_JOIN && $FALLBACK_CONFIG ]]; then
+    (report_failure) || true
+    restart_with_shared_settings
     fail "could not join with its own settings, and runs with those that all servers share. Correct its k3sConfig, or remove it."
   fi
-  report_trouble
+  report_failure
   uncordon "$NODE"
 }
 
-# A server votes in etcd before its own settings can stop it. As the second of two it would take the quorum with it.
-keep_voting() {
+# A joining server becomes an etcd voter before a bad setting can crash it. As the second of two members, it would take the quorum with it.
+# So it is restarted with the settings that are known to work.
+restart_with_shared_settings() {
   stop_k3s
   # shellcheck disable=SC2034
   CONFIG=$FALLBACK_CONFIG

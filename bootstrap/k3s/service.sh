@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Starts K3s, and waits until its node is Ready. Values: VERSION, NEEDS_READY. The role's own script sets HOLD.
+# Starts K3s, and waits until its node is Ready. Values: VERSION, NEEDS_READY. The role's own script sets STABLE_SECONDS.
 
 unit_property() {
   TZ=UTC systemctl show -P "$1" "$UNIT"
@@ -22,10 +22,10 @@ has_stayed_up() {
 
 # A Node stays Ready for most of a minute without its kubelet, so only a heartbeat of the running process counts.
 is_ready() {
-  has_stayed_up "$HOLD" && load_node "$NODE" || return 1
-  # A rebuilt server starts for the first time, and yet the next node's drain waits for it.
+  has_stayed_up "$STABLE_SECONDS" && load_node "$NODE" || return 1
+  # A drained server must stay up even at the first start after a rebuild, as the next node's drain waits for it.
   [[ -z $DRAINED || $ROLE == agent ]] || has_stayed_up 5 || return 1
-  [[ $RUNS == "$VERSION" && ! $HEARTBEAT < $(date -ud "$(unit_property ExecMainStartTimestamp)" +%FT%TZ) ]] &&
+  [[ $KUBELET_VERSION == "$VERSION" && ! $HEARTBEAT < $(date -ud "$(unit_property ExecMainStartTimestamp)" +%FT%TZ) ]] &&
     [[ $READY == True || $NEEDS_READY == false ]]
 }
 
@@ -36,44 +36,44 @@ describe_wait() {
   elif [[ ${API_ERROR:-} ]]; then
     WAITING='for the API'
   elif [[ ${READY:-True} != True ]]; then
-    WAITING="for the node to be Ready: $WHY"
+    WAITING="for the node to be Ready: $READY_MESSAGE"
   else
     WAITING='for K3s to stay up and send a heartbeat'
   fi
 }
 
-# After a first failure systemd tries again, and so K3s gets more chances.
-has_settled() {
+# systemd restarts a failed K3s, so give up only at the second restart.
+has_started_or_failed() {
   if (($(unit_property NRestarts) >= RESTARTS + 2)); then
-    TROUBLE='K3s stops right after it starts.'
+    FAILURE='K3s stops right after it starts.'
   elif is_ready; then
-    TROUBLE=''
+    FAILURE=''
   else
     describe_wait
     return 1
   fi
 }
 
-# watch_start leaves in TROUBLE why the node is not Ready.
+# watch_start leaves in FAILURE why the node is not Ready.
 watch_start() {
   RESTARTS=$(unit_property NRestarts)
-  WAITING='' retry "$TIMEOUT" has_settled || TROUBLE="is not Ready after $TIMEOUT s (${API_ERROR:-${WHY:-K3s has not started}})."
+  WAITING='' retry "$TIMEOUT" has_started_or_failed || FAILURE="is not Ready after $TIMEOUT s (${API_ERROR:-${READY_MESSAGE:-K3s has not started}})."
 }
 
 # K3s logs the cause first and then its whole shutdown, so the end alone seldom explains a failure.
 # A server only warns of a setting that it does not know, and an agent exits.
-report_trouble() {
+report_failure() {
   local log unknown cause
   log=$(journalctl -q -u "$UNIT" --since "@${STARTED:-$((EPOCHSECONDS - SECONDS))}" -o cat)
   unknown=$(sed -En 's/.*(Unknown flag|flag provided but not defined:) -*([a-z0-9-]+).*/\2/p' <<<"$log" | sort -u | xargs)
   [[ -z $unknown ]] || fail "K3s $VERSION has no $ROLE setting called: $unknown. Correct it in the stack file."
-  [[ $TROUBLE ]] || return 0
+  [[ $FAILURE ]] || return 0
   cause=$(grep -E 'level=fatal|Shutdown request received' <<<"$log" | sed -E 's/^time="[^"]*" //' | uniq | tail -n 3) || true
-  fail "$TROUBLE${cause:+ $cause}"$'\n'"On that host, 'journalctl -u $UNIT' ends with:"$'\n'"$(tail -n 12 <<<"$log")"
+  fail "$FAILURE${cause:+ $cause}"$'\n'"On that host, 'journalctl -u $UNIT' ends with:"$'\n'"$(tail -n 12 <<<"$log")"
 }
 
 await_ready() {
   watch_start
-  report_trouble
+  report_failure
   uncordon "$NODE"
 }

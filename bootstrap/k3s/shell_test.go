@@ -61,8 +61,8 @@ func TestAMoveCleansOnlyAHostThatItHasPrepared(t *testing.T) {
 func TestTheReleaseIsDownloadedOnlyWhereItIsLacking(t *testing.T) {
 	const stubs = `VERSION=v2; download_release() { echo downloaded >>log; }; touch log; chmod +x "$BIN/k3s"
 		for stub in remove_parts keep_library prepare_host hooks prepare_role extend_unit result; do eval "$stub() { :; }"; done`
-	for _, c := range []struct{ life, version, want string }{{"life", "v2", ""}, {"life", "v1", "downloaded"}, {"former", "v2", "downloaded"}} {
-		host := installedAs("ours node "+c.life) + "; echo " + c.version + ` >"$STATE/installed"`
+	for _, c := range []struct{ install, version, want string }{{"life", "v2", ""}, {"life", "v1", "downloaded"}, {"former", "v2", "downloaded"}} {
+		host := installedAs("ours node "+c.install) + "; echo " + c.version + ` >"$STATE/installed"`
 		assert.Equal(t, c.want, shelltest.Run(t, emptyHost, guardSource, prepareSource, host, stubs, "prepare; cat log"), c)
 	}
 }
@@ -79,18 +79,18 @@ func TestTheDownloadRunsBesideThePackages(t *testing.T) {
 }
 
 func TestADrainedAgentIsUncordonedBeforeItHasStayedUp(t *testing.T) {
-	const stubs = `JOIN=(server) TROUBLE='' LATER=''
-		watch_start() { echo "watch for $HOLD"; ((HOLD == 0)) || TROUBLE=$LATER; }
-		report_trouble() { [[ -z $TROUBLE ]] || fail "$TROUBLE"; }
+	const stubs = `JOIN=(server) FAILURE='' LATER=''
+		watch_start() { echo "watch for $STABLE_SECONDS"; ((STABLE_SECONDS == 0)) || FAILURE=$LATER; }
+		report_failure() { [[ -z $FAILURE ]] || fail "$FAILURE"; }
 		set_cordon() { echo "cordon $2 at ${APIS[*]:-the kubeconfig}"; }
 		uncordon() { [[ -z $DRAINED ]] || echo uncordon; }`
 	for change, want := range map[string]string{
-		"DRAINED=true":               "watch for 0\nuncordon\nwatch for 5",
-		"DRAINED=true HOLD=0":        "watch for 0\nuncordon\nwatch for 5",
-		"DRAINED=true LATER=stops":   "watch for 0\nuncordon\nwatch for 5\ncordon \"true\" at server\nFAIL: stops",
-		"DRAINED=true TROUBLE=stops": "watch for 0\nFAIL: stops",
-		"DRAINED='' LATER=stops":     "watch for 0\nwatch for 5\nFAIL: stops",
-		"DRAINED='' HOLD=0":          "watch for 0",
+		"DRAINED=true":                  "watch for 0\nuncordon\nwatch for 5",
+		"DRAINED=true STABLE_SECONDS=0": "watch for 0\nuncordon\nwatch for 5",
+		"DRAINED=true LATER=stops":      "watch for 0\nuncordon\nwatch for 5\ncordon \"true\" at server\nFAIL: stops",
+		"DRAINED=true FAILURE=stops":    "watch for 0\nFAIL: stops",
+		"DRAINED='' LATER=stops":        "watch for 0\nwatch for 5\nFAIL: stops",
+		"DRAINED='' STABLE_SECONDS=0":   "watch for 0",
 	} {
 		assert.Equal(t, want, shelltest.Run(t, agentSource, stubs, change, "await_start"), change)
 	}
@@ -105,7 +105,7 @@ func TestADrainNamesThePodsThatHoldIt(t *testing.T) {
 
 // Hosts keep these files across releases, so their names and their content never change.
 func TestTheNotesOnAHostStayAsTheyAre(t *testing.T) {
-	const stubs = `VERSION=v1.36.5+k3s1 REVISION=revision RENEWALS=2 RESTORATION=restoration ITS_LIFE=life MUST_JOIN='' KUBELET_KUBECONFIG=''
+	const stubs = `VERSION=v1.36.5+k3s1 REVISION=revision RENEWALS=2 RESTORATION=restoration OWNER_LIFE=life MUST_JOIN='' KUBELET_KUBECONFIG=''
 		DOWNLOADS=$ROOT/downloads
 		mkdir "$DOWNLOADS"; touch "$DOWNLOADS"/{k3s,install.sh}; echo "$VERSION" >"$DOWNLOADS/version"
 		for stub in lock_own_host choose_join_mode before_stop stop_k3s write_start_condition write_settings start_k3s await_start; do eval "$stub() { :; }"; done
@@ -160,9 +160,9 @@ func TestOnlyHealthyVotersCount(t *testing.T) {
 const shrinkingCluster = `NAMES=(s1) ADDRESSES=(1) HEALTHY=(1 2)
 	declare -A MEMBER=([1]=s1 [2]=s2 [3]=s3)
 	try_kube() {
-		ANSWER=$'node|s1|v|life|true|1\nnode|s2|v|life|true|2\nnode|s3|v|life|true|3\nnode|a1|v|life||4\nnode|guest|v|||5'
+		OUTPUT=$'node|s1|v|life|true|1\nnode|s2|v|life|true|2\nnode|s3|v|life|true|3\nnode|a1|v|life||4\nnode|guest|v|||5'
 	}
-	load_node() { RUNS=v; }
+	load_node() { KUBELET_VERSION=v; }
 	require_members() { :; }
 	cordon() { :; }
 	drain_node() { echo "drain $1"; }
@@ -190,7 +190,7 @@ func TestADrainWaitsForAControllerManager(t *testing.T) {
 }
 
 func TestReadyIsFresh(t *testing.T) {
-	const stubs = `HOLD=10 ROLE=server VERSION=v2 NEEDS_READY=true UNIT=k3s RUNS=v2 READY=True DRAINED='' HEARTBEAT=2020-01-01T00:00:05Z UP='1 minute ago'
+	const stubs = `STABLE_SECONDS=10 ROLE=server VERSION=v2 NEEDS_READY=true UNIT=k3s KUBELET_VERSION=v2 READY=True DRAINED='' HEARTBEAT=2020-01-01T00:00:05Z UP='1 minute ago'
 		load_node() { :; }
 		systemctl() { :; }
 		unit_property() { [[ $1 == ActiveEnterTimestamp ]] && echo "$UP" || echo 'Wed 2020-01-01 00:00:00 UTC'; }`
@@ -198,7 +198,7 @@ func TestReadyIsFresh(t *testing.T) {
 		":":                              "ready",
 		"HEARTBEAT=2019-12-31T23:59:59Z": "",
 		"UP='2 seconds ago'":             "",
-		"RUNS=v1":                        "",
+		"KUBELET_VERSION=v1":             "",
 		"READY=False":                    "",
 		"READY=False NEEDS_READY=false":  "ready",
 	} {
@@ -207,13 +207,13 @@ func TestReadyIsFresh(t *testing.T) {
 }
 
 func TestAFailedStartNamesItsCause(t *testing.T) {
-	const stubs = `UNIT=k3s VERSION=v2 ROLE=agent TROUBLE='It stops.'; journalctl() { echo "$LOG"; seq 50; }`
+	const stubs = `UNIT=k3s VERSION=v2 ROLE=agent FAILURE='It stops.'; journalctl() { echo "$LOG"; seq 50; }`
 	for log, want := range map[string]string{
 		"flag provided but not defined: -max-pod":        "has no agent setting called: max-pod.",
 		"Unknown flag --max-pod found in config.yaml":    "has no agent setting called: max-pod.",
 		"level=fatal msg=the cause, long before its end": "FAIL: It stops. level=fatal msg=the cause, long before its end\n",
 	} {
-		assert.Contains(t, shelltest.Run(t, serviceSource, stubs, "LOG='"+log+"'; report_trouble"), want)
+		assert.Contains(t, shelltest.Run(t, serviceSource, stubs, "LOG='"+log+"'; report_failure"), want)
 	}
 }
 
@@ -242,9 +242,9 @@ func TestANodeThatAnotherHostHasHadIsTakenBack(t *testing.T) {
 	const stubs = `REVISION=revision; echo revision >"$STATE/applied"
 		is_installed() { :; }
 		systemctl() { :; }
-		load_node() { RUNS=v; }`
-	for life, want := range map[string]string{"life": "", "": "", "later": "restarts"} {
-		assert.Equal(t, want, shelltest.Run(t, emptyHost, applySource, stubs, "NODE_LIFE="+life, "! needs_restart || echo restarts"), life)
+		load_node() { KUBELET_VERSION=v; }`
+	for install, want := range map[string]string{"life": "", "": "", "later": "restarts"} {
+		assert.Equal(t, want, shelltest.Run(t, emptyHost, applySource, stubs, "NODE_LIFE="+install, "! needs_restart || echo restarts"), install)
 	}
 }
 
@@ -252,14 +252,14 @@ func TestANodeOnAFormerHostIsNotReady(t *testing.T) {
 	const stubs = `NAMES=(a1) LIVES=(life) OFFLINE=(false) VERSION=v NEEDS_READY=true
 		has_stayed_up() { :; }
 		has_heartbeat() { :; }
-		try_kube() { ANSWER="node|a1|v|$LABEL||10.0.0.4|||||True|"; }`
-	const ask = `all_ready && echo ready || echo "$TROUBLE"`
+		try_kube() { OUTPUT="node|a1|v|$LABEL||10.0.0.4|||||True|"; }`
+	const ask = `all_ready && echo ready || echo "$FAILURE"`
 	assert.Equal(t, "ready", shelltest.Run(t, reconcileSource, stubs, "LABEL=life", ask))
 	assert.Contains(t, shelltest.Run(t, reconcileSource, stubs, "LABEL=earlier", ask), "a1 has been taken over by a former host, last at 10.0.0.4")
 }
 
 func TestOnlyANewClusterIsFounded(t *testing.T) {
-	const stubs = `PEERS='' JOINS=false IS_LEAD=true STALE=false MAY_FOUND=true ITS_LIFE=life; join_server() { JOIN_MODE=join; }`
+	const stubs = `PEERS='' JOINS=false IS_LEAD=true STALE=false MAY_FOUND=true OWNER_LIFE=life; join_server() { JOIN_MODE=join; }`
 	for change, want := range map[string]string{
 		":":                      "cluster-init: true",
 		"PEERS=10.0.0.2":         "join",
@@ -271,7 +271,7 @@ func TestOnlyANewClusterIsFounded(t *testing.T) {
 }
 
 func TestTheSnapshotFolderIsMade(t *testing.T) {
-	assert.Equal(t, "700", shelltest.Run(t, emptyHost, restoreSource, serverSource, `ITS_LIFE='' SNAPSHOT_DIR=$ROOT/backup/etcd; prepare_role; stat -c %a backup/etcd`))
+	assert.Equal(t, "700", shelltest.Run(t, emptyHost, restoreSource, serverSource, `OWNER_LIFE='' SNAPSHOT_DIR=$ROOT/backup/etcd; prepare_role; stat -c %a backup/etcd`))
 }
 
 func TestNothingIsUninstalledThroughABusyMount(t *testing.T) {
@@ -297,8 +297,8 @@ func TestARestoreThatFailsKeepsTheData(t *testing.T) {
 
 func TestAMissingSnapshotStopsNoServer(t *testing.T) {
 	const stubs = `lock_own_host() { :; }; stop_k3s() { echo halted; }; echo data >snapshot-1`
-	assert.Equal(t, "halted", shelltest.Run(t, restoreSource, stubs, `SNAPSHOT=$ROOT/snapshot-1; halt`))
-	output := shelltest.Run(t, restoreSource, stubs, `SNAPSHOT=$ROOT/snapshot-2; halt`)
+	assert.Equal(t, "halted", shelltest.Run(t, restoreSource, stubs, `SNAPSHOT=$ROOT/snapshot-1; stop_server`))
+	output := shelltest.Run(t, restoreSource, stubs, `SNAPSHOT=$ROOT/snapshot-2; stop_server`)
 	assert.Contains(t, output, "That folder holds: snapshot-1")
 	assert.NotContains(t, output, "halted")
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# The plan refuses these too, but after a failed step only the host knows what it has run. Values: VERSION.
+# The plan refuses the same versions, but after a failed step only the host knows which it has run. Values: VERSION.
 
-# check_skew FROM refuses a step that Kubernetes does not support.
+# check_skew FROM refuses a downgrade, and an upgrade that skips a minor release.
 check_skew() {
   [[ $1 ]] || return 0
   local from to

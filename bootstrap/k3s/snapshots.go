@@ -69,8 +69,8 @@ func snapshotValues(n *nodePlan, snapshot string) remote.Script {
 // firstWithS3Retention holds the first release of each minor that has the flag etcd-s3-retention. Later minors all have it.
 var firstWithS3Retention = map[int]string{31: "v1.31.12+k3s1", 32: "v1.32.8+k3s1", 33: "v1.33.4+k3s1"}
 
-// s3Retention returns how many snapshots the bucket must keep for each server's to last as long as its local ones,
-// since K3s counts those of all servers together. It is empty where the flag is not to be set.
+// s3Retention returns the value for etcd-s3-retention, or "" to leave it unset. K3s counts all servers' snapshots in the bucket together,
+// so the bucket must keep the local retention times the number of servers.
 func s3Retention(settings map[string]any, version string, servers int) string {
 	first := cmp.Or(firstWithS3Retention[k3sversion.Minor(version)], "v1.34.0+k3s1")
 	if !isOn(settings, "etcd-s3") || settings["etcd-s3-retention"] != nil || k3sversion.Before(version, first) {

@@ -18,19 +18,19 @@ const clusterType = "keelson:k3s:Cluster"
 
 // PreviousState is what Pulumi's state holds of a cluster: the last success of each step. It is zero for a new cluster.
 //
-// It neither lags nor runs ahead as a stack's outputs can, but a step that failed or was killed may have done more than
-// it shows. So it decides order and early refusals, and each script looks at the living cluster before it destroys anything.
+// Unlike a stack's outputs it is always current, but a step that failed or was killed may have done more than it shows.
+// So it decides only order and early refusals, and each script checks the running cluster before it destroys anything.
 type PreviousState struct {
 	// id is the hash of the cluster's CA, once the credentials have been read.
 	id     string
-	marker marker
+	record rolloutRecord
 	tokens tokens
-	// restoreRequest is the Args.Restoration that was last carried out, and restoration the data's identity since then.
+	// restoreRequest is the Args.Restoration that was last carried out. restoration changes with each restore, and so identifies the data.
 	restoreRequest, restoration string
 	nodes                       map[string]*storedNode
 	reconcile                   *remote.Stored
-	// halted names the servers that a restore has stopped, whether or not they are still nodes.
-	halted []string
+	// stopped names the servers that a restore has stopped, whether or not they are still nodes.
+	stopped []string
 	// network is the step that waits for Ready where flannel is off.
 	network *remote.Stored
 	// snapshot is the step before a change of the servers, and rotated the one that ends a rotation of the tokens.
@@ -48,7 +48,7 @@ type storedNode struct {
 	// unmount is set for a machine that has, or has had, a data disk that outlives it.
 	unmount *remote.Stored
 	// These are set for a host with a firewall.
-	admit, firewall, narrow *remote.Stored
+	openFirewall, firewall, closeFirewall *remote.Stored
 }
 
 // ReadPreviousState reads the cluster of that name. The stack must have a resource already, such as one with outputs has.
@@ -73,7 +73,7 @@ func parseState(cluster string, children remote.Children) (*PreviousState, error
 	}
 	s := &PreviousState{nodes: map[string]*storedNode{}, reconcile: step("reconcile"), network: step("network")}
 	s.snapshot, s.rotated = step("snapshot"), step("rotated")
-	for name, target := range map[string]any{cluster + "-rollout": &s.marker, cluster + "-tokens": &s.tokens} {
+	for name, target := range map[string]any{cluster + "-rollout": &s.record, cluster + "-tokens": &s.tokens} {
 		if text := children.Stashes[name]; text != "" {
 			if err := json.Unmarshal([]byte(text), target); err != nil {
 				return nil, fmt.Errorf("reading %s from the stack's state: %w", name, err)
@@ -83,12 +83,12 @@ func parseState(cluster string, children remote.Children) (*PreviousState, error
 	for name, stored := range steps {
 		switch node := stored.Values["NODE"]; name {
 		case cluster + "-" + node + "-stop-k3s":
-			s.halted = append(s.halted, node)
+			s.stopped = append(s.stopped, node)
 		case cluster + "-" + node + "-preflight":
 			s.nodes[node] = &storedNode{
 				name: node, preflight: &stored, prepare: step(node + "-prepare"), configure: step(node + "-configure"),
 				drain: step(node + "-drain"), apply: step(node + "-apply"), adopt: step(node + "-adopt"),
-				admit: step(node + "-firewall-open"), firewall: step(node + "-firewall"), narrow: step(node + "-firewall-close"),
+				openFirewall: step(node + "-firewall-open"), firewall: step(node + "-firewall"), closeFirewall: step(node + "-firewall-close"),
 				unmount: step(node + "-unmount"),
 			}
 		}
@@ -101,10 +101,10 @@ func parseState(cluster string, children remote.Children) (*PreviousState, error
 }
 
 func (s *PreviousState) readRestoration(restore *remote.Stored) {
-	// Earlier releases have no marker and no restore step, and the lead's apply step holds both records.
+	// Earlier releases have no rollout record and no restore step. They keep the lead and the restoration in the lead's apply step.
 	for _, name := range sorted.Keys(s.nodes) {
 		if apply := s.nodes[name].apply; apply != nil && apply.Values["IS_LEAD"] == "true" {
-			s.marker.Lead = cmp.Or(s.marker.Lead, name)
+			s.record.Lead = cmp.Or(s.record.Lead, name)
 			s.restoration = apply.Values["RESTORATION"]
 			s.restoreRequest = s.restoration
 		}
@@ -128,8 +128,8 @@ func (s *PreviousState) HasNode(name string) bool {
 	return stored != nil && (stored.hasJoined() || stored.prepare != nil)
 }
 
-// isFounded reports whether a server has ever started, and so whether there is data to lose.
-func (s *PreviousState) isFounded() bool {
+// isInitialized reports whether a server has ever started, and so whether there is data to lose.
+func (s *PreviousState) isInitialized() bool {
 	for _, node := range s.nodes {
 		if node.isServer() && node.hasJoined() {
 			return true
@@ -174,8 +174,8 @@ func (n *storedNode) hasDataDir() bool {
 	return n.prepare != nil && n.prepare.Values["DATA_DIR"] != "" || n.hasJoined() && n.installed().Values["DATA_DIR"] != ""
 }
 
-// isBorrowed goes by the machine's ID, which for an existing host is its address.
-func (n *storedNode) isBorrowed() bool {
+// isExistingHost goes by the machine's ID, which for an existing host is its address.
+func (n *storedNode) isExistingHost() bool {
 	return n.uninstaller() != "" || n.preflight.Triggers[0] == n.preflight.Values["PRIVATE_IP"]
 }
 
@@ -197,8 +197,8 @@ func (n *storedNode) onHost() *remote.Stored {
 		if step == nil || step.Login.Host == "" {
 			continue
 		}
-		host, isBorrowed := step.Values["HOST_ID"]
-		if !isBorrowed || n.drain == nil || host == n.drain.Triggers[2] {
+		host, isExistingHost := step.Values["HOST_ID"]
+		if !isExistingHost || n.drain == nil || host == n.drain.Triggers[2] {
 			return step
 		}
 	}
@@ -208,7 +208,7 @@ func (n *storedNode) onHost() *remote.Stored {
 // address returns the private address at which the node was last installed.
 func (n *storedNode) address() string { return cmp.Or(n.onHost(), n.preflight).Values["PRIVATE_IP"] }
 
-// installedKey returns that of the node as it was last installed. Earlier releases have it only in triggers.
+// installedKey returns the node's machineKey as of its last installation. Earlier releases stored it only in triggers.
 func (n *storedNode) installedKey() machineKey {
 	values := n.installed().Values
 	if generation, isStored := values["GENERATION"]; isStored {
@@ -217,13 +217,13 @@ func (n *storedNode) installedKey() machineKey {
 	if n.drain != nil && len(n.drain.Triggers) == 3 {
 		return n.drainedKey().machineKey
 	}
-	if n.isBorrowed() {
+	if n.isExistingHost() {
 		return parseMachineKey(n.preflight.Triggers[1], n.preflight.Triggers[0], "")
 	}
 	return parseMachineKey(n.preflight.Triggers[1], "", "")
 }
 
-// drainedKey returns what the node was last drained for, or has joined as.
+// drainedKey returns the key of the node's last drain, or the one that it joined with if it has never been drained.
 func (n *storedNode) drainedKey() drainKey {
 	triggers := append(slices.Clone(n.drain.Triggers), "")
 	key := drainKey{version: triggers[0], shape: triggers[2]}
@@ -237,9 +237,9 @@ func (n *storedNode) drainedKey() drainKey {
 
 // isUnfinished reports whether an update has set out to change the node, and its apply step has not followed.
 func (s *PreviousState) isUnfinished(node *storedNode) bool {
-	entry, isMarked := s.marker.Nodes[node.name]
-	if !isMarked || node.apply == nil || node.prepare == nil {
-		return isMarked
+	entry, isRecorded := s.record.Nodes[node.name]
+	if !isRecorded || node.apply == nil || node.prepare == nil {
+		return isRecorded
 	}
 	return node.apply.Values["EPOCH"] != entry.Epoch || node.apply.Values["PREPARED"] != node.prepare.Results["run"]
 }

@@ -17,7 +17,7 @@ func TestNoStepEndsInAFormerName(t *testing.T) {
 }
 
 func TestARenamedStepHasItsFormerNameAsAnAlias(t *testing.T) {
-	world := founded(t, newArgs(1, 1))
+	world := initialized(t, newArgs(1, 1))
 	aliased := map[string]string{}
 	for name, resource := range world.Resources {
 		for _, alias := range resource.RegisterRPC.GetAliases() {
@@ -29,12 +29,12 @@ func TestARenamedStepHasItsFormerNameAsAnAlias(t *testing.T) {
 
 func TestTheStateIsReadUnderFormerNames(t *testing.T) {
 	args := newArgs(3, 0)
-	next := up(t, founded(t, args), args.edited(restore)).Next()
+	next := up(t, initialized(t, args), args.edited(restore)).Next()
 	next.Rename("command:remote:Command k3s-s2-stop-k3s", "k3s-s2-halt")
 	require.NoError(t, next.Run(func(ctx *pulumi.Context) error {
 		state, err := ReadPreviousState(ctx, "k3s")
 		require.NoError(t, err)
-		assert.ElementsMatch(t, []string{"s1", "s2", "s3"}, state.halted)
+		assert.ElementsMatch(t, []string{"s1", "s2", "s3"}, state.stopped)
 		return nil
 	}))
 }

@@ -17,12 +17,12 @@ type nodeSteps struct {
 	vipCheck *remote.Step
 	// host has its key pinned.
 	host remote.Host
-	// machineID is the preflight's trigger, and isJudged says that something already waits for the verdict on its facts.
+	// machineID is the preflight's trigger. isChecked says that the check of the preflight's facts is already registered.
 	machineID pulumi.StringOutput
-	isJudged  bool
-	// lifeID changes whenever the node is installed anew.
-	lifeID pulumi.StringOutput
-	config pulumi.StringOutput
+	isChecked bool
+	// installID changes whenever the node is installed anew.
+	installID pulumi.StringOutput
+	config    pulumi.StringOutput
 	// revision changes whenever K3s must restart.
 	revision pulumi.StringOutput
 	// done passes once the node is Ready.
@@ -43,8 +43,8 @@ func (b *builder) addNode(n *nodePlan, previous barrier) (barrier, error) {
 	if n.rolls() || b.plan.isSerial {
 		next = previous
 	}
-	// A node is drained before its machine changes. On one that stays it is drained last, once the release is downloaded.
-	// A borrowed machine is left only when the snapshot has been restored on the new one.
+	// A node is drained before its machine changes. If the machine stays, the drain comes last, after the release is downloaded.
+	// A lead that moves in a restore is uninstalled from its old host only after the snapshot has been restored on the new one.
 	drainsFirst := (n.drain.stop || n.drain.uninstall) && (!isLead || !b.plan.restoring || !n.Borrowed)
 	drainsFirst = drainsFirst || n.drain.unprepare
 	if drainsFirst {
@@ -58,8 +58,8 @@ func (b *builder) addNode(n *nodePlan, previous barrier) (barrier, error) {
 			return next, err
 		}
 	}
-	if !steps.isJudged {
-		next = allOf(next, b.judgeHosts(n))
+	if !steps.isChecked {
+		next = allOf(next, b.checkPreflights(n))
 	}
 	next = b.awaitEarlierUpkeep(n, next)
 	if next, err = b.addVIPCheck(n, steps.host, n.PrivateIP, allOf(next, steps.preflight.Barrier(b.ctx))); err != nil {
@@ -102,12 +102,12 @@ func (b *builder) addNode(n *nodePlan, previous barrier) (barrier, error) {
 	return steps.done, err
 }
 
-// pauseNode keeps an offline node's steps as they are stored, so that it takes up from there when it is back.
+// pauseNode keeps an offline node's steps as they are stored, so that it resumes from there when it is back.
 func (b *builder) pauseNode(n *nodePlan, previous barrier) error {
 	b.args.Rollout.release(n.Name, previous)
 	steps := map[string]*remote.Stored{
 		"adopt": n.stored.adopt, "unmount": n.stored.unmount, "prepare": n.stored.prepare, "configure": n.stored.configure,
-		"firewall-open": n.stored.admit, "firewall": n.stored.firewall, "firewall-close": n.stored.narrow,
+		"firewall-open": n.stored.openFirewall, "firewall": n.stored.firewall, "firewall-close": n.stored.closeFirewall,
 		"drain": n.stored.drain, "apply": n.stored.apply,
 	}
 	for step, stored := range steps {
@@ -136,7 +136,7 @@ func (b *builder) hostOf(n *nodePlan) remote.Host {
 	return host
 }
 
-// checkMachine stops an update that has left a machine's replacement out: done later, that would find no drain before it.
+// checkMachine stops an update that has skipped a machine's replacement, as with --target. A later update would replace it without a drain.
 func (n *nodePlan) checkMachine(id string) (string, error) {
 	if !n.stored.hasJoined() || n.stored.installed().Values["MACHINE"] != fingerprint(id) {
 		return id, nil
@@ -147,8 +147,8 @@ func (n *nodePlan) checkMachine(id string) (string, error) {
 	return id, nil
 }
 
-// addPrepare is stored before K3s is installed, so its deletion can uninstall even a host whose install has failed.
-// It is never replaced: that would dial the old host, which may be dead or have another key by then.
+// addPrepare registers the step whose deletion uninstalls an existing host. It is stored before K3s is installed, so that works after a failed
+// install too. It is never replaced: that would log in to the old host, which may be dead or have another key by then.
 func (b *builder) addPrepare(n *nodePlan, after barrier) (_ barrier, err error) {
 	steps := b.steps[n.Name]
 	steps.config = b.configFile(n.Node)
@@ -164,7 +164,7 @@ func (b *builder) addPrepare(n *nodePlan, after barrier) (_ barrier, err error) 
 }
 
 // addConfigure is a step of its own, as its files may be secret and the prepare step is stored unencrypted.
-// A node without host settings has none: its prepare step takes back whatever earlier ones have left.
+// A node without host settings has no such step. Its prepare step reverts any earlier settings.
 func (b *builder) addConfigure(n *nodePlan, after barrier) (barrier, error) {
 	if n.Host.IsEmpty() {
 		return after, nil
@@ -192,11 +192,11 @@ func (b *builder) addDrain(n *nodePlan, after barrier) (barrier, error) {
 		args.Host, args.Script = origin.onHost().Login.AsHost(), b.libraryOn(n, origin.onHost()).With(b.ownerValues(n))
 	case !n.drain.evict:
 	case !leavesMachine:
-		args.Host, args.Script = b.steps[n.Name].host, b.library(n).Kept().With(b.drainValues(n, true))
+		args.Host, args.Script = b.steps[n.Name].host, b.library(n).FromHost().With(b.drainValues(n, true))
 	case b.plan.answers(origin):
 		args.Host, args.Script = origin.onHost().Login.AsHost(), b.libraryOn(n, origin.onHost()).With(b.drainValues(n, true))
 	case hasServer:
-		args.Host, args.Script = *server.host, b.library(n).Carried().With(b.drainValues(n, false))
+		args.Host, args.Script = *server.host, b.library(n).Inline().With(b.drainValues(n, false))
 	}
 	if args.Script.Values != nil {
 		args.Create = function
@@ -209,7 +209,7 @@ func (b *builder) addDrain(n *nodePlan, after barrier) (barrier, error) {
 	return step.Barrier(b.ctx), nil
 }
 
-// addEtcd has another server find out whether this one is a member, and make room for it if not.
+// addEtcd has another server check whether this one is an etcd member. If it is not, that server removes dead members so that it can join.
 func (b *builder) addEtcd(n *nodePlan, after barrier) (_ barrier, err error) {
 	steps := b.steps[n.Name]
 	args := remote.StepArgs{Subject: n.Name, Triggers: pulumi.Array{steps.prepare.Result("run")}, Once: true, Public: true}
@@ -230,7 +230,7 @@ func (b *builder) addEtcd(n *nodePlan, after barrier) (_ barrier, err error) {
 // addApply installs K3s, restarts it if need be, waits until the node is Ready, and uncordons it.
 func (b *builder) addApply(n *nodePlan, after barrier) (err error) {
 	steps := b.steps[n.Name]
-	steps.revision = b.revision(n, steps.lifeID, steps.config)
+	steps.revision = b.revision(n, steps.installID, steps.config)
 	// With this, a preview shows a replacement exactly where K3s restarts.
 	onRestart := pulumi.ReplacementTrigger(steps.revision)
 	steps.apply, err = b.addStep(b.stepName(n.Name, "apply"), after, remote.StepArgs{
@@ -238,7 +238,7 @@ func (b *builder) addApply(n *nodePlan, after barrier) (err error) {
 		Script:   b.applyScript(n),
 		Subject:  n.Name,
 		Create:   "apply",
-		Triggers: pulumi.Array{steps.lifeID.ApplyT(n.applyTrigger)},
+		Triggers: pulumi.Array{steps.installID.ApplyT(n.applyTrigger)},
 	}, onRestart)
 	if err != nil {
 		return err
@@ -247,14 +247,14 @@ func (b *builder) addApply(n *nodePlan, after barrier) (err error) {
 	return nil
 }
 
-// applyTrigger is the node's life. But an earlier release's apply step uninstalls its host when it is replaced,
-// so that one is updated in place, and keeps its trigger for the rest of that life.
-func (n *nodePlan) applyTrigger(lifeID string) string {
+// applyTrigger is the node's installation ID. But an earlier release's apply step uninstalls its host when it is replaced,
+// so that one is updated in place, and keeps its old trigger for as long as the installation lasts.
+func (n *nodePlan) applyTrigger(installID string) string {
 	if n.stored == nil || n.stored.apply == nil || len(n.stored.apply.Triggers) == 0 {
-		return lifeID
+		return installID
 	}
-	if apply := n.stored.apply; apply.HasDelete || apply.Values["LIFE_ID"] == lifeID {
+	if apply := n.stored.apply; apply.HasDelete || apply.Values["LIFE_ID"] == installID {
 		return apply.Triggers[0]
 	}
-	return lifeID
+	return installID
 }

@@ -22,7 +22,7 @@ func dialledHosts(world *mocks.World) (hosts []string) {
 
 func TestASecondUpdateChangesNothing(t *testing.T) {
 	args := newArgs(3, 2)
-	living := founded(t, args)
+	running := initialized(t, args)
 	for name, change := range map[string]edit{
 		"nothing": func(*Args) {}, "upgrade": upgrade, "restore": restore, "setting": set("s2", "debug", true),
 		"new agent": add("a3", 23, false), "new server": add("s4", 14, true), "rebuilt lead": rebuild("s1"),
@@ -30,7 +30,7 @@ func TestASecondUpdateChangesNothing(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			edited := args.edited(change)
-			second := up(t, up(t, living, edited), edited)
+			second := up(t, up(t, running, edited), edited)
 			assert.Empty(t, second.Changed)
 			assert.Empty(t, second.Deletes())
 		})
@@ -39,7 +39,7 @@ func TestASecondUpdateChangesNothing(t *testing.T) {
 
 func TestAnEditThatHasFailedIsUndone(t *testing.T) {
 	args := newArgs(1, 2)
-	living := founded(t, args)
+	running := initialized(t, args)
 	for name, c := range map[string]struct {
 		change          edit
 		failsAt, reruns string
@@ -52,7 +52,7 @@ func TestAnEditThatHasFailedIsUndone(t *testing.T) {
 		"a new server": {add("s2", 12, true), "k3s-s2-apply", "k3s-reconcile"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			undone := up(t, upFailingAt(t, living, args.edited(c.change), c.failsAt), args)
+			undone := up(t, upFailingAt(t, running, args.edited(c.change), c.failsAt), args)
 			assert.Contains(t, undone.Dialled, c.reruns)
 			assert.Contains(t, undone.Dialled, "k3s-reconcile")
 			assert.Empty(t, up(t, undone, args).Changed)
@@ -62,11 +62,11 @@ func TestAnEditThatHasFailedIsUndone(t *testing.T) {
 
 func TestANewNodeCleansTheHostThatItMovesAwayFrom(t *testing.T) {
 	args := newArgs(1, 1)
-	living := founded(t, args)
+	running := initialized(t, args)
 	for name, isServer := range map[string]bool{"a2": false, "s2": true} {
 		t.Run(name, func(t *testing.T) {
 			grown := args.edited(add(name, 28, isServer))
-			failed := upFailingAt(t, living, grown, "k3s-"+name+"-drain")
+			failed := upFailingAt(t, running, grown, "k3s-"+name+"-drain")
 			assert.NotContains(t, up(t, failed, grown).Dialled, "k3s-"+name+"-drain", "it has stayed")
 
 			moved := grown.edited(move(name, 29))
@@ -83,13 +83,13 @@ func TestANewNodeCleansTheHostThatItMovesAwayFrom(t *testing.T) {
 
 func TestANewAgentDialsItselfAndOneServer(t *testing.T) {
 	args := newArgs(3, 2)
-	grown := up(t, founded(t, args), args.edited(add("a3", 23, false)))
+	grown := up(t, initialized(t, args), args.edited(add("a3", 23, false)))
 	assert.Equal(t, []string{"10.0.0.11", "10.0.0.23"}, dialledHosts(grown))
 }
 
 func TestAnAgentHasFourResourcesAlsoAfterAnUpgrade(t *testing.T) {
 	args := newArgs(1, 1)
-	upgraded := up(t, founded(t, args), args.edited(upgrade))
+	upgraded := up(t, initialized(t, args), args.edited(upgrade))
 	own := slices.DeleteFunc(upgraded.Names(), func(name string) bool { return !strings.Contains(name, "-a1-") })
 	assert.Len(t, own, 4)
 }
@@ -105,7 +105,7 @@ func TestOnlyANewClustersAgentsJoinBesideTheOtherServers(t *testing.T) {
 	assert.False(t, follows(&PreviousState{}, args.edited(restore)))
 	assert.False(t, follows(&PreviousState{}, args.edited(onNode("s1", func(n *Node) { n.Adopt = true }))))
 	assert.False(t, follows(&PreviousState{}, args.edited(func(a *Args) { a.APIHost = pulumi.String("api.example.com") })))
-	assert.False(t, follows(stateOf(t, founded(t, newArgs(1, 0))), args))
+	assert.False(t, follows(stateOf(t, initialized(t, newArgs(1, 0))), args))
 
 	failed := upFailingAt(t, &mocks.World{}, args, "k3s-s1-apply")
 	assert.NotContains(t, failed.Dialled, "k3s-a1-apply")

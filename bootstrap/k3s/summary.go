@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// This file words the plan for a preview: what happens to which node, in the order of the update.
+// This file describes the plan in a preview: what happens to which node, in the order of the update.
 
 // restart says whether an update restarts K3s on a node that has joined.
 type restart int
@@ -23,7 +23,7 @@ func (b *builder) logSummary() error {
 	if !b.ctx.DryRun() {
 		return nil
 	}
-	// The revisions wait for the machines, so this runs beside the rest of the program. That ends only when all its outputs have.
+	// The revisions wait for the machines, so do not block the rest of the program. The SDK waits for this output before it exits.
 	inBackground(b.ctx, func() (bool, error) {
 		summary := b.plan.summary(b.restartOf)
 		if summary == "" {
@@ -122,9 +122,9 @@ func (p *plan) actionsOf(n *nodePlan, restartOf func(*nodePlan) restart) (action
 	if n.adopts() {
 		return []string{"adopt", "restart K3s"}
 	}
-	upkeep := upkeepMark{}
+	upkeep := upkeepRecord{}
 	if n.changes {
-		upkeep = n.mark.Upkeep
+		upkeep = n.record.Upkeep
 	}
 	// A server that a restore stops is not drained first.
 	isRestored := n.Server && p.restoring
@@ -162,7 +162,7 @@ func (p *plan) joinAction(n *nodePlan) string {
 	switch {
 	case n == p.lead && p.restoring:
 		return "stop all servers, restore the snapshot"
-	case n == p.lead && !p.state.isFounded():
+	case n == p.lead && !p.state.isInitialized():
 		return "start a new cluster"
 	case n.stored.hasJoined():
 		return "rejoin"
@@ -173,7 +173,7 @@ func (p *plan) joinAction(n *nodePlan) string {
 }
 
 // actionsInPlace are those of a node that keeps its installation.
-func (n *nodePlan) actionsInPlace(upkeep upkeepMark, k3s restart) (actions []string) {
+func (n *nodePlan) actionsInPlace(upkeep upkeepRecord, k3s restart) (actions []string) {
 	reboots := n.drain.stop || len(upkeep.Reboot) > 0
 	if len(upkeep.Patch) > 0 {
 		actions = append(actions, "upgrade packages")
@@ -200,19 +200,19 @@ func (n *nodePlan) actionsInPlace(upkeep upkeepMark, k3s restart) (actions []str
 
 // actionsOfLeaving lists what happens to a node that is in the state and not in the file.
 func (p *plan) actionsOfLeaving(stored *storedNode) []string {
-	_, wasListed := p.state.marker.Nodes[stored.name]
+	_, wasListed := p.state.record.Nodes[stored.name]
 	isSucceeded := slices.ContainsFunc(p.nodes(), func(n *nodePlan) bool { return slices.Contains(n.formerly, stored) })
 	switch {
 	case isSucceeded, !wasListed && stored.drain == nil:
 		// Its successor's line names it, or an earlier update has removed it and kept its steps.
 		return nil
-	case p.isLeftAlone(stored.name):
+	case p.isUnmanaged(stored.name):
 		return []string{"keep running, no longer managed"}
 	case !stored.hasJoined():
 		return []string{"remove; it has not joined"}
 	}
 	actions := []string{"drain", "leave the cluster"}
-	if !stored.isBorrowed() {
+	if !stored.isExistingHost() {
 		return append(actions, "delete the machine")
 	}
 	if stored.uninstaller() != "" {

@@ -36,7 +36,7 @@ func previewed(t *testing.T, last *mocks.World, args Args) (lines []string) {
 
 func TestAPreviewSaysWhatHappensToTheNodes(t *testing.T) {
 	args := newArgs(3, 3)
-	running := founded(t, args)
+	running := initialized(t, args)
 	for name, c := range map[string]struct {
 		edits []edit
 		want  []string
@@ -76,7 +76,7 @@ func TestAPreviewOfANewCluster(t *testing.T) {
 
 func TestAPreviewTellsOfAnUpdateThatHasFailedAndIsUndone(t *testing.T) {
 	args := newArgs(1, 2)
-	failed := upFailingAt(t, founded(t, args), args.edited(set("a1", "debug", true)), "k3s-a1-apply")
+	failed := upFailingAt(t, initialized(t, args), args.edited(set("a1", "debug", true)), "k3s-a1-apply")
 	assert.Equal(t, []string{"a1: finish the last update, restart K3s if needed"}, previewed(t, failed, args))
 }
 
@@ -88,7 +88,7 @@ func TestAPreviewTellsARebootFromANewMachine(t *testing.T) {
 		})
 	}
 	args := newArgs(1, 1).edited(onVM("2", "12"))
-	running := founded(t, args)
+	running := initialized(t, args)
 	assert.Equal(t, []string{"a1: drain, reboot"}, previewed(t, running, args.edited(onVM("4", "12"))))
 	assert.Equal(t, []string{"a1: drain, replace the machine, rejoin"}, previewed(t, running, args.edited(onVM("2", "13"))))
 	assert.Equal(t, []string{"a1: drain, leave the cluster, delete the machine"}, previewed(t, running, args.edited(remove("a1"))))

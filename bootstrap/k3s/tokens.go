@@ -15,8 +15,8 @@ import (
 	"github.com/keelson/keelson/internal/k3stoken"
 )
 
-// A stack makes up two passwords when it is new, and never changes them: they also salt its fingerprints.
-// A cluster whose tokens have other passwords, as after an adoption, a recovery or a rotation, has those in a stash of their own.
+// A new stack generates two passwords and never changes them, as they also salt its fingerprints.
+// If the cluster's tokens have other passwords, as after an adoption, a recovery or a rotation, those are in a second stash.
 
 // passwords are those of the server and the agent token. An empty one stands for the stack's own.
 type passwords struct {
@@ -49,10 +49,10 @@ func (p *plan) chooseTokens() error {
 		}
 	}
 	switch {
-	case p.isDrill() && !p.state.isFounded():
+	case p.isDrill() && !p.state.isInitialized():
 		// With tokens of its own, nothing of a drill can join the original.
 		p.tokens.Server, p.tokens.Given = "", given.Password
-	case !p.state.isFounded():
+	case !p.state.isInitialized():
 		p.tokens.Server = cmp.Or(given.Password, p.tokens.Server)
 	case given.Password == "" || slices.Contains(p.snapshotPasswords(), given.Password):
 	case p.restoring:
@@ -64,7 +64,7 @@ func (p *plan) chooseTokens() error {
 	return p.planRotation()
 }
 
-// resolved puts the stack's own passwords where they are meant.
+// resolved replaces each empty password with the one that the stack has generated.
 func (p *plan) resolved(pair passwords) passwords {
 	pair.Server, pair.Agent = cmp.Or(pair.Server, p.facts.ownServerPassword), cmp.Or(pair.Agent, p.facts.salt)
 	return pair
@@ -73,13 +73,13 @@ func (p *plan) resolved(pair passwords) passwords {
 // snapshotPasswords returns those that may open a snapshot, the likeliest first.
 func (p *plan) snapshotPasswords() []string {
 	all := slices.Concat([]string{p.resolved(p.tokens.passwords).Server, p.tokens.Given}, p.tokens.Former)
-	if !p.state.isFounded() && p.tokens.Given != "" {
+	if !p.state.isInitialized() && p.tokens.Given != "" {
 		return []string{p.tokens.Given}
 	}
 	return slices.DeleteFunc(all, func(password string) bool { return password == "" })
 }
 
-// gatherTokenFacts gives a preview a fixed password for a new one, so that it is the same for every operator.
+// gatherTokenFacts uses a fixed text for new passwords in a preview, so that the preview is the same for every operator.
 func (b *builder) gatherTokenFacts(p *plan) (err error) {
 	p.facts.newPassword = rand.Text
 	if b.ctx.DryRun() {
@@ -123,7 +123,7 @@ func (b *builder) addTokens() error {
 	b.serverToken = orOwn(b.plan.tokens.Server, b.serverPassword)
 	b.agentToken = orOwn(b.plan.tokens.Agent, b.agentPassword)
 	if b.plan.state.id != "" {
-		// A preview that did not know it would plan to install everything in the cluster again.
+		// Use the stored ID. If it were unknown, a preview would plan to reinstall everything in the cluster.
 		b.setID(pulumi.String(b.plan.state.id).ToStringOutput())
 	}
 	text, _ := json.Marshal(b.plan.tokens) // Text and numbers cannot fail.

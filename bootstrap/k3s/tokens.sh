@@ -34,8 +34,8 @@ find_login() {
   return 1
 }
 
-# K3s takes the old password from cred/passwd, and saves that whole file in the datastore. So the agents' password goes along.
-# Changed by its setting alone, it would stop each server at its second start: "newer than datastore".
+# K3s reads the old password from cred/passwd, and saves that whole file in the datastore. So this writes the new agent password into it.
+# Changing only the agent-token setting would stop each server at its second start, with "newer than datastore".
 try_rekey() {
   local hash
   hash=$(sed -n 's/^K10\([0-9a-f]*\)::.*/\1/p' "$DATA/server/token")
@@ -54,8 +54,8 @@ rekey() {
   retry 30 try_rekey "$1" || fail "K3s has not rotated its token (status $STATUS). See 'journalctl -u k3s' on that host, and run pulumi up again."
 }
 
-# switch_tokens runs before each start of the unit while a rotation is under way. A server starts only with the token that its
-# etcd data has at that moment, and no update may be there to say which. So it begins with its settings, and after each failure tries the other pair.
+# switch_tokens runs before each start of the unit during a rotation. A server starts only with the token that its etcd data has at that moment,
+# and it may restart while no update is running. So it first tries its configured tokens, and after each failure the other pair.
 switch_tokens() {
   [[ -d $STAGED ]] || return 0
   rm -f "$DATA/server/cred/passwd"
@@ -98,14 +98,14 @@ rotate_tokens() {
   if [[ $IS_UNDO == false ]]; then
     check_rotation
   else
-    # The undo may be what repairs this server. The revoke step then makes up for this one.
+    # Without a quorum, go on: the undo may be the fix for this server. The revoke-tokens step then rekeys the datastore instead.
     retry 10 load_members || return 0
   fi
   rekey "$FORMER_SERVER_PASSWORD"
   kubectl_retry get nodes -o name
   while read -r name; do
     [[ $name != node/* ]] || is_among "${name#node/}" "${NAMES[@]}" || unlisted+=("${name#node/}")
-  done <<<"$ANSWER"
+  done <<<"$OUTPUT"
   result unlisted "${unlisted[*]}"
 }
 

@@ -56,7 +56,7 @@ leave_host() {
 unprepare() {
   take_lock
   read_owner
-  if ! has_k3s && [[ $ITS_CLUSTER == "$CLUSTER" && $ITS_NAME == "$NODE" ]]; then
+  if ! has_k3s && [[ $OWNER_CLUSTER == "$CLUSTER" && $OWNER_NODE == "$NODE" ]]; then
     remove_preparations
   fi
 }
@@ -65,7 +65,7 @@ unprepare() {
 uninstall() {
   take_lock
   read_owner
-  if has_our_k3s && [[ $ITS_NAME == "$NODE" ]]; then
+  if has_our_k3s && [[ $OWNER_NODE == "$NODE" ]]; then
     leave_host
   fi
 }

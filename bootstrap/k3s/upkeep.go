@@ -12,11 +12,11 @@ import (
 
 // A node gets up to three more steps for the requests of its epoch, and loses them in the next:
 //
-//	reapply   runs nothing. It shows in a preview what the node's other steps run for
+//	reapply   runs nothing. It only shows in a preview why the node's other steps run
 //	patch     downloads, drains, upgrades the packages, and reboots if the system asks for it
 //	reboot    drains and reboots
 //
-// They come after the drain of an upgrade or a resize and before apply, which alone uncordons. So a node is drained once.
+// They come after the drain of an upgrade or a resize, and before apply, the only step that uncordons. So a node is drained once.
 
 var (
 	//go:embed reapply.sh
@@ -30,7 +30,7 @@ var (
 )
 
 // sources is the code that a node carries for these requests.
-func (m upkeepMark) sources() (sources []string) {
+func (m upkeepRecord) sources() (sources []string) {
 	if len(m.ids()) > 0 {
 		sources = append(sources, requestsSource)
 	}
@@ -45,7 +45,7 @@ func (m upkeepMark) sources() (sources []string) {
 
 // addUpkeep passes once the node's host is up again.
 func (b *builder) addUpkeep(n *nodePlan, after barrier) (_ barrier, err error) {
-	due := n.mark.Upkeep
+	due := n.record.Upkeep
 	if len(due.Reapply) > 0 {
 		if after, err = b.addUpkeepStep(n, "reapply", "", after); err != nil {
 			return after, err
@@ -62,14 +62,14 @@ func (b *builder) addUpkeep(n *nodePlan, after barrier) (_ barrier, err error) {
 	return after, nil
 }
 
-// addUpkeepStep runs once in each epoch. A failed update is followed by a new one, and the host's own record then says what is left to do.
+// addUpkeepStep runs once in each epoch. After a failed update the node gets a new epoch, and the host's own record says what is left to do.
 func (b *builder) addUpkeepStep(n *nodePlan, name, function string, after barrier) (barrier, error) {
-	step, err := b.addStep(b.stepName(n.Name, name), b.unlessAHostIsLost(after), remote.StepArgs{
+	step, err := b.addStep(b.stepName(n.Name, name), b.stopIfAHostIsLost(after), remote.StepArgs{
 		Host:     b.steps[n.Name].host,
 		Script:   b.upkeepScript(n),
 		Subject:  n.Name,
 		Create:   function,
-		Triggers: pulumi.Array{b.marked(n.mark.Epoch)},
+		Triggers: pulumi.Array{b.onceKnown(n.record.Epoch)},
 		Once:     true,
 		Public:   !n.Proxy.HasLogin(),
 	})
@@ -80,10 +80,10 @@ func (b *builder) addUpkeepStep(n *nodePlan, name, function string, after barrie
 }
 
 func (b *builder) upkeepScript(n *nodePlan) remote.Script {
-	script := b.library(n).Kept().With(b.drainValues(n, true)).With(b.lifeValues(n)).With(remote.Script{
+	script := b.library(n).FromHost().With(b.drainValues(n, true)).With(b.installValues(n)).With(remote.Script{
 		Lists: pulumi.StringArrayMap{
-			"PATCH_IDS":  pulumi.ToStringArray(n.mark.Upkeep.Patch),
-			"REBOOT_IDS": pulumi.ToStringArray(n.mark.Upkeep.Reboot),
+			"PATCH_IDS":  pulumi.ToStringArray(n.record.Upkeep.Patch),
+			"REBOOT_IDS": pulumi.ToStringArray(n.record.Upkeep.Reboot),
 			"PINNED":     pulumi.ToStringArray(n.Host.Pinned()),
 		},
 	})
@@ -93,11 +93,11 @@ func (b *builder) upkeepScript(n *nodePlan) remote.Script {
 
 // reapplyValues are for the prepare and the apply step.
 func (b *builder) reapplyValues(n *nodePlan) remote.Script {
-	if len(n.mark.Upkeep.Reapply) == 0 {
+	if len(n.record.Upkeep.Reapply) == 0 {
 		return remote.Script{}
 	}
 	return remote.Script{Lists: pulumi.StringArrayMap{
-		"REAPPLY_IDS": pulumi.ToStringArray(n.mark.Upkeep.Reapply),
+		"REAPPLY_IDS": pulumi.ToStringArray(n.record.Upkeep.Reapply),
 		"START_FILES": pulumi.ToStringArray(b.plan.startFiles(n)),
 	}}
 }
@@ -107,7 +107,7 @@ func (b *builder) reapplyOnLead() remote.Script {
 	state := b.plan.state
 	var names []string
 	for _, n := range b.plan.nodes() {
-		if len(n.mark.Upkeep.Reapply) > 0 && (n.changes || state.reconciledEpoch() != state.marker.Epoch) {
+		if len(n.record.Upkeep.Reapply) > 0 && (n.changes || state.reconciledEpoch() != state.record.Epoch) {
 			names = append(names, n.Name)
 		}
 	}
@@ -117,7 +117,8 @@ func (b *builder) reapplyOnLead() remote.Script {
 	return remote.Script{Sources: []string{reapplyNodesSource}, Lists: pulumi.StringArrayMap{"REAPPLIED": pulumi.ToStringArray(names)}}
 }
 
-// isBastion reports whether the logins go through the node's own host. The key also tells that where the bastion has a name or a public address.
+// isBastion reports whether the node's host is also the bastion. Comparing host keys
+// detects that when the bastion is given by name or public address.
 func (n *storedNode) isBastion() bool {
 	step := n.onHost()
 	if step == nil || step.Login.Proxy == nil {
@@ -129,5 +130,5 @@ func (n *storedNode) isBastion() bool {
 
 // mayRebootBastion has all nodes change one at a time, new ones too: the reboot would cut the connection of any other step.
 func (p *plan) mayRebootBastion() bool {
-	return slices.ContainsFunc(p.nodes(), func(n *nodePlan) bool { return n.changes && n.mark.Upkeep.drains() && n.stored.isBastion() })
+	return slices.ContainsFunc(p.nodes(), func(n *nodePlan) bool { return n.changes && n.record.Upkeep.drains() && n.stored.isBastion() })
 }

@@ -2,8 +2,8 @@
 # The patch and the reboot step. They leave the node drained; its apply step waits until it is Ready, and uncordons it.
 # Values: those of a drain. Lists: PATCH_IDS, REBOOT_IDS.
 
-# take_out_of_service finds no pod to evict on a node that is drained already, and asks a server's quorum again.
-take_out_of_service() {
+# drain_for_upkeep is harmless on a node that is already drained. On a server it checks the quorum again.
+drain_for_upkeep() {
   # shellcheck disable=SC2034
   TARGET=$NODE
   drain_role
@@ -11,8 +11,8 @@ take_out_of_service() {
 
 # reboot_node [ID...] records the requests that this reboot fulfils.
 reboot_node() {
-  require_way_back
-  take_out_of_service
+  require_valid_sshd
+  drain_for_upkeep
   stop_pods
   # K3s's unit leaves its containers running, so they would keep the disks busy. A service of the host's own
   # may still do so now; the shutdown stops that first, and then unmounts.
@@ -30,12 +30,12 @@ patch_host() {
   lock_own_host
   if is_due "${PATCH_IDS[@]}"; then
     download_upgrades
-    take_out_of_service
+    drain_for_upkeep
     upgrade_packages
     record_done "${PATCH_IDS[@]}"
   fi
   # One reboot serves both keys.
-  if [[ $ITS_LIFE == "$LIFE" ]] && ! is_reboot_due && asks_for_reboot; then
+  if [[ $OWNER_LIFE == "$LIFE" ]] && ! is_reboot_due && asks_for_reboot; then
     reboot_node
   fi
 }

@@ -11,9 +11,9 @@ import (
 
 // upkeepHost prints what the steps do to it. Its function boot stands for the reboot itself.
 const upkeepHost = `
-ITS_LIFE=life UNTIL_REBOOT=$ROOT/until-reboot PATCH_IDS=() REBOOT_IDS=()
+OWNER_LIFE=life UNTIL_REBOOT=$ROOT/until-reboot PATCH_IDS=() REBOOT_IDS=()
 touch "$STATE/started"
-lock_own_host() { :; }; require_way_back() { :; }; await_upgrade() { :; }
+lock_own_host() { :; }; require_valid_sshd() { :; }; await_upgrade() { :; }
 download_upgrades() { echo download; }; drain_role() { echo drain; }; upgrade_packages() { echo upgrade; }
 stop_pods() { echo stop; }; unmount_data_disks() { echo unmount; }; schedule_reboot() { echo reboot; }
 asks_for_reboot() { [[ -e asks ]]; }
@@ -41,7 +41,7 @@ func TestAHostCarriesOutEachRequestOnce(t *testing.T) {
 
 // driftingHost runs K3s since after its settings were written. Its function repair stands for the steps that write them again.
 const driftingHost = `
-ITS_LIFE=life REVISION=revision REAPPLY_IDS=(a) START_FILES=("$ROOT/kubelet.conf")
+OWNER_LIFE=life REVISION=revision REAPPLY_IDS=(a) START_FILES=("$ROOT/kubelet.conf")
 systemctl() { :; }; restart_k3s() { echo restarts; hooks start; }
 unit_property() { echo 2021-01-01; }
 mkdir "$DROP_INS"

@@ -70,7 +70,7 @@ func TestEachChangeOfAValueActsOnce(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			args := newArgs(1, 2)
-			world := founded(t, args.edited(reboot("1")))
+			world := initialized(t, args.edited(reboot("1")))
 			require.Empty(t, stepsRun(world, "reboot"))
 			for i, u := range updates {
 				edited := args.edited(u.edits...)
@@ -89,7 +89,7 @@ func TestEachChangeOfAValueActsOnce(t *testing.T) {
 
 func TestRemovingTheKeysChangesNothing(t *testing.T) {
 	args := newArgs(1, 1)
-	done := up(t, founded(t, args), args.edited(func(a *Args) { a.Upkeep = Upkeep{"1", "1", "1"} }))
+	done := up(t, initialized(t, args), args.edited(func(a *Args) { a.Upkeep = Upkeep{"1", "1", "1"} }))
 	assert.Equal(t, "s1-patch s1-reboot a1-patch a1-reboot", stepsRun(done, "patch|reboot|reapply"))
 	without := up(t, done, args)
 	assert.Empty(t, slices.Concat(without.Changed, without.Deletes()))
@@ -97,44 +97,44 @@ func TestRemovingTheKeysChangesNothing(t *testing.T) {
 
 func TestAnUndoneRebootPutsTheNodeBackInService(t *testing.T) {
 	args := newArgs(1, 1)
-	undone := up(t, upFailingAt(t, founded(t, args), args.edited(reboot("1")), "k3s-a1-reboot"), args)
+	undone := up(t, upFailingAt(t, initialized(t, args), args.edited(reboot("1")), "k3s-a1-reboot"), args)
 	assert.Equal(t, "a1-prepare a1-apply", stepsRun(undone, "prepare|reboot|apply"), "they mount its disks, start K3s and uncordon")
 }
 
 func TestUpkeepSharesTheDrainOfAnUpgrade(t *testing.T) {
 	args := newArgs(1, 1)
-	world := up(t, founded(t, args), args.edited(upgrade, func(a *Args) { a.Upkeep.Patch = "1" }))
+	world := up(t, initialized(t, args), args.edited(upgrade, func(a *Args) { a.Upkeep.Patch = "1" }))
 	assert.Equal(t, "s1-drain s1-patch s1-apply a1-drain a1-patch a1-apply", stepsRun(world, "drain|patch|apply"))
 }
 
 func TestUpkeepAloneKeepsTheRevision(t *testing.T) {
 	args := newArgs(1, 1)
-	living := founded(t, args)
-	world := up(t, living, args.edited(func(a *Args) { a.Upkeep = Upkeep{"1", "1", "1"} }))
+	running := initialized(t, args)
+	world := up(t, running, args.edited(func(a *Args) { a.Upkeep = Upkeep{"1", "1", "1"} }))
 	for _, step := range []string{"s1-apply", "a1-apply"} {
-		assert.Equal(t, stepValues(living, step)["REVISION"], stepValues(world, step)["REVISION"])
+		assert.Equal(t, stepValues(running, step)["REVISION"], stepValues(world, step)["REVISION"])
 	}
 }
 
 func TestOnlyANodeWithARequestCarriesItsCode(t *testing.T) {
 	args := newArgs(1, 2)
 	library := func(world *mocks.World, node string) string { return stepValues(world, node+"-prepare")["LIBRARY"] }
-	plain := library(founded(t, args), "a1")
-	living := founded(t, args.edited(reboot("1")))
-	assert.Equal(t, plain, library(living, "a1"))
-	world := up(t, living, args.edited(rebootOnly("a1", "1")))
+	plain := library(initialized(t, args), "a1")
+	running := initialized(t, args.edited(reboot("1")))
+	assert.Equal(t, plain, library(running, "a1"))
+	world := up(t, running, args.edited(rebootOnly("a1", "1")))
 	assert.NotEqual(t, plain, library(world, "a1"))
 	assert.Equal(t, plain, library(world, "a2"))
 }
 
 func TestAServerIsNotRebootedDuringARestore(t *testing.T) {
 	args := newArgs(3, 1)
-	living := founded(t, args)
-	assert.ErrorContains(t, living.Next().Run(program(args.edited(restore, reboot("1")))),
+	running := initialized(t, args)
+	assert.ErrorContains(t, running.Next().Run(program(args.edited(restore, reboot("1")))),
 		"keelson:host.reboot: is due on the server s1, which a restore has to bring back first; remove that key for this update, and put it back afterwards")
-	halted := upFailingAt(t, living, args.edited(restore), "k3s-s2-prepare")
-	assert.ErrorContains(t, halted.Next().Run(program(args.edited(restore, reboot("1")))), "is due on the server s2")
-	assert.Equal(t, "a1-reboot", stepsRun(up(t, living, args.edited(restore, rebootOnly("a1", "1"))), "reboot"))
+	stopped := upFailingAt(t, running, args.edited(restore), "k3s-s2-prepare")
+	assert.ErrorContains(t, stopped.Next().Run(program(args.edited(restore, reboot("1")))), "is due on the server s2")
+	assert.Equal(t, "a1-reboot", stepsRun(up(t, running, args.edited(restore, rebootOnly("a1", "1"))), "reboot"))
 }
 
 func planOf(t *testing.T, last *mocks.World, args Args, stopped ...string) *plan {
@@ -146,15 +146,15 @@ func planOf(t *testing.T, last *mocks.World, args Args, stopped ...string) *plan
 	for _, name := range stopped {
 		p.facts.stopped[name] = true
 	}
-	p.mark()
+	p.updateRecord()
 	p.order()
 	return p
 }
 
 func TestAStoppedServerIsRepairedFirst(t *testing.T) {
 	args := newArgs(3, 0)
-	p := planOf(t, founded(t, args), args.edited(func(a *Args) { a.Upkeep.Reapply = "1" }), "s3")
-	assert.Equal(t, []string{"s3", "s1", "s2"}, p.marker.Servers)
+	p := planOf(t, initialized(t, args), args.edited(func(a *Args) { a.Upkeep.Reapply = "1" }), "s3")
+	assert.Equal(t, []string{"s3", "s1", "s2"}, p.record.Servers)
 }
 
 func TestNothingElseRunsWhileTheBastionReboots(t *testing.T) {
@@ -173,11 +173,11 @@ func TestNothingElseRunsWhileTheBastionReboots(t *testing.T) {
 		"another host":   {through("jump.example.com", "ssh-ed25519 own"), false},
 	} {
 		args := newArgs(1, 2).edited(c.bastion)
-		living, edited := founded(t, args), args.edited(reboot("1"), add("a3", 23, false))
-		assert.Equal(t, c.isSerial, planOf(t, living, edited).isSerial, name)
-		assert.False(t, planOf(t, living, args.edited(rebootOnly("a1", "1"))).isSerial, name)
+		running, edited := initialized(t, args), args.edited(reboot("1"), add("a3", 23, false))
+		assert.Equal(t, c.isSerial, planOf(t, running, edited).isSerial, name)
+		assert.False(t, planOf(t, running, args.edited(rebootOnly("a1", "1"))).isSerial, name)
 		if c.isSerial {
-			assert.Equal(t, "s1-prepare s1-apply a1-prepare a1-apply a2-prepare a2-apply a3-prepare a3-apply", stepsRun(up(t, living, edited), "prepare|apply"), name)
+			assert.Equal(t, "s1-prepare s1-apply a1-prepare a1-apply a2-prepare a2-apply a3-prepare a3-apply", stepsRun(up(t, running, edited), "prepare|apply"), name)
 		}
 	}
 }
@@ -188,7 +188,7 @@ func TestLabelsAreSetAgainOnceForAReapply(t *testing.T) {
 	script := func(world *mocks.World) string {
 		return world.Input("command:remote:Command k3s-reconcile", "stdin").(string)
 	}
-	failed := upFailingAt(t, founded(t, args), args.edited(reapply), "k3s-reconcile")
+	failed := upFailingAt(t, initialized(t, args), args.edited(reapply), "k3s-reconcile")
 	done := up(t, failed, args.edited(reapply))
 	assert.Regexp(t, `REAPPLIED=\('?a1'?\)`, script(done))
 	assert.NotContains(t, script(up(t, done, args.edited(reapply, set("a2", "debug", true)))), "REAPPLIED")

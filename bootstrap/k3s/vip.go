@@ -14,9 +14,9 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// The virtual IP adds two steps to each server: vipcheck before any host changes, and vip after all else.
-// A server takes up a new address in its apply step, and keeps a former one until its vip step. So wherever an update
-// fails, each address that an agent or a kubeconfig still names is held.
+// The virtual IP adds two steps to each server: vip-check before any host changes, and vip-release at the very end.
+// A server starts holding a new address in its apply step, and keeps a former one until its vip-release step.
+// So wherever an update fails, every address that an agent or a kubeconfig still uses is served.
 
 var (
 	//go:embed vip.sh
@@ -33,8 +33,8 @@ func (p *plan) vip() string {
 	return p.args.VIP.String()
 }
 
-// vipsOf returns each virtual IP that a server has had since it was installed, today's included. They stay in its
-// certificate: a former one is still in use when the server takes its turn, and dropping it later would cost a restart.
+// vipsOf returns each virtual IP that a server has had since it was installed, including the current one. All stay in its certificate:
+// a former one is still in use when the server restarts, and dropping it later would cost another restart.
 func (p *plan) vipsOf(name string) []string {
 	i := slices.IndexFunc(p.servers, func(n *nodePlan) bool { return n.Name == name })
 	if i < 0 {
@@ -49,7 +49,7 @@ func (p *plan) vipsOf(name string) []string {
 
 func (p *plan) hasVIPPart(n *nodePlan) bool { return len(p.vipsOf(n.Name)) > 0 }
 
-// isVIP tells the address that a server may hold at its preflight, as before a rebuild, from the host's own.
+// isVIP reports whether an address on a host is the virtual IP, which a server may hold during its preflight, as before a rebuild.
 func (p *plan) isVIP(n *nodePlan, address netip.Addr) bool {
 	isFormer := n.stored.hasJoined() && n.stored.installed().Values["VIP"] == address.String()
 	return isFormer || n.Server && address == p.args.VIP
@@ -63,8 +63,8 @@ type vrrpIdentity struct {
 	password string
 }
 
-// vrrpIdentityOf gives any two addresses of a /18 another group or another router ID. The groups are link-local, which
-// a switch floods whatever its IGMP snooping says, and unassigned, so no router's own VRRP on 224.0.0.18 hears them.
+// vrrpIdentityOf gives any two addresses in a /18 a different multicast group or router ID. The groups are link-local, so switches flood them
+// despite IGMP snooping. They are also unassigned, so a router's own VRRP on 224.0.0.18 does not hear them.
 func vrrpIdentityOf(vip netip.Addr) vrrpIdentity {
 	const firstGroup, routerIDs, addressesInSlash18 = 160, 255, 1 << 14
 	number := binary.BigEndian.Uint32(vip.AsSlice())
@@ -103,7 +103,7 @@ func (b *builder) vipOnLead() remote.Script {
 	return remote.Script{Sources: []string{vipSource}, Values: pulumi.StringMap{"VIP": pulumi.String(b.plan.vip())}}
 }
 
-// checkVIP registers the checks of the servers whose hosts can be asked now, and holds all other work back for them.
+// checkVIP registers the checks of the servers whose hosts can be reached before the rollout. All other work waits for them.
 func (b *builder) checkVIP() error {
 	checks := []barrier{b.start}
 	for _, n := range b.plan.servers {
@@ -112,7 +112,7 @@ func (b *builder) checkVIP() error {
 		switch {
 		case n.Offline:
 			continue
-		case n.Borrowed || !b.plan.state.isFounded():
+		case n.Borrowed || !b.plan.state.isInitialized():
 			host = b.steps[n.Name].host
 		case n.rolls() && !n.rebuilt && b.plan.answers(n.stored):
 			host, address = n.stored.onHost().Login.AsHost(), pulumi.String(n.stored.address())
@@ -129,7 +129,7 @@ func (b *builder) checkVIP() error {
 	return nil
 }
 
-// addVIPCheck does nothing for a server that has had its check, and so is also what the others get after their preflight.
+// addVIPCheck does nothing for a server that checkVIP has covered. So it is called for every node, after its preflight.
 func (b *builder) addVIPCheck(n *nodePlan, host remote.Host, address pulumi.StringInput, after barrier) (_ barrier, err error) {
 	steps := b.steps[n.Name]
 	if !n.Server || !b.args.VIP.IsValid() || steps.vipCheck != nil {
@@ -172,8 +172,8 @@ func (b *builder) vipCheckScript(address pulumi.StringInput) remote.Script {
 	}
 }
 
-// releaseFormerVIPs is no delete command, which would dial a server that may be dead by then, and would also run when
-// a change that has failed is undone.
+// releaseFormerVIPs registers a step of its own. A delete command would log in to a server that may be dead by then,
+// and would also run when a failed change is undone.
 func (b *builder) releaseFormerVIPs() error {
 	reconciled := b.cluster.Version.ApplyT(func(string) []pulumi.Resource { return nil }).(barrier)
 	var opts []pulumi.ResourceOption
@@ -186,7 +186,7 @@ func (b *builder) releaseFormerVIPs() error {
 		}
 		_, err := b.addStep(b.stepName(n.Name, "vip-release"), reconciled, remote.StepArgs{
 			Host:     b.serverHost(n),
-			Script:   b.library(n).Kept().With(b.lifeValues(n)),
+			Script:   b.library(n).FromHost().With(b.installValues(n)),
 			Subject:  n.Name,
 			Create:   "release_former_vips",
 			Triggers: pulumi.Array{pulumi.String(b.plan.vip()), b.steps[n.Name].prepare.Result("run")},

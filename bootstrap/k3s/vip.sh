@@ -18,7 +18,7 @@ holds_vip() {
   [[ $(ip -4 -o address show to "$1/32") ]]
 }
 
-has_let_go() {
+has_released_vip() {
   ! holds_vip "$1"
 }
 
@@ -40,8 +40,8 @@ await_vip() {
     fail "the API does not answer at k3s.vip $VIP after $TIMEOUT s. See 'journalctl -u keelson-vip-$VIP' on the servers, and check that no other machine has that address."
 }
 
-# keepalived_config INTERFACE is the same for any set of servers, as they find each other by multicast.
-# All have one priority, so a server that comes back takes the address from nobody.
+# keepalived_config INTERFACE does not list the other servers, as they find each other by multicast.
+# All have the same priority, so a server that comes back does not take the address from its holder.
 keepalived_config() {
   printf '%s\n' 'global_defs {' "vrrp_mcast_group4 $VIP_GROUP" 'vrrp_version 2' 'vrrp_higher_prio_send_advert true' \
     'vrrp_garp_master_delay 1' 'vrrp_garp_master_refresh 10' 'script_user root' 'enable_script_security' '}'
@@ -53,7 +53,7 @@ keepalived_config() {
     'virtual_ipaddress {' "$VIP/32" '}' 'track_script {' readyz '}' 'track_file {' 'bias weight 1' '}' '}'
 }
 
-# vip_unit INTERFACE is part of K3s's: whoever stops K3s, systemd first has keepalived hand the address on.
+# vip_unit INTERFACE is PartOf K3s's unit: whenever K3s is stopped, systemd first stops keepalived, which hands the address on.
 vip_unit() {
   local run=$VIP_RUN-$VIP
   printf '%s\n' '[Unit]' "Description=The Kubernetes API's virtual IP $VIP" After=k3s.service PartOf=k3s.service StartLimitIntervalSec=0 \
@@ -73,7 +73,7 @@ await_flannel() {
   done
 }
 
-# install_vip INTERFACE writes the configuration first and remove_vip deletes it last, as it stands for all the rest.
+# install_vip INTERFACE writes the configuration first, and remove_vip deletes it last. So it exists whenever any other part may.
 install_vip() {
   put "$VIP_DIR/$VIP.conf" 644 "$(keepalived_config "$1")"
   put "$VIP_DIR/await-flannel" 644 "$(declare -p DATA)" "$(declare -f await_flannel)" await_flannel
@@ -95,26 +95,26 @@ is_vip_up_to_date() {
     systemctl -q is-active "keelson-vip-$VIP.service"
 }
 
-# await_keepalived: it writes that file as it reads its configuration.
+# await_keepalived waits for the bias file, which keepalived writes when it reads its configuration.
 await_keepalived() {
   retry "$TIMEOUT" test -s "$VIP_RUN-$VIP/bias" ||
     fail "keepalived does not start. See 'journalctl -u keelson-vip-$VIP' on that host: $(journalctl -q -u "keelson-vip-$VIP" -n 5 -o cat)"
 }
 
-# hears_holder: a server that gets no adverts takes the address too, as soon as its keepalived has waited for them.
-hears_holder() {
+# receives_adverts waits out an election. A server that receives no adverts will have taken the address by then.
+receives_adverts() {
   await_keepalived
   sleep $((VIP_ELECTION + 1))
-  has_let_go "$VIP"
+  has_released_vip "$VIP"
 }
 
 # require_adverts tries twice, as the holder may have failed by chance.
 require_adverts() {
-  ! hears_holder || return 0
+  ! receives_adverts || return 0
   systemctl stop "keelson-vip-$VIP.service"
   sleep "$VIP_ELECTION"
   systemctl start --no-block "keelson-vip-$VIP.service"
-  ! hears_holder || return 0
+  ! receives_adverts || return 0
   remove_vip "$VIP"
   fail "does not hear the server that holds k3s.vip $VIP, so both would answer there." \
     "Let VRRP (IP protocol 112, to $VIP_GROUP) pass between the servers, in every firewall and switch; or remove k3s.vip."
@@ -139,21 +139,21 @@ on_ready_vip() {
   [[ $WAIT == true ]] || return 0
   [[ $has_holder == false ]] || require_adverts
   await_keepalived
-  [[ $IS_LEAD == false || $STALE == false || -z $RESTORATION ]] || insist_on_vip
+  [[ $IS_LEAD == false || $STALE == false || -z $RESTORATION ]] || take_vip_after_restore
   await_vip
 }
 
-# insist_on_vip is for the lead after a restore. Where it replaces all servers, those are not halted yet, and keep a quorum of
-# their own on the old data. So the lead outranks them until its vip step.
-insist_on_vip() {
+# take_vip_after_restore runs on the lead after a restore. If that replaces all servers, the old ones are not stopped yet, and keep a quorum
+# on the old data. So the lead gets a higher priority until its vip-release step.
+take_vip_after_restore() {
   echo 1 >"$VIP_RUN-$VIP/bias"
   retry "$TIMEOUT" holds_vip "$VIP" ||
     fail "has been restored, and does not get k3s.vip $VIP. See 'journalctl -u keelson-vip-$VIP' on that host."
 }
 
-# tip_election ADDRESS BIAS UNTIL changes this server's priority for one election. The new holder takes the address before
-# the old one drops it. Where no other server is healthy it stays, which is no reason to stop the update.
-tip_election() {
+# bias_election ADDRESS BIAS UNTIL changes this server's priority for one election, so the new holder takes the address before the old one
+# drops it. If no other server is healthy the address stays where it is, which is no reason to stop the update.
+bias_election() {
   local file=$VIP_RUN-$1/bias
   [[ -f $file ]] || return 0
   echo "$2" >"$file"
@@ -169,7 +169,7 @@ on_drain_vip() {
   local address
   [[ $ON_NODE == true ]] && ((SERVER_COUNT > 1)) || return 0
   for address in $(configured_vips); do
-    has_let_go "$address" || tip_election "$address" -1 has_let_go
+    has_released_vip "$address" || bias_election "$address" -1 has_released_vip
   done
 }
 
@@ -177,15 +177,15 @@ on_drain_vip() {
 on_leave_vip() {
   local address
   for address in $(configured_vips); do
-    holds_vip "$address" || tip_election "$address" 1 holds_vip
+    holds_vip "$address" || bias_election "$address" 1 holds_vip
   done
 }
 
-on_whole_vip() {
+on_reconciled_vip() {
   [[ -z $VIP ]] || await_vip
 }
 
-# release_former_vips is the vip step. It comes last, when nothing uses those addresses any more.
+# release_former_vips is the vip-release step. It comes last, when nothing uses those addresses any more.
 release_former_vips() {
   local address
   lock_own_host

@@ -33,18 +33,18 @@ func joinList(world *mocks.World, agent string) string {
 
 func TestAVIPIsCheckedOnEveryServerBeforeAnyChanges(t *testing.T) {
 	plain := newArgs(3, 1)
-	living := founded(t, plain)
-	assert.NotContains(t, strings.Join(living.Names(), " "), "-vip")
-	assert.NotContains(t, stepValues(living, "s1-prepare"), "VIP")
+	running := initialized(t, plain)
+	assert.NotContains(t, strings.Join(running.Names(), " "), "-vip")
+	assert.NotContains(t, stepValues(running, "s1-prepare"), "VIP")
 
 	args := plain.edited(withVIP("10.0.0.9"))
-	refused := upFailingAt(t, living, args, "k3s-s3-vip-check")
+	refused := upFailingAt(t, running, args, "k3s-s3-vip-check")
 	assert.Subset(t, []string{"k3s-s1-vip-check", "k3s-s2-vip-check", "k3s-s3-vip-check"}, refused.Dialled)
-	assert.Empty(t, restartedNodes(living, up(t, refused, plain)), "undoing a refused address")
+	assert.Empty(t, restartedNodes(running, up(t, refused, plain)), "undoing a refused address")
 
-	added := up(t, living, args)
+	added := up(t, running, args)
 	assert.Equal(t, "true", stepValues(added, "s1-vip-check")["VIP_IS_NEW"])
-	assert.Equal(t, []string{"s1", "s2", "s3"}, restartedNodes(living, added))
+	assert.Equal(t, []string{"s1", "s2", "s3"}, restartedNodes(running, added))
 	assert.Contains(t, stepValues(added, "s2-apply")["CONFIG"], "10.0.0.9")
 	assert.Equal(t, "10.0.0.9", joinList(added, "a1"))
 	assert.Empty(t, up(t, added, args).Changed)
@@ -52,7 +52,7 @@ func TestAVIPIsCheckedOnEveryServerBeforeAnyChanges(t *testing.T) {
 
 func TestAFormerVIPIsReleasedLast(t *testing.T) {
 	args := newArgs(3, 1).edited(withVIP("10.0.0.9"))
-	living := founded(t, args)
+	running := initialized(t, args)
 	releases := []string{"k3s-s1-vip-release", "k3s-s2-vip-release", "k3s-s3-vip-release"}
 	for _, test := range []struct {
 		change      edit
@@ -64,16 +64,16 @@ func TestAFormerVIPIsReleasedLast(t *testing.T) {
 		{withoutVIP, "", "10.0.0.11", "10.0.0.9", 0},
 	} {
 		edited := args.edited(test.change)
-		changed := up(t, living, edited)
+		changed := up(t, running, edited)
 		assert.ElementsMatch(t, releases, changed.Dialled[len(changed.Dialled)-3:])
 		assert.Equal(t, test.vip, stepValues(changed, "s2-vip-release")["VIP"])
 		assert.Equal(t, test.joins, joinList(changed, "a1"))
 		assert.Equal(t, test.certificate, stepValues(changed, "s1-apply")["VIPS"])
-		assert.Len(t, restartedNodes(living, changed), test.restarts)
+		assert.Len(t, restartedNodes(running, changed), test.restarts)
 		assert.Empty(t, up(t, changed, edited).Changed)
 
 		for _, step := range []string{"k3s-s2-apply", "k3s-a1-apply", "k3s-reconcile"} {
-			stopped := upFailingAt(t, living, edited, step)
+			stopped := upFailingAt(t, running, edited, step)
 			assert.NotRegexp(t, `-vip-release`, strings.Join(stopped.Dialled, " "), step)
 			undone := up(t, stopped, args)
 			assert.Subset(t, undone.Dialled, append(releases, "k3s-a1-apply"), step)
@@ -85,8 +85,8 @@ func TestAFormerVIPIsReleasedLast(t *testing.T) {
 
 func TestServersComeAndGoWithoutTouchingTheOtherHolders(t *testing.T) {
 	args := newArgs(3, 1).edited(withVIP("10.0.0.9"))
-	living := founded(t, args)
-	grown := up(t, living, args.edited(add("s4", 14, true), add("s5", 15, true)))
+	running := initialized(t, args)
+	grown := up(t, running, args.edited(add("s4", 14, true), add("s5", 15, true)))
 	assert.NotRegexp(t, `k3s-(s[123]|a1)-`, strings.Join(grown.Dialled, " "))
 	assert.Equal(t, "false", stepValues(grown, "s4-vip-check")["VIP_IS_NEW"])
 	assert.NotRegexp(t, `k3s-(s[123]|a1)-`, strings.Join(up(t, grown, args).Dialled, " "))
@@ -94,7 +94,7 @@ func TestServersComeAndGoWithoutTouchingTheOtherHolders(t *testing.T) {
 
 func TestARebuiltServerForgetsAFormerVIP(t *testing.T) {
 	plain := newArgs(3, 1)
-	removed := up(t, founded(t, plain.edited(withVIP("10.0.0.9"))), plain)
+	removed := up(t, initialized(t, plain.edited(withVIP("10.0.0.9"))), plain)
 	rebuilt := up(t, removed, plain.edited(rebuild("s2")))
 	assert.NotContains(t, stepValues(rebuilt, "s2-apply")["CONFIG"], "10.0.0.9")
 	assert.NotContains(t, rebuilt.Names(), "command:remote:Command k3s-s2-vip-release")
@@ -120,22 +120,22 @@ func TestTheAPIHostWinsInTheKubeconfigAndTheVIPOnTheNodes(t *testing.T) {
 func TestThePreflightDoesNotTakeTheVIPForAHostsOwnAddress(t *testing.T) {
 	plain := newArgs(3, 0)
 	held := plain.edited(withVIP("10.0.0.9"))
-	verdictOn := func(args Args, state *PreviousState) (v verdict) {
+	verdictOn := func(args Args, state *PreviousState) (v findings) {
 		p, err := newPlan(args, state)
 		require.NoError(t, err)
-		p.inspect(p.servers[0], "10.0.0.11", map[string]string{"addresses": "eth0,10.0.0.11/24,1 eth0,10.0.0.9/32,0"}).judgeAddress(&v)
+		p.inspect(p.servers[0], "10.0.0.11", map[string]string{"addresses": "eth0,10.0.0.11/24,1 eth0,10.0.0.9/32,0"}).checkAddress(&v)
 		return v
 	}
 	assert.NotZero(t, verdictOn(plain, &PreviousState{}), "flannel would take any other static address")
 	assert.Zero(t, verdictOn(held, &PreviousState{}))
-	assert.Zero(t, verdictOn(plain.edited(rebuild("s1")), stateOf(t, founded(t, held))))
+	assert.Zero(t, verdictOn(plain.edited(rebuild("s1")), stateOf(t, initialized(t, held))))
 }
 
 func TestAProxyIsBypassedForTheVIP(t *testing.T) {
 	args := newArgs(3, 1).edited(onEachNode(withProxy(nil)))
-	living := founded(t, args)
-	assert.NotContains(t, restartedNodes(living, up(t, living, args.edited(withVIP("10.0.0.9")))), "a1", "the nodes' /24 covers it")
-	assert.Contains(t, stepValues(up(t, living, args.edited(withVIP("10.0.1.9"))), "a1-prepare")["PROXY_BYPASS"], ",10.0.1.9")
+	running := initialized(t, args)
+	assert.NotContains(t, restartedNodes(running, up(t, running, args.edited(withVIP("10.0.0.9")))), "a1", "the nodes' /24 covers it")
+	assert.Contains(t, stepValues(up(t, running, args.edited(withVIP("10.0.1.9"))), "a1-prepare")["PROXY_BYPASS"], ",10.0.1.9")
 }
 
 func TestNoTwoAddressesOfANetworkShareTheirAdverts(t *testing.T) {
@@ -143,12 +143,12 @@ func TestNoTwoAddressesOfANetworkShareTheirAdverts(t *testing.T) {
 		group    netip.Addr
 		routerID int
 	}
-	seen := map[channel]bool{}
+	observed := map[channel]bool{}
 	network := netip.MustParsePrefix("10.1.64.0/18")
 	for address := network.Addr(); network.Contains(address); address = address.Next() {
 		identity := vrrpIdentityOf(address)
-		require.False(t, seen[channel{identity.group, identity.routerID}], address)
-		seen[channel{identity.group, identity.routerID}] = true
+		require.False(t, observed[channel{identity.group, identity.routerID}], address)
+		observed[channel{identity.group, identity.routerID}] = true
 		require.True(t, identity.group.IsLinkLocalMulticast() && identity.group.As4()[3] >= 160 && identity.group.As4()[3] <= 250, address)
 		require.True(t, identity.routerID >= 1 && identity.routerID <= 255, address)
 	}
@@ -225,7 +225,7 @@ func TestAServerThatHearsNoAdvertsGivesTheAddressBack(t *testing.T) {
 
 func TestOnlyTheVIPStepAndAnUninstallReleaseAnAddress(t *testing.T) {
 	const changed = "{ on_ready_vip; VIP=10.0.0.8; on_ready_vip; } >/dev/null\n"
-	assert.Equal(t, "10.0.0.8\n10.0.0.9", runOnVIPHost(t, changed+"VIP=''; on_mounted_vip; on_ready_vip; on_whole_vip; configured_vips"))
+	assert.Equal(t, "10.0.0.8\n10.0.0.9", runOnVIPHost(t, changed+"VIP=''; on_mounted_vip; on_ready_vip; on_reconciled_vip; configured_vips"))
 	assert.Equal(t, "stop keelson-vip-10.0.0.9.service\n10.0.0.8", runOnVIPHost(t, changed+"release_former_vips; configured_vips"))
 	assert.Empty(t, runOnVIPHost(t, changed+"on_removal_vip >/dev/null; find state units -type f"))
 }
@@ -236,7 +236,7 @@ func TestAnElectionIsTippedOnlyWhereTheAddressHasToMove(t *testing.T) {
 		trap 'cat "$VIP_RUN-$VIP/bias"' EXIT
 		`
 	for script, wanted := range map[string]string{
-		"takes=true; on_drain_vip":                                                    "-1 until has_let_go\n0",
+		"takes=true; on_drain_vip":                                                    "-1 until has_released_vip\n0",
 		"on_drain_vip":                                                                "0",
 		"takes=true SERVER_COUNT=1; on_drain_vip":                                     "0",
 		"takes=true ON_NODE=false; on_drain_vip":                                      "0",

@@ -29,7 +29,8 @@ check_vip_subnet() {
   fi
 }
 
-# mac_of ADDRESS prints who answers ARP for it, as even a machine behind a closed firewall does. The connection only has the kernel ask.
+# mac_of ADDRESS prints the MAC that answers ARP for it, which works through a closed
+# firewall too. The connection attempt only makes the kernel ask.
 mac_of() {
   ip neighbour flush to "$1" dev "$INTERFACE"
   # shellcheck disable=SC2016
@@ -37,7 +38,7 @@ mac_of() {
   ip neighbour show to "$1" dev "$INTERFACE" | sed -n 's/.*lladdr \([^ ]*\).*/\1/p'
 }
 
-# check_vip_unused passes over an address that another server has: that one's own check tells why it has it.
+# check_vip_unused accepts an address that another server of this cluster holds. That server's own check reports any problem with it.
 check_vip_unused() {
   local mac server
   if [[ $(ip -4 -o address show to "$VIP/32") ]]; then

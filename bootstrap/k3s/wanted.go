@@ -97,5 +97,5 @@ func (c *Cluster) FormerVIPs(server string) []string {
 	return slices.DeleteFunc(p.vipsOf(server), func(vip string) bool { return vip == p.vip() })
 }
 
-// MembersSource is bash for a server. It defines load_members, which changes nothing, and with which the steps judge etcd's quorum.
+// MembersSource is bash for a server. It defines load_members, which changes nothing, and with which the steps check etcd's quorum.
 func MembersSource() string { return "ROLE=server\n" + ownerSource + kubeSource + etcdSource }

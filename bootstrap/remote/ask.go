@@ -13,7 +13,7 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// Question is a script that changes nothing, and whose answer holds only for the moment. Unlike a step it leaves nothing in the state.
+// Question is a read-only script that the program runs over SSH itself. Unlike a step, it leaves nothing in the state.
 type Question struct {
 	Host   Host
 	Script Script
@@ -65,7 +65,7 @@ func (q Question) Ask(ctx context.Context) (map[string]string, error) {
 // dial returns a connection that ends with the context.
 func (g *Gate) dial(ctx context.Context, l Login) (client *ssh.Client, err error) {
 	const patience = 30 * time.Second
-	g.persist(ctx, patience, false, func() error {
+	g.retry(ctx, patience, false, func() error {
 		defer g.enter(ctx, l)()
 		client, _, _, err = l.logIn(ctx)
 		return err

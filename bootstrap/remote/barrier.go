@@ -9,10 +9,10 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
 )
 
-// Barrier returns something to depend on that waits for the step, and fails unless the step has run with today's inputs.
+// Barrier returns an output to depend on. It waits for the step, and fails unless the step has run with its current inputs.
 // So nothing that waits for it goes ahead under --continue-on-error, or when --target has left the step out.
 //
-// It is not recorded in the state. What a step waits for differs from run to run, and the engine saves the whole state
+// The dependency is not recorded in the state. What a step waits for differs from run to run, and the engine saves the whole state
 // for each resource whose dependencies have changed.
 func (s *Step) Barrier(ctx *pulumi.Context) pulumi.ResourceArrayOutput {
 	stored := []pulumi.Output{s.Triggers}
@@ -71,7 +71,7 @@ func isSame(stored, wanted any) bool {
 // Deprecated: use Barrier.
 func (s *Step) Turn(ctx *pulumi.Context) pulumi.ResourceArrayOutput { return s.Barrier(ctx) }
 
-// Fact is a Result that is no secret, and that depends on the step only if that has not succeeded.
+// Fact is a Result without the secret flag. Once the step has succeeded, it also records no dependency on the step.
 func (s *Step) Fact(ctx *pulumi.Context, name string) pulumi.StringOutput {
 	result := pulumi.Unsecret(s.Result(name)).(pulumi.StringOutput)
 	return detached(ctx, result).ApplyT(func(value any) pulumi.StringOutput {

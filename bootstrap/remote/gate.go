@@ -17,26 +17,26 @@ import (
 // The command plugin cannot get past such a limit: it retries at least every 5 s, and each refused attempt counts as well.
 type Gate struct {
 	lock sync.Mutex
-	// recent holds, for each limiting host, an entry for every login that is under way or that still counts.
-	recent   map[string]chan struct{}
-	lookedAt map[string]bool
+	// recent holds, for each rate-limiting host, one entry for every login that is under way or that still counts towards the limit.
+	recent    map[string]chan struct{}
+	inspected map[string]bool
 	// quiet is loginfault.Quiet, except in tests.
 	quiet time.Duration
 }
 
-// loginsPerQuiet leaves one of the five that `ufw limit` allows to the operator, or to the uninstall that ends an update.
+// loginsPerQuiet leaves one of the five logins that `ufw limit` allows for the operator, or for the uninstall at the end of an update.
 const loginsPerQuiet = 4
 
 func (g *Gate) quietTime() time.Duration { return cmp.Or(g.quiet, loginfault.Quiet) }
 
-func (g *Gate) isFirstLookAt(address string) bool {
+func (g *Gate) isFirstLoginTo(address string) bool {
 	g.lock.Lock()
 	defer g.lock.Unlock()
-	if g.lookedAt == nil {
-		g.lookedAt = map[string]bool{}
+	if g.inspected == nil {
+		g.inspected = map[string]bool{}
 	}
-	isFirst := !g.lookedAt[address]
-	g.lookedAt[address] = true
+	isFirst := !g.inspected[address]
+	g.inspected[address] = true
 	return isFirst
 }
 
@@ -60,7 +60,7 @@ func (g *Gate) noteLimit(address, output string) {
 
 func (g *Gate) expire(recent chan struct{}) { time.AfterFunc(g.quietTime(), func() { <-recent }) }
 
-// queuesOf has the bastion's first, so that no two logins wait for each other.
+// queuesOf always lists the bastion's queue first, so that two logins cannot deadlock.
 func (g *Gate) queuesOf(l Login) (queues []chan struct{}) {
 	if l.Proxy != nil {
 		queues = g.queuesOf(*l.Proxy)
@@ -90,10 +90,10 @@ func (g *Gate) enter(ctx context.Context, l Login) (leave func()) {
 	}
 }
 
-// admit returns what a step waits for last of all. Its login counts until a quiet time after the step has ended.
-// Like a Barrier, it is not recorded in the state.
-func (g *Gate) admit(ctx *pulumi.Context, host Host, first []pulumi.Output, registered <-chan pulumi.Resource) pulumi.ResourceOption {
-	admitted, resolve, _ := ctx.NewOutput()
+// delay makes a step wait, after its other dependencies, until the host accepts another login. The login counts until a
+// quiet period after the step ends. Like a Barrier, the dependency is not recorded in the state.
+func (g *Gate) delay(ctx *pulumi.Context, host Host, first []pulumi.Output, registered <-chan pulumi.Resource) pulumi.ResourceOption {
+	allowed, resolve, _ := ctx.NewOutput()
 	go func() {
 		// An output that fails also fails the step, which depends on it.
 		for _, output := range first {
@@ -106,5 +106,5 @@ func (g *Gate) admit(ctx *pulumi.Context, host Host, first []pulumi.Output, regi
 			_, _ = internals.UnsafeAwaitOutput(ctx.Context(), step.URN())
 		}
 	}()
-	return pulumi.DependsOnInputs(admitted.ApplyT(func(any) []pulumi.Resource { return nil }).(pulumi.ResourceArrayOutput))
+	return pulumi.DependsOnInputs(allowed.ApplyT(func(any) []pulumi.Resource { return nil }).(pulumi.ResourceArrayOutput))
 }

@@ -55,8 +55,8 @@ print_masked() {
   done
 }
 
-# Pulumi's error is a failed step's whole output, in order. So what programs print is held back, and follows the cause.
-# A step that streams drops it on success: only progress is meant for the operator.
+# Pulumi's error is a failed step's whole output, in order. So this holds back what other programs print, and prints it after the cause.
+# With STREAMS, a step that succeeds drops that output: only progress is meant for the operator.
 filter_stderr() {
   local line held=() has_failed=''
   while IFS= read -r line || [[ $line ]]; do
@@ -75,7 +75,7 @@ filter_stderr() {
   print_masked "${held[@]}"
 }
 
-# run STEP SECONDS. The script's head sends TERM when the time is up.
+# run STEP SECONDS. launch.sh sends TERM when the time is up.
 run() {
   trap 'fail "$1 took over $2 s. Run pulumi up again, or raise k3s.timeout."' TERM
   {

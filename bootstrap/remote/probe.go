@@ -102,7 +102,7 @@ func (l Login) logIn(ctx context.Context) (client, bastion *ssh.Client, hostKey 
 	dial := (&net.Dialer{}).DialContext
 	if l.Proxy != nil {
 		if bastion, _, err = l.Proxy.connect(ctx, dial); err != nil {
-			// Not wrapped: another key at the bastion says nothing of the host.
+			// Do not wrap the error: a changed key at the bastion must not look like one at the host.
 			fault := loginfault.Fault{Kind: loginfault.Denied, Cause: err.Error(), Remedy: "Correct ssh.bastion.hostKey."}
 			errors.As(err, &fault)
 			fault.Cause = fmt.Sprintf("the bastion %s: %s", l.Proxy, fault.Cause)

@@ -27,8 +27,8 @@ var (
 	libSource string
 	//go:embed library.sh
 	librarySource string
-	//go:embed kept.sh
-	keptSource string
+	//go:embed loadlibrary.sh
+	loadLibrarySource string
 )
 
 // Script is bash that defines functions, and the values that they read. All of it travels on standard input.
@@ -75,30 +75,30 @@ func (l Library) File() string {
 
 func (l Library) sources() []string { return append([]string{librarySource}, l.Sources...) }
 
-// Carried returns a script that holds the library's code. A call of keep_library leaves that on the host.
-func (l Library) Carried() Script {
+// Inline returns a script that holds the library's code. A call of keep_library leaves that on the host.
+func (l Library) Inline() Script {
 	return Script{Sources: l.sources(), Values: pulumi.StringMap{"LIBRARY": pulumi.String(l.File())}}
 }
 
-// Kept returns a script that takes its code from the host. It can be given values, and no sources.
-func (l Library) Kept() Script {
-	return Script{Values: pulumi.StringMap{keptLibrary: pulumi.String(l.File())}}
+// FromHost returns a script that takes its code from the host. It can be given values, and no sources.
+func (l Library) FromHost() Script {
+	return Script{Values: pulumi.StringMap{hostLibraryValue: pulumi.String(l.File())}}
 }
 
-const keptLibrary = "KEPT"
+const hostLibraryValue = "KEPT"
 
 func joinSources(sources []string) string { return libSource + strings.Join(sources, "\n") }
 
 // stdin returns the text that bash reads.
-func (s Script) stdin(head string) pulumi.StringOutput {
+func (s Script) stdin(launcher string) pulumi.StringOutput {
 	return pulumi.All(s.Values, s.Lists, s.Secrets).ApplyT(func(all []any) (string, error) {
 		lists := map[string][]string{"SECRETS": secretLines(all[2].([]string))}
 		maps.Copy(lists, all[1].(map[string][]string))
-		return render(s.Sources, all[0].(map[string]string), lists, head)
+		return render(s.Sources, all[0].(map[string]string), lists, launcher)
 	}).(pulumi.StringOutput)
 }
 
-// secretLines splits secrets as the output that they are looked for in is split.
+// secretLines splits secrets into lines, because the output is masked line by line.
 func secretLines(secrets []string) []string {
 	var lines []string
 	for _, secret := range secrets {
@@ -107,9 +107,9 @@ func secretLines(secrets []string) []string {
 	return lines
 }
 
-func render(sources []string, values map[string]string, lists map[string][]string, head string) (string, error) {
+func render(sources []string, values map[string]string, lists map[string][]string, launcher string) (string, error) {
 	var text strings.Builder
-	text.WriteString(bare(head))
+	text.WriteString(minify(launcher))
 	for _, name := range sorted.Keys(values) {
 		fmt.Fprintf(&text, "%s=%s\n", name, shell.Quote(values[name]))
 	}
@@ -124,8 +124,8 @@ func render(sources []string, values map[string]string, lists map[string][]strin
 		return "", fmt.Errorf("a setting of %s holds a NUL byte, which no shell can carry", values["NODE"])
 	}
 	// Nothing runs before the last line has arrived, so a broken connection cannot run half a script.
-	if values[keptLibrary] != "" {
-		text.WriteString(bare(keptSource))
+	if values[hostLibraryValue] != "" {
+		text.WriteString(minify(loadLibrarySource))
 	} else {
 		fmt.Fprintf(&text, "code=$(base64 -d <<<%s | gzip -d) && eval \"$code\" || exit\n", pack(joinSources(sources)))
 	}
@@ -133,8 +133,8 @@ func render(sources []string, values map[string]string, lists map[string][]strin
 	return text.String(), nil
 }
 
-// bare leaves out what bash ignores, so that a new comment reruns nothing.
-func bare(source string) string {
+// minify drops comments and indentation, so that editing a comment reruns no step.
+func minify(source string) string {
 	var text strings.Builder
 	for line := range strings.Lines(source) {
 		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "#") {
@@ -156,7 +156,7 @@ func pack(source string) string {
 	var compressed bytes.Buffer
 	// Neither a valid level nor a buffer can fail.
 	writer, _ := gzip.NewWriterLevel(&compressed, gzip.BestCompression)
-	_, _ = writer.Write([]byte(bare(source)))
+	_, _ = writer.Write([]byte(minify(source)))
 	_ = writer.Close()
 	text := base64.StdEncoding.EncodeToString(compressed.Bytes())
 	packed.Store(source, text)

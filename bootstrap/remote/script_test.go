@@ -60,27 +60,27 @@ func TestACommentRerunsNothing(t *testing.T) {
 }
 
 // asUser has a script's head take itself for someone's but root's, with a function in place of sudo.
-func asUser(head, sudo string) string {
-	return "sudo() { " + sudo + "; }\nexec() { \"$@\"; exit; }\n" + strings.ReplaceAll(bare(head), "EUID", "1000")
+func asUser(launcher, sudo string) string {
+	return "sudo() { " + sudo + "; }\nexec() { \"$@\"; exit; }\n" + strings.ReplaceAll(minify(launcher), "EUID", "1000")
 }
 
 func TestAUserRunsTheScriptThroughSudo(t *testing.T) {
-	head := asUser(StepArgs{}.head(), `echo "sudo $1"; "${@:2}"`)
-	output, err := runStep(t, head+rendered(t, `step() { echo has run; }`, ""))
+	launcher := asUser(StepArgs{}.launcher(), `echo "sudo $1"; "${@:2}"`)
+	output, err := runStep(t, launcher+rendered(t, `step() { echo has run; }`, ""))
 	require.NoError(t, err)
 	assert.Equal(t, "sudo -n\nhas run\n", output)
 }
 
 func TestTheFirstStepSaysHowToAllowSudo(t *testing.T) {
-	head := asUser(StepArgs{isFirst: true}.head(), "false")
-	output, err := runStep(t, head+rendered(t, `step() { echo has run; }`, ""))
+	launcher := asUser(StepArgs{isFirst: true}.launcher(), "false")
+	output, err := runStep(t, launcher+rendered(t, `step() { echo has run; }`, ""))
 	require.Error(t, err)
 	assert.Regexp(t, `^keelson: .* cannot use sudo without a password. Allow it \(NOPASSWD:ALL\), or set ssh.user.\n$`, output)
 }
 
 func TestAStepThatHangsIsEndedAndSaysSo(t *testing.T) {
-	head := asUser(StepArgs{}.head(), `"${@:2}"`)
-	output, err := runStep(t, head+rendered(t, `step() { sleep 60; echo went on; }`, ""))
+	launcher := asUser(StepArgs{}.launcher(), `"${@:2}"`)
+	output, err := runStep(t, launcher+rendered(t, `step() { sleep 60; echo went on; }`, ""))
 	require.Error(t, err)
 	assert.Contains(t, output, "keelson: node: step took over 1 s. Run pulumi up again, or raise k3s.timeout.\n")
 	assert.NotContains(t, output, "went on")

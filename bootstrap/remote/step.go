@@ -12,7 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
 )
 
-// StepArgs describes a script's life on a host.
+// StepArgs describes when a script runs on a host.
 type StepArgs struct {
 	Host   Host
 	Script Script
@@ -23,7 +23,7 @@ type StepArgs struct {
 	Create, Delete string
 	// Triggers replace the step when they change: Delete runs, then Create.
 	Triggers pulumi.Array
-	// Once has only the triggers count as a change. They run the step with the host and the script of that day.
+	// Once makes only the Triggers count as a change. When they change, the step runs with the Host and Script of that update.
 	Once bool
 	// Timeout bounds each wait in the script.
 	Timeout time.Duration
@@ -42,8 +42,8 @@ type StepArgs struct {
 	unprivileged, isFirst bool
 }
 
-// head returns the shell that comes before the script, and runs it as root.
-func (args StepArgs) head() string {
+// launcher returns the shell that comes before the script, and runs it as root.
+func (args StepArgs) launcher() string {
 	switch {
 	case args.unprivileged:
 		return ""
@@ -57,7 +57,7 @@ func (args StepArgs) head() string {
 type Step struct {
 	*remote.Command
 	name, subject string
-	// wantedStdin is nil where the state may rightly hold another.
+	// wantedStdin is nil for a step that runs Once, whose stored script may be older.
 	wantedStdin    pulumi.StringPtrInput
 	wantedTriggers pulumi.ArrayOutput
 }
@@ -87,7 +87,7 @@ func NewStep(ctx *pulumi.Context, name string, args StepArgs, opts ...pulumi.Res
 	gated := make(chan pulumi.Resource, 1)
 	defer close(gated)
 	if args.Gate != nil && args.Create != "" && !ctx.DryRun() {
-		opts = append(opts, args.Gate.admit(ctx, args.Host, append(first, command.Stdin.ToStringPtrOutput()), gated))
+		opts = append(opts, args.Gate.delay(ctx, args.Host, append(first, command.Stdin.ToStringPtrOutput()), gated))
 	}
 	registered := make(chan error)
 	// The state keeps each resource's stack trace, which would be half the size of most steps. A new goroutine has next to none.
@@ -139,7 +139,7 @@ func (args StepArgs) command() *remote.CommandArgs {
 		protect = func(text any) pulumi.Output { return pulumi.Unsecret(text.(pulumi.Output)) }
 	}
 	command.Connection = args.Host.connection()
-	command.Stdin = protect(script.stdin(args.head())).(pulumi.StringOutput)
+	command.Stdin = protect(script.stdin(args.launcher())).(pulumi.StringOutput)
 	command.Create, command.Delete = call(args.Create), call(args.Delete)
 	return command
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Goes before the head of a host's first script. In later ones, sudo's own message has to do.
+# Goes before launch.sh in a host's first script, to explain why sudo fails. Later scripts show sudo's own message.
 
 if ((EUID != 0)) && ! said=$(LC_ALL=C sudo -n true 2>&1 </dev/null); then
   case $said in

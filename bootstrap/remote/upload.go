@@ -67,8 +67,8 @@ func (u Upload) send(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	head := fmt.Sprintf("%sFILE=%s SIZE=%d\n%s", bare(launchSource), shell.Quote(u.To), info.Size(), bare(uploadSource))
-	session.Stdin = io.MultiReader(strings.NewReader(head), file)
+	launcher := fmt.Sprintf("%sFILE=%s SIZE=%d\n%s", minify(launchSource), shell.Quote(u.To), info.Size(), minify(uploadSource))
+	session.Stdin = io.MultiReader(strings.NewReader(launcher), file)
 	if output, err := session.CombinedOutput(fmt.Sprintf("bash -s -- upload %d", int(limit.Seconds()))); err != nil {
 		return fmt.Errorf("%w: %s; check the room on that host, or raise k3s.timeout", err, strings.TrimSpace(string(output)))
 	}

@@ -29,7 +29,7 @@ type VisitArgs struct {
 	Values map[string]string
 }
 
-// Visit is what a host has shown at a login.
+// Visit is the result of a login that the program makes itself.
 type Visit struct {
 	// HostKey is a line as in authorized_keys. Without a pinned key, it is of a kind that the command plugin can check.
 	HostKey string
@@ -44,39 +44,39 @@ type Visit struct {
 // The pauses between attempts grow from the first to the longest.
 const firstPause, longestPause = 500 * time.Millisecond, 5 * time.Second
 
-// Visit logs in, until that works or is not going to. An error names the cause and the remedy.
+// Visit logs in, and retries until that works or the failure is permanent. An error names the cause and the remedy.
 func (g *Gate) Visit(ctx context.Context, args VisitArgs) (visit Visit, err error) {
-	g.persist(ctx, args.Patience, args.IsStarting, func() error {
+	g.retry(ctx, args.Patience, args.IsStarting, func() error {
 		visit, err = g.visitOnce(ctx, args)
 		return cmp.Or(err, visit.Fault)
 	})
 	return visit, err
 }
 
-// persist repeats an attempt for about as long as patience, unless its failure is of a kind that lasts.
+// retry repeats an attempt for about as long as patience, unless its failure is of a kind that lasts.
 // A host that turns connections away gets at least one attempt after a quiet time.
-func (g *Gate) persist(ctx context.Context, patience time.Duration, isStarting bool, attempt func() error) {
-	// For so long a host may turn connections away because its sshd is not up yet. After that it may be a rate limit.
+func (g *Gate) retry(ctx context.Context, patience time.Duration, isStarting bool, attempt func() error) {
+	// For this long, a refused connection may mean that sshd is not up yet. After that it may be a rate limit.
 	grace := 3 * time.Second
 	if isStarting {
 		grace = time.Minute
 	}
 	deadline, pause := time.Now().Add(patience), firstPause
-	lastOtherOutcome, hasKeptQuiet := time.Now(), false
+	lastOtherOutcome, hasPaused := time.Now(), false
 	for {
 		err := attempt()
 		var fault loginfault.Fault
 		errors.As(err, &fault)
 		isLasting := errors.Is(err, ErrHostKey) || fault.Kind == loginfault.Local || fault.Kind == loginfault.Denied && !isStarting
 		isTurnedAway, isOverdue := fault.Kind == loginfault.TurnedAway, time.Now().After(deadline)
-		if err == nil || isLasting || isOverdue && (hasKeptQuiet || !isTurnedAway) {
+		if err == nil || isLasting || isOverdue && (hasPaused || !isTurnedAway) {
 			return
 		}
 		wait := pause
 		if !isTurnedAway {
 			lastOtherOutcome = time.Now()
 		} else if isOverdue || time.Since(lastOtherOutcome) > grace {
-			wait, hasKeptQuiet = g.quietTime(), true
+			wait, hasPaused = g.quietTime(), true
 		}
 		select {
 		case <-ctx.Done():
@@ -97,7 +97,7 @@ func (g *Gate) visitOnce(ctx context.Context, args VisitArgs) (Visit, error) {
 	if err != nil {
 		return Visit{}, err
 	}
-	if bastion != nil && g.isFirstLookAt(l.Proxy.address()) {
+	if bastion != nil && g.isFirstLoginTo(l.Proxy.address()) {
 		// A bastion need not run commands at all.
 		output, _ := ask(bastion, VisitArgs{})
 		g.noteLimit(l.Proxy.address(), output)

@@ -27,7 +27,7 @@ func (s settings) newEncryptionConfig() []byte {
 	}))
 }
 
-// encryptionFlags gives the API server the cluster's key. If the cluster was founded without one, this server makes
+// encryptionFlags gives the API server the cluster's key. If the cluster was created without one, this server makes
 // its own, which reaches neither the other servers nor any snapshot.
 func (s *server) encryptionFlags() ([]string, error) {
 	if !s.config.isOn("secrets-encryption") {

@@ -11,7 +11,7 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// This file holds new hosts against each other, and against those that have joined. Each difference can be harmless, so it only warns.
+// This file compares new hosts with each other, and with those that have joined. Any difference may be harmless, so it only warns.
 
 type peerHost struct {
 	name    string
@@ -33,7 +33,7 @@ func (h peerHost) label() string {
 	return h.name
 }
 
-// compareHosts says nothing of what is only between the old hosts.
+// compareHosts reports only differences that involve a joining host.
 func (p *plan) compareHosts(joining, old []peerHost) []string {
 	all := slices.Concat(joining, old)
 	warnings := compareMTUs(joining, all)

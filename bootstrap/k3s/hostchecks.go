@@ -14,7 +14,7 @@ import (
 	"github.com/keelson/keelson/internal/k3sversion"
 )
 
-// This file judges one host by what its preflight has reported. What cannot work is a problem, and what may not is a warning.
+// This file checks one host by the facts that its preflight has reported. What cannot work is a problem, and what might not is a warning.
 
 type inspection struct {
 	plan    *plan
@@ -27,19 +27,19 @@ type inspection struct {
 }
 
 func (p *plan) inspect(n *nodePlan, address string, results map[string]string) inspection {
-	parsed, _ := netip.ParseAddr(address) // No host has the zero address, and judgeAddress says so.
+	parsed, _ := netip.ParseAddr(address) // No host has the zero address, and checkAddress says so.
 	facts := host.ParseFacts(results)
 	facts.Addresses = slices.DeleteFunc(facts.Addresses, func(a host.Address) bool { return p.isVIP(n, a.Addr()) })
 	return inspection{plan: p, node: n, address: parsed, Facts: facts, results: results}
 }
 
-type verdict struct{ problems, warnings []string }
+type findings struct{ problems, warnings []string }
 
-func (v *verdict) refuse(format string, args ...any) {
+func (v *findings) refuse(format string, args ...any) {
 	v.problems = appendOnce(v.problems, fmt.Sprintf(format, args...))
 }
 
-func (v *verdict) warn(format string, args ...any) {
+func (v *findings) warn(format string, args ...any) {
 	v.warnings = appendOnce(v.warnings, fmt.Sprintf(format, args...))
 }
 
@@ -50,14 +50,14 @@ func appendOnce(list []string, text string) []string {
 	return append(list, text)
 }
 
-func (i inspection) judge() (v verdict) {
-	for _, check := range []func(*verdict){
-		i.judgeSize, i.judgeFilesystems, i.judgeKernel, i.judgeAddress, i.judgeRoutes, i.judgePorts, i.judgeOutbound, i.judgeClock, i.judgeDropIns,
-		i.judgeAdopted,
+func (i inspection) check() (v findings) {
+	for _, check := range []func(*findings){
+		i.checkSize, i.checkFilesystems, i.checkKernel, i.checkAddress, i.checkRoutes, i.checkPorts, i.checkOutbound, i.checkClock, i.checkDropIns,
+		i.checkAdopted,
 	} {
 		check(&v)
 	}
-	// These are in the words of the optional parts, such as the data disks'.
+	// The scripts of optional parts, such as the data disks', report problems as finished text.
 	for index := 0; i.results[fmt.Sprint("problem-", index)] != ""; index++ {
 		v.refuse("%s", i.results[fmt.Sprint("problem-", index)])
 	}
@@ -67,17 +67,17 @@ func (i inspection) judge() (v verdict) {
 // isInstalled reports whether the host already runs this stack's K3s, as before a rebuild or a rename.
 func (i inspection) isInstalled() bool { return i.results["installed"] != "" }
 
-// judgeAdopted keeps a node that was adopted and then left alone from being wiped as an earlier installation of this stack's.
-func (i inspection) judgeAdopted(v *verdict) {
+// checkAdopted refuses a host that was adopted and later unlisted. Its K3s looks like an earlier installation of this stack's, and would be wiped.
+func (i inspection) checkAdopted(v *findings) {
 	if i.results["adopted"] != "" && !i.node.Adopted {
 		v.refuse("Its K3s was adopted once, and a new node would wipe it. Set adopt: true, or run K3s's uninstaller there.")
 	}
 }
 
-// What the kernel leaves of 512 MiB, 1 GiB and 2 GB.
+// The memory that the kernel reports on machines with 512 MiB, 1 GiB and 2 GB.
 const agentMemoryMiB, serverMemoryMiB, advisedServerMemoryMiB = 400, 850, 1700
 
-func (i inspection) judgeSize(v *verdict) {
+func (i inspection) checkSize(v *findings) {
 	least := agentMemoryMiB
 	if i.node.Server {
 		least = serverMemoryMiB
@@ -109,24 +109,24 @@ func (n Node) hasOwnSnapshotter() bool {
 	return settingText(n.Settings["snapshotter"], "overlayfs") != "overlayfs"
 }
 
-// K3s unpacks itself into the first, and its own images and Argo CD's fill the second. The third takes its download.
+// The free space that K3s needs to unpack itself, that its images and Argo CD's take, and that its download needs.
 const leastDataMiB, advisedDataMiB, leastDownloadMiB = 1024, 3072, 128
 
-func (i inspection) judgeFilesystems(v *verdict) {
-	i.judgeDataFilesystem(v)
+func (i inspection) checkFilesystems(v *findings) {
+	i.checkDataFilesystem(v)
 	for _, place := range []struct {
 		path      string
 		fs        host.Filesystem
 		runsFiles bool
 	}{{"/usr/local/bin", i.Bin, true}, {"/var/lib/keelson", i.State, false}} {
-		judgeOptions(v, place.path, place.fs, place.runsFiles)
+		checkMountOptions(v, place.path, place.fs, place.runsFiles)
 		if free := place.fs.FreeMiB; free >= 0 && free < leastDownloadMiB {
 			v.refuse("%s has %d MiB free. K3s's program needs %d MiB there.", place.path, free, leastDownloadMiB)
 		}
 	}
 }
 
-func judgeOptions(v *verdict, path string, fs host.Filesystem, runsFiles bool) {
+func checkMountOptions(v *findings, path string, fs host.Filesystem, runsFiles bool) {
 	if slices.Contains(fs.Options, "ro") {
 		v.refuse("%s is mounted read-only, and %s must be written. Mount it read-write.", fs.Target, path)
 	}
@@ -135,18 +135,18 @@ func judgeOptions(v *verdict, path string, fs host.Filesystem, runsFiles bool) {
 	}
 }
 
-func (i inspection) judgeDataFilesystem(v *verdict) {
+func (i inspection) checkDataFilesystem(v *findings) {
 	dir, fs := i.node.dataDir(), i.Data
 	disk, isOnDisk := i.node.diskUnder(dir)
 	if isOnDisk && !isWithin(fs.Target, disk.Mount) {
-		// The facts are those of the filesystem that the disk is going to cover.
+		// The disk is not mounted yet, so the reported facts are those of the filesystem below its mount point.
 		if size, err := strconv.ParseInt(i.results["data-device"], 10, 64); err == nil && size>>20 < advisedDataMiB {
 			v.warn("Its data disk %s holds %s, and has only %d MiB. K3s and its images take about %d MiB.", disk.Name, dir, size>>20, advisedDataMiB)
 		}
 		return
 	}
-	judgeOptions(v, dir, fs, true)
-	// What an earlier installation has left is removed first.
+	checkMountOptions(v, dir, fs, true)
+	// An earlier installation's data is deleted first, which frees space.
 	mayBeFreed := isOnDisk || i.isInstalled()
 	switch {
 	case fs.FreeMiB < 0:
@@ -177,7 +177,7 @@ func (p *plan) flannelModule() string {
 // From this minor release on, the kubelet does not start on cgroup v1 unless it is told to.
 const firstWithoutCgroupV1 = 35
 
-func (i inspection) judgeKernel(v *verdict) {
+func (i inspection) checkKernel(v *findings) {
 	if i.Has("no-memory-cgroup") {
 		v.refuse("The memory cgroup is off. Add 'cgroup_memory=1 cgroup_enable=memory' to the kernel's command line.")
 	}
@@ -201,7 +201,7 @@ func (i inspection) judgeKernel(v *verdict) {
 	}
 }
 
-func (i inspection) judgeAddress(v *verdict) {
+func (i inspection) checkAddress(v *findings) {
 	own, exists := i.Find(i.address)
 	if !exists {
 		var addresses []string
@@ -234,7 +234,7 @@ func (i inspection) judgeAddress(v *verdict) {
 		"or use the other as the node's address. If all nodes do reach %[1]s, set 'flannel-iface: %[2]s' in its k3sConfig.", taken.Addr(), own.Interface, i.address)
 }
 
-func (i inspection) judgeRoutes(v *verdict) {
+func (i inspection) checkRoutes(v *findings) {
 	if i.Has("no-default-route") {
 		v.warn("It has no default route, without which it cannot reach Services by their cluster addresses. Add one, even to a dummy interface.")
 	}
@@ -269,8 +269,8 @@ func (p *plan) isDisabled(component string) bool {
 	return slices.Contains(strings.FieldsFunc(settingText(p.lead.Settings["disable"], ""), func(r rune) bool { return r == ',' || r == ' ' }), component)
 }
 
-func (i inspection) judgePorts(v *verdict) {
-	// A setting can move each of the second list.
+func (i inspection) checkPorts(v *findings) {
+	// A port in needed is fixed. A setting can move each one in usual, so those only get a warning.
 	needed := []string{"tcp/10250"}
 	usual := map[string]string{"tcp/6444": "K3s", "tcp/10248": "the kubelet", "tcp/10249": "kube-proxy", "tcp/10256": "kube-proxy"}
 	if i.node.Server {
@@ -298,7 +298,7 @@ func (i inspection) judgePorts(v *verdict) {
 	}
 }
 
-func (i inspection) judgeOutbound(v *verdict) {
+func (i inspection) checkOutbound(v *findings) {
 	if failure := i.results["no-download"]; failure != "" {
 		url, reason, _ := strings.Cut(failure, " ")
 		v.refuse("It cannot download %s (%s). Check k3s.version and its outbound access, or set host.proxy, or k3s.releasesUrl and k3s.sourceUrl.", url, reason)
@@ -314,7 +314,7 @@ func (i inspection) judgeOutbound(v *verdict) {
 // A certificate is refused by a host on which it is not valid yet, and tokens and leases go by the clock too.
 const mostSkew, advisedSkew = 5 * time.Minute, 30 * time.Second
 
-func (i inspection) judgeClock(v *verdict) {
+func (i inspection) checkClock(v *findings) {
 	skew, _ := time.ParseDuration(i.results["skew"] + "s") // None where the downloads were not tried.
 	switch {
 	case skew.Abs() > mostSkew:
@@ -324,7 +324,7 @@ func (i inspection) judgeClock(v *verdict) {
 	}
 }
 
-func (i inspection) judgeDropIns(v *verdict) {
+func (i inspection) checkDropIns(v *findings) {
 	// An adoption removes them, as the stack file has their settings.
 	if i.node.adopts() {
 		return

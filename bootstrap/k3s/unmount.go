@@ -9,17 +9,17 @@ import (
 	"github.com/keelson/keelson/bootstrap/remote"
 )
 
-//go:embed keptdisks.sh
-var keptDisksSource string
+//go:embed unmount.sh
+var unmountSource string
 
-// addUnmount has a machine's data disks unmounted before the node's removal or a destroy deletes the machine, if a disk outlives that.
-// The step runs only as it is deleted. So one that is no longer needed is emptied and kept: deleting it would stop a node that stays.
+// addUnmount registers a step whose deletion unmounts the data disks, before a machine is deleted whose disks are kept.
+// If the step is no longer needed it is emptied, not deleted: deleting it would stop a node that stays.
 // It carries its own code, as a failed update may have left other code on the host.
 func (b *builder) addUnmount(n *nodePlan, after barrier) (barrier, error) {
 	args := remote.StepArgs{Subject: n.Name, Public: true}
 	switch {
 	case n.KeepsDisks:
-		sources := []string{host.DiskUnitsSource(), ownerSource, guardSource, serviceSource, podsSource, drainSource, keptDisksSource}
+		sources := []string{host.DiskUnitsSource(), ownerSource, guardSource, serviceSource, podsSource, drainSource, unmountSource}
 		args.Host, args.Script, args.Delete = b.steps[n.Name].host, b.ownerValues(n).With(remote.Script{Sources: sources}), "unmount_kept_disks"
 	case n.stored == nil || n.stored.unmount == nil:
 		return after, nil

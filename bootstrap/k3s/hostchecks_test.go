@@ -117,7 +117,7 @@ func TestEachFactGetsItsVerdict(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newPlanOf(t, newArgs(1, 1).edited(c.edits...))
-			v := p.inspect(p.lead, "10.0.0.11", fitHost("10.0.0.11", c.results)).judge()
+			v := p.inspect(p.lead, "10.0.0.11", fitHost("10.0.0.11", c.results)).check()
 			requireFindings(t, c.problems, v.problems)
 			requireFindings(t, c.warnings, v.warnings)
 		})
@@ -126,14 +126,14 @@ func TestEachFactGetsItsVerdict(t *testing.T) {
 
 func TestAnAgentNeedsLessThanAServer(t *testing.T) {
 	p := newPlanOf(t, newArgs(1, 1))
-	assert.Zero(t, p.inspect(p.agents[0], "10.0.0.21", fitHost("10.0.0.21", reported{"size": "1 480000", "ports": "tcp/2379/etcd"})).judge())
+	assert.Zero(t, p.inspect(p.agents[0], "10.0.0.21", fitHost("10.0.0.21", reported{"size": "1 480000", "ports": "tcp/2379/etcd"})).check())
 }
 
 func TestAClockThatDiffersFromTheOperatorsGetsAWarning(t *testing.T) {
 	p := newPlanOf(t, newArgs(1, 0))
 	found := p.inspect(p.lead, "10.0.0.11", fitHost("10.0.0.11", nil))
 	found.clockOffset = -2 * time.Minute
-	requireFindings(t, []string{"Its clock differs by 2m0s"}, found.judge().warnings)
+	requireFindings(t, []string{"Its clock differs by 2m0s"}, found.check().warnings)
 }
 
 func TestNewHostsAreComparedWithAllOthers(t *testing.T) {

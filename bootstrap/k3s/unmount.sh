@@ -5,7 +5,7 @@ unmount_kept_disks() {
   take_lock
   read_owner
   # Without an owner, an update has failed between mounting the disks and installing K3s.
-  [[ ${ITS_CLUSTER:-$CLUSTER} == "$CLUSTER" ]] || return 0
+  [[ ${OWNER_CLUSTER:-$CLUSTER} == "$CLUSTER" ]] || return 0
   stop_pods
   unmount_data_disks
 }
