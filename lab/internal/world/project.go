@@ -108,7 +108,7 @@ func (w *World) copyStackFile(ctx context.Context, source string) (*config.Confi
 		return nil, err
 	}
 	for _, warning := range report.Warnings {
-		if strings.Contains(warning.Message, "typed in the clear") {
+		if strings.Contains(warning.Message, "is not encrypted") {
 			madeUp = append(madeUp, &madeUpSecret{value: fmt.Sprint(file.Get(warning.Key))})
 			file.Set(warning.Key, madeUp[len(madeUp)-1])
 		}
