@@ -1,4 +1,4 @@
-// Package addons deploys Helm charts and manifests that a cluster needs before Git can run it, such as its network plugin.
+// Package addons deploys Helm charts and manifests that a cluster needs before Argo CD can run, such as its network plugin.
 package addons
 
 import (
@@ -16,18 +16,9 @@ import (
 
 const setType = "keelson:addons:Set"
 
-// Cluster is where the add-ons go.
-type Cluster struct {
-	Kubeconfig pulumi.StringInput
-	// ID changes only when the cluster is founded anew. Everything is then installed again.
-	ID pulumi.StringInput
-	// Ready holds the resources after which the API answers. The nodes need not be Ready.
-	Ready []pulumi.Resource
-	// Lifetime is optional. When it is deleted too, nothing is uninstalled first.
-	Lifetime pulumi.Resource
-	// IsAdopted and IsRestored say that the cluster is older than the stack, so that what it runs is not installed again.
-	IsAdopted, IsRestored bool
-}
+// Cluster is where the add-ons go. Its Ready resources need only make the API answer: the nodes need not be Ready.
+// It needs a Kubeconfig and an ID, and is the same type as argocd.Cluster.
+type Cluster = deploy.Cluster
 
 // Args describes a set of add-ons. Only Cluster is required.
 type Args struct {
@@ -39,7 +30,7 @@ type Args struct {
 	BringsNetwork bool
 }
 
-// Addon is a Chart, or else Objects.
+// Addon is either a Chart or a manifest's Objects.
 type Addon struct {
 	Chart   *Chart
 	Objects []map[string]any
@@ -59,7 +50,7 @@ type Addon struct {
 type Set struct {
 	pulumi.ResourceState
 
-	// Ready holds the resources after which every add-on is.
+	// Ready holds the resources to wait for until all add-ons are ready.
 	Ready []pulumi.Resource
 }
 
@@ -77,7 +68,7 @@ type installer struct {
 	explainFailure pulumi.ResourceOption
 }
 
-// NewSet registers the add-ons. Keep an empty set where there was one: it deletes the last add-on through today's API address.
+// NewSet registers the add-ons. After the last one is removed, register an empty set, so that the uninstall uses the current API address.
 func NewSet(ctx *pulumi.Context, name string, args Args, opts ...pulumi.ResourceOption) (*Set, error) {
 	order, err := args.order()
 	if err != nil {
@@ -87,12 +78,12 @@ func NewSet(ctx *pulumi.Context, name string, args Args, opts ...pulumi.Resource
 	if err := ctx.RegisterComponentResource(setType, name, set, opts...); err != nil {
 		return nil, fmt.Errorf("registering %s: %w", name, err)
 	}
-	target, err := deploy.NewTarget(ctx, name, set, deploy.Cluster(args.Cluster))
+	target, err := deploy.NewTarget(ctx, name, set, args.Cluster)
 	if err != nil {
 		return nil, err
 	}
 	in := &installer{ctx: ctx, name: name, args: args, set: set, target: target, order: order, ready: map[string][]pulumi.Resource{}}
-	for _, stage := range []func() error{in.readState, in.checkRemovals, in.addFailureHook, in.addAddons, in.rememberGits} {
+	for _, stage := range []func() error{in.readState, in.checkRemovals, in.addFailureHook, in.addAddons, in.rememberUnlisted} {
 		if err := stage(); err != nil {
 			return nil, err
 		}
@@ -110,7 +101,7 @@ func (a Args) order() ([]string, error) {
 		graph[name] = a.Addons[name].After
 		for _, earlier := range graph[name] {
 			if _, exists := a.Addons[earlier]; !exists {
-				return nil, fmt.Errorf("the add-on %s is to come after %s, which is no add-on", name, earlier)
+				return nil, fmt.Errorf("the add-on %s lists %s under After, and there is no add-on of that name", name, earlier)
 			}
 		}
 	}
@@ -121,7 +112,8 @@ func (a Args) order() ([]string, error) {
 	return order, nil
 }
 
-// readState first finds out whether the state has the set, as the engine cannot answer for a stack that is empty.
+// readState first checks whether the state has the set, as the engine cannot read an empty stack.
+// A stash keeps its first value, so one that returns the value just offered is new.
 func (in *installer) readState() error {
 	offered := rand.Text()
 	stored, err := stash.NewSecrets(in.ctx, in.name, map[string]string{"set": offered}, pulumi.Parent(in.set))
@@ -154,7 +146,7 @@ func (in *installer) addAddon(name string) error {
 	if err != nil {
 		return err
 	}
-	opts := pulumi.Composite(pulumi.DependsOn(after), in.explainFailure, in.target.UnlessClusterGoes())
+	opts := pulumi.Composite(pulumi.DependsOn(after), in.explainFailure, in.target.DeletedWithCluster())
 	if addon.Chart != nil {
 		added, err = in.addChart(name, handOver, opts)
 	} else {
@@ -163,7 +155,7 @@ func (in *installer) addAddon(name string) error {
 	if err != nil {
 		return err
 	}
-	// What follows an add-on that Git has still follows those before it.
+	// An add-on that Git manages has no resources, so its dependents wait for its own dependencies.
 	if len(added) == 0 {
 		added = after
 	}

@@ -101,7 +101,7 @@ func TestAddonsComeInTheirOrderAndGoWithTheCluster(t *testing.T) {
 	assert.Equal(t, "id", world.Input("pulumi:providers:kubernetes addons", "clusterIdentifier"), "a new API address must replace nothing")
 
 	assert.ErrorContains(t, world.Next().Run(program(addons{"a": cni.after("b"), "b": settings.after("a")})), "a after b after a")
-	assert.ErrorContains(t, world.Next().Run(program(addons{"a": cni.after("b")})), "b, which is no add-on")
+	assert.ErrorContains(t, world.Next().Run(program(addons{"a": cni.after("b")})), "lists b under After, and there is no add-on of that name")
 }
 
 func TestAManifestIsAppliedInStages(t *testing.T) {

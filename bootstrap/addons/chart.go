@@ -20,7 +20,7 @@ import (
 type Chart struct {
 	// Source is a repository's URL, an oci:// address, an archive's URL, or a local path.
 	Source string
-	// Name is the chart's in a repository. It is added to an oci:// address that does not end in it.
+	// Name is the chart's name in a repository. It is added to an oci:// address that does not end in it.
 	Name    string
 	Version string
 	// Release defaults to the add-on's name.
@@ -29,7 +29,7 @@ type Chart struct {
 	Values map[string]any
 }
 
-// release is named for itself and not for its add-on, which can thus be renamed.
+// release names the resource after the Helm release and not after the add-on, so that the add-on can be renamed.
 func (in *installer) release(name string) deploy.Release {
 	addon := in.args.Addons[name]
 	release := deploy.Release{
@@ -64,7 +64,7 @@ func (in *installer) addChart(name string, handOver *deploy.HandOver, opts ...pu
 	return in.target.AddRelease(release, handOver, opts...)
 }
 
-// digest covers the files of a local chart, but for those that tools hide in a folder, such as .git. It is empty for any other chart.
+// digest hashes a local chart, without hidden files and folders such as .git. It is empty for a remote chart.
 func (c *Chart) digest() (string, error) {
 	if c == nil || strings.Contains(c.Source, "://") {
 		return "", nil

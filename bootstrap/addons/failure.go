@@ -12,7 +12,7 @@ import (
 // podOwners are the kinds whose failure may be that of their pods.
 var podOwners = []string{"DaemonSet", "Deployment", "Job", "Pod", "ReplicaSet", "StatefulSet"}
 
-// addFailureHook registers one for all add-ons, so that it is still there for one that is being removed.
+// addFailureHook registers one hook for all add-ons, so that it still exists for an add-on that is being removed.
 func (in *installer) addFailureHook() (err error) {
 	in.explainFailure, err = in.target.FailureHook(podsOf)
 	return err

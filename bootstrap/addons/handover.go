@@ -11,13 +11,13 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// unlistedSuffix ends the name of the stash that stands for an add-on which Git has, and which is no longer listed.
+// unlistedSuffix ends the name of the stash that records a handed-over add-on which is no longer listed.
 const unlistedSuffix = "-left-to-git"
 
 func (in *installer) handOver(name string) (*deploy.HandOver, error) {
 	addon := in.args.Addons[name]
 	_, wasUnlisted := in.target.Previous.Stashes[in.name+"-"+name+unlistedSuffix]
-	wasThere, err := in.cameWithCluster(name)
+	isPreexisting, err := in.isPreexisting(name)
 	if err != nil {
 		return nil, err
 	}
@@ -25,7 +25,7 @@ func (in *installer) handOver(name string) (*deploy.HandOver, error) {
 		Name:         in.name + "-" + name,
 		Subject:      "the add-on " + name,
 		ManagedByGit: addon.ManagedByGit,
-		IsInstalled:  addon.ManagedByGit && wasUnlisted || wasThere,
+		IsInstalled:  addon.ManagedByGit && wasUnlisted || isPreexisting,
 		Anchor:       in.args.Cluster.ID.ToStringOutput(),
 	})
 	if err != nil {
@@ -41,8 +41,8 @@ func (in *installer) isInState(name string) bool {
 	return slices.ContainsFunc(in.objects(name), func(object deploy.Object) bool { return in.target.Previous.Object(object) != nil })
 }
 
-// rememberGits lets the removal of an add-on that Git has be undone, without an install over Git's.
-func (in *installer) rememberGits() error {
+// rememberUnlisted keeps a record of each handed-over add-on that is no longer listed, so that listing it again does not reinstall it.
+func (in *installer) rememberUnlisted() error {
 	unlisted := map[string]string{}
 	for stash, anchor := range in.target.Previous.Stashes {
 		for _, suffix := range []string{deploy.MarkerSuffix, unlistedSuffix} {

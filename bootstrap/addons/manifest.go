@@ -7,7 +7,7 @@ import (
 	"github.com/keelson/keelson/internal/manifest"
 )
 
-// objects are named for themselves and not for their add-on. So one can move to another add-on without being deleted.
+// objects names each resource after its object and not after the add-on, so that it can move to another add-on without being deleted.
 func (in *installer) objects(name string) (objects []deploy.Object) {
 	addon := in.args.Addons[name]
 	if addon.Chart != nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// checkRemovals looks at what is to be deleted. Pulumi deletes last, and no step follows that could notice the harm.
+// checkRemovals checks what this update will delete. Pulumi deletes last, so no later step could notice the damage.
 func (in *installer) checkRemovals() error {
 	previous := in.target.Previous
 	var objects []deploy.Object
@@ -33,7 +33,8 @@ func (in *installer) checkRemovals() error {
 		if staying[release] || deploy.IsRetained(resource) {
 			continue
 		}
-		if at := slices.IndexFunc(objects, func(object deploy.Object) bool { return holds(release, object.Object) }); at >= 0 {
+		at := slices.IndexFunc(objects, func(object deploy.Object) bool { return holds(release, object.Object) })
+		if at >= 0 {
 			return fmt.Errorf("uninstalling the release %s would delete the %s, which a manifest now lists; "+
 				"first run pulumi up with managedByGit: true on the chart's add-on, or without the manifest", release.Name, objects[at].Title())
 		}

@@ -25,13 +25,13 @@ type App struct {
 	File string
 	// Recurse also reads the folders below Path.
 	Recurse bool
-	// AutoSync applies what Git holds without being asked, and Prune then deletes what has left it.
+	// AutoSync turns on the automated sync, and Prune lets that delete objects that are no longer in Git.
 	AutoSync, Prune bool
-	// NoSelfHeal has AutoSync leave an edit in the cluster alone until Git changes.
+	// NoSelfHeal keeps the automated sync from reverting a change in the cluster until Git changes.
 	NoSelfHeal bool
 	// Exclude is a pattern of the files below Path that are not read.
 	Exclude string
-	// Namespace is where objects that name none go, and Argo CD creates it. Default: Argo CD's own.
+	// Namespace is the destination for objects that have none. Argo CD creates it. Default: Argo CD's own.
 	Namespace string
 	// Project defaults to default.
 	Project string
@@ -57,7 +57,7 @@ func (in *installer) addApps() error {
 			Kind:        pulumi.String("Application"),
 			Metadata:    metav1.ObjectMetaArgs{Name: pulumi.String(name), Namespace: pulumi.String(Namespace), Annotations: annotations},
 			OtherFields: kubernetes.UntypedArgs{"spec": spec},
-		}, in.target.Options, pulumi.DependsOn(in.prerequisites), in.unlessAllGoes())
+		}, in.target.Options, pulumi.DependsOn(in.prerequisites), in.deletedWithInstallation())
 		if err != nil {
 			return fmt.Errorf("registering the root app %s: %w", name, err)
 		}

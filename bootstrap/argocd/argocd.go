@@ -17,18 +17,9 @@ const Namespace = "argocd"
 
 const installationType = "keelson:argocd:Installation"
 
-// Cluster is where Argo CD goes.
-type Cluster struct {
-	Kubeconfig pulumi.StringInput
-	// ID changes only when the cluster is founded anew. Everything is then installed again.
-	ID pulumi.StringInput
-	// Ready holds the resources after which the cluster can run pods.
-	Ready []pulumi.Resource
-	// Lifetime is optional. When it is deleted too, nothing is uninstalled first.
-	Lifetime pulumi.Resource
-	// IsAdopted and IsRestored say that the cluster is older than the stack, so that what it runs is not installed again.
-	IsAdopted, IsRestored bool
-}
+// Cluster is where Argo CD goes. Its Ready resources must leave it able to run pods.
+// It needs a Kubeconfig and an ID, and is the same type as addons.Cluster.
+type Cluster = deploy.Cluster
 
 // Args describes an installation. Only Cluster is required.
 type Args struct {
@@ -39,11 +30,11 @@ type Args struct {
 	ChartVersion string
 	// Values pass through to the chart. They are stored as a secret.
 	Values map[string]any
-	// Anonymous lets anyone who reaches the UI look without logging in.
+	// Anonymous gives read-only access without a login to anyone who reaches the UI.
 	Anonymous bool
 	// ManagedByGit installs the release once, and never changes or removes it. The update after that drops it from the state.
 	ManagedByGit bool
-	// IsInstalled is ManagedByGit for an installation that returns to a stack, whose state no longer says that Git has the release.
+	// IsInstalled says that Git already manages the release, although the state has no record of that: the installation was removed and is listed again.
 	IsInstalled bool
 	// Timeout bounds the wait for the release. Default: ten minutes.
 	Timeout time.Duration
@@ -53,7 +44,7 @@ type Args struct {
 	Secrets      []Secret
 	Repositories map[string]Repository
 	Apps         map[string]App
-	// Manifests are roots of any other kind, such as an ApplicationSet, by a name of your choice.
+	// Manifests are root objects of any other kind, such as an ApplicationSet, by a name of your choice.
 	Manifests map[string]Manifest
 }
 
@@ -84,7 +75,7 @@ func NewInstallation(ctx *pulumi.Context, name string, args Args, opts ...pulumi
 	if err := ctx.RegisterComponentResource(installationType, name, installation, opts...); err != nil {
 		return nil, fmt.Errorf("registering %s: %w", name, err)
 	}
-	target, err := deploy.NewTarget(ctx, name, installation, deploy.Cluster(args.Cluster))
+	target, err := deploy.NewTarget(ctx, name, installation, args.Cluster)
 	if err != nil {
 		return nil, err
 	}
@@ -97,8 +88,8 @@ func NewInstallation(ctx *pulumi.Context, name string, args Args, opts ...pulumi
 	return installation, ctx.RegisterResourceOutputs(installation, pulumi.Map{})
 }
 
-// unlessAllGoes deletes an object that leaves the stack file by itself, and leaves it to the workloads
-// that may need it when the whole installation does.
-func (in *installer) unlessAllGoes() pulumi.ResourceOption {
+// deletedWithInstallation leaves an object in the cluster when the whole installation is removed, as workloads may still need it.
+// An object that is removed on its own is deleted.
+func (in *installer) deletedWithInstallation() pulumi.ResourceOption {
 	return pulumi.DeletedWith(in.installation)
 }

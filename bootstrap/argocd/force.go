@@ -6,8 +6,8 @@ import (
 	"github.com/keelson/keelson/bootstrap/internal/deploy"
 )
 
-// forceAnnotation returns an object's annotations. One that an earlier Keelson has written gets them with its next change:
-// adding them is a forced write, which would undo an edit in the cluster although nobody has asked for that.
+// forceAnnotation returns the annotation that forces server-side apply. An object that an earlier Keelson has written gets it only
+// with its next change: adding it is itself a forced write, which would revert any edit that was made in the cluster.
 func forceAnnotation(stored *storedObject, isAsWanted func() bool) pulumi.StringMapInput {
 	if stored != nil && stored.Metadata.Annotations[deploy.PatchForce] == "" && isAsWanted() {
 		return nil

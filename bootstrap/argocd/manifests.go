@@ -8,7 +8,7 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// Manifest is a root that is given as Kubernetes objects.
+// Manifest is a root app that is given as Kubernetes objects.
 type Manifest struct {
 	// Objects that name no namespace go into Argo CD's.
 	Objects []map[string]any
@@ -24,7 +24,7 @@ func (in *installer) addManifests() error {
 			object := manifest.Object(given).In(Namespace)
 			objects = append(objects, deploy.Object{Object: object, Resource: in.resourceName(object), IsSecret: root.IsSecret, Timeout: in.args.Timeout})
 		}
-		if _, err := in.target.AddObjects(objects, nil, pulumi.DependsOn(in.prerequisites), in.unlessAllGoes()); err != nil {
+		if _, err := in.target.AddObjects(objects, nil, pulumi.DependsOn(in.prerequisites), in.deletedWithInstallation()); err != nil {
 			return err
 		}
 	}

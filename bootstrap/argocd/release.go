@@ -29,7 +29,7 @@ func (in *installer) release() deploy.Release {
 }
 
 func (in *installer) checkHandOver() error {
-	wasThere, err := in.cameWithCluster()
+	isPreexisting, err := in.isPreexisting()
 	if err != nil {
 		return err
 	}
@@ -37,10 +37,10 @@ func (in *installer) checkHandOver() error {
 		Name:         in.name,
 		Subject:      "the Argo CD release",
 		ManagedByGit: in.args.ManagedByGit,
-		IsInstalled:  in.args.IsInstalled || wasThere,
+		IsInstalled:  in.args.IsInstalled || isPreexisting,
 		// Root apps are created only once the release is ready.
 		WasReady: len(in.previous.apps) > 0,
-		// Another cluster, or a namespace that was made anew, has no Argo CD.
+		// Another cluster, or a recreated namespace, has no Argo CD.
 		Anchor: in.namespaces[Namespace].Metadata.Uid().Elem(),
 	})
 	if err != nil {

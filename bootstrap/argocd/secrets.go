@@ -89,7 +89,7 @@ func (in *installer) addSecrets() error {
 		secrets = append(secrets, in.args.Repositories[name].secret(name))
 	}
 	for _, secret := range secrets {
-		// Named for the object, so that no edit creates an object under one name and deletes it under another.
+		// The name follows the object. Otherwise a rename could create the object under one name and then delete it under the other.
 		name := in.name + "-" + secret.Namespace + "/" + secret.Name
 		// Not stringData, which the API server does not return, so a refresh could not compare it.
 		data := secret.Data.ToStringMapOutput().ApplyT(encodeValues).(pulumi.StringMapOutput)
@@ -107,7 +107,7 @@ func (in *installer) addSecrets() error {
 			},
 			Type: pulumi.String(cmp.Or(secret.Type, "Opaque")),
 			Data: data,
-		}, in.target.Options, in.inNamespace(secret.Namespace), in.unlessAllGoes())
+		}, in.target.Options, in.inNamespace(secret.Namespace), in.deletedWithInstallation())
 		if err != nil {
 			return fmt.Errorf("registering the secret %s: %w", secret.Name, err)
 		}

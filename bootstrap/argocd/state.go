@@ -21,7 +21,7 @@ type storedObject struct {
 	Data     map[string]string
 }
 
-// readState waits for Argo CD's namespace. The engine cannot answer for a stack that is empty, and one that had the namespace is not.
+// readState waits for Argo CD's namespace. The engine cannot read an empty stack, and a stack that already had the namespace is not empty.
 func (in *installer) readState() error {
 	id, _ := deploy.Await[pulumi.ID](in.ctx, in.namespaces[Namespace].ID())
 	if id == "" || in.namespaceIsNew.Load() {
@@ -33,7 +33,8 @@ func (in *installer) readState() error {
 	in.previous = previousState{apps: map[string]*storedObject{}, secrets: map[string]*storedObject{}}
 	for _, object := range in.target.Previous.Objects {
 		name, stored := object.URN.Name(), &storedObject{}
-		switch token := object.URN.Type(); {
+		token := object.URN.Type()
+		switch {
 		// Any app counts as a sign that the release was ready, so those of other installations must stay out.
 		case token == "kubernetes:argoproj.io/v1alpha1:Application" && name == in.name+"-"+object.Name():
 			in.previous.apps[name] = stored

@@ -99,11 +99,11 @@ func (o observations) causes() (lines []string) {
 	return lines
 }
 
-func limited(lines []string, most int) []string {
-	if len(lines) <= most {
+func limited(lines []string, limit int) []string {
+	if len(lines) <= limit {
 		return lines
 	}
-	return append(lines[:most:most], fmt.Sprintf("and %d more", len(lines)-most))
+	return append(lines[:limit:limit], fmt.Sprintf("and %d more", len(lines)-limit))
 }
 
 func (o observations) podCause(p pod) string {
@@ -111,14 +111,15 @@ func (o observations) podCause(p pod) string {
 		return fmt.Sprintf("was refused or evicted by %s (%s): %s", p.Spec.NodeName, p.Status.Reason, p.Status.Message)
 	}
 	if p.Spec.NodeName == "" {
-		return "cannot be scheduled: " + cmp.Or(find(p.Status.Conditions, "PodScheduled").Message, "no scheduler has looked at it")
+		return "cannot be scheduled: " + cmp.Or(find(p.Status.Conditions, "PodScheduled").Message, "the scheduler has not processed it")
 	}
 	for _, c := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
 		if cause := o.containerCause(p, c); cause != "" {
 			return cause
 		}
 	}
-	switch last := o.lastWarning(p, "", "FailedCreatePodSandBox", "NetworkNotReady", "FailedMount", "FailedAttachVolume"); {
+	last := o.lastWarning(p, "", "FailedCreatePodSandBox", "NetworkNotReady", "FailedMount", "FailedAttachVolume")
+	switch {
 	case last == nil:
 		return fmt.Sprintf("has not started on %s yet, where it may still be pulling its images", p.Spec.NodeName)
 	case strings.Contains(last.Message, "network"):
@@ -136,7 +137,7 @@ func (o observations) containerCause(p pod, c container) string {
 	case c.Ready:
 		return ""
 	case strings.Contains(waiting.Reason, "Image"):
-		// Between two tries, the status may say no more than that it backs off.
+		// Between two attempts, the status may say only ImagePullBackOff.
 		if last := o.lastWarning(p, "Failed to pull image", "Failed"); last != nil {
 			waiting.Message = last.Message
 		}
@@ -163,7 +164,7 @@ func (o observations) lastWarning(p pod, prefix string, reasons ...string) *even
 	return nil
 }
 
-// controllerCauses covers the pods that are not there: admission has refused them, or their job has given up and deleted them.
+// controllerCauses explains pods that do not exist: admission has refused them, or their job has given up and deleted them.
 func (o observations) controllerCauses() (lines []string) {
 	seen := map[string]bool{}
 	for _, e := range o.events {

@@ -13,16 +13,16 @@ import (
 	"github.com/keelson/keelson/internal/kubeconfig"
 )
 
-// lookTimeout bounds the look at the cluster that follows a failure.
-const lookTimeout = 20 * time.Second
+// diagnosisTimeout bounds the API calls that follow a failure.
+const diagnosisTimeout = 20 * time.Second
 
-// errUnreadableKubeconfig stands for the parser's error, which might quote a key.
+// errUnreadableKubeconfig replaces the parser's error, which might quote a key.
 var errUnreadableKubeconfig = errors.New("the kubeconfig does not have one cluster and one user")
 
 func failureHookName(component string) string { return component + "-failed" }
 
-// FailureHook says why the pods of a resource that has failed do not run. Helm says only that its time is up.
-// The function names those pods and their namespace, or no namespace for a resource that has none.
+// FailureHook logs why the pods of a failed resource do not run, since Helm reports only a timeout.
+// podsOf describes those pods and returns their namespace, or "" for a resource without pods.
 func (t *Target) FailureHook(podsOf func(*pulumi.ErrorHookArgs) (subject, namespace string)) (pulumi.ResourceOption, error) {
 	// It returns no error, which the engine would show in place of Helm's.
 	hook, err := t.ctx.RegisterErrorHook(failureHookName(t.name), func(failure *pulumi.ErrorHookArgs) (retry bool, _ error) {
@@ -41,26 +41,26 @@ func (t *Target) FailureHook(podsOf func(*pulumi.ErrorHookArgs) (subject, namesp
 	return pulumi.ResourceHooks(&pulumi.ResourceHookBinding{OnError: []*pulumi.ErrorHook{hook}}), nil
 }
 
-// NoFailureHook stands in for the hook of a component that has left the program, and that the state still names.
+// NoFailureHook registers an empty hook for a component that the program no longer has. The state still names that hook.
 func NoFailureHook(ctx *pulumi.Context, component string) error {
 	_, err := ctx.RegisterErrorHook(failureHookName(component), func(*pulumi.ErrorHookArgs) (retry bool, _ error) { return false, nil })
 	return err
 }
 
 func (t *Target) explainFailure(subject, namespace string) string {
-	look := "See `kubectl -n " + namespace + " describe pods`, and `logs --previous` for a container that has crashed."
-	ctx, cancel := context.WithTimeout(t.ctx.Context(), lookTimeout)
+	hint := "See `kubectl -n " + namespace + " describe pods`, and `logs --previous` for a container that has crashed."
+	ctx, cancel := context.WithTimeout(t.ctx.Context(), diagnosisTimeout)
 	defer cancel()
 	text, _ := Await[string](t.ctx, t.cluster.Kubeconfig.ToStringOutput())
 	view, err := observe(ctx, text, namespace)
 	if err != nil {
-		return fmt.Sprintf("%s could not be looked at: %s\n%s", subject, withoutCredentials(err.Error()), look)
+		return fmt.Sprintf("The Kubernetes API has failed with %q. %s could not be checked.\n%s", withoutCredentials(err.Error()), subject, hint)
 	}
 	causes := view.causes()
 	if len(causes) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s do not run:\n  %s\n%s", subject, strings.Join(causes, "\n  "), look)
+	return fmt.Sprintf("%s do not run:\n  %s\n%s", subject, strings.Join(causes, "\n  "), hint)
 }
 
 func observe(ctx context.Context, kubeconfigText, namespace string) (observations, error) {

@@ -9,16 +9,17 @@ import (
 
 // Handing a release or a manifest over to Git takes two updates.
 //
-// The first marks its resources as retained on deletion, and stores a marker once they are ready. The second leaves them out,
-// as they must not stay: a refresh drops a release whose Helm record is gone, and the update would then install it over Git's.
+// The first sets RetainOnDelete on its resources, and stores a marker once they are ready. The second omits the resources, which
+// drops them from the state. They must not stay there: a refresh drops a release whose Helm record is gone, and the next update
+// would then install it over what Argo CD has deployed.
 //
-// Leaving out a resource that is not retained would delete it. A program cannot read that option, and an update with --target or
-// --exclude may not have stored it. So a resource changes its name along with the option, and is never left out under its first name.
+// Omitting a resource without RetainOnDelete would delete it. A program cannot read that option from the state, and an update with
+// --target or --exclude may not have stored it. So a resource is renamed when it gets the option, and is only omitted under its new name.
 
 // MarkerSuffix ends the name of a hand-over's marker.
 const MarkerSuffix = "-handed-over"
 
-// retainedSuffix ends the second name of a resource.
+// retainedSuffix ends the name of a resource that has RetainOnDelete for a hand-over.
 const retainedSuffix = "@git"
 
 // IsRetained reports whether the resource of that name has been handed over, and so stays in the cluster when it leaves the state.
@@ -26,26 +27,26 @@ func IsRetained(resourceName string) bool { return strings.HasSuffix(resourceNam
 
 // HandOverArgs describes who manages a release or a manifest.
 type HandOverArgs struct {
-	// Name starts the names of the marker and of a hook, and Subject names the thing in errors.
+	// Name starts the names of the marker and of a hook, and Subject names the release or manifest in errors.
 	Name, Subject string
 	// ManagedByGit asks for the hand-over. IsInstalled says that one has taken place, although the marker is gone.
 	ManagedByGit, IsInstalled bool
-	// WasReady says that the state shows in some other way than by the marker that the thing has been ready.
+	// WasReady says that something else in the state proves that it has been ready, even without a marker.
 	WasReady bool
-	// Anchor ties the marker to the place that it vouches for.
+	// Anchor identifies the cluster or namespace. A marker with another anchor is ignored.
 	Anchor pulumi.StringOutput
 }
 
-// HandOver is how far a hand-over has come. A nil one is that of a thing that Git never gets.
+// HandOver is the progress of a hand-over. It is nil for resources that cannot be handed over.
 type HandOver struct {
 	target *Target
 	args   HandOverArgs
-	// isMarked says that the marker is stored, and isRunByGit that the thing has been ready in this cluster and is now Git's.
+	// isMarked says that the marker is stored, and isRunByGit that the resources have been ready in this cluster and Git now manages them.
 	isMarked, isRunByGit bool
 	refusal              *pulumi.ResourceHook
 }
 
-// NewHandOver finds that out from the previous state.
+// NewHandOver reads the progress from the previous state.
 func (t *Target) NewHandOver(args HandOverArgs) (h *HandOver, err error) {
 	h = &HandOver{target: t, args: args}
 	marker, hasMarker := t.Previous.Stashes[args.Name+MarkerSuffix]
@@ -53,12 +54,13 @@ func (t *Target) NewHandOver(args HandOverArgs) (h *HandOver, err error) {
 		anchor, isKnown := Await[string](t.ctx, args.Anchor)
 		h.isMarked = !isKnown || anchor == marker
 	}
-	h.isRunByGit = args.IsInstalled || args.ManagedByGit && (h.isMarked || !hasMarker && args.WasReady)
+	hasBeenReady := h.isMarked || !hasMarker && args.WasReady
+	h.isRunByGit = args.IsInstalled || args.ManagedByGit && hasBeenReady
 	if !h.isRunByGit {
 		return h, nil
 	}
 	h.refusal, err = t.ctx.RegisterResourceHook(args.Name+"-is-gits", func(*pulumi.ResourceHookArgs) error {
-		return fmt.Errorf("%s is no longer as Keelson left it, and is not installed over Git's; run pulumi up again, without --replace", args.Subject)
+		return fmt.Errorf("%s is managed by Git, and this update would install it again; run pulumi up again, without --replace", args.Subject)
 	}, nil)
 	if err != nil {
 		return nil, fmt.Errorf("registering a hook: %w", err)
@@ -68,7 +70,7 @@ func (t *Target) NewHandOver(args HandOverArgs) (h *HandOver, err error) {
 
 func (h *HandOver) isWanted() bool { return h != nil && (h.args.ManagedByGit || h.args.IsInstalled) }
 
-// Check refuses to take back what has left the state.
+// Check refuses to undo a hand-over once its resources are no longer in the state.
 func (h *HandOver) Check(isInState bool) error {
 	if !h.isWanted() && h.isMarked && !isInState {
 		return fmt.Errorf("%s has been handed over to Git, and Keelson would now undo what Git has applied; set managedByGit back to true", h.args.Subject)
@@ -76,12 +78,12 @@ func (h *HandOver) Check(isInState bool) error {
 	return nil
 }
 
-// leavesOut reports whether a resource is left out, given whether the state has it under its first name.
-func (h *HandOver) leavesOut(hasFirstName bool) bool {
-	return h != nil && h.isRunByGit && !hasFirstName
+// omits reports whether a resource is no longer registered, given whether the state has it under its original name.
+func (h *HandOver) omits(hasOriginalName bool) bool {
+	return h != nil && h.isRunByGit && !hasOriginalName
 }
 
-// options retains a resource, and keeps the listed inputs as they are. A first install that has failed must take corrections.
+// options retains a resource, and ignores changes to the listed inputs. After a failed first install it allows them, so that the cause can be fixed.
 func (h *HandOver) options(inputs []string, hasFailed bool) []pulumi.ResourceOption {
 	if !h.isWanted() {
 		return nil

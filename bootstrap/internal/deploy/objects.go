@@ -14,8 +14,8 @@ import (
 	"github.com/keelson/keelson/internal/manifest"
 )
 
-// PatchForce has the provider take a field back from whoever has changed it, such as Argo CD's UI or its controller.
-// Without it, that is a conflict which no edit of the stack resolves.
+// PatchForce forces server-side apply to take a field back from another manager, such as Argo CD's UI or its controller.
+// Without it, the update fails with a conflict that no edit of the stack resolves.
 const PatchForce = "pulumi.com/patchForce"
 
 // Object describes one object of a manifest.
@@ -23,14 +23,14 @@ type Object struct {
 	manifest.Object
 	// Resource is its name in the state.
 	Resource string
-	// IsSecret stores all but its name and labels as a secret. A Secret's data always is, and a definition's spec never.
+	// IsSecret stores all but its name and labels as a secret. A Secret's data is always stored as one, and a CRD's spec never.
 	IsSecret  bool
 	SkipAwait bool
 	Timeout   time.Duration
 }
 
-// keptKinds are never deleted: each takes data with it, or every object that others have made in it or of it.
-var keptKinds = []string{manifest.Namespace, manifest.Definition, "PersistentVolume", "PersistentVolumeClaim"}
+// retainedKinds are never deleted: that would destroy data, or every object in the namespace or of the custom kind.
+var retainedKinds = []string{manifest.Namespace, manifest.Definition, "PersistentVolume", "PersistentVolumeClaim"}
 
 // AddObjects registers a manifest's objects in stages, each after the last. It returns what to wait for.
 func (t *Target) AddObjects(objects []Object, handOver *HandOver, opts ...pulumi.ResourceOption) (last []pulumi.Resource, _ error) {
@@ -50,7 +50,7 @@ func (t *Target) AddObjects(objects []Object, handOver *HandOver, opts ...pulumi
 	return last, nil
 }
 
-// Object returns the stored object that is the given one in the cluster, or nil. Its version and its resource's name may differ.
+// Object returns the state's record of the same Kubernetes object, or nil. Its API version and its resource name may differ.
 func (s State) Object(wanted Object) *StoredObject {
 	at := slices.IndexFunc(s.Objects, func(stored StoredObject) bool {
 		// Several resources may stand for one namespace.
@@ -58,8 +58,8 @@ func (s State) Object(wanted Object) *StoredObject {
 			return false
 		}
 		// The API server has dropped the namespace of a kind that has none.
-		isInPlace := stored.Namespace() == "" || stored.Namespace() == cmp.Or(wanted.Namespace(), "default")
-		return isInPlace && stored.GroupKind() == wanted.GroupKind() && stored.Name() == wanted.Name()
+		isSameNamespace := stored.Namespace() == "" || stored.Namespace() == cmp.Or(wanted.Namespace(), "default")
+		return isSameNamespace && stored.GroupKind() == wanted.GroupKind() && stored.Name() == wanted.Name()
 	})
 	if at < 0 {
 		return nil
@@ -69,8 +69,8 @@ func (s State) Object(wanted Object) *StoredObject {
 
 func (t *Target) addObject(object Object, handOver *HandOver, opts ...pulumi.ResourceOption) ([]pulumi.Resource, error) {
 	stored := t.Previous.Object(object)
-	hasFirstName := stored != nil && !IsRetained(stored.URN.Name())
-	if handOver.leavesOut(hasFirstName) {
+	hasOriginalName := stored != nil && !IsRetained(stored.URN.Name())
+	if handOver.omits(hasOriginalName) {
 		return nil, nil
 	}
 	name := object.Resource
@@ -81,13 +81,13 @@ func (t *Target) addObject(object Object, handOver *HandOver, opts ...pulumi.Res
 	if stored != nil && (stored.URN.Name() != name || string(stored.URN.Type()) != object.token()) {
 		opts = append(opts, pulumi.Aliases([]pulumi.Alias{{URN: pulumi.URN(stored.URN)}}))
 	}
-	if slices.Contains(keptKinds, object.GroupKind()) {
+	if slices.Contains(retainedKinds, object.GroupKind()) {
 		opts = append(opts, pulumi.RetainOnDelete(true))
 	}
 	timeout := cmp.Or(object.Timeout, DefaultTimeout).String()
 	opts = append(opts, t.Options, pulumi.Timeouts(&pulumi.CustomTimeouts{Create: timeout, Update: timeout, Delete: timeout}))
-	// An object that has its second name and no marker is part of an install that has failed.
-	opts = append(opts, handOver.options([]string{"*"}, !hasFirstName)...)
+	// An object that has been renamed for a hand-over and has no marker is part of an install that has failed.
+	opts = append(opts, handOver.options([]string{"*"}, !hasOriginalName)...)
 
 	resource := &pulumi.CustomResourceState{}
 	if err := t.ctx.RegisterResource(object.token(), name, object.inputs(), resource, opts...); err != nil {
@@ -109,11 +109,11 @@ func (o Object) inputs() kubernetes.UntypedArgs {
 		isData := o.GroupKind() == "Secret" && (key == "data" || key == "stringData")
 		switch {
 		case key == "status" || value == nil:
-			// Generated manifests often have an empty status, which the cluster's would differ from for ever.
+			// Generated manifests often have an empty status, which would show as a change in every preview.
 		case key == "metadata":
 			inputs[key] = o.metadata()
 		case key == "spec" && o.GroupKind() == manifest.Definition:
-			// Inside a secret the provider never matches a schema's x-kubernetes-* keys with the cluster's, and reports a change for ever.
+			// Inside a secret the provider never matches a schema's x-kubernetes-* keys with the cluster's, and always reports a change.
 			// The API shows each schema to every user anyway.
 			inputs[key] = value
 		case isData || o.IsSecret && key != "apiVersion" && key != "kind":

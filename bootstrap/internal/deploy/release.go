@@ -14,7 +14,7 @@ import (
 
 // Release describes a Helm release.
 type Release struct {
-	// Resource is its name in the state, and Retained its name from a hand-over on. Default: Resource, marked as Git's.
+	// Resource is its name in the state, and Retained its name after a hand-over. Default: Resource with retainedSuffix.
 	Resource, Retained string
 	Name, Namespace    string
 	// Source is a repository, in which Chart is looked up; or the address or the local path of the chart itself.
@@ -34,12 +34,12 @@ func (s State) Release(r Release) *StoredRelease {
 	return cmp.Or(s.Releases[r.Resource], s.Releases[r.retainedName()])
 }
 
-// frozenInputs are those that a release no longer takes once it is Git's.
+// frozenInputs are those whose changes are ignored once Git manages the release.
 var frozenInputs = []string{"chart", "version", "repositoryOpts", "values", "timeout", "resetValues", "allowNullValues", "description", "skipAwait"}
 
 // AddRelease returns what to wait for: the release, or nothing once Git has it.
 func (t *Target) AddRelease(r Release, handOver *HandOver, opts ...pulumi.ResourceOption) ([]pulumi.Resource, error) {
-	if handOver.leavesOut(t.Previous.Releases[r.Resource] != nil) {
+	if handOver.omits(t.Previous.Releases[r.Resource] != nil) {
 		return nil, nil
 	}
 	name, otherName := r.Resource, r.retainedName()
@@ -47,7 +47,7 @@ func (t *Target) AddRelease(r Release, handOver *HandOver, opts ...pulumi.Resour
 		name, otherName = otherName, name
 	}
 	stored := t.Previous.Release(r)
-	opts = append(opts, t.Options, t.UnlessClusterGoes(), pulumi.Aliases([]pulumi.Alias{{Name: pulumi.String(otherName)}}))
+	opts = append(opts, t.Options, t.DeletedWithCluster(), pulumi.Aliases([]pulumi.Alias{{Name: pulumi.String(otherName)}}))
 	opts = append(opts, handOver.options(frozenInputs, stored != nil && stored.Status.Status == "failed")...)
 	release, err := helm.NewRelease(t.ctx, name, r.args(stored), opts...)
 	if err != nil {
@@ -86,7 +86,7 @@ func (r Release) args(stored *StoredRelease) helm.ReleaseArgs {
 	if holdsEmptyList(r.Values) {
 		args.AllowNullValues = pulumi.Bool(true)
 	}
-	// Helm takes an upgrade without values for one that keeps the last values.
+	// On an upgrade without values, Helm would reuse the last ones.
 	if isEmpty(r.Values) && stored != nil && (stored.ResetValues || !isEmpty(stored.Values)) {
 		args.ResetValues = pulumi.Bool(true)
 	}
@@ -103,7 +103,7 @@ func isEmpty(values map[string]any) bool {
 	return true
 }
 
-// holdsEmptyList takes any of Go's slice and map types, as a program of one's own may pass them.
+// holdsEmptyList takes any of Go's slice and map types, as another Pulumi program may pass them.
 func holdsEmptyList(value any) bool {
 	collection := reflect.ValueOf(value)
 	if collection.Kind() != reflect.Slice && collection.Kind() != reflect.Map {

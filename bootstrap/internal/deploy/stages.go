@@ -7,20 +7,20 @@ import (
 	"github.com/keelson/keelson/internal/manifest"
 )
 
-// The order of a manifest's documents says little: kubectl applies them all without waiting, and people run it twice.
+// A manifest is applied in these stages. The order of its documents is no guide, since kubectl applies them without waiting.
 const (
-	// foundations are what other objects are in, or are of.
+	// foundations are namespaces and CRDs.
 	foundations = iota
 	// settings are what pods need in order to start.
 	settings
 	// workloads are awaited, and may wait for each other: a Service for its pods, a claim for its first pod.
 	workloads
-	// customObjects are of the manifest's own kinds, and so may need its webhooks.
+	// customObjects are instances of the manifest's own CRDs, and so may need its webhooks.
 	customObjects
 )
 
-// workloadKinds include what registers a workload with the API server. Any earlier, that would turn the settings away;
-// any later, a controller that puts its CA there might never be ready.
+// workloadKinds include webhook configurations and APIServices. Applied before their pods, they would reject the settings.
+// Applied after them, a controller that injects its CA into them might never become ready.
 var workloadKinds = strings.Fields(`CronJob DaemonSet Deployment Ingress Job PersistentVolumeClaim Pod ReplicaSet ReplicationController
 	Service StatefulSet APIService MutatingWebhookConfiguration ValidatingWebhookConfiguration`)
 

@@ -12,9 +12,9 @@ import (
 	"github.com/keelson/keelson/internal/stackstate"
 )
 
-// State is what Pulumi's state holds of a component. Unlike a stack's outputs, it cannot run ahead of what has been done.
+// State is what Pulumi's state holds of a component. Unlike a stack's outputs, it shows only what has really been done.
 type State struct {
-	// Releases and Stashes are by resource name. A stash is its input.
+	// Releases and Stashes are by resource name. Stashes holds each stash's input.
 	Releases map[string]*StoredRelease
 	Stashes  map[string]string
 	Objects  []StoredObject

@@ -1,5 +1,5 @@
 // Package deploy is what the add-ons and Argo CD have in common: Helm releases and manifests as Kubernetes resources,
-// their hand-over to Git, and the search for why their pods do not run.
+// their hand-over to Git, and the diagnosis of pods that do not run.
 package deploy
 
 import (
@@ -14,12 +14,16 @@ import (
 // DefaultTimeout bounds the wait for a release or an object.
 const DefaultTimeout = 10 * time.Minute
 
-// Cluster is where things are deployed.
+// Cluster is the cluster to deploy to.
 type Cluster struct {
-	Kubeconfig            pulumi.StringInput
-	ID                    pulumi.StringInput
-	Ready                 []pulumi.Resource
-	Lifetime              pulumi.Resource
+	Kubeconfig pulumi.StringInput
+	// ID must change only when the cluster is recreated. Everything is then installed again.
+	ID pulumi.StringInput
+	// Ready holds the resources to wait for before anything is deployed.
+	Ready []pulumi.Resource
+	// Lifetime is optional. It is a resource that is deleted along with the cluster; if it is, nothing is uninstalled first.
+	Lifetime pulumi.Resource
+	// IsAdopted and IsRestored say that the cluster is older than the stack, so that what it already runs is not installed again.
 	IsAdopted, IsRestored bool
 }
 
@@ -35,7 +39,7 @@ type Target struct {
 	component pulumi.Resource
 	cluster   Cluster
 	provider  *kubernetes.Provider
-	found     *Found
+	inventory *Inventory
 }
 
 // NewTarget registers the provider of the component of that name.
@@ -44,7 +48,7 @@ func NewTarget(ctx *pulumi.Context, name string, component pulumi.Resource, clus
 		Kubeconfig: cluster.Kubeconfig.ToStringOutput(),
 		// Without it, a new address or certificate would be taken for a new cluster.
 		ClusterIdentifier: cluster.ID.ToStringOutput(),
-		// What was left in the cluster when it left the stack file is taken up again when it returns.
+		// An object that was retained when it was removed from the stack file is adopted if it is listed again.
 		UpsertExistingObjects: pulumi.Bool(true),
 		EnableSecretMutable:   pulumi.Bool(true),
 	}, pulumi.Parent(component), pulumi.DependsOn(cluster.Ready))
@@ -57,8 +61,8 @@ func NewTarget(ctx *pulumi.Context, name string, component pulumi.Resource, clus
 	}, nil
 }
 
-// UnlessClusterGoes uninstalls nothing from a cluster that is deleted. Without its network plugin, the rest might never go.
-func (t *Target) UnlessClusterGoes() pulumi.ResourceOption {
+// DeletedWithCluster skips a resource's uninstall if the cluster is deleted too. Once the network plugin is gone, an uninstall might hang.
+func (t *Target) DeletedWithCluster() pulumi.ResourceOption {
 	if t.cluster.Lifetime == nil {
 		return pulumi.Composite()
 	}

@@ -6,23 +6,26 @@ import (
 	"github.com/keelson/keelson/bootstrap/internal/deploy"
 )
 
-// cameWithCluster reports whether an add-on that Git is to have was running before this stack listed it.
-// A release that the stack is to manage is taken up where it is from the stack's own snapshot, and refused where it is someone else's.
-func (in *installer) cameWithCluster(name string) (bool, error) {
+// isPreexisting reports whether an add-on with ManagedByGit was running before this stack listed it.
+//
+// It also deals with a preexisting release that the stack is to manage itself. In a restored cluster that release
+// is the stack's own, and is taken over. In an adopted cluster it is someone else's, and is refused.
+func (in *installer) isPreexisting(name string) (bool, error) {
 	addon := in.args.Addons[name]
 	_, isMarked := in.target.Previous.Stashes[in.name+"-"+name+deploy.MarkerSuffix]
-	if isMarked || in.isInState(name) || addon.Chart == nil && !addon.ManagedByGit {
+	isOwnManifest := addon.Chart == nil && !addon.ManagedByGit
+	if isMarked || in.isInState(name) || isOwnManifest {
 		return false, nil
 	}
-	found, err := in.target.Look()
+	inventory, err := in.target.Inventory()
 	switch {
 	case err != nil:
 		return false, err
 	case addon.Chart == nil:
-		return found.HasWorkloadOf(in.objects(name)), nil
+		return inventory.HasWorkloadOf(in.objects(name)), nil
 	case addon.ManagedByGit:
-		return found.HasRelease(in.release(name)), nil
-	case !found.HasRecord(in.release(name)):
+		return inventory.HasRelease(in.release(name)), nil
+	case !inventory.HasRecord(in.release(name)):
 		return false, nil
 	case in.args.Cluster.IsRestored:
 		return false, in.target.ForgetRelease(in.release(name))
