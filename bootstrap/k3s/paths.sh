@@ -1,30 +1,27 @@
 #!/usr/bin/env bash
 # Tries the paths from this host to other nodes, and changes nothing. It needs no ping, which a host may lack or a firewall drop.
 # Values: PATIENCE, FIND_SUBNETS. Lists: PROBES, each as KIND NODE ADDRESS PORT, and SUBNETS, each as NODE=POD_SUBNET.
+# A host runs dozens of probes, and starting programs is most of their cost. So they use bash's builtins where they can.
 
 # Nothing listens on traceroute's first port.
 CLOSED_PORT=33434
 PROBES_AT_ONCE=64
 
-# connect ADDRESS PORT prints open, refused or blocked.
+# connect ADDRESS PORT prints open, refused or blocked. bash has no timeout for a connection, so a subshell makes it.
 connect() {
-  local error
-  # shellcheck disable=SC2016
-  if error=$(timeout 3 bash -c ': >"/dev/tcp/$0/$1"' "$1" "$2" 2>&1); then
-    echo open
-  elif [[ $error == *refused* ]]; then
-    echo refused
-  else
-    echo blocked
-  fi
+  local answer=''
+  read -rt 3 answer < <({ : >"/dev/tcp/$1/$2" && echo open; } 2>&1) || kill "$!" 2>/dev/null || true
+  case $answer in
+    open) echo open ;;
+    *refused*) echo refused ;;
+    *) echo blocked ;;
+  esac
 }
 
 # answers_datagram ADDRESS BYTES holds if an ICMP error comes back, from the closed port or a firewall. That shows that the packet arrived.
 answers_datagram() {
   local headers=28 error
-  # shellcheck disable=SC2016
-  error=$(timeout 2 bash -c 'exec 3<>"/dev/udp/$0/$1" && dd if=/dev/zero bs="$2" count=1 status=none >&3 && read -rn 1 <&3' \
-    "$1" "$CLOSED_PORT" "$(($2 - headers))" 2>&1) || true
+  error=$({ exec 3<>"/dev/udp/$1/$CLOSED_PORT" && dd if=/dev/zero bs=$(($2 - headers)) count=1 status=none >&3 && read -rt 2 -n 1 <&3; } 2>&1) || true
   [[ $error == *'read error'* ]]
 }
 
@@ -36,43 +33,43 @@ stalls() {
 }
 
 mtu_towards() {
-  local interface
-  interface=$(ip -o route get "$1" | sed -E 's/.* dev ([^ ]+).*/\1/')
-  ip -o link show dev "$interface" | sed -E 's/.* mtu ([0-9]+).*/\1/'
+  [[ $(ip -o route get "$1") =~ \ dev\ ([^ ]+) ]] || return 1
+  [[ $LINKS =~ :\ "${BASH_REMATCH[1]}"[:@][^$'\n']*\ mtu\ ([0-9]+) ]] && echo "${BASH_REMATCH[1]}"
 }
 
-# overlay_address NODE prints the address of its flannel interface, the first of its pod subnet, where this host has such an interface too.
-overlay_address() {
-  local entry
-  [[ $(ip -o link show) == *': flannel'* ]] || return 0
-  for entry in "${SUBNETS[@]}"; do
-    [[ $entry != "$1="*/* ]] || sed -E 's,.*=|/.*,,g' <<<"$entry"
-  done
+# find_overlay_address NODE sets OVERLAY_ADDRESS to that of the node's flannel interface, the first of its pod subnet.
+# It is empty if this host has no such interface itself.
+find_overlay_address() {
+  OVERLAY_ADDRESS=''
+  if [[ $LINKS == *': flannel'* && " ${SUBNETS[*]}" =~ \ "$1"=([0-9.]+)/ ]]; then
+    OVERLAY_ADDRESS=${BASH_REMATCH[1]}
+  fi
 }
 
 # Each probe_KIND NODE ADDRESS PORT prints nothing for a path that works, and else what is wrong.
 
 probe_port() {
-  connect "$2" "$3" | sed '/^open$/d'
+  local answer
+  answer=$(connect "$2" "$3")
+  [[ $answer == open ]] || echo "$answer"
 }
 
 # probe_path is for a port on which nothing may listen.
 probe_path() {
-  connect "$2" "$3" | sed -n '/^blocked$/p'
+  [[ $(connect "$2" "$3") != blocked ]] || echo blocked
 }
 
 # The replies come as UDP flows of their own, so this tries the overlay's port in both directions.
 probe_overlay() {
-  local address
-  address=$(overlay_address "$1")
-  [[ -z $address ]] || probe_path "$1" "$address" "$3"
+  find_overlay_address "$1"
+  [[ -z $OVERLAY_ADDRESS ]] || probe_path "$1" "$OVERLAY_ADDRESS" "$3"
 }
 
 # This uses UDP, because TCP negotiates the smaller of two MTUs and would hide a difference. TCP is the fallback if no datagram is answered.
 probe_size() {
   local address mtu
-  address=$(overlay_address "$1")
-  : "${address:=$2}"
+  find_overlay_address "$1"
+  address=${OVERLAY_ADDRESS:-$2}
   mtu=$(mtu_towards "$address") || return 0
   if answers_datagram "$address" "$mtu"; then
     return
@@ -92,6 +89,7 @@ try_probe() {
   while fault=$("probe_$kind" "${arguments[@]:1}") && [[ $fault ]] && ((SECONDS < deadline)); do
     [[ $fault != refused ]] || was_refused=true
     sleep 1
+    LINKS=$(ip -o link show)
   done
   # A firewall refuses by ICMP, which the kernel limits to one message a second. So the last attempt alone may get no answer.
   if [[ $fault == blocked && $was_refused == true ]]; then
@@ -111,6 +109,7 @@ find_subnets() {
 test_paths() {
   local number
   [[ $FIND_SUBNETS == false ]] || find_subnets
+  LINKS=$(ip -o link show)
   for number in "${!PROBES[@]}"; do
     try_probe "$number" &
     (((number + 1) % PROBES_AT_ONCE > 0)) || wait

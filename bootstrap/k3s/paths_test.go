@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"sync"
@@ -130,7 +131,12 @@ func TestSettingsThatMoveAPortTakeItsProbeAway(t *testing.T) {
 
 func TestALargePacketIsLostOnlyWhereASmallOnePasses(t *testing.T) {
 	const stubs = `PATIENCE=0 FIND_SUBNETS=false PROBES=('size a1 10.0.0.21 10250') SUBNETS=(a10=10.42.9.0/24 a1=10.42.1.0/24)
-		ip() { echo '3: flannel.1: dev flannel.1 mtu 8950 '; }
+		ip() {
+			case $2 in
+				route) echo "$4 via $4 dev flannel.1 src 10.42.0.0" ;;
+				link) printf '%s\n' '2: eth0@if7: <UP> mtu 9000 qdisc noqueue' '3: flannel.1: <UP> mtu 8950 qdisc noqueue' '4: cni0: <UP> mtu 1400' ;;
+			esac
+		}
 		connect() { echo open; }
 		answers_datagram() { [[ $1 == 10.42.1.0 ]] && (($2 <= LARGEST)); }
 		stalls() { $STALLS; }`
@@ -148,6 +154,7 @@ func TestALargePacketIsLostOnlyWhereASmallOnePasses(t *testing.T) {
 func TestAPortThatRefusesOnlySomeAttemptsIsRefused(t *testing.T) {
 	// Each pause moves on to the next answer, and to the deadline after the last. Unset, SECONDS no longer follows the clock.
 	const stubs = `unset SECONDS; SECONDS=0 PATIENCE=2 FIND_SUBNETS=false PROBES=('port a1 10.0.0.21 10250')
+		ip() { :; }
 		sleep() { SECONDS=$((SECONDS + 1)); }
 		connect() { echo "${ANSWERS[SECONDS]}"; }`
 	for answers, want := range map[string]string{
@@ -160,4 +167,20 @@ func TestAPortThatRefusesOnlySomeAttemptsIsRefused(t *testing.T) {
 		got := shelltest.Run(t, pathsSource, stubs, "ANSWERS=("+answers+")", "test_paths")
 		assert.Equal(t, "probe-0="+want, got, answers)
 	}
+}
+
+func TestProbesTellAnOpenPortFromAClosedOne(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	connect := fmt.Sprint("connect 127.0.0.1 ", listener.Addr().(*net.TCPAddr).Port)
+	assert.Equal(t, "open", shelltest.Run(t, pathsSource, connect))
+	require.NoError(t, listener.Close())
+	assert.Equal(t, "refused", shelltest.Run(t, pathsSource, connect))
+
+	silent, err := net.ListenPacket("udp", "127.0.0.1:0")
+	require.NoError(t, err)
+	datagram := fmt.Sprint("CLOSED_PORT=", silent.LocalAddr().(*net.UDPAddr).Port, "; answers_datagram 127.0.0.1 1500 && echo answered || echo lost")
+	assert.Equal(t, "lost", shelltest.Run(t, pathsSource, datagram))
+	require.NoError(t, silent.Close())
+	assert.Equal(t, "answered", shelltest.Run(t, pathsSource, datagram))
 }
