@@ -20,7 +20,7 @@ fingerprint=$(keelson report --fingerprint "$work/preview.json") || (($? == 3)) 
 if ((status != 0)) || [[ $fingerprint != "$FINGERPRINT" ]]; then
   keelson report "$work/preview.json" >>"$GITHUB_STEP_SUMMARY" || true
   ((status == 0)) || fail "The preview failed, and nothing was applied. The run's summary says why."
-  fail "Nothing was applied, as $STACK would now change otherwise than was approved. Run all jobs again, which asks anew."
+  fail "Nothing was applied, because $STACK now has a different preview than the one that was approved. Run all jobs again to approve the new one."
 fi
 
 require_newest

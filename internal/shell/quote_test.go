@@ -17,7 +17,7 @@ func TestQuoteLeavesPlainWordsReadable(t *testing.T) {
 	}
 }
 
-// A real shell is the judge, in each place where scripts put a word.
+// A real shell reads the word back, in each place where scripts put a word.
 func FuzzShellReadsBackTheText(f *testing.F) {
 	for _, seed := range []string{
 		"", " ", "'", `''\`, `"`, "$HOME", "$(echo x)", "`echo x`", "a;b|c&d", "*", "~", "a:~", "{a,b}", "#", "!!", "-n", "[0]=a", "a\nb\n", "\r\t\x01\x7f", "\xff", "é菊",

@@ -82,7 +82,7 @@ func TestWorkflowAppliesOnlyWhatHasPassedTheGate(t *testing.T) {
 	assert.Contains(t, r.read(t, "summary"), "The reserved IP of the balancer `web` changes")
 
 	r.write("prod.json", oneStep("delete", address))
-	r.refuses("would now change otherwise than was approved", "apply.sh", planned[0].variables()...)
+	r.refuses("has a different preview than the one that was approved", "apply.sh", planned[0].variables()...)
 	r.refuses("loses data or a public address", "plan.sh", "STACKS=prod")
 	const labelled = `[{"number": 7, "merged_at": "2030-01-01T00:00:00Z", "merge_commit_sha": %q, "labels": [{"name": "allow-data-loss"}]}]`
 	r.answer("commits/merged/pulls", fmt.Sprintf(labelled, "another"))

@@ -34,7 +34,7 @@ func TestSlowWorkflowsAndRemedies(t *testing.T) {
 		l.whileServing(func() { run(l, "apply.sh", planned[0].variables()...) })
 		assert.Equal(t, "99", l.kubectl("get", "node", "worker", "-o", "jsonpath={.status.capacity.pods}"))
 		_, err := l.tryExec(github.job(t, "apply.sh", planned[0].variables()...)...)
-		assert.ErrorContains(t, err, "would now change otherwise than was approved")
+		assert.ErrorContains(t, err, "has a different preview than the one that was approved")
 		run(l, "drift.sh", "STACKS=test")
 		assert.Equal(t, "closed", github.issues[0].State, github.issues[0].Body)
 	})

@@ -19,21 +19,21 @@ func TestLoginsUseTheKeysThatTheProgramDoes(t *testing.T) {
 		generated               string
 		section                 config.SSH
 		own                     map[string]config.Secret
-		created, borrowed, jump config.Secret
+		created, existing, jump config.Secret
 	}{
 		"the agent":                 {},
 		"a key made for the stack":  {generated: "made", created: "made"},
-		"a hypervisor as jump host": {section: config.SSH{PrivateKey: "given"}, created: "given", borrowed: "given"},
-		"a bastion":                 {section: config.SSH{PrivateKey: "given", Bastion: &config.Bastion{}}, created: "given", borrowed: "given", jump: "given"},
-		"a node with its key": {section: config.SSH{PrivateKey: "given", Bastion: &config.Bastion{}}, own: map[string]config.Secret{"borrowed": "own"},
-			created: "given", borrowed: "own", jump: "given"},
+		"a hypervisor as jump host": {section: config.SSH{PrivateKey: "given"}, created: "given", existing: "given"},
+		"a bastion":                 {section: config.SSH{PrivateKey: "given", Bastion: &config.Bastion{}}, created: "given", existing: "given", jump: "given"},
+		"a node with its key": {section: config.SSH{PrivateKey: "given", Bastion: &config.Bastion{}}, own: map[string]config.Secret{"existing": "own"},
+			created: "given", existing: "own", jump: "given"},
 		"a bastion with its key": {section: config.SSH{Bastion: &config.Bastion{PrivateKey: "own"}}, jump: "own"},
 	} {
-		out := outputs.Outputs{SSHPrivateKey: test.generated, Nodes: map[string]outputs.Node{"created": node("oci"), "borrowed": node("existing")}}
+		out := outputs.Outputs{SSHPrivateKey: test.generated, Nodes: map[string]outputs.Node{"created": node("oci"), "existing": node("existing")}}
 		logins, err := Logins(out, Keys{Section: test.section, Nodes: test.own})
 		require.NoError(t, err)
-		require.Equal(t, []config.Secret{test.created, test.borrowed, test.jump},
-			[]config.Secret{logins["created"].PrivateKey, logins["borrowed"].PrivateKey, logins["created"].Jump.PrivateKey}, name)
+		require.Equal(t, []config.Secret{test.created, test.existing, test.jump},
+			[]config.Secret{logins["created"].PrivateKey, logins["existing"].PrivateKey, logins["created"].Jump.PrivateKey}, name)
 	}
 }
 
