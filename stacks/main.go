@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/constant"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -22,7 +23,9 @@ func Main(program pulumi.RunFunc) {
 		// The engine has only asked for the plugins, which pulumi.Run prints.
 		pulumi.Run(program)
 	}
-	if logError(info, causeOf(err)) != nil {
+	// The engine cancels the program's calls when a step fails, and has then reported that step's own error.
+	isReported := strings.Contains(err.Error(), "resource monitor shut down")
+	if !isReported && logError(info, causeOf(err)) != nil {
 		fmt.Fprintln(os.Stderr, "error:", causeOf(err))
 		os.Exit(1)
 	}

@@ -10,9 +10,12 @@ import (
 )
 
 // addRestore stops the servers and restores the snapshot on the lead. The lead stops first, as it checks that the snapshot exists.
-// In an update without a restore, these steps run nothing.
+// In later updates these steps run nothing, and record which restore was the last. A cluster that was never restored has none.
 func (b *builder) addRestore(lead *nodePlan, after barrier) (barrier, error) {
 	p := b.plan
+	if p.restoration == "" {
+		return b.stopLeavingServers(after)
+	}
 	restoration := pulumi.String(p.restoration)
 	after = b.uploadSnapshot(lead, after)
 	for _, n := range p.servers {

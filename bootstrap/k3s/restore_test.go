@@ -2,6 +2,7 @@ package k3s
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -81,4 +82,15 @@ func TestGoingBackToAReplacedServerNeedsASnapshot(t *testing.T) {
 	back := up(t, failed, args.edited(func(a *Args) { a.Snapshot, a.Restoration = "/before-the-move", "second" }))
 	wanted := []string{"k3s-s1-stop-k3s", "k3s-restore", "k3s-s1-apply", "k3s-s2-stop-k3s", "k3s-a1-apply"}
 	assert.Equal(t, wanted, dialledAmong(back, wanted))
+}
+
+func TestOnlyARestoredClusterHasTheStepsOfARestore(t *testing.T) {
+	args := newArgs(3, 0)
+	running := initialized(t, args)
+	assert.NotRegexp(t, "restore|stop-k3s", strings.Join(running.Names(), " "))
+
+	undone := up(t, upFailingAt(t, running, args.edited(restore), "k3s-restore"), args)
+	assert.Contains(t, undone.Deletes(), "command:remote:Command k3s-s2-stop-k3s")
+	assert.Subset(t, undone.Dialled, []string{"k3s-s1-apply", "k3s-s2-apply", "k3s-s3-apply"}, "the stopped servers start again")
+	assert.Subset(t, up(t, undone, args.edited(restore)).Dialled, []string{"k3s-s1-stop-k3s", "k3s-s2-stop-k3s", "k3s-s3-stop-k3s", "k3s-restore"})
 }

@@ -60,6 +60,11 @@ watch_start() {
   WAITING='' retry "$TIMEOUT" has_started_or_failed || FAILURE="is not Ready after $TIMEOUT s (${API_ERROR:-${READY_MESSAGE:-K3s has not started}})."
 }
 
+# last_line TEXT prints the last line of a log that has the text, without its time.
+last_line() {
+  sed -En "/$1/h; \${g; s/^time=\"[^\"]*\" //; /./p}"
+}
+
 # K3s logs the cause first and then its whole shutdown, so the end alone seldom explains a failure.
 # A server only warns of a setting that it does not know, and an agent exits.
 report_failure() {
@@ -68,7 +73,7 @@ report_failure() {
   unknown=$(sed -En 's/.*(Unknown flag|flag provided but not defined:) -*([a-z0-9-]+).*/\2/p' <<<"$log" | sort -u | xargs)
   [[ -z $unknown ]] || fail "K3s $VERSION has no $ROLE setting called: $unknown. Correct it in the stack file."
   [[ $FAILURE ]] || return 0
-  cause=$(grep -E 'level=fatal|Shutdown request received' <<<"$log" | sed -E 's/^time="[^"]*" //' | uniq | tail -n 3) || true
+  cause=$(last_line 'Shutdown request received' <<<"$log" && last_line level=fatal <<<"$log")
   fail "$FAILURE${cause:+ $cause}"$'\n'"On that host, 'journalctl -u $UNIT' ends with:"$'\n'"$(tail -n 12 <<<"$log")"
 }
 

@@ -24,7 +24,7 @@ func TestARenamedStepHasItsFormerNameAsAnAlias(t *testing.T) {
 			aliased[strings.Fields(name)[1]] = alias.GetSpec().GetName()
 		}
 	}
-	assert.Equal(t, map[string]string{"k3s-s1-etcd-membership": "k3s-s1-etcd", "k3s-s1-stop-k3s": "k3s-s1-halt"}, aliased)
+	assert.Equal(t, map[string]string{"k3s-s1-etcd-membership": "k3s-s1-etcd"}, aliased)
 }
 
 func TestTheStateIsReadUnderFormerNames(t *testing.T) {

@@ -26,11 +26,6 @@ func Progress(ctx context.Context, format string, args ...any) {
 	log(ctx, &pulumirpc.LogRequest{Severity: pulumirpc.LogSeverity_INFO, Message: fmt.Sprintf(format, args...), Ephemeral: true})
 }
 
-// Info adds a line to the run's diagnostics.
-func Info(ctx context.Context, message string) {
-	log(ctx, &pulumirpc.LogRequest{Severity: pulumirpc.LogSeverity_INFO, Message: message})
-}
-
 // Warn adds a warning to the run's diagnostics.
 func Warn(ctx context.Context, format string, args ...any) {
 	log(ctx, &pulumirpc.LogRequest{Severity: pulumirpc.LogSeverity_WARNING, Message: fmt.Sprintf(format, args...)})

@@ -69,11 +69,11 @@ var harmlessChanges = []harmlessChange{
 		reason: "it was a copy of the stack's own outputs, which the program now reads without storing them",
 	},
 	{
-		kind: commandType, name: `k3s-.+-(attempt|ready|vacate)|k3s-roster`, op: apitype.OpDelete,
+		kind: commandType, name: `k3s-.+-(attempt|halt|ready|vacate)|k3s-roster`, op: apitype.OpDelete,
 		reason: "other steps do their work, and deleting them dials no host",
 	},
 	{
-		kind: commandType, name: `k3s-.+-(prepare|etcd-membership)|k3s-(reconcile|restore)`, op: apitype.OpCreate,
+		kind: commandType, name: `k3s-.+-(prepare|etcd-membership)|k3s-reconcile`, op: apitype.OpCreate,
 		reason: "on a node that is as the file says, they find nothing to do",
 	},
 	{
@@ -81,8 +81,8 @@ var harmlessChanges = []harmlessChange{
 		reason: "they exist only in the state",
 	},
 	{
-		kind: commandType, name: `k3s-.+-(drain|stop-k3s)`, op: apitype.OpReplace, runsNothing: true,
-		reason: "their triggers have a new form, and the node is neither drained nor stopped for that",
+		kind: commandType, name: `k3s-.+-drain`, op: apitype.OpReplace, runsNothing: true,
+		reason: "its triggers have a new form, and the node is not drained for that",
 	},
 	{
 		kind: commandType, name: `k3s-.+-apply`, op: apitype.OpUpdate, inputs: []string{"stdin", "connection", "create", "delete", "logging"},
@@ -216,7 +216,7 @@ func TestHarmlessChangesHaveLimits(t *testing.T) {
 	const prefix = "urn:pulumi:test::keelson::keelson:k3s:Cluster$" + commandType + "::k3s-worker-"
 	for wanted, step := range map[string]plannedStep{
 		"delete command would run":         {Op: apitype.OpDelete, URN: prefix + "ready", OldState: runs},
-		"old step's delete command":        {Op: apitype.OpDeleteReplaced, URN: prefix + "stop-k3s", OldState: runs},
+		"old step's delete command":        {Op: apitype.OpDeleteReplaced, URN: prefix + "drain", OldState: runs},
 		"create command would run":         {Op: apitype.OpCreateReplacement, URN: prefix + "drain", NewState: runs},
 		"it changes triggers[0], and":      {Op: apitype.OpUpdate, URN: prefix + "apply", DetailedDiff: map[string]any{"stdin": nil, "triggers[0]": nil}},
 		"does not say what changes":        {Op: apitype.OpUpdate, URN: prefix + "apply"},

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -94,18 +95,36 @@ func (s *state) run(ctx context.Context, command *string) error {
 	var stdout, stderr bytes.Buffer
 	var both lockedBuffer
 	session.Stdin = strings.NewReader(*cmp.Or(s.Stdin, new("")))
-	session.Stdout, session.Stderr = io.MultiWriter(&stdout, &both), io.MultiWriter(&stderr, &both)
-	err = session.Run(*command)
-	for stream, text := range map[string]string{"stdout": stdout.String(), "stderr": stderr.String()} {
-		if text != "" && strings.Contains(strings.ToLower(cmp.Or(s.Logging, "stdoutAndStderr")), stream) {
-			pluginkit.Info(ctx, text)
+	status, endStatus := statusLines(ctx)
+	logged := func(stream string) io.Writer {
+		if strings.Contains(strings.ToLower(cmp.Or(s.Logging, "stdoutAndStderr")), stream) {
+			return status
 		}
+		return io.Discard
 	}
+	session.Stdout, session.Stderr = io.MultiWriter(&stdout, &both, logged("stdout")), io.MultiWriter(&stderr, &both, logged("stderr"))
+	err = session.Run(*command)
+	endStatus()
 	if err != nil {
 		return fmt.Errorf("%w: running %q:\n%s", err, *command, both.text.String())
 	}
 	s.Stdout, s.Stderr = strings.TrimSuffix(stdout.String(), "\n"), strings.TrimSuffix(stderr.String(), "\n")
 	return nil
+}
+
+// statusLines shows each line as a passing status while the command runs. None stays in the diagnostics.
+func statusLines(ctx context.Context) (_ io.Writer, end func()) {
+	reader, writer := io.Pipe()
+	var logging sync.WaitGroup
+	logging.Go(func() {
+		for lines := bufio.NewScanner(reader); lines.Scan(); {
+			pluginkit.Progress(ctx, "%s", lines.Text())
+		}
+	})
+	return writer, func() {
+		_ = writer.Close() // A pipe's Close cannot fail.
+		logging.Wait()
+	}
 }
 
 type lockedBuffer struct {
