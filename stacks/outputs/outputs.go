@@ -6,7 +6,7 @@ package outputs
 const SchemaVersion = 1
 
 // Outputs is what `pulumi stack output --json --show-secrets` prints.
-// A stack without a cluster has only SchemaVersion, Nodes and SSHPrivateKey.
+// A stack without a cluster has only SchemaVersion, Nodes, LoadBalancers, SSHPrivateKey and AppliedSettings.
 type Outputs struct {
 	SchemaVersion int             `json:"schemaVersion"`
 	Nodes         map[string]Node `json:"nodes"`
@@ -24,7 +24,7 @@ type Outputs struct {
 	Addons map[string]Addon `json:"addons,omitzero"`
 	// ArgoCD is nil for a stack that ends at K3s.
 	ArgoCD *ArgoCD `json:"argocd,omitempty"`
-	// KubeconfigExpires is when the kubeconfigs' client certificate ends, in RFC 3339.
+	// KubeconfigExpires is when the kubeconfigs' client certificate expires, in RFC 3339.
 	KubeconfigExpires string `json:"kubeconfigExpires"`
 	// PodCIDR and ServiceCIDR are the cluster's own ranges.
 	PodCIDR     string `json:"podCidr"`
@@ -36,10 +36,12 @@ type Outputs struct {
 	PrivateKubeconfig string `json:"privateKubeconfig"`
 	ServerToken       string `json:"serverToken"`
 	AgentToken        string `json:"agentToken"`
-	// FormerServerTokens open the snapshots from before a rotation, the latest first.
+	// FormerServerTokens decrypt the snapshots from before a rotation, the latest first.
 	FormerServerTokens []string `json:"formerServerTokens,omitempty"`
 	// SSHPrivateKey is set only where the key was made for the stack.
 	SSHPrivateKey string `json:"sshPrivateKey,omitempty"`
+	// AppliedSettings is what the next preview compares the stack file with. Its format is Keelson's own, and may change.
+	AppliedSettings string `json:"appliedSettings,omitempty"`
 }
 
 // Node is one machine of the stack.
@@ -62,7 +64,7 @@ type Node struct {
 	VMID     int      `json:"vmId,omitempty"`
 	MAC      string   `json:"mac,omitempty"`
 	Bastion  *Bastion `json:"bastion,omitempty"`
-	// FormerVIPs are virtual IPs that a server has had, and that its certificate still names, with spaces between them.
+	// FormerVIPs are a server's earlier virtual IPs, separated by spaces. Its certificate still names them.
 	FormerVIPs string `json:"formerVips,omitempty"`
 	// RawDisks holds the device of each raw data disk by its name. It is a pointer so that nodes can be compared.
 	RawDisks *map[string]string `json:"rawDisks,omitempty"`
@@ -109,9 +111,9 @@ type ArgoCD struct {
 	Apps []string `json:"apps"`
 }
 
-// Record is what one update tells the next.
+// Record is what the next update needs to know of this one.
 type Record struct {
-	// Protect is the stack file's.
+	// Protect is the stack file's key protect.
 	Protect bool `json:"protect"`
 	// Renewals counts the times that all certificates have been renewed.
 	Renewals int `json:"renewals"`

@@ -33,14 +33,30 @@ func Parse(text []byte) (Outputs, error) {
 			ErrNewerSchema, head.SchemaVersion, SchemaVersion)
 	}
 
-	var out Outputs
-	if err := json.Unmarshal(text, &out); err != nil {
+	var all struct {
+		Outputs
+		// Without --show-secrets, Pulumi prints a text in place of this list.
+		FormerServerTokens secretList `json:"formerServerTokens"`
+	}
+	if err := json.Unmarshal(text, &all); err != nil {
 		return Outputs{}, fmt.Errorf("the stack's outputs do not fit schema version %d: %w", SchemaVersion, err)
 	}
-	for _, secret := range []*string{&out.Kubeconfig, &out.PrivateKubeconfig, &out.ServerToken, &out.AgentToken, &out.SSHPrivateKey} {
+	out := all.Outputs
+	out.FormerServerTokens = all.FormerServerTokens
+	for _, secret := range []*string{&out.Kubeconfig, &out.PrivateKubeconfig, &out.ServerToken, &out.AgentToken, &out.SSHPrivateKey, &out.AppliedSettings} {
 		if *secret == hidden {
 			*secret = ""
 		}
 	}
 	return out, nil
+}
+
+// secretList is a list that stays nil where Pulumi hides it.
+type secretList []string
+
+func (l *secretList) UnmarshalJSON(text []byte) error {
+	if string(text) == `"`+hidden+`"` {
+		return nil
+	}
+	return json.Unmarshal(text, (*[]string)(l))
 }

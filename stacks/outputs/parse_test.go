@@ -10,13 +10,20 @@ func TestParseLeavesHiddenSecretsEmptyAndIgnoresAdditions(t *testing.T) {
 	out, err := Parse([]byte(`{
 		"schemaVersion": 1, "addedLater": {"a": 1},
 		"nodes": {"a": {"role": "server", "sshPort": 2222, "bastion": {"host": "jump"}, "addedLater": true}},
-		"kubeconfig": "[secret]", "privateKubeconfig": "[secret]", "serverToken": "K10", "agentToken": "[secret]", "sshPrivateKey": "[secret]"}`))
+		"kubeconfig": "[secret]", "privateKubeconfig": "[secret]", "serverToken": "K10", "agentToken": "[secret]", "sshPrivateKey": "[secret]",
+		"formerServerTokens": "[secret]", "appliedSettings": "[secret]"}`))
 	require.NoError(t, err)
 	require.Equal(t, Outputs{
 		SchemaVersion: 1,
 		Nodes:         map[string]Node{"a": {Role: "server", SSHPort: 2222, Bastion: &Bastion{Host: "jump"}}},
 		ServerToken:   "K10",
 	}, out)
+}
+
+func TestParseReadsFormerTokensThatAreShown(t *testing.T) {
+	out, err := Parse([]byte(`{"schemaVersion": 1, "formerServerTokens": ["K10b", "K10a"]}`))
+	require.NoError(t, err)
+	require.Equal(t, []string{"K10b", "K10a"}, out.FormerServerTokens)
 }
 
 func TestParseRefuses(t *testing.T) {

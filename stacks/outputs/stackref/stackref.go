@@ -42,7 +42,10 @@ func Read(ctx *pulumi.Context, stack string, opts ...pulumi.ResourceOption) (*St
 		if err != nil {
 			return nil, fmt.Errorf("reading the stack %s: %w", stack, err)
 		}
-		switch target, isSecret := secrets[name]; {
+		target, isSecret := secrets[name]
+		switch {
+		case name == "formerServerTokens" || name == "appliedSettings":
+			// These secrets serve only the stack's own restores and previews.
 		case isSecret:
 			text, _ := details.SecretValue.(string)
 			*target = pulumi.ToSecret(pulumi.String(text)).(pulumi.StringOutput)

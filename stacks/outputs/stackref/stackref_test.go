@@ -19,9 +19,10 @@ func secret(text string) resource.PropertyValue {
 func TestReadGivesPlainValuesAndKeepsSecretsSecret(t *testing.T) {
 	for _, preview := range []bool{false, true} {
 		world := &mocks.World{Preview: preview, LastOutputs: map[string]any{
-			"schemaVersion": 1,
-			"loadBalancers": map[string]any{"ingress": map[string]any{"publicIp": "203.0.113.9"}},
-			"kubeconfig":    secret("admin"),
+			"schemaVersion":   1,
+			"loadBalancers":   map[string]any{"ingress": map[string]any{"publicIp": "203.0.113.9"}},
+			"kubeconfig":      secret("admin"),
+			"appliedSettings": secret("{}"), "formerServerTokens": resource.MakeSecret(resource.NewPropertyValue([]string{"K10"})),
 		}}
 		require.NoError(t, world.Run(func(ctx *pulumi.Context) error {
 			stack, err := Read(ctx, "acme/keelson/prod")
