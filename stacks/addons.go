@@ -37,7 +37,7 @@ func deployTarget(cluster *k3s.Cluster) addons.Cluster {
 	}
 }
 
-// newAddons deploys the add-ons, and makes the cluster's Ready and Version wait for them and for the network that they may bring.
+// newAddons deploys the add-ons, and makes the cluster's Ready and Version wait for them, as one may be the network plugin.
 func newAddons(ctx *pulumi.Context, t transition, cluster *k3s.Cluster) error {
 	if len(t.cfg.Addons) == 0 && t.last.Addons == nil {
 		return errors.Join(addons.NoSet(ctx, addonsName), cluster.AwaitNetwork(nil))
@@ -54,7 +54,7 @@ func newAddons(ctx *pulumi.Context, t transition, cluster *k3s.Cluster) error {
 	return cluster.AwaitNetwork(set.Ready)
 }
 
-// exportAddons leaves an empty output once the last add-on has gone, by which the next update knows to keep the set.
+// exportAddons exports an empty map once the last add-on is removed. That tells the next update to keep the add-ons' component.
 func exportAddons(ctx *pulumi.Context, t transition) {
 	if len(t.cfg.Addons) == 0 && t.last.Addons == nil {
 		return

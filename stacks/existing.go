@@ -9,18 +9,18 @@ import (
 	"github.com/keelson/keelson/stacks/config"
 )
 
-func existingSite(_ *pulumi.Context, o order) (s site, _ error) {
-	for _, node := range o.nodes {
+func newExistingMachines(_ *pulumi.Context, req providerRequest) (provided providerResult, _ error) {
+	for _, node := range req.nodes {
 		host := existingHost(node)
-		host.PrivateKey = o.login.given
+		host.PrivateKey = req.login.given
 		if node.SSH.PrivateKey != "" {
 			host.PrivateKey = secret(node.SSH.PrivateKey)
 		}
 		m := host.Machine()
-		m.Account = o.cfg.OCI.AccountOf(node)
-		s.machines = append(s.machines, m)
+		m.Account = req.cfg.OCI.AccountOf(node)
+		provided.machines = append(provided.machines, m)
 	}
-	return s, nil
+	return provided, nil
 }
 
 func existingKeys(_ *config.Config, nodes []config.Node) map[string]machine.Keys {

@@ -13,11 +13,12 @@ import (
 	"github.com/keelson/keelson/components/machine"
 	"github.com/keelson/keelson/internal/sorted"
 	"github.com/keelson/keelson/stacks/config"
+	"github.com/keelson/keelson/stacks/internal/changes"
 	"github.com/keelson/keelson/stacks/outputs"
 )
 
 // export writes outputs.Outputs value by value, so that a preview shows whichever are known.
-func export(ctx *pulumi.Context, t transition, record outputs.Record, s site, stack *Stack) {
+func export(ctx *pulumi.Context, t transition, record outputs.Record, settings *changes.Record, stack *Stack) {
 	nodes := pulumi.Map{}
 	for _, node := range t.cfg.Machines() {
 		output := nodeOutput(node, stack.Nodes[node.Name].Machine, stack.Nodes[node.Name].Host)
@@ -28,7 +29,8 @@ func export(ctx *pulumi.Context, t transition, record outputs.Record, s site, st
 	}
 	ctx.Export("schemaVersion", pulumi.Int(outputs.SchemaVersion))
 	ctx.Export("nodes", nodes)
-	ctx.Export("loadBalancers", balancersOutput(s.balancers))
+	ctx.Export("loadBalancers", balancersOutput(stack.LoadBalancers))
+	ctx.Export("appliedSettings", pulumi.ToSecret(pulumi.String(settings.Encode())))
 	if stack.SSHPrivateKey != nil {
 		ctx.Export("sshPrivateKey", pulumi.ToSecret(stack.SSHPrivateKey))
 	}
@@ -39,7 +41,7 @@ func export(ctx *pulumi.Context, t transition, record outputs.Record, s site, st
 }
 
 func exportCluster(ctx *pulumi.Context, cfg *config.Config, record outputs.Record, cluster *k3s.Cluster) {
-	// Pulumi stores all outputs or none, and this one fails unless the cluster has been seen to be as the file says.
+	// Pulumi stores all outputs or none, and this one fails unless the update has checked that the cluster matches the file.
 	ctx.Export("k3sVersion", cluster.Version)
 	ctx.Export("kubeconfigExpires", cluster.KubeconfigExpires)
 	ctx.Export("podCidr", pulumi.String(cfg.K3s.PodCIDR.String()))
@@ -120,19 +122,19 @@ func rawDevices(m machine.Machine) pulumi.StringMap {
 	return devices
 }
 
-func balancersOutput(balancers map[string]balancer) pulumi.Map {
+func balancersOutput(balancers map[string]LoadBalancer) pulumi.Map {
 	output := pulumi.Map{}
 	for name, b := range balancers {
 		listeners := pulumi.Map{}
-		for name, listener := range b.listeners {
+		for name, listener := range b.Listeners {
 			listeners[name] = listenerOutput(listener)
 		}
-		output[name] = pulumi.Map{"publicIp": b.publicIP, "listeners": listeners}
+		output[name] = pulumi.Map{"publicIp": b.PublicIP, "listeners": listeners}
 	}
 	return output
 }
 
-// listenerOutput leaves out the zero values, so that a listener without the later keys has the outputs that it had.
+// listenerOutput leaves out the zero values, so that a plain TCP listener keeps the outputs that earlier releases gave it.
 func listenerOutput(listener outputs.Listener) pulumi.Map {
 	output := pulumi.Map{"port": pulumi.Int(listener.Port), "targetPort": pulumi.Int(listener.TargetPort)}
 	if listener.EndPort != 0 {

@@ -54,12 +54,12 @@ func clusterArgs(t transition, record outputs.Record, machines []machine.Machine
 	return args
 }
 
-// nodeArgs adds the rest of what goes onto the nodes.
-func nodeArgs(t transition, record outputs.Record, l *login, s site) (k3s.Args, error) {
-	args := clusterArgs(t, record, s.machines)
+// nodeArgs adds the SSH keys, the API's address and the registries to clusterArgs.
+func nodeArgs(t transition, record outputs.Record, l *login, provided providerResult) (k3s.Args, error) {
+	args := clusterArgs(t, record, provided.machines)
 	args.AuthorizedKeys = l.authorizedKeys
-	if s.apiHost != nil {
-		args.APIHost, args.TLSSans = s.apiHost, append(args.TLSSans, s.apiHost)
+	if provided.apiHost != nil {
+		args.APIHost, args.TLSSans = provided.apiHost, append(args.TLSSans, provided.apiHost)
 	}
 	if t.cfg.K3s.APIHost != "" {
 		args.APIHost = pulumi.String(t.cfg.K3s.APIHost)
@@ -74,8 +74,8 @@ func nodeArgs(t transition, record outputs.Record, l *login, s site) (k3s.Args, 
 	return args, nil
 }
 
-func newCluster(ctx *pulumi.Context, t transition, record outputs.Record, l *login, s site, rollout *k3s.Rollout, clients *apiClients) (*k3s.Cluster, error) {
-	args, err := nodeArgs(t, record, l, s)
+func newCluster(ctx *pulumi.Context, t transition, record outputs.Record, l *login, provided providerResult, rollout *k3s.Rollout, clients *apiClients) (*k3s.Cluster, error) {
+	args, err := nodeArgs(t, record, l, provided)
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package stacks
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 
@@ -21,12 +20,15 @@ func readLastOutputs(ctx *pulumi.Context) (outputs.Outputs, error) {
 	}
 	values := map[string]any{}
 	for _, name := range []string{
-		"schemaVersion", "nodes", "addons", "argocd", "kubeconfigExpires", "record", "sshPrivateKey",
+		"schemaVersion", "nodes", "addons", "argocd", "kubeconfigExpires", "record", "sshPrivateKey", "k3sVersion", "vip", "appliedSettings",
 	} {
 		values[name] = all[name]
 	}
 	encoded, err := json.Marshal(values)
-	if err = cmp.Or(err, json.Unmarshal(encoded, &last)); err != nil {
+	if err == nil {
+		err = json.Unmarshal(encoded, &last)
+	}
+	if err != nil {
 		return last, fmt.Errorf("reading the stack's last outputs: %w", err)
 	}
 	return last, nil

@@ -9,19 +9,19 @@ import (
 	"github.com/keelson/keelson/stacks/config"
 )
 
-func libvirtSite(ctx *pulumi.Context, o order) (site, error) {
-	args := libvirtArgs(o.cfg, o.nodes)
-	for i, node := range o.nodes {
+func newLibvirtMachines(ctx *pulumi.Context, req providerRequest) (providerResult, error) {
+	args := libvirtArgs(req.cfg, req.nodes)
+	for i, node := range req.nodes {
 		guest := &args.Guests[i]
-		guest.Login = o.login.forCreated(node.SSH.User)
-		guest.Protect = o.isProtected(node)
-		guest.After = o.turn(node)
+		guest.Login = req.login.forCreated(node.SSH.User)
+		guest.Protect = req.isProtected(node)
+		guest.After = req.prerequisites(node)
 	}
 	fleet, err := libvirt.NewFleet(ctx, "libvirt", args)
 	if err != nil {
-		return site{}, err
+		return providerResult{}, err
 	}
-	return site{machines: fleet.Machines}, nil
+	return providerResult{machines: fleet.Machines}, nil
 }
 
 func libvirtKeys(cfg *config.Config, nodes []config.Node) map[string]machine.Keys {

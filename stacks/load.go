@@ -9,13 +9,37 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/keelson/keelson/stacks/config"
+	"github.com/keelson/keelson/stacks/internal/changes"
 )
 
-func loadConfig(ctx *pulumi.Context) (*config.Config, error) {
+// loadConfig returns the validated config, and the record of it that the next update compares its own with.
+func loadConfig(ctx *pulumi.Context) (*config.Config, *changes.Record, error) {
+	source, err := readSource(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	cfg, report := config.Load(source)
+	for _, warning := range report.Warnings {
+		if err := ctx.Log.Warn(warning.String(), nil); err != nil {
+			return nil, nil, fmt.Errorf("reporting a warning: %w", err)
+		}
+	}
+	if err := report.Err(); err != nil {
+		return nil, nil, err
+	}
+	// The file shows which values are encrypted. If it cannot be read, each value in a section with a secret counts as one.
+	file, _ := config.ReadSource(filepath.Join(source.ProjectDir, source.FileName))
+	return cfg, changes.NewRecord(cfg, source, file.Values), nil
+}
+
+func readSource(ctx *pulumi.Context) (config.Source, error) {
 	source := config.Source{Stack: ctx.Stack(), Values: map[string]string{}, ProjectDir: ctx.RootDirectory(), Getenv: os.Getenv}
-	// The context answers only for keys that are asked for; the environment also has the misspelt ones.
-	if all := os.Getenv(pulumi.EnvConfig); all != "" && json.Unmarshal([]byte(all), &source.Values) != nil {
-		return nil, fmt.Errorf("%s is not the JSON that Pulumi writes; unset it", pulumi.EnvConfig)
+	// The context cannot list its keys, so misspelt ones are found only in the environment.
+	if all := os.Getenv(pulumi.EnvConfig); all != "" {
+		if err := json.Unmarshal([]byte(all), &source.Values); err != nil {
+			// The parser's error may quote a secret.
+			return source, fmt.Errorf("%s is not the JSON that Pulumi writes; unset it", pulumi.EnvConfig)
+		}
 	}
 	for _, key := range config.Keys() {
 		if value, ok := ctx.GetConfig(key); ok {
@@ -25,17 +49,11 @@ func loadConfig(ctx *pulumi.Context) (*config.Config, error) {
 			source.SecretKeys = append(source.SecretKeys, key)
 		}
 	}
-	// A stack whose settings live elsewhere has no file, which config.Load allows for.
 	name := config.FileOf(ctx.RootDirectory(), ctx.Stack())
-	if content, err := config.ReadFile(filepath.Join(ctx.RootDirectory(), name)); err == nil {
+	content, err := config.ReadFile(filepath.Join(ctx.RootDirectory(), name))
+	// A stack whose settings live elsewhere has no file, which config.Load allows for.
+	if err == nil {
 		source.FileName, source.File = name, content
 	}
-
-	cfg, report := config.Load(source)
-	for _, warning := range report.Warnings {
-		if err := ctx.Log.Warn(warning.String(), nil); err != nil {
-			return nil, fmt.Errorf("reporting a warning: %w", err)
-		}
-	}
-	return cfg, report.Err()
+	return source, nil
 }

@@ -29,7 +29,7 @@ type login struct {
 func newLogin(ctx *pulumi.Context, cfg *config.Config, last outputs.Outputs) (*login, error) {
 	l := &login{given: secret(cfg.SSH.PrivateKey)}
 	if slices.ContainsFunc(cfg.Machines(), func(n config.Node) bool { return n.Provider != config.ProviderExisting }) {
-		// Kept even while unused, so that no edit can lose the only way into a machine.
+		// Kept even while unused, so that no edit can delete the only key that a machine accepts.
 		key, err := stackKey(ctx)
 		if err != nil {
 			return nil, err
@@ -91,7 +91,7 @@ func authorizedKey(privateKey string) (string, error) {
 func ownAuthorizedKeys(node config.Node) []string {
 	line, err := authorizedKey(string(node.SSH.PrivateKey))
 	if err != nil {
-		return nil // It has none: config has refused any that does not parse.
+		return nil // The node has no key of its own; config has refused any that does not parse.
 	}
 	return []string{line}
 }

@@ -21,28 +21,29 @@ import (
 type provider struct {
 	// plugin is the Pulumi package that acts on them. Pulumi.yaml disables its default provider.
 	plugin string
-	// site registers the machines.
-	site func(*pulumi.Context, order) (site, error)
-	// isNeeded is for a provider whose site may have work without a machine of its own.
+	// register creates the machines, and what they share.
+	register func(*pulumi.Context, providerRequest) (providerResult, error)
+	// isNeeded is set for a provider that may have resources, such as balancers, although it creates no machine.
 	isNeeded func(*config.Config) bool
-	// keys returns, by node name, the keys that site sets on the machines.
+	// keys returns, by node name, the keys that register sets on the machines.
 	keys func(*config.Config, []config.Node) map[string]machine.Keys
 	// compare is the machines' Compare, if they have one.
 	compare func(last, next machine.Keys, lastAddress string) machine.Edit
 }
 
 var providers = map[config.Provider]provider{
-	config.ProviderExisting: {plugin: "command", site: existingSite, keys: existingKeys},
-	config.ProviderLibvirt:  {plugin: "keelson-libvirt", site: libvirtSite, keys: libvirtKeys},
-	config.ProviderOCI:      {plugin: "oci", site: ociSite, isNeeded: ociIsNeeded, keys: ociKeys, compare: oci.Compare},
-	config.ProviderProxmox:  {plugin: "proxmoxve", site: proxmoxSite, keys: proxmoxKeys, compare: proxmox.Compare},
+	config.ProviderExisting: {plugin: "command", register: newExistingMachines, keys: existingKeys},
+	config.ProviderLibvirt:  {plugin: "keelson-libvirt", register: newLibvirtMachines, keys: libvirtKeys},
+	config.ProviderOCI:      {plugin: "oci", register: newOCIMachines, isNeeded: ociIsNeeded, keys: ociKeys, compare: oci.Compare},
+	config.ProviderProxmox:  {plugin: "proxmoxve", register: newProxmoxMachines, keys: proxmoxKeys, compare: proxmox.Compare},
 }
 
 // plannedMachines returns as much of each machine as is known before anything is registered, in the order of cfg.Nodes.
 func plannedMachines(cfg *config.Config) (machines []machine.Machine) {
 	keys := map[string]machine.Keys{}
 	for name, provider := range providers {
-		if nodes := cfg.NodesOn(name); len(nodes) > 0 {
+		nodes := cfg.NodesOn(name)
+		if len(nodes) > 0 {
 			maps.Copy(keys, provider.keys(cfg, nodes))
 		}
 	}
@@ -59,8 +60,8 @@ func plannedMachines(cfg *config.Config) (machines []machine.Machine) {
 	return machines
 }
 
-// order is what one provider is asked for.
-type order struct {
+// providerRequest is what one provider is asked for.
+type providerRequest struct {
 	cfg     *config.Config
 	nodes   []config.Node
 	login   *login
@@ -71,17 +72,18 @@ type order struct {
 }
 
 // isProtected reports whether a node's machine must not be deleted or replaced.
-func (o order) isProtected(node config.Node) bool {
-	return o.cfg.Protect && node.Role == config.Server && len(o.cfg.Servers()) == 1
+func (req providerRequest) isProtected(node config.Node) bool {
+	return req.cfg.Protect && node.Role == config.Server && len(req.cfg.Servers()) == 1
 }
 
-// turn returns what must be done before a node's machine is restarted or replaced. The machine is deleted before any of that.
-func (o order) turn(node config.Node) pulumi.ResourceArrayInput {
+// prerequisites returns what a node's machine depends on: the node's drain, and its address in NetBox.
+// So a restart or replacement waits for the drain, and the address is released only once the machine is gone.
+func (req providerRequest) prerequisites(node config.Node) pulumi.ResourceArrayInput {
 	var drained pulumi.ResourceArrayInput = pulumi.ResourceArray{}
 	if node.Role != config.None {
-		drained = o.rollout.Of(node.Name)
+		drained = req.rollout.Of(node.Name)
 	}
-	lease, isLeased := o.leases[node.Name]
+	lease, isLeased := req.leases[node.Name]
 	if !isLeased {
 		return drained
 	}
@@ -91,47 +93,46 @@ func (o order) turn(node config.Node) pulumi.ResourceArrayInput {
 	return both.(pulumi.ResourceArrayOutput)
 }
 
-// site is what providers deliver.
-type site struct {
+// providerResult is what one provider, or all together, have registered.
+type providerResult struct {
 	machines []machine.Machine
-	// plain holds those with role: none.
+	// plain holds the machines with role: none. Only newMachines sets them apart from the others.
 	plain     []machine.Machine
-	balancers map[string]balancer
+	balancers map[string]LoadBalancer
 	// apiHost is nil unless a balancer fronts the Kubernetes API. It depends on no machine.
 	apiHost pulumi.StringInput
 	// apiReady must be done before apiHost leads to the servers.
 	apiReady []pulumi.Resource
 }
 
-type balancer struct {
-	publicIP  pulumi.StringInput
-	listeners map[string]outputs.Listener
+func (p provider) hasWork(req providerRequest) bool {
+	return len(req.nodes) > 0 || p.isNeeded != nil && p.isNeeded(req.cfg)
 }
 
-// newSite joins all providers' sites. Its machines are in the order of cfg.Nodes.
-func newSite(ctx *pulumi.Context, o order) (site, error) {
-	whole := site{balancers: map[string]balancer{}}
-	for _, provider := range sorted.Keys(providers) {
-		o.nodes = o.cfg.NodesOn(provider)
-		if isNeeded := providers[provider].isNeeded; len(o.nodes) == 0 && (isNeeded == nil || !isNeeded(o.cfg)) {
+// newMachines asks each provider for its nodes, and joins the results. The machines are in the order of cfg.Nodes.
+func newMachines(ctx *pulumi.Context, req providerRequest) (providerResult, error) {
+	all := providerResult{balancers: map[string]LoadBalancer{}}
+	for _, name := range sorted.Keys(providers) {
+		req.nodes = req.cfg.NodesOn(name)
+		if !providers[name].hasWork(req) {
 			continue
 		}
-		part, err := providers[provider].site(ctx, o)
+		result, err := providers[name].register(ctx, req)
 		if err != nil {
-			return whole, err
+			return all, err
 		}
-		for i, m := range part.machines {
-			if o.nodes[i].Role == config.None {
-				whole.plain = append(whole.plain, m)
+		for i, m := range result.machines {
+			if req.nodes[i].Role == config.None {
+				all.plain = append(all.plain, m)
 			} else {
-				whole.machines = append(whole.machines, m)
+				all.machines = append(all.machines, m)
 			}
 		}
-		maps.Copy(whole.balancers, part.balancers)
-		if part.apiHost != nil {
-			whole.apiHost, whole.apiReady = part.apiHost, part.apiReady
+		maps.Copy(all.balancers, result.balancers)
+		if result.apiHost != nil {
+			all.apiHost, all.apiReady = result.apiHost, result.apiReady
 		}
 	}
-	slices.SortFunc(whole.machines, func(a, b machine.Machine) int { return cmp.Compare(a.Name, b.Name) })
-	return whole, nil
+	slices.SortFunc(all.machines, func(a, b machine.Machine) int { return cmp.Compare(a.Name, b.Name) })
+	return all, nil
 }

@@ -12,14 +12,15 @@ import (
 
 const netboxName = "netbox"
 
-// planAddresses lists the machines whose address NetBox records. In the config, it fills in each address that a machine keeps.
+// planAddresses lists the machines whose address NetBox records. It also writes the addresses that they keep into the config.
 func (t transition) planAddresses(ctx *pulumi.Context) (hosts []netbox.Host, err error) {
 	if t.cfg.NetBox == nil {
 		return nil, nil
 	}
 	var held map[string]netip.Addr
 	if t.last.SchemaVersion != 0 {
-		if held, err = netbox.Held(ctx, netboxName); err != nil {
+		held, err = netbox.Held(ctx, netboxName)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -35,7 +36,8 @@ func (t transition) planAddresses(ctx *pulumi.Context) (hosts []netbox.Host, err
 	return hosts, nil
 }
 
-// keptAddress returns the address in the prefix that a node has a record of, or else that its machine has. It is zero for none.
+// keptAddress returns the address that a node keeps: the one in its NetBox record, or else its machine's present one.
+// It is zero if neither is in the prefix.
 func (t transition) keptAddress(node config.Node, held netip.Addr) netip.Addr {
 	prefix, was := t.cfg.NetBox.Prefix, t.last.Nodes[node.Name]
 	if prefix.Contains(held) {
@@ -67,7 +69,7 @@ func (t transition) newAddresses(ctx *pulumi.Context, hosts []netbox.Host) (map[
 	return addresses.Leases, t.cfg.CheckAllocated()
 }
 
-// addressesInUse adds those of the last update: a machine that leaves is deleted only after the new ones have started.
+// addressesInUse returns the file's addresses and those of the last update: a machine that leaves is deleted only after the new ones have started.
 func (t transition) addressesInUse() []netip.Addr {
 	used := t.cfg.NamedAddresses()
 	for _, node := range t.last.Nodes {

@@ -12,36 +12,36 @@ import (
 	"github.com/keelson/keelson/stacks/outputs"
 )
 
-func ociSite(ctx *pulumi.Context, o order) (site, error) {
-	args := ociArgs(o.cfg, o.nodes)
-	for i, node := range o.nodes {
+func newOCIMachines(ctx *pulumi.Context, req providerRequest) (providerResult, error) {
+	args := ociArgs(req.cfg, req.nodes)
+	for i, node := range req.nodes {
 		instance := &args.Instances[i]
-		instance.Login = o.login.forCreated(node.SSH.User)
-		instance.Protect = o.isProtected(node)
-		instance.After = o.turn(node)
-		instance.Exists = o.last.Nodes[node.Name].Provider == string(config.ProviderOCI)
+		instance.Login = req.login.forCreated(node.SSH.User)
+		instance.Protect = req.isProtected(node)
+		instance.After = req.prerequisites(node)
+		instance.Exists = req.last.Nodes[node.Name].Provider == string(config.ProviderOCI)
 	}
-	args.StackExists = o.last.SchemaVersion != 0
+	args.StackExists = req.last.SchemaVersion != 0
 	fleet, err := oci.NewFleet(ctx, "oci", args)
 	if err != nil {
-		return site{}, err
+		return providerResult{}, err
 	}
 
-	s := site{machines: fleet.Machines, balancers: map[string]balancer{}}
-	for name, given := range o.cfg.OCI.LoadBalancers {
+	provided := providerResult{machines: fleet.Machines, balancers: map[string]LoadBalancer{}}
+	for name, given := range req.cfg.OCI.LoadBalancers {
 		created, listeners := fleet.Balancers[name], map[string]outputs.Listener{}
 		for name, listener := range given.Listeners {
 			listeners[name] = exportedListener(listener)
 		}
-		s.balancers[name] = balancer{publicIP: created.PublicIP, listeners: listeners}
+		provided.balancers[name] = LoadBalancer{PublicIP: created.PublicIP, Listeners: listeners}
 		if given.KubernetesAPI {
-			s.apiHost, s.apiReady = created.PublicIP, []pulumi.Resource{created.Ready}
+			provided.apiHost, provided.apiReady = created.PublicIP, []pulumi.Resource{created.Ready}
 		}
 	}
-	return s, nil
+	return provided, nil
 }
 
-// exportedListener has zero values for what is as by default.
+// exportedListener leaves each field zero that has its default.
 func exportedListener(given config.OCIListener) outputs.Listener {
 	listener := outputs.Listener{Port: given.Port, TargetPort: *given.TargetPort, ProxyProtocol: given.ProxyProtocol, HealthCheckPort: given.CheckedPort()}
 	if ports := given.Ports(); ports.Len() > 1 {
@@ -55,7 +55,7 @@ func exportedListener(given config.OCIListener) outputs.Listener {
 
 var ociProtocols = map[config.OCIProtocol]oci.Protocol{config.OCITCP: oci.TCP, config.OCIUDP: oci.UDP, config.OCITCPAndUDP: oci.TCPAndUDP}
 
-// ociIsNeeded counts existing nodes too, which need the balancers.
+// ociIsNeeded also counts existing hosts in Oracle Cloud, as they are the balancers' backends.
 func ociIsNeeded(cfg *config.Config) bool { return len(cfg.NodesInOCI()) > 0 }
 
 func ociKeys(cfg *config.Config, nodes []config.Node) map[string]machine.Keys {

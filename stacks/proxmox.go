@@ -13,21 +13,21 @@ import (
 	"github.com/keelson/keelson/stacks/config"
 )
 
-func proxmoxSite(ctx *pulumi.Context, o order) (site, error) {
-	args := proxmoxArgs(o.cfg, o.nodes)
-	args.StackExists = o.last.SchemaVersion != 0
-	for i, node := range o.nodes {
+func newProxmoxMachines(ctx *pulumi.Context, req providerRequest) (providerResult, error) {
+	args := proxmoxArgs(req.cfg, req.nodes)
+	args.StackExists = req.last.SchemaVersion != 0
+	for i, node := range req.nodes {
 		guest := &args.Guests[i]
-		guest.Login = o.login.forCreated(node.SSH.User)
-		guest.LastAddress = o.last.Nodes[node.Name].PrivateIP
-		guest.Protect = o.isProtected(node)
-		guest.After = o.turn(node)
+		guest.Login = req.login.forCreated(node.SSH.User)
+		guest.LastAddress = req.last.Nodes[node.Name].PrivateIP
+		guest.Protect = req.isProtected(node)
+		guest.After = req.prerequisites(node)
 	}
 	fleet, err := proxmox.NewFleet(ctx, "proxmox", args)
 	if err != nil {
-		return site{}, err
+		return providerResult{}, err
 	}
-	return site{machines: fleet.Machines}, nil
+	return providerResult{machines: fleet.Machines}, nil
 }
 
 func proxmoxKeys(cfg *config.Config, nodes []config.Node) map[string]machine.Keys {
@@ -50,7 +50,7 @@ func proxmoxArgs(cfg *config.Config, nodes []config.Node) proxmox.Args {
 		Network:           proxmoxNetwork(cfg),
 		ProtectDataDisks:  cfg.Protect,
 	}
-	// What an operator has in the environment is theirs, and stays out of the provider's state.
+	// A credential from the operator's environment must not be stored in the provider's state.
 	if !section.CredentialInEnv {
 		args.API.Password, args.API.Token = secret(section.Password), secret(section.APIToken)
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/keelson/keelson/stacks/outputs"
 )
 
-// check refuses, before anything is registered, a stack file that is valid in itself and cannot follow the last one.
+// check refuses, before anything is registered, a stack file that is valid in itself but is no safe edit of the last one.
 func (t transition) check(record outputs.Record) error {
 	if t.last.SchemaVersion > outputs.SchemaVersion {
 		return fmt.Errorf("a newer Keelson (output schema %d) has run this stack; use that one", t.last.SchemaVersion)
@@ -25,7 +25,7 @@ func refusal(key, format string, args ...any) error {
 	return fmt.Errorf("%s:%s: %s", config.Namespace, key, fmt.Sprintf(format, args...))
 }
 
-// checkCluster asks early what the cluster would refuse anyway: by then a provider may have replaced a network.
+// checkCluster runs the cluster's own checks before the machines are registered. Later, a provider may already have replaced a network.
 func (t transition) checkCluster(record outputs.Record) error {
 	if t.previous == nil || !t.cfg.HasCluster() {
 		return nil
@@ -52,7 +52,7 @@ func (t transition) checkHandOver() error {
 	return nil
 }
 
-// checkMACs refuses a new name of the stack where that would take a machine off its network.
+// checkMACs refuses to rename a stack if that changes a machine's derived MAC address, which would take it off its network.
 func (t transition) checkMACs() error {
 	for _, node := range t.cfg.Machines() {
 		was := t.last.Nodes[node.Name]
@@ -65,6 +65,7 @@ func (t transition) checkMACs() error {
 	return nil
 }
 
+// outlivesRebuild reports whether a snapshot is still there after its server has been rebuilt.
 func outlivesRebuild(server config.Node, snapshot string) bool {
 	if server.Provider == config.ProviderExisting {
 		return !strings.HasPrefix(snapshot, "/var/lib/rancher/")

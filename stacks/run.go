@@ -7,6 +7,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/keelson/keelson/bootstrap/k3s"
+	"github.com/keelson/keelson/stacks/internal/changes"
 	"github.com/keelson/keelson/stacks/outputs"
 )
 
@@ -19,12 +20,15 @@ func Run(ctx *pulumi.Context) error {
 // New loads and validates the stack file, then registers addresses, machines, K3s, add-ons and Argo CD, and exports the outputs.
 // It returns them too, for a program that adds resources of its own. Call it once, and before registering those.
 func New(ctx *pulumi.Context) (*Stack, error) {
-	cfg, err := loadConfig(ctx)
+	cfg, settings, err := loadConfig(ctx)
 	if err != nil {
 		return nil, err
 	}
 	change, err := readTransition(ctx, cfg)
 	if err != nil {
+		return nil, err
+	}
+	if err := logChanges(ctx, changes.NewUpdate(cfg, settings, change.last)); err != nil {
 		return nil, err
 	}
 	hosts, err := change.planAddresses(ctx)
@@ -48,33 +52,41 @@ func New(ctx *pulumi.Context) (*Stack, error) {
 	}
 	rollout := &k3s.Rollout{}
 	defer rollout.Close()
-	site, err := newSite(ctx, order{cfg: cfg, login: login, last: change.last, rollout: rollout, leases: leases})
+	provided, err := newMachines(ctx, providerRequest{cfg: cfg, login: login, last: change.last, rollout: rollout, leases: leases})
 	if err != nil {
 		return nil, err
 	}
 	var cluster *k3s.Cluster
+	clients := newAPIClients(ctx)
 	if cfg.HasCluster() {
-		if cluster, err = bootstrap(ctx, change, record, login, site, rollout); err != nil {
+		cluster, err = bootstrap(ctx, change, record, login, provided, rollout, clients)
+	}
+	clients.close(err)
+	if err != nil {
+		return nil, err
+	}
+	stack := newStack(cfg, login, provided, cluster)
+	export(ctx, change, record, settings, stack)
+	if settings.TracksFirstUpdate {
+		if err := logNextStepsOnce(ctx, stack, clients.all); err != nil {
 			return nil, err
 		}
 	}
-	stack := newStack(cfg, login, site, cluster)
-	export(ctx, change, record, site, stack)
 	return stack, nil
 }
 
 // bootstrap registers K3s on the machines, then the add-ons and Argo CD.
-func bootstrap(ctx *pulumi.Context, change transition, record outputs.Record, l *login, s site, rollout *k3s.Rollout) (_ *k3s.Cluster, err error) {
-	clients, err := watchAPIClients(ctx)
+func bootstrap(
+	ctx *pulumi.Context, change transition, record outputs.Record, l *login, provided providerResult, rollout *k3s.Rollout, clients *apiClients,
+) (*k3s.Cluster, error) {
+	if err := ctx.RegisterStackTransformation(clients.collect); err != nil {
+		return nil, err
+	}
+	cluster, err := newCluster(ctx, change, record, l, provided, rollout, clients)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { clients.close(err) }()
-	cluster, err := newCluster(ctx, change, record, l, s, rollout, clients)
-	if err != nil {
-		return nil, err
-	}
-	cluster.Ready = append(cluster.Ready, s.apiReady...)
+	cluster.Ready = append(cluster.Ready, provided.apiReady...)
 	if err := newAddons(ctx, change, cluster); err != nil {
 		return nil, err
 	}

@@ -14,7 +14,7 @@ import (
 
 // Stack holds a stack's outputs, for resources in the same program. The keys of its maps are known in a preview too.
 type Stack struct {
-	// Config is the stack file with its defaults. It holds secrets in the clear.
+	// Config is the stack file with its derefusals. It holds secrets in the clear.
 	Config *config.Config
 	// Nodes includes the plain machines.
 	Nodes         map[string]Node
@@ -32,7 +32,7 @@ type Stack struct {
 type Node struct {
 	machine.Machine
 	Role config.Role
-	// Host is the way to log in, for remote.NewStep or a command of one's own. A plain machine's has no host key.
+	// Host says how to log in, for remote.NewStep or a command of one's own. A plain machine's has no host key.
 	Host remote.Host
 }
 
@@ -42,19 +42,16 @@ type LoadBalancer struct {
 	Listeners map[string]outputs.Listener
 }
 
-func newStack(cfg *config.Config, l *login, s site, cluster *k3s.Cluster) *Stack {
+func newStack(cfg *config.Config, l *login, provided providerResult, cluster *k3s.Cluster) *Stack {
 	stack := &Stack{
-		Config: cfg, Nodes: map[string]Node{}, LoadBalancers: map[string]LoadBalancer{},
+		Config: cfg, Nodes: map[string]Node{}, LoadBalancers: provided.balancers,
 		VIP: cfg.K3s.VIP, Cluster: cluster, SSHPrivateKey: l.generated,
 	}
 	for i, node := range cfg.Nodes {
-		stack.Nodes[node.Name] = Node{Machine: s.machines[i], Role: node.Role, Host: cluster.Hosts[node.Name]}
+		stack.Nodes[node.Name] = Node{Machine: provided.machines[i], Role: node.Role, Host: cluster.Hosts[node.Name]}
 	}
-	for _, m := range s.plain {
+	for _, m := range provided.plain {
 		stack.Nodes[m.Name] = Node{Machine: m, Role: config.None, Host: plainHost(cfg, m, cluster)}
-	}
-	for name, b := range s.balancers {
-		stack.LoadBalancers[name] = LoadBalancer{PublicIP: b.publicIP, Listeners: b.listeners}
 	}
 	return stack
 }

@@ -16,7 +16,8 @@ import (
 type transition struct {
 	cfg  *config.Config
 	last outputs.Outputs
-	// previous is nil for a stack without outputs, which may be empty. The cluster then reads it by itself.
+	// previous is nil for a stack without outputs: its state may be empty, which the engine cannot read.
+	// The cluster then reads the state itself, once it has stored a resource.
 	previous *k3s.PreviousState
 }
 
@@ -33,11 +34,11 @@ func readTransition(ctx *pulumi.Context, cfg *config.Config) (t transition, err 
 // renewWithin leaves a stack that is updated once a month two chances to renew its certificates.
 const renewWithin = 60 * 24 * time.Hour
 
-// record returns what this update tells the next one.
+// record returns the output "record", which the next update starts from.
 func (t transition) record(now time.Time) outputs.Record {
 	record := t.last.Record
 	record.Protect, record.Restore = t.cfg.Protect, t.cfg.K3s.Restore
-	if expires, err := time.Parse(time.RFC3339, t.last.KubeconfigExpires); err == nil && expires.Sub(now) < renewWithin {
+	if t.needsRenewal(now) {
 		record.Renewals++
 	}
 	if record.Restore != "" && record.Restore != t.last.Record.Restore {
@@ -49,6 +50,13 @@ func (t transition) record(now time.Time) outputs.Record {
 	return record
 }
 
+// needsRenewal is false for a stack that has no kubeconfig yet.
+func (t transition) needsRenewal(now time.Time) bool {
+	expires, err := time.Parse(time.RFC3339, t.last.KubeconfigExpires)
+	return err == nil && expires.Sub(now) < renewWithin
+}
+
+// isManagedByGit reports whether an earlier update has handed Argo CD's release over to Git.
 func (t transition) isManagedByGit() bool {
 	return t.last.Record.ReleaseLeftToGit || t.last.ArgoCD != nil && t.last.ArgoCD.ManagedByGit
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// apiClients collects the Kubernetes providers and resources, so that a former virtual IP is held until they are done.
-// An update that fails among them stores no outputs, and the exported kubeconfig then still names that address.
+// apiClients collects the Kubernetes providers and resources, so that a former virtual IP is released only after they are done.
+// If one of them fails, the update stores no outputs, and the exported kubeconfig still names the former address.
 type apiClients struct {
 	all     pulumi.ResourceArrayOutput
 	resolve func(pulumi.Output)
@@ -17,14 +17,13 @@ type apiClients struct {
 	resources []pulumi.Resource
 }
 
-func watchAPIClients(ctx *pulumi.Context) (*apiClients, error) {
+func newAPIClients(ctx *pulumi.Context) *apiClients {
 	deferred, resolve := pulumi.DeferredOutput[[]pulumi.Resource](ctx.Context())
-	clients := &apiClients{all: pulumi.ResourceArrayOutput{OutputState: deferred.OutputState}, resolve: resolve}
-	return clients, ctx.RegisterStackTransformation(clients.note)
+	return &apiClients{all: pulumi.ResourceArrayOutput{OutputState: deferred.OutputState}, resolve: resolve}
 }
 
-// note changes no resource.
-func (c *apiClients) note(args *pulumi.ResourceTransformationArgs) *pulumi.ResourceTransformationResult {
+// collect is a stack transformation that changes no resource.
+func (c *apiClients) collect(args *pulumi.ResourceTransformationArgs) *pulumi.ResourceTransformationResult {
 	if args.Type == "pulumi:providers:kubernetes" || strings.HasPrefix(args.Type, "kubernetes:") {
 		c.lock.Lock()
 		defer c.lock.Unlock()
@@ -33,7 +32,7 @@ func (c *apiClients) note(args *pulumi.ResourceTransformationArgs) *pulumi.Resou
 	return nil
 }
 
-// close lets the cluster go on. After a failure of the program, it gets that instead and so keeps the address.
+// close resolves the list. If the program has failed, it rejects the list, and so the former address is not released.
 func (c *apiClients) close(failure error) {
 	c.lock.Lock()
 	defer c.lock.Unlock()

@@ -15,14 +15,14 @@ import (
 )
 
 // Wanted returns what an update with this stack file leaves on each node, by name.
-// The outputs, with their secrets, stand in for what the providers have allocated and the stack has made up.
+// The outputs, with their secrets, supply what the providers have allocated and the stack has generated.
 func Wanted(ctx context.Context, cfg *config.Config, out outputs.Outputs) (map[string]k3s.Wanted, error) {
 	l := &login{given: secret(cfg.SSH.PrivateKey)}
 	if l.given == nil {
 		l.generated = secret(config.Secret(out.SSHPrivateKey))
 	}
 	l.authorize(cfg.SSH.PublicKeys)
-	args, err := nodeArgs(transition{cfg: cfg}, out.Record, l, exportedSite(cfg, out))
+	args, err := nodeArgs(transition{cfg: cfg}, out.Record, l, exportedMachines(cfg, out))
 	if err != nil {
 		return nil, err
 	}
@@ -38,11 +38,11 @@ func Wanted(ctx context.Context, cfg *config.Config, out outputs.Outputs) (map[s
 	return k3s.Want(ctx, args, settled)
 }
 
-// exportedSite is what the providers have last delivered.
-func exportedSite(cfg *config.Config, out outputs.Outputs) site {
-	s := site{machines: plannedMachines(cfg)}
+// exportedMachines rebuilds the providers' result from the last outputs.
+func exportedMachines(cfg *config.Config, out outputs.Outputs) providerResult {
+	provided := providerResult{machines: plannedMachines(cfg)}
 	for i, node := range cfg.Nodes {
-		m, exported := &s.machines[i], out.Nodes[node.Name]
+		m, exported := &provided.machines[i], out.Nodes[node.Name]
 		if node.Provider == config.ProviderExisting {
 			continue
 		}
@@ -55,12 +55,12 @@ func exportedSite(cfg *config.Config, out outputs.Outputs) site {
 		}
 	}
 	if cfg.OCI == nil {
-		return s
+		return provided
 	}
 	for name, balancer := range cfg.OCI.LoadBalancers {
 		if balancer.KubernetesAPI {
-			s.apiHost = pulumi.String(out.LoadBalancers[name].PublicIP)
+			provided.apiHost = pulumi.String(out.LoadBalancers[name].PublicIP)
 		}
 	}
-	return s
+	return provided
 }
