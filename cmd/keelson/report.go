@@ -21,9 +21,10 @@ func newReportCommand() *cobra.Command {
 		Use:   "report [FILE...]",
 		Short: "Turn `pulumi preview --json` into a pull request's comment",
 		Long: `Reads one preview from standard input, or one from each file, and prints Markdown: which machines are created,
-destroyed or replaced, which nodes restart, and at the top whatever loses data or a public address.
+destroyed or replaced, which settings change, and which nodes restart in what order. At the top it lists whatever
+loses data or a public address, and then what is dangerous in other ways.
 
-Exits with 1 if a preview failed, else with 3 if data or a public address is lost, else with 0.`,
+Exits with 1 if a preview failed, else with 3 if data or a public address is lost, else with 0: a caution is no loss.`,
 		Example:           "  pulumi preview --json | keelson report\n  keelson report dev.json prod.json > comment.md",
 		ValidArgsFunction: completeFiles("json"),
 		RunE: func(cmd *cobra.Command, files []string) error {
@@ -35,9 +36,10 @@ Exits with 1 if a preview failed, else with 3 if data or a public address is los
 			if asFingerprint {
 				text = report.Fingerprint(stacks) + "\n"
 			}
-			switch _, err := io.WriteString(cmd.OutOrStdout(), text); {
-			case err != nil:
+			if _, err := io.WriteString(cmd.OutOrStdout(), text); err != nil {
 				return err
+			}
+			switch {
 			case slices.ContainsFunc(stacks, report.Stack.Failed):
 				return exitStatus(1)
 			case slices.ContainsFunc(stacks, report.Stack.Loses):

@@ -23,7 +23,7 @@ func TestSlowWorkflowsAndRemedies(t *testing.T) {
 		run(l, "drift.sh", "STACKS=test")
 		require.Len(t, github.issues, 1)
 		t.Log("\n" + github.issues[0].Body)
-		assert.Regexp(t, "(?s)Not applied yet.*K3s restarts on `worker`.*kubelet-arg has another value.*tcp_keepalive_time is 7, not 600", github.issues[0].Body)
+		assert.Regexp(t, "(?s)Not applied yet.*max-pods=99.*worker: restart K3s.*kubelet-arg has another value.*tcp_keepalive_time is 7, not 600", github.issues[0].Body)
 		assert.NotRegexp(t, "canary|Not checked|Changed outside", github.issues[0].Body)
 	})
 	l.step("the merge is applied, and the issue closes", func(t *testing.T, l *lab) {

@@ -30,6 +30,7 @@ func TestExistingHosts(t *testing.T) {
 	l.runScript(serverSSH, "host-key.sh")
 	l.step("an unfit host stops the update before any change", refuseUnfitHosts)
 	l.step("the first up delivers everything", firstUp)
+	l.step("a preview says what changes, and no secret", previewEdits)
 	l.step("a failure names its cause and no secret", failQuietly)
 	l.step("disks and firewall are right after a reboot", surviveReboot)
 	l.step("a host with another key gets nothing", refuseOtherHostKey)
@@ -73,7 +74,11 @@ func firstUp(t *testing.T, l *lab) {
 iptables -A INPUT -i lo -j ACCEPT; iptables -A INPUT -m state --state ESTABLISHED -j ACCEPT; iptables -A INPUT -p tcp --dport 22 -j ACCEPT
 iptables -P INPUT DROP; iptables-save >/etc/iptables/rules.v4`)
 
-	processes := l.sampleProcesses(func() { l.up() })
+	require.NotContains(t, l.printed.String(), nextSteps, "the updates so far have failed")
+	var printed string
+	processes := l.sampleProcesses(func() { printed = l.up() })
+	t.Log("\n" + printed[max(strings.LastIndex(printed, "Diagnostics:"), 0):])
+	assert.Regexp(t, `(?s)`+nextSteps+`.*keelson verify --stack test\n.*Open Argo CD.*port-forward`, printed)
 	require.Contains(t, processes, "bash -s -- apply")
 	l.printed.WriteString(processes)
 	l.requireReady("server", "worker-1", "worker-2")
@@ -97,9 +102,51 @@ iptables -P INPUT DROP; iptables-save >/etc/iptables/rules.v4`)
 	assert.Regexp(t, `^{"admin.enabled":"false","note":"made-up-\w+"}$`, l.kubectl("-n", "argocd", "get", "configmap", "argocd-cm", "-o", "jsonpath={.data}"))
 	assert.Equal(t, "1", l.kubectl("-n", "argocd", "get", "job", "argocd-redis-secret-init", "-o", "jsonpath={.status.succeeded}"))
 
-	assert.Empty(t, changes(l.up()))
+	printed = l.up()
+	assert.Empty(t, changes(printed))
+	assert.NotRegexp(t, nextSteps+"|New stack|Settings that change|Caution", printed)
 	l.requireSettled()
 	l.exportState("existing")
+}
+
+const nextSteps = "The cluster is ready. Next"
+
+// previewEdits applies none of its edits, and undoes them.
+func previewEdits(t *testing.T, l *lab) {
+	defer l.file.Set("k3s.version", "v1.36.5+k3s1")
+	l.file.Set("k3s.version", "v1.36.6+k3s1")
+	defer l.file.Set("argocd.repositories.infra.password", "canary-git")
+	l.file.Set("argocd.repositories.infra.password", "canary-git-2")
+	for path, value := range map[string]any{
+		"nodes.worker.taints":    []string{"maintenance:NoExecute"},
+		"argocd.apps.root.prune": true,
+		"argocd.revision":        "next",
+		"argocd.values.global":   map[string]any{"domain": map[string]any{"secure": "unreadable"}, "image": map[string]any{"tag": "v3"}},
+		"k3s.serverConfig":       map[string]any{"etcd-s3-secret-key": "canary-s3"},
+	} {
+		defer l.file.Set(path, nil)
+		l.file.Set(path, value)
+	}
+	plain, comment := l.must("preview", l.save()), l.report()
+	t.Log("\n" + plain[max(strings.LastIndex(plain, "Diagnostics:"), 0):] + "\n\n" + comment)
+	for _, text := range []string{plain, comment} {
+		for _, line := range []string{
+			"k3s.version: v1.36.5+k3s1 → v1.36.6+k3s1",
+			"argocd.revision: (not set) → next",
+			"argocd.repositories.infra.password: changes (value hidden)",
+			"argocd.values.global: is added: {domain: [secret], image: {tag: v3}}",
+			"k3s.serverConfig.etcd-s3-secret-key: is set (value hidden)",
+			"Every agent has a NoExecute taint",
+			"starts to prune, and gets another revision",
+			"worker-1, worker-2 (one at a time): drain, restart K3s",
+		} {
+			assert.Contains(t, text, line)
+		}
+		assert.NotRegexp(t, "canary|made-up", text)
+	}
+	assert.Regexp(t, `(?s)\[!WARNING\].*NoExecute.*### Stack`, comment)
+	assert.Equal(t, 1, strings.Count(comment, "v1.36.6"), "the report says nothing twice")
+	assert.NotContains(t, l.exec("pulumi", "stack", "export"), "rootApps", "the record of the settings is encrypted")
 }
 
 // sampleProcesses returns the command lines of all that ran in the lab, on any host, during an action.

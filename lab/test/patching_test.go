@@ -97,7 +97,7 @@ func TestPatching(t *testing.T) {
 
 	l.publishPackage("sample", 2, "[[ $HOSTNAME == server ]] || { "+askForReboot+"; }")
 	l.file.Set("host.patch", "2027-01")
-	assert.Contains(t, l.report(), "`worker-1` is drained and patched, and **reboots** if its system asks for that")
+	assert.Regexp(t, `\d\. [^:]*worker-1[^:]*: drain, upgrade packages, reboot if needed`, l.report())
 	restarted, atOnce := l.restarts(func() { assert.Equal(t, []string{"worker-1", "worker-2"}, l.reboots(l.upUnderLoad)) })
 	assert.Equal(t, []string{"worker-1", "worker-2"}, restarted)
 	assert.Equal(t, 1, atOnce)

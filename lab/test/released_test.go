@@ -198,6 +198,11 @@ func TestReleasedStates(t *testing.T) {
 		l := newReleasedLab(t, "testdata/released/1/proxmox-vms.yaml")
 		l.file.Set("nodes.k3s-worker.memory", "3GiB")
 		require.Regexp(t, `update of \S+VmLegacy proxmox-k3s-worker-1: it is not known to be harmless; it changes \["memory`, l.checkPreview())
+
+		l.file.Set("proxmox.network.adminCidrs", []string{"192.168.1.0/24"})
+		comment := l.report()
+		t.Log("\n" + comment)
+		require.Regexp(t, "(?s)firewall of `k3s-master`, .* admits `192.168.1.0/24` to `22,6443/tcp`.*no longer admits \\*\\*everyone", comment)
 	})
 	t.Run("changes in Oracle Cloud are noticed", func(t *testing.T) {
 		l := newReleasedLab(t, "testdata/released/1/prod.yaml")
@@ -208,6 +213,16 @@ func TestReleasedStates(t *testing.T) {
 		require.Regexp(t, `update of \S+Instance oci-worker-a: it is not known to be harmless; it changes \["shapeConfig.memoryInGbs"\]`, harms)
 		require.Regexp(t, `update of \S+SecurityList oci-0213: it is not known`, harms)
 		require.Regexp(t, `replace of \S+Backend oci-0213.teleport.443.worker-a: it is not known`, harms)
+
+		// This state has no record of its settings, so the report takes its cautions from the steps.
+		l.file.Set("oci.publicPorts", []int{80, 5432})
+		l.file.Set("oci.adminCidrs", []string{"203.0.113.0/24", "198.51.100.0/24"})
+		l.file.Set("argocd.revision", "next")
+		l.file.Set("argocd.apps.root.prune", true)
+		comment := l.report()
+		t.Log("\n" + comment)
+		require.Regexp(t, `(?s)WARNING.*starts to prune, and gets another revision.*opens 5432/tcp to everyone.*kept no record`, comment)
+		require.Contains(t, comment, "admits `198.51.100.0/24` to `22/tcp`, `6443/tcp`")
 	})
 }
 

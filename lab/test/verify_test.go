@@ -145,8 +145,9 @@ func (l *lab) requireReport(checkout string, out outputs.Outputs) {
 		require.Equal(l.t, 3, status)
 		for _, line := range []string{
 			"the data disk `minio` of `worker-b-2` is deleted", "the public address `" + out.Nodes["worker-b-2"].PublicIP + "` goes",
-			"`worker-b-2` is **destroyed**", "`worker-a` changes: memory 6GiB → 5GiB", "`worker-a` **reboots**, once it is drained",
-			"`worker-b-1` is **replaced**", "K3s restarts on `master`", "The secret `vault/vault-config-secret` changes",
+			"`worker-b-2` is **destroyed**", "`worker-a` changes: memory 6GiB → 5GiB", "worker-a: drain, reboot\n",
+			"`worker-b-1` is **replaced**", "master: restart K3s",
+			"nodes.worker-a.memory: 6GiB → 5GiB", "The secret `vault/vault-config-secret` changes",
 		} {
 			require.Contains(l.t, comment, line)
 		}

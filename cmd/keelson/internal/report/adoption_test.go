@@ -24,6 +24,6 @@ func TestAnAdoptedNodeComesAndGoes(t *testing.T) {
 	assert.Contains(t, wiped.machines[0], "**leaves** the cluster")
 	assert.True(t, wiped.Loses())
 
-	assert.Equal(t, []string{"`worker` is no longer spared: K3s is uninstalled there when it leaves, or the stack is destroyed"},
+	assert.Equal(t, []string{"`worker` is no longer kept: K3s is uninstalled there when it leaves, or the stack is destroyed"},
 		preview(t, 1, prepared("update", "worker", inputs(spared), inputs(uninstalled))).assets)
 }

@@ -13,13 +13,13 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// Drift is how a stack differs from its stack file, seen in three ways.
+// Drift is how a stack differs from its stack file, as a refresh, a preview and keelson verify see it.
 type Drift struct {
 	// resources have been changed or deleted behind Pulumi's back.
 	resources []string
 	edits     Stack
 	checks    checklist.List
-	// failures say why one of the three could not be had.
+	// failures say why one of the three has failed.
 	failures []string
 }
 
@@ -41,7 +41,7 @@ type refreshed struct {
 	DetailedDiff map[string]struct{}
 }
 
-// properties names those at the top that differ. A deeper path could hold a secret's key.
+// properties names the top-level properties that differ. A deeper path could hold a secret's key.
 func (r refreshed) properties() []string {
 	var names []string
 	for _, path := range slices.Concat(r.Diffs, sorted.Keys(r.DetailedDiff)) {
@@ -57,10 +57,11 @@ func (d *Drift) AddRefresh(events []byte, err error) {
 	changed := map[urn.URN]string{}
 	for line := range bytes.Lines(events) {
 		var e event
-		if json.Unmarshal(line, &e) != nil {
-			continue
+		if err := json.Unmarshal(line, &e); err != nil {
+			continue // Pulumi prints other lines among the events.
 		}
-		switch step := e.ResOutputsEvent.Metadata; {
+		step := e.ResOutputsEvent.Metadata
+		switch {
 		case e.SummaryEvent != nil:
 			summary = e.SummaryEvent.ResourceChanges
 		case e.DiagnosticEvent.Severity == "error":
@@ -111,10 +112,10 @@ func (d *Drift) AddChecks(checks checklist.List, err error) {
 	d.checks = slices.DeleteFunc(slices.Clone(checks), func(r checklist.Result) bool { return r.Status == checklist.OK })
 }
 
-// Failed reports whether something could not be looked at.
+// Failed reports whether something could not be checked.
 func (d *Drift) Failed() bool { return len(d.failures) > 0 }
 
-// Found reports whether there is anything to tell, be it a warning.
+// Found reports whether there is anything to report, even if only a warning.
 func (d *Drift) Found() bool { return len(d.findings()) > 0 }
 
 // findings leaves out the checks' details, in which ages change from day to day.
@@ -153,12 +154,15 @@ func (d *Drift) blocks(listed int) (blocks []string) {
 		if d.edits.Loses() {
 			blocks = append(blocks, "**Losses**", bullets("- ", d.edits.losses, listed))
 		}
+		if len(d.edits.cautions) > 0 {
+			blocks = append(blocks, "**Cautions**", bullets("- ", d.edits.cautions, listed))
+		}
 		// A change of the steps alone has no line of its own.
 		blocks = append(blocks, slices.DeleteFunc(d.edits.blocks(listed), func(block string) bool { return block == nothingChanges })...)
 	}
 	if len(d.checks) > 0 {
 		var table strings.Builder
-		_ = d.checks.WriteFindings(&table) // Memory takes it all.
+		_ = d.checks.WriteFindings(&table) // A strings.Builder returns no error.
 		blocks = append(blocks, "### Hosts and cluster", fenced(strings.TrimSpace(table.String()), maxComment/2*listed/maxListed))
 	}
 	return blocks

@@ -4,7 +4,7 @@ import "strings"
 
 const attachmentType = "oci:Core/volumeAttachment:VolumeAttachment"
 
-// describeOwnership reports whether a data disk or a reserved IP is handed over by its ID, or taken back.
+// describeOwnership covers a data disk or reserved IP that the stack stops or starts owning, and reports whether the step is one.
 func (r reader) describeOwnership(s step, is role, name string) bool {
 	if is != dataDisk && is != reservedIP || s.Op != same && s.Op != update || s.OldState.RetainOnDelete == s.NewState.RetainOnDelete {
 		return false

@@ -74,8 +74,9 @@ func identifyCommand(name string) (role, string) {
 
 // kind is a resource type. Where machines and data disks share one, a disk's name is NODE.DISK.
 type kind struct {
-	plain, dotted role
-	sizes         []size
+	// undotted is the role of a resource whose name has no dot, and dotted that of one whose name has.
+	undotted, dotted role
+	sizes            []size
 }
 
 // size is an input that may be shown.
@@ -87,7 +88,7 @@ type size struct {
 
 const mib, gib = 1 << 20, 1 << 30
 
-// handedOver ends the name of an add-on's resource that Git has.
+// handedOver ends the name of an add-on's resource that is managed by Git.
 const handedOver = "@git"
 
 const commandType = "command:remote:Command"
@@ -115,15 +116,15 @@ func identify(s step) (role, string) {
 		return addon, strings.TrimSuffix(name, handedOver)
 	case isInCluster && parent == "keelson:argocd:Installation" && !known && token != "kubernetes:core/v1:Namespace":
 		return rootManifest, name
-	case token == commandType && kinds[parent].plain == cluster:
+	case token == commandType && kinds[parent].undotted == cluster:
 		return identifyCommand(name)
 	case !known && (strings.HasPrefix(token, "pulumi:") || strings.HasPrefix(token, "keelson:")):
 		return unlisted, name
 	// What a fleet's machines share, such as a template, is named FLEET.THING.
-	case !known || k.plain == machine && name == s.URN.Name():
+	case !known || k.undotted == machine && name == s.URN.Name():
 		return other, s.URN.Name()
 	case strings.Contains(name, "."):
 		return k.dotted, name
 	}
-	return k.plain, name
+	return k.undotted, name
 }

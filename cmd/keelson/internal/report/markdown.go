@@ -18,7 +18,7 @@ const (
 	maxMessage = 4000
 )
 
-// Markdown returns one comment for several stacks, with all their losses first. Long lists are cut to fit.
+// Markdown returns one comment for several stacks, with all their losses and cautions first. Long lists are cut to fit.
 func Markdown(stacks []Stack) string {
 	return fit(func(listed int) string { return render(stacks, listed) })
 }
@@ -34,14 +34,20 @@ func fit(render func(listed int) string) string {
 
 func render(stacks []Stack, listed int) string {
 	blocks := []string{marker}
-	var losses []string
+	var losses, cautions []string
 	for _, s := range stacks {
 		for _, loss := range s.losses {
 			losses = append(losses, code(s.name)+": "+loss)
 		}
+		for _, caution := range s.cautions {
+			cautions = append(cautions, code(s.name)+": "+caution)
+		}
 	}
 	if len(losses) > 0 {
 		blocks = append(blocks, "> [!CAUTION]\n> **This change loses data or a public address.**\n"+bullets("> - ", losses, listed))
+	}
+	if len(cautions) > 0 {
+		blocks = append(blocks, "> [!WARNING]\n> **Check these before you merge.**\n"+bullets("> - ", cautions, listed))
 	}
 	for _, s := range stacks {
 		blocks = append(blocks, "### Stack "+code(s.name))
@@ -50,17 +56,35 @@ func render(stacks []Stack, listed int) string {
 	return strings.Join(blocks, "\n\n") + "\n"
 }
 
-const nothingChanges = "Nothing changes."
+const (
+	nothingChanges    = "Nothing changes."
+	noResourceChanges = "No resource changes. The next `pulumi up` records these settings."
+	notCompared       = "An earlier Keelson made the last update, and kept no record of its settings. " +
+		"Until the next update, changed settings are not listed and most get no caution."
+)
 
 func (s Stack) blocks(listed int) (blocks []string) {
 	messages := func(all []string) string { return fenced(strings.Join(all, "\n"), maxMessage*listed/maxListed) }
 	if s.Failed() {
 		blocks = append(blocks, "**The preview failed, so this may not be all that the change does.**", messages(s.errors))
 	}
+	for _, message := range []string{s.settings, s.nodeOrder} {
+		if message != "" {
+			blocks = append(blocks, fenced(message, 2*maxMessage*listed/maxListed))
+		}
+	}
+	switch {
+	case s.Failed():
+	case s.settings != "" && len(s.plan) == 0:
+		blocks = append(blocks, noResourceChanges)
+	case s.lacksRecord && s.settings == "" && len(s.plan) > 0:
+		// With a new version, the summary says this itself.
+		blocks = append(blocks, notCompared)
+	}
 	for _, section := range []struct {
 		title string
 		lines []string
-	}{{"Machines", s.machines}, {"Restarts", s.restarts}, {"Cluster", s.cluster}, {"Disks and addresses", s.assets}} {
+	}{{"Machines", s.machines}, {"Restarts", s.restarts}, {"Cluster", s.cluster}, {"Firewall rules", s.rules}, {"Disks and addresses", s.assets}} {
 		if len(section.lines) > 0 {
 			blocks = append(blocks, "**"+section.title+"**", bullets("- ", section.lines, listed))
 		}
@@ -71,7 +95,7 @@ func (s Stack) blocks(listed int) (blocks []string) {
 		}
 	}
 	fold("Other changes", len(s.others), bullets("- ", s.others, listed))
-	if len(blocks)+len(s.losses) == 0 {
+	if len(blocks)+len(s.losses)+len(s.cautions) == 0 {
 		blocks = append(blocks, nothingChanges)
 	}
 	fold("Warnings", len(s.warnings), messages(s.warnings))

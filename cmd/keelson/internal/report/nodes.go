@@ -14,10 +14,12 @@ func (r reader) describeNodes() {
 	r.describeClusterLoss()
 	for _, name := range sorted.Keys(r.nodes) {
 		steps := r.nodes[name]
-		if !r.describeAdoption(code(name), steps) {
+		isCovered := r.describeAdoption(code(name), steps)
+		if !isCovered {
 			r.describeMachine(code(name), steps[machine], steps[preflight], steps[install])
 		}
-		if address := r.last.Nodes[name].PublicIP; steps[machine].ends() && address != "" {
+		address := r.last.Nodes[name].PublicIP
+		if steps[machine].isDestroyed() && address != "" {
 			add(&r.losses, "the public address %s goes with the machine of %s", code(address), code(name))
 		}
 		r.describeHostSettings(code(name), steps[configure], steps[install])
@@ -35,10 +37,10 @@ func (r reader) describeMachine(node string, machine, preflight, install step) {
 		add(&r.machines, "%s is **created**%s", node, machine.sizes())
 	case machine.Op == replace:
 		add(&r.machines, "%s is **replaced**%s; its system disk and the local volumes on it are erased%s", node, machine.reasons(), machine.newSettings())
-	case machine.ends():
+	case machine.isDestroyed():
 		add(&r.machines, "%s is **destroyed**, with its system disk and the local volumes on it", node)
 	case install.Op == create:
-		add(&r.machines, "%s **joins** the cluster", node)
+		r.addUnlessOrdered(&r.machines, "%s **joins** the cluster", node)
 	case preflight.Op == replace:
 		add(&r.machines, "%s is **reinstalled**; the local-path volumes on it are erased", node)
 	case install.Op == remove:
@@ -51,21 +53,21 @@ func (r reader) describeMachine(node string, machine, preflight, install step) {
 // describePlainMachine counts its system disk as a loss: unlike a node's, nothing sets it up again.
 func (r reader) describePlainMachine(name string, machine step) {
 	switch {
-	case machine.ends():
+	case machine.isDestroyed():
 		add(&r.losses, "the system disk of the plain machine %s is erased, with all that was set up there", name)
 	case machine.Op == update:
 		add(&r.restarts, "%s **reboots** if its hardware or network changes; it is a plain machine, so nothing waits for it", name)
 	}
 }
 
-// describeHostSettings cannot name the entries that change, as the step is encrypted. It says nothing of a node that comes, goes or is offline.
+// describeHostSettings cannot name the entries that change, as the step is encrypted. It skips a node that joins, leaves or is offline.
 func (r reader) describeHostSettings(node string, configure, install step) {
 	switch {
 	case install.Op == create || install.Op == remove:
 	case configure.Op == create:
 		add(&r.machines, "%s gets host settings", node)
 	case configure.Op == remove:
-		add(&r.machines, "%s loses its host settings; their files and sysctls are taken back", node)
+		add(&r.machines, "%s loses its host settings; their files and sysctls are undone", node)
 	case configure.Op == update && configure.NewState.Inputs["create"] != nil:
 		add(&r.others, "The host settings of %s are applied again; new and changed commands run there", node)
 	}
@@ -79,17 +81,17 @@ func (r reader) describeRestart(node string, steps map[role]step) {
 	switch {
 	case steps[install].Op == create || steps[install].Op == remove || steps[preflight].Op == replace:
 	case steps[machine].Op == update && steps[drain].runs():
-		add(&r.restarts, "%s **reboots**%s", node, drained)
+		r.addUnlessOrdered(&r.restarts, "%s **reboots**%s", node, drained)
 	case steps[install].runs() || steps[stopK3s].runs():
-		add(&r.restarts, "K3s restarts on %s%s", node, drained)
+		r.addUnlessOrdered(&r.restarts, "K3s restarts on %s%s", node, drained)
 	case steps[install].Op == update && steps[install].NewState.Inputs["create"] == nil:
-		add(&r.cluster, "%s is marked offline", node)
+		r.addUnlessOrdered(&r.cluster, "%s is marked offline", node)
 	case steps[install].Op == update && !hasUpkeep(steps):
-		add(&r.others, "The settings of %s are applied again; K3s restarts there only if it is not running", node)
+		r.addUnlessOrdered(&r.others, "The settings of %s are applied again; K3s restarts there only if it is not running", node)
 	}
 }
 
-// describeClusterLoss looks for the two ways in which etcd loses what it holds.
+// describeClusterLoss looks for the two ways to lose etcd's data: a restore, and the loss of all servers.
 func (r reader) describeClusterLoss() {
 	var servers []string
 	for _, name := range sorted.Keys(r.last.Nodes) {
@@ -100,7 +102,7 @@ func (r reader) describeClusterLoss() {
 	// Several servers are rebuilt in turn, and each gets the data back from the others.
 	keepsData := func(name string) bool {
 		steps := r.nodes[name]
-		return keepsK3s(steps) || steps[install].Op != remove && (len(servers) > 1 || !steps[preflight].ends() && !steps[machine].ends())
+		return keepsK3s(steps) || steps[install].Op != remove && (len(servers) > 1 || !steps[preflight].isDestroyed() && !steps[machine].isDestroyed())
 	}
 	if slices.ContainsFunc(servers, func(name string) bool { return r.nodes[name][stopK3s].runs() }) {
 		add(&r.losses, "the cluster goes back to a snapshot, and loses what has happened since")
@@ -121,11 +123,12 @@ func (s step) reasons() string {
 	return " (for its " + code(strings.Join(slices.Compact(slices.Sorted(slices.Values(s.ReplaceReasons))), ", ")) + ")"
 }
 
-// sizes lists those that are new or that change, and then the other settings.
+// sizes lists the sizes that are new or that change, and then the machine's other settings.
 func (s step) sizes() string {
 	var parts []string
 	for _, size := range kinds[s.URN.Type().String()].sizes {
-		switch from, to := size.in(s.OldState), size.in(s.NewState); {
+		from, to := size.in(s.OldState), size.in(s.NewState)
+		switch {
 		case to == "" || to == from:
 		case from == "":
 			parts = append(parts, size.label+" "+to)
@@ -133,7 +136,8 @@ func (s step) sizes() string {
 			parts = append(parts, size.label+" "+from+" → "+to)
 		}
 	}
-	if parts = append(parts, s.changedSettings()...); parts == nil {
+	parts = append(parts, s.changedSettings()...)
+	if parts == nil {
 		return ""
 	}
 	return ": " + strings.Join(parts, ", ")

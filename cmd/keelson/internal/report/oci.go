@@ -1,16 +1,12 @@
 package report
 
 import (
-	"cmp"
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/keelson/keelson/internal/portrange"
-	"github.com/keelson/keelson/internal/sorted"
 )
 
-// describeOCI covers who may reach which port, and backups. It reports whether it has said all of a step.
+// describeOCI covers listeners and backups. It reports whether the step needs no further line.
 func (r reader) describeOCI(s step) bool {
 	switch s.URN.Type() {
 	case "oci:NetworkLoadBalancer/listener:Listener":
@@ -18,10 +14,6 @@ func (r reader) describeOCI(s step) bool {
 	case "oci:Core/volumeBackupPolicyAssignment:VolumeBackupPolicyAssignment":
 		r.describeBackups(s)
 		return true
-	case "oci:Core/networkSecurityGroupSecurityRule:NetworkSecurityGroupSecurityRule":
-		return r.describeGroupRule(s)
-	case "oci:Core/securityList:SecurityList":
-		r.describeSecurityList(s)
 	}
 	return false
 }
@@ -41,7 +33,7 @@ func (r reader) describeBackups(s step) {
 	}
 }
 
-// describeListener goes by the name ACCOUNT.BALANCER.PORT.
+// describeListener reads the name ACCOUNT.BALANCER.PORT.
 func (r reader) describeListener(s step) bool {
 	words := strings.Split(s.name(), ".")
 	if len(words) != 3 {
@@ -74,82 +66,4 @@ func formatListener(inputs map[string]any) string {
 		text += " with the PROXY protocol"
 	}
 	return text
-}
-
-// admission is a security rule for TCP or UDP.
-type admission struct{ ports, source string }
-
-// admissionOf reads a list's rule, or a group's, which has its ports one level deeper.
-func admissionOf(rule map[string]any) (admission, bool) {
-	for _, options := range []string{"tcpOptions", "udpOptions"} {
-		first, hasFirst := cmp.Or(lookUp(rule, options+".min"), lookUp(rule, options+".destinationPortRange.min")).(float64)
-		last, hasLast := cmp.Or(lookUp(rule, options+".max"), lookUp(rule, options+".destinationPortRange.max")).(float64)
-		source, hasSource := rule["source"].(string)
-		if hasFirst && hasLast && hasSource {
-			return admission{portrange.Range{First: int(first), Last: int(last), UDP: options == "udpOptions"}.String(), source}, true
-		}
-	}
-	return admission{}, false
-}
-
-// formatSources shows no range, as the stack file may have them encrypted.
-func formatSources(sources []string) string {
-	switch {
-	case len(sources) == 0:
-		return "nobody"
-	case slices.Contains(sources, "0.0.0.0/0"):
-		return "**everyone**"
-	case len(sources) == 1:
-		return "1 range"
-	}
-	return fmt.Sprintf("%d ranges", len(sources))
-}
-
-// describeGroupRule goes by the name ACCOUNT/RULE or ACCOUNT.BALANCER/RULE, where a dot may stand for the slash.
-func (r reader) describeGroupRule(s step) bool {
-	inputs, verb := s.NewState.Inputs, "admits"
-	if s.Op == remove {
-		inputs, verb = s.OldState.Inputs, "no longer admits"
-	}
-	rule, isForPorts := admissionOf(inputs)
-	if !isForPorts || s.Op != create && s.Op != remove {
-		return false
-	}
-	group, _, _ := strings.Cut(s.name(), "/")
-	words := strings.Split(group, ".")
-	subject := "The network of account " + code(words[0])
-	if len(words) > 1 {
-		subject = "The balancer " + code(words[1])
-	}
-	add(&r.assets, "%s %s %s to %s", subject, verb, formatSources([]string{rule.source}), code(rule.ports))
-	return true
-}
-
-func (r reader) describeSecurityList(s step) {
-	if s.Op != update {
-		return
-	}
-	was, is := sourcesByPorts(s.OldState.Inputs), sourcesByPorts(s.NewState.Inputs)
-	for _, ports := range slices.Compact(slices.Sorted(slices.Values(append(sorted.Keys(was), sorted.Keys(is)...)))) {
-		if slices.Equal(was[ports], is[ports]) {
-			continue
-		}
-		before, after := formatSources(was[ports]), formatSources(is[ports])
-		if before == after {
-			before = "others"
-		}
-		add(&r.assets, "The network of account %s admits %s to %s, in place of %s", code(s.name()), after, code(ports), before)
-	}
-}
-
-func sourcesByPorts(list map[string]any) map[string][]string {
-	sources := map[string][]string{}
-	rules, _ := list["ingressSecurityRules"].([]any)
-	for _, item := range rules {
-		fields, _ := item.(map[string]any)
-		if rule, isForPorts := admissionOf(fields); isForPorts {
-			sources[rule.ports] = slices.Sorted(slices.Values(append(sources[rule.ports], rule.source)))
-		}
-	}
-	return sources
 }

@@ -1,6 +1,7 @@
-// Package report tells what a preview will do, in an operator's words, as a Markdown comment.
+// Package report says what a preview will do, in an operator's words, as a Markdown comment.
 //
-// Of a resource's properties it shows only a few chosen numbers and addresses, so no credential can get into a comment.
+// Of a resource's properties it shows only a few chosen numbers, names and addresses, so no credential can get into a comment.
+// The settings that change come from the program, which hides the secret ones.
 package report
 
 import (
@@ -20,10 +21,12 @@ import (
 type digest struct {
 	Config      map[string]string
 	Steps       []step
-	Diagnostics []struct{ Message, Severity string }
+	Diagnostics []diagnostic
 	// ChangeSummary is missing where the preview did not reach its end.
 	ChangeSummary map[string]int
 }
+
+type diagnostic struct{ Message, Severity string }
 
 type step struct {
 	Op                 op
@@ -49,7 +52,7 @@ const (
 	adopt   op = "import"
 )
 
-// ops maps the engine's operations to those that an operator tells apart. The others change nothing.
+// ops maps the engine's operations to those that the report distinguishes. The others change nothing.
 var ops = map[op]op{
 	same: same, create: create, update: update, replace: replace, remove: remove, adopt: adopt,
 	"create-replacement": replace, "import-replacement": replace, "delete-replaced": replace,
@@ -61,7 +64,8 @@ const stackType = "pulumi:pulumi:Stack"
 func (d digest) changes() []step {
 	byURN := map[urn.URN]step{}
 	for _, s := range d.Steps {
-		if s.Op = ops[s.Op]; s.Op == "" || !s.URN.IsValid() {
+		s.Op = ops[s.Op]
+		if s.Op == "" || !s.URN.IsValid() {
 			continue
 		}
 		if earlier, ok := byURN[s.URN]; ok {
@@ -86,14 +90,20 @@ func (d digest) changes() []step {
 	return steps
 }
 
-// lastOutputs returns the stack's outputs before the change; none for a new stack.
-func lastOutputs(steps []step) (last outputs.Outputs) {
+// storedOutputs returns the stack's outputs before the change, with placeholders for secrets. A new stack has none.
+func storedOutputs(steps []step) map[string]any {
 	for _, s := range steps {
 		if s.URN.Type() == stackType {
-			text, _ := json.Marshal(s.OldState.Outputs)
-			last, _ = outputs.Parse(text)
+			return s.OldState.Outputs
 		}
 	}
+	return nil
+}
+
+// lastOutputs is storedOutputs with types. It is empty if this release cannot read them.
+func lastOutputs(steps []step) outputs.Outputs {
+	text, _ := json.Marshal(storedOutputs(steps))
+	last, _ := outputs.Parse(text)
 	return last
 }
 
@@ -107,8 +117,10 @@ func (s step) name() string {
 	return s.URN.Name()
 }
 
-// ends reports whether the thing that exists today is deleted.
-func (s step) ends() bool { return (s.Op == remove || s.Op == replace) && !s.OldState.RetainOnDelete }
+// isDestroyed reports whether the present machine, disk or object is deleted, be it for a replacement.
+func (s step) isDestroyed() bool {
+	return (s.Op == remove || s.Op == replace) && !s.OldState.RetainOnDelete
+}
 
 // lookUp returns the input at a path such as "disks[0].size", or nil.
 func lookUp(inputs map[string]any, path string) any {

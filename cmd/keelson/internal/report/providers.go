@@ -11,7 +11,7 @@ var providerKinds = map[config.Provider]map[string]kind{
 	config.ProviderExisting: nil,
 	config.ProviderLibvirt: {
 		"keelson-libvirt:index:Domain": {machine, other, []size{{"CPUs", "cpus", 0}, {"memory", "memoryBytes", 1}, {"disk", "systemDiskBytes", 1}}},
-		// A system disk is told of with its machine.
+		// A system disk is covered by its machine's line.
 		"keelson-libvirt:index:Volume": {unlisted, dataDisk, []size{{"disk", "bytes", 1}}},
 	},
 	config.ProviderOCI: {

@@ -1,6 +1,6 @@
 package report
 
-// describeRecovery leaves out the steps that only keep their records.
+// describeRecovery skips a step that runs no command and only records its triggers.
 func (r reader) describeRecovery(s step, is role) {
 	switch {
 	case !s.runs():

@@ -41,15 +41,41 @@ func inputs(values object) object { return object{"inputs": values} }
 // preview is of a stack with some servers, and an agent that has a public address.
 func preview(t *testing.T, servers int, steps ...object) Stack {
 	t.Helper()
+	return fixture{servers: servers}.read(t, steps...)
+}
+
+// fixture is a preview but for its steps.
+type fixture struct {
+	servers int
+	// messages are the program's; one that starts with "warning: " has that severity.
+	messages []string
+	// oci is that section of the config, as the engine prints it.
+	oci         string
+	lacksRecord bool
+}
+
+func (f fixture) read(t *testing.T, steps ...object) Stack {
+	t.Helper()
 	nodes := object{"worker": object{"role": "agent", "publicIp": "203.0.113.7"}}
-	for i := range servers {
+	for i := range f.servers {
 		nodes[fmt.Sprint("server-", i+1)] = object{"role": "server"}
 	}
-	root := object{"op": "same", "urn": "urn:pulumi:prod::keelson::pulumi:pulumi:Stack::keelson-prod",
-		"oldState": object{"outputs": object{"schemaVersion": 1, "k3sVersion": "v1.36.5+k3s1", "nodes": nodes}}}
+	stored := object{"schemaVersion": 1, "k3sVersion": "v1.36.5+k3s1", "nodes": nodes, "appliedSettings": "[secret]"}
+	if f.lacksRecord {
+		delete(stored, "appliedSettings")
+	}
+	var diagnostics []object
+	for _, message := range f.messages {
+		severity := "info"
+		if strings.HasPrefix(message, "warning: ") {
+			severity = "warning"
+		}
+		diagnostics = append(diagnostics, object{"severity": severity, "message": message + "\n"})
+	}
+	root := object{"op": "same", "urn": "urn:pulumi:prod::keelson::pulumi:pulumi:Stack::keelson-prod", "oldState": object{"outputs": stored}}
 	text, err := json.Marshal(object{
-		"steps": append(steps, root), "changeSummary": object{"same": 1},
-		"config": object{"keelson:k3s": `{"version": "v1.36.5+k3s1"}`, "keelson:proxmox": `{"password": "canary"}`},
+		"steps": append(steps, root), "changeSummary": object{"same": 1}, "diagnostics": diagnostics,
+		"config": object{"keelson:k3s": `{"version": "v1.36.5+k3s1"}`, "keelson:proxmox": `{"password": "canary"}`, "keelson:oci": f.oci},
 	})
 	require.NoError(t, err)
 	return Read("file", text)
@@ -204,4 +230,9 @@ func TestAddonsAreNotTakenForArgoCD(t *testing.T) {
 		"Among the add-ons, the `Secret` `web/token` stays, but is no longer managed",
 		"The root `ApplicationSet` `argocd/all` is created",
 	}, stack.cluster)
+}
+
+func TestProtectionThatMovesOffAStepIsNoNews(t *testing.T) {
+	require.Empty(t, preview(t, 1, child("update", "k3s", commandType, "-server-1-apply", object{"protect": true})).assets)
+	require.Len(t, preview(t, 1, child("same", "oci", instance, "-server-1", object{"protect": true})).assets, 1)
 }

@@ -13,54 +13,55 @@ type setting struct {
 	label, path string
 	// fields are shown of a block, or of each block in a list.
 	fields []string
-	// usual is a value that a new machine has without asking for it.
-	usual string
+	// byDefault is the value of a machine that does not set it.
+	byDefault string
 }
 
-func proxmoxSettings(cards string, own ...setting) []setting {
+func proxmoxSettings(interfaces string, own ...setting) []setting {
 	return append(own,
-		setting{label: "MTU", path: cards + "[0].mtu"},
+		setting{label: "MTU", path: interfaces + "[0].mtu"},
 		setting{label: "search domain", path: "initialization.dns.domain"},
 		setting{label: "tags", path: "tags"},
 		setting{label: "pool", path: "poolId"},
 		setting{label: "start order", path: "startup", fields: []string{"order", "upDelay", "downDelay"}})
 }
 
-// settings holds them by the type of resource.
+// settings holds the settings by resource type.
 var settings = map[string][]setting{
 	"proxmoxve:index/vmLegacy:VmLegacy": slices.Concat(proxmoxSettings("networkDevices",
-		setting{label: "CPU type", path: "cpu.type", usual: "x86-64-v2-AES"},
+		setting{label: "CPU type", path: "cpu.type", byDefault: "x86-64-v2-AES"},
 		setting{label: "machine type", path: "machine"},
-		setting{label: "firmware", path: "bios", usual: "seabios"},
+		setting{label: "firmware", path: "bios", byDefault: "seabios"},
 		setting{label: "PCI devices", path: "hostpcis", fields: []string{"mapping", "id"}},
 		setting{label: "USB devices", path: "usbs", fields: []string{"mapping", "host"}},
-	), furtherCards("networkDevices")),
-	"proxmoxve:index/containerLegacy:ContainerLegacy": slices.Concat(proxmoxSettings("networkInterfaces"), furtherCards("networkInterfaces")),
+	), extraInterfaces("networkDevices")),
+	"proxmoxve:index/containerLegacy:ContainerLegacy": slices.Concat(proxmoxSettings("networkInterfaces"), extraInterfaces("networkInterfaces")),
 }
 
-func furtherCards(cards string) (list []setting) {
+func extraInterfaces(interfaces string) (list []setting) {
 	const most = 7
 	for slot := 1; slot <= most; slot++ {
 		name := fmt.Sprint("eth", slot)
 		list = append(list,
-			setting{label: name, path: fmt.Sprintf("%s[%d]", cards, slot), fields: []string{"bridge", "vlanId", "mtu", "firewall"}},
+			setting{label: name, path: fmt.Sprintf("%s[%d]", interfaces, slot), fields: []string{"bridge", "vlanId", "mtu", "firewall"}},
 			setting{label: "address of " + name, path: fmt.Sprintf("initialization.ipConfigs[%d].ipv4.address", slot)})
 	}
 	return list
 }
 
-// changedSettings lists those that are new or that change, and the template of a VM that is to be cloned.
+// changedSettings lists the settings that are new or that change, and the template of a VM that is to be cloned.
 func (s step) changedSettings() (parts []string) {
-	its, hasSettings := settings[s.URN.Type().String()]
+	ofType, hasSettings := settings[s.URN.Type().String()]
 	if !hasSettings {
 		return nil
 	}
 	if template := formatSetting(lookUp(s.NewState.Inputs, "clone.vmId"), nil); template != "" && s.Op != update {
 		parts = append(parts, "template "+code(template))
 	}
-	for _, setting := range its {
-		switch from, to := setting.in(s.OldState), setting.in(s.NewState); {
-		case cmp.Or(from, setting.usual) == cmp.Or(to, setting.usual):
+	for _, setting := range ofType {
+		from, to := setting.in(s.OldState), setting.in(s.NewState)
+		switch {
+		case cmp.Or(from, setting.byDefault) == cmp.Or(to, setting.byDefault):
 		case from == "":
 			parts = append(parts, setting.label+" "+code(to))
 		case to == "":
@@ -84,7 +85,7 @@ func (s setting) in(state *state) string {
 	return formatSetting(lookUp(state.Inputs, s.path), s.fields)
 }
 
-// formatSetting leaves out what is empty or off. Of a block's fields, it names those that do not speak for themselves.
+// formatSetting leaves out what is empty or off. In a block, it labels flags and each number but the first.
 func formatSetting(value any, fields []string) string {
 	var parts []string
 	switch value := value.(type) {

@@ -4,9 +4,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
-
-	"github.com/keelson/keelson/stacks/outputs"
 )
 
 func TestProxmoxSettingsAreDescribed(t *testing.T) {
@@ -36,14 +33,4 @@ func TestProxmoxSettingsAreDescribed(t *testing.T) {
 		"eth1 `vmbr1 vlanId=7 firewall`, address of eth1 `10.7.0.2/24`"}, described("update", plain(), full()))
 	assert.Contains(t, described("update", full(), plain())[0], "no PCI devices (was `gpu, 0000:01:00`)")
 	assert.Contains(t, described("replace", full(), plain())[0], "the new one has template `9000`, CPU type `host` → `x86-64-v2-AES`, no machine type (was `q35`), firmware `ovmf` → `seabios`")
-}
-
-func TestDisksThatBecomeRawOrMountedAreDescribed(t *testing.T) {
-	r := reader{Stack: &Stack{}, nodes: map[string]map[role]step{"store-1": nil, "store-2": nil, "gpu": nil}}
-	r.last.Nodes = map[string]outputs.Node{"store-2": {RawDisks: &map[string]string{"osd": "/dev/a"}}, "gpu": {RawDisks: &map[string]string{"osd": "/dev/a"}}}
-	r.describeRawDisks(map[string]string{"keelson:nodes": `{"gpu": {"dataDisks": {"osd": {"raw": true}}},
-		"store": {"count": 2, "dataDisks": {"osd": {"raw": true}}, "members": {"store-2": {"dataDisks": {"osd": {"raw": false, "mount": "/mnt/a"}}}}}}`})
-	require.Len(t, r.assets, 2)
-	assert.Contains(t, r.assets[0], "`osd` of `store-1` is raw from now on")
-	assert.Contains(t, r.assets[1], "`osd` of `store-2` is **no longer raw**")
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/keelson/keelson/stacks/config"
 	"github.com/keelson/keelson/stacks/outputs"
 )
 
@@ -15,8 +14,13 @@ type Stack struct {
 	name             string
 	errors, warnings []string
 
-	losses, machines, restarts, cluster, assets, others []string
-	// plan has a line for each resource that changes, whether or not the report tells of it.
+	// settings and nodeOrder are the program's own messages, in plain text. Each may be empty.
+	settings, nodeOrder string
+	// lacksRecord says that the program had no earlier settings to compare with.
+	lacksRecord bool
+
+	losses, cautions, machines, restarts, cluster, rules, assets, others []string
+	// plan has a line for each resource that changes, whether or not the report mentions it.
 	plan []string
 }
 
@@ -26,23 +30,18 @@ func (s Stack) Failed() bool { return len(s.errors) > 0 }
 // Loses reports whether the change loses data or a public address.
 func (s Stack) Loses() bool { return len(s.losses) > 0 }
 
-// Read takes anything but a complete preview for a failed one, so that nothing passes for harmless by mistake.
-// The name stands in where the text does not give the stack's.
+// Read treats anything but a complete preview as a failed one, so that nothing looks harmless by mistake.
+// The name is used if the text does not have the stack's own.
 func Read(name string, text []byte) Stack {
 	stack := Stack{name: name}
 	var d digest
-	// The parser's own errors may quote the text.
-	if json.NewDecoder(bytes.NewReader(text)).Decode(&d) != nil {
+	if err := json.NewDecoder(bytes.NewReader(text)).Decode(&d); err != nil {
+		// The parser's own error may quote a secret.
 		stack.errors = []string{"`pulumi preview --json` printed no result; its own output says why."}
 		return stack
 	}
 	for _, diagnostic := range d.Diagnostics {
-		switch message := strings.TrimSpace(diagnostic.Message); diagnostic.Severity {
-		case "error":
-			stack.errors = append(stack.errors, message)
-		case "warning":
-			stack.warnings = append(stack.warnings, message)
-		}
+		stack.readDiagnostic(diagnostic)
 	}
 	if d.ChangeSummary == nil && !stack.Failed() {
 		stack.errors = []string{"This is not the result of a `pulumi preview --json` that reached its end."}
@@ -50,7 +49,8 @@ func Read(name string, text []byte) Stack {
 
 	steps := d.changes()
 	stack.plan = planOf(steps)
-	r := reader{Stack: &stack, last: lastOutputs(steps), nodes: map[string]map[role]step{}}
+	stack.lacksRecord = lacksRecord(steps)
+	r := reader{Stack: &stack, last: lastOutputs(steps), nodes: map[string]map[role]step{}, firewalls: map[firewallID]firewall{}}
 	for _, s := range steps {
 		stack.name = s.URN.Stack().String()
 		r.describeStep(s)
@@ -58,7 +58,8 @@ func Read(name string, text []byte) Stack {
 	r.describeVersion(d.Config)
 	r.describeVIP(d.Config)
 	r.describeNodes()
-	r.describeRawDisks(d.Config)
+	r.describeFirewalls(newRangeFilter(d.Config, stack.settings, storedOutputs(steps)))
+	r.cautionOfRebuilds()
 	return stack
 }
 
@@ -67,7 +68,8 @@ type reader struct {
 	*Stack
 	last outputs.Outputs
 	// nodes holds each node's steps that change something.
-	nodes map[string]map[role]step
+	nodes     map[string]map[role]step
+	firewalls map[firewallID]firewall
 }
 
 func add(lines *[]string, format string, args ...any) {
@@ -87,10 +89,18 @@ func (r reader) describeStep(s step) {
 	is, name := identify(s)
 	r.describeSwap(s, is)
 	changesHands := r.describeOwnership(s, is, name)
-	if is != unlisted && !changesHands && s.OldState.Protect && !s.NewState.Protect && (s.Op == same || s.Op == update) {
+	losesProtection := s.OldState.Protect && !s.NewState.Protect && (s.Op == same || s.Op == update)
+	// An earlier release protected the only server's SSH steps. A stash does that now, so nothing is lost there.
+	if losesProtection && is != unlisted && s.URN.Type() != commandType && !changesHands {
 		add(&r.assets, "%s is no longer protected against deletion", code(name))
 	}
-	if s.Op == same || r.describeOCI(s) {
+	if s.Op == same {
+		return
+	}
+	if isCovered := r.collectRules(s); isCovered {
+		return
+	}
+	if isCovered := r.describeOCI(s); isCovered {
 		return
 	}
 	switch is {
@@ -114,6 +124,7 @@ func (r reader) describeStep(s step) {
 		add(&r.cluster, "Argo CD %s", s.verb())
 	case rootApp:
 		add(&r.cluster, "The root app %s %s", code(name), s.verb())
+		r.cautionOfPruning(s, name)
 	case addon:
 		add(&r.cluster, "Among the add-ons, the %s %s %s", code(s.URN.Type().Name().String()), code(name), s.verb())
 	case rootManifest:
@@ -121,6 +132,10 @@ func (r reader) describeStep(s step) {
 	case secret:
 		add(&r.cluster, "The secret %s %s", code(name), s.verb())
 	default:
+		if s.URN.Type() == groupRuleType {
+			// The name ends in the rule's source, which may be encrypted in the stack file.
+			name, _, _ = strings.Cut(name, "-from-")
+		}
 		add(&r.others, "%s %s %s", code(s.URN.Type().Name().String()), code(name), s.verb())
 	}
 }
@@ -129,9 +144,9 @@ func (r reader) describeDisk(s step, name string) {
 	node, disk, _ := strings.Cut(name, ".")
 	subject := fmt.Sprintf("data disk %s of %s", code(disk), code(node))
 	switch {
-	case s.ends() && s.Op == replace:
+	case s.isDestroyed() && s.Op == replace:
 		add(&r.losses, "the %s is replaced by an empty one%s", subject, s.reasons())
-	case s.ends():
+	case s.isDestroyed():
 		add(&r.losses, "the %s is deleted, with all that is on it", subject)
 	case s.Op == update:
 		add(&r.assets, "The %s %s%s", subject, s.verb(), s.sizes())
@@ -142,7 +157,7 @@ func (r reader) describeDisk(s step, name string) {
 
 func (r reader) describeBalancer(s step, is role, name string) {
 	switch {
-	case is == reservedIP && s.ends():
+	case is == reservedIP && s.isDestroyed():
 		address, _ := s.OldState.Outputs["ipAddress"].(string)
 		add(&r.losses, "the reserved IP %s of the balancer %s is released for good", code(address), code(name))
 	case is == reservedIP:
@@ -151,16 +166,5 @@ func (r reader) describeBalancer(s step, is role, name string) {
 		add(&r.assets, "The balancer %s is replaced, and passes nothing meanwhile", code(name))
 	default:
 		add(&r.assets, "The balancer %s %s", code(name), s.verb())
-	}
-}
-
-func (r reader) describeVersion(values map[string]string) {
-	var section struct{ Version config.Version }
-	// A section that is secret as a whole shows no version.
-	if json.Unmarshal([]byte(values[config.Namespace+":k3s"]), &section) != nil || r.Failed() {
-		return
-	}
-	if from, to := r.last.K3sVersion, string(section.Version); from != "" && to != "" && from != to {
-		add(&r.cluster, "K3s goes from %s to %s", code(from), code(to))
 	}
 }

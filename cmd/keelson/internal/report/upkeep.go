@@ -14,6 +14,13 @@ func (r reader) describeUpkeep(name string, steps map[role]step) {
 	if r.isOnlyServer(name) {
 		outage = "; it is the only server, so the API is down while it reboots"
 	}
+	if r.nodeOrder != "" {
+		// The order lists the actions, and only the outage is left to say.
+		if outage != "" && (steps[patch].isDue() || steps[reboot].isDue()) {
+			add(&r.restarts, "%s is the only server, so the API is down while it reboots", node)
+		}
+		return
+	}
 	switch {
 	case steps[patch].isDue() && steps[reboot].isDue():
 		add(&r.restarts, "%s is drained and patched, and **reboots**%s", node, outage)
@@ -23,13 +30,14 @@ func (r reader) describeUpkeep(name string, steps map[role]step) {
 		add(&r.restarts, "%s is drained, and **reboots**%s", node, outage)
 	}
 	if steps[reapply].isDue() {
-		add(&r.restarts, "What has drifted on %s is put back; K3s restarts there if its own settings have, or if it is not running", node)
+		add(&r.restarts, "What has drifted on %s is repaired; K3s restarts there if its own settings have, or if it is not running", node)
 	}
 }
 
 func (r reader) isOnlyServer(name string) bool {
 	for other, node := range r.last.Nodes {
-		if isServer := node.Role == string(config.Server); isServer != (other == name) {
+		isServer := node.Role == string(config.Server)
+		if isServer != (other == name) {
 			return false
 		}
 	}

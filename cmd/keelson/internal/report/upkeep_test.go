@@ -16,7 +16,7 @@ func TestOneTimeActionsAreNamedForEachNode(t *testing.T) {
 		"`server-1` is drained and patched, and **reboots** if its system asks for that",
 		"`server-2` is drained and patched, and **reboots**",
 		"`server-3` is drained, and **reboots**",
-		"What has drifted on `worker` is put back; K3s restarts there if its own settings have, or if it is not running",
+		"What has drifted on `worker` is repaired; K3s restarts there if its own settings have, or if it is not running",
 	}, stack.restarts)
 	assert.Empty(t, stack.others)
 	assert.False(t, stack.Loses())

@@ -9,11 +9,13 @@ import (
 // describeVIP names a change of the API's address, after which each copy of the kubeconfig has to be fetched again.
 func (r reader) describeVIP(values map[string]string) {
 	var section struct{ VIP string }
-	// A section that is secret as a whole shows no address.
-	if json.Unmarshal([]byte(values[config.Namespace+":k3s"]), &section) != nil || r.Failed() {
+	err := json.Unmarshal([]byte(values[config.Namespace+":k3s"]), &section)
+	// A section that is secret as a whole is no JSON.
+	if err != nil || r.Failed() {
 		return
 	}
-	switch from, to := r.last.VIP, section.VIP; {
+	from, to := r.last.VIP, section.VIP
+	switch {
 	case from == to:
 	case from == "":
 		add(&r.cluster, "The API gets the virtual IP %s", code(to))
