@@ -56,6 +56,7 @@ func refuseUnfitHosts(t *testing.T, l *lab) {
 	// The hosts that have passed so far are looked at again.
 	l.on(worker2SSH, "mkdir /var/lib/rancher; mount -t tmpfs -o noexec tmpfs /var/lib/rancher; ip link set eth0 mtu 1400")
 	failure := l.upFails()
+	assert.Contains(t, failure, "error: keelson: worker-1: cannot be a node", "the error starts with its cause")
 	assert.Contains(t, failure, "holds data (dos), so it is not formatted")
 	assert.Contains(t, failure, "/var/lib/rancher is mounted noexec")
 	assert.Contains(t, failure, "1400 on worker-2; 1500 on server, worker-1")
@@ -80,6 +81,9 @@ iptables -P INPUT DROP; iptables-save >/etc/iptables/rules.v4`)
 	t.Log("\n" + printed[max(strings.LastIndex(printed, "Diagnostics:"), 0):])
 	assert.Regexp(t, `(?s)`+nextSteps+`.*keelson verify --stack test\n.*Open Argo CD.*port-forward`, printed)
 	require.Contains(t, processes, "bash -s -- apply")
+	for _, progress := range []string{`k3s-server-prepare .*installing packages: .*open-iscsi`, `k3s-worker-1-prepare .*downloading K3s v`, `k3s-server-apply .*starting K3s v`} {
+		assert.Regexp(t, progress, l.printed.String())
+	}
 	l.printed.WriteString(processes)
 	l.requireReady("server", "worker-1", "worker-2")
 
@@ -107,6 +111,11 @@ iptables -P INPUT DROP; iptables-save >/etc/iptables/rules.v4`)
 	assert.NotRegexp(t, nextSteps+"|New stack|Settings that change|Caution", printed)
 	l.requireSettled()
 	l.exportState("existing")
+
+	// The engine finds a step under its former name, and the program reads the firewall's state from it.
+	const step = "urn:pulumi:test::keelson::keelson:k3s:Cluster$command:remote:Command::k3s-worker-2-firewall-close"
+	l.exec("pulumi", "state", "rename", "--yes", step, "k3s-worker-2-narrow")
+	l.requireNoChange()
 }
 
 const nextSteps = "The cluster is ready. Next"
@@ -171,6 +180,7 @@ func failQuietly(t *testing.T, l *lab) {
 	l.on(serverSSH, `printf '%s\n' '[Service]' 'ExecStartPre=/bin/sh -c "grep -rh -e token: -e password: /etc/rancher/k3s; sleep 1; exit 1"' >`+leak)
 	out := l.outputs()
 	l.file.Set("k3s.version", "v1.36.6+k3s1")
+	assert.Regexp(t, `Nodes, in this order:\s+1\. server, worker-1, worker-2 \(one at a time\): drain, restart K3s\n`, l.must("preview", l.save()))
 	failure := l.upFails()
 	l.on(serverSSH, "rm "+leak)
 	assert.Contains(t, failure, "K3s stops right after it starts")
