@@ -33,6 +33,9 @@ type step struct {
 	URN                urn.URN
 	OldState, NewState *state
 	ReplaceReasons     []string
+
+	// hidesSettings has the report name the settings that change, but not their values.
+	hidesSettings bool
 }
 
 type state struct {

@@ -62,6 +62,8 @@ func (s step) changedSettings() (parts []string) {
 		from, to := setting.in(s.OldState), setting.in(s.NewState)
 		switch {
 		case cmp.Or(from, setting.byDefault) == cmp.Or(to, setting.byDefault):
+		case s.hidesSettings:
+			parts = append(parts, setting.label+" (value hidden)")
 		case from == "":
 			parts = append(parts, setting.label+" "+code(to))
 		case to == "":

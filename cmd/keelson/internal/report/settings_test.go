@@ -34,3 +34,22 @@ func TestProxmoxSettingsAreDescribed(t *testing.T) {
 	assert.Contains(t, described("update", full(), plain())[0], "no PCI devices (was `gpu, 0000:01:00`)")
 	assert.Contains(t, described("replace", full(), plain())[0], "the new one has template `9000`, CPU type `host` → `x86-64-v2-AES`, no machine type (was `q35`), firmware `ovmf` → `seabios`")
 }
+
+func TestAGuestsSettingThatIsOrWasEncryptedIsNotShown(t *testing.T) {
+	domain := func(name string) object {
+		return inputs(object{"initialization": object{"dns": object{"domain": name}}})
+	}
+	edit := child("update", "proxmox", proxmoxVM, "-box", domain("canary.example"), domain("open.example"))
+	wasEncrypted := fixture{messages: []string{"Settings that change:\n  proxmox.network.searchDomain: changes (value hidden)"}}
+	assert.Equal(t, []string{"`box` changes: search domain (value hidden)"}, wasEncrypted.read(t, edit).machines)
+
+	for section, hides := range map[string]bool{
+		`{"apiToken":"[secret]","ssh":{"password":"[secret]"}}`:         false,
+		`{"apiToken":"[secret]","network":{"searchDomain":"[secret]"}}`: true,
+		`{"a":{"proxmox":{"tags":["b","[secret]"]}}}`:                   true,
+		`[secret]`: true,
+	} {
+		assert.Equal(t, hides, hidesGuestSettings(map[string]string{"keelson:proxmox": section}, ""), section)
+	}
+	assert.False(t, hidesGuestSettings(nil, "Settings that change:\n  argocd.revision: changes (value hidden)"))
+}

@@ -51,7 +51,9 @@ func Read(name string, text []byte) Stack {
 	stack.plan = planOf(steps)
 	stack.lacksRecord = lacksRecord(steps)
 	r := reader{Stack: &stack, last: lastOutputs(steps), nodes: map[string]map[role]step{}, firewalls: map[firewallID]firewall{}}
+	hidesSettings := hidesGuestSettings(d.Config, stack.settings)
 	for _, s := range steps {
+		s.hidesSettings = hidesSettings
 		stack.name = s.URN.Stack().String()
 		r.describeStep(s)
 	}

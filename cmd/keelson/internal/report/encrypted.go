@@ -3,12 +3,15 @@ package report
 import (
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/keelson/keelson/stacks/config"
 )
 
-// rangeFilter keeps a range out of the report if it is, or was, encrypted in the stack file. A rule's inputs do not show that.
+// A setting that is encrypted in the stack file can be in the clear among a resource's inputs. This file keeps those out of the report.
+
+// rangeFilter keeps a range out of the report if it is, or was, encrypted in the stack file.
 type rangeFilter struct {
 	// public holds the ranges and addresses that the preview has in the clear anyway: in the config, the summary or the outputs.
 	public map[string]bool
@@ -54,4 +57,29 @@ func (f rangeFilter) format(source string, showsAny bool) string {
 		return code(source)
 	}
 	return "a hidden range"
+}
+
+var (
+	// encryptedKey captures the key of a secret in a section's JSON, or of a list that has one.
+	encryptedKey = regexp.MustCompile(`"([^"]*)":\s*(\[[^]]*)?"\[secret]"`)
+	// secretsOfNoGuestSetting are the keys that are usually encrypted, and that reach none of the inputs that the report shows.
+	secretsOfNoGuestSetting = []string{"apiToken", "password", "guestPassword", "privateKey", "content", "run"}
+	// hiddenGuestSetting matches a line of the summary that hides such a setting, or that stands for lines which may.
+	hiddenGuestSetting = regexp.MustCompile(`(?m)^  ((proxmox|nodes)\b.*(\(value hidden\)|\[secret])|and \d+ more)`)
+)
+
+// hidesGuestSettings reports whether a setting of a Proxmox VE guest, such as its search domain, may be or have been encrypted.
+func hidesGuestSettings(values map[string]string, settings string) bool {
+	for _, section := range []string{"proxmox", "nodes"} {
+		value := values[config.Namespace+":"+section]
+		if value == "[secret]" {
+			return true
+		}
+		for _, match := range encryptedKey.FindAllStringSubmatch(value, -1) {
+			if !slices.Contains(secretsOfNoGuestSetting, match[1]) {
+				return true
+			}
+		}
+	}
+	return hiddenGuestSetting.MatchString(settings)
 }
