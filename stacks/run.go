@@ -28,6 +28,7 @@ func New(ctx *pulumi.Context) (*Stack, error) {
 	if err != nil {
 		return nil, err
 	}
+	settings.TrackFirstUpdate(cfg, change.last)
 	if err := logChanges(ctx, changes.NewUpdate(cfg, settings, change.last)); err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/keelson/keelson/stacks/config"
+	"github.com/keelson/keelson/stacks/outputs"
 )
 
 // recordFormat changes when a release could misread another's record. Such a record counts as none.
@@ -46,6 +47,13 @@ func ParseRecord(text string) *Record {
 		return nil
 	}
 	return &record
+}
+
+// TrackFirstUpdate sets TracksFirstUpdate for a new stack or a new cluster, and otherwise keeps the last record's value.
+func (r *Record) TrackFirstUpdate(cfg *config.Config, last outputs.Outputs) {
+	old := ParseRecord(last.AppliedSettings)
+	isNew := last.SchemaVersion == 0 || cfg.HasCluster() && last.K3sVersion == ""
+	r.TracksFirstUpdate = isNew || old != nil && old.TracksFirstUpdate
 }
 
 // Encode returns the text that ParseRecord reads. The same settings give the same text.

@@ -22,12 +22,9 @@ type Update struct {
 	old, next *Record
 }
 
-// NewUpdate compares a config and its record with a stack's last outputs. It sets the record's TracksFirstUpdate.
+// NewUpdate compares a config and its record with a stack's last outputs.
 func NewUpdate(cfg *config.Config, next *Record, last outputs.Outputs) Update {
-	u := Update{cfg: cfg, last: last, old: ParseRecord(last.AppliedSettings), next: next}
-	getsCluster := cfg.HasCluster() && last.K3sVersion == ""
-	next.TracksFirstUpdate = u.isNewStack() || getsCluster || u.old != nil && u.old.TracksFirstUpdate
-	return u
+	return Update{cfg: cfg, last: last, old: ParseRecord(last.AppliedSettings), next: next}
 }
 
 func (u Update) isNewStack() bool { return u.last.SchemaVersion == 0 }

@@ -102,7 +102,7 @@ func TestWithoutARecordOnlyTheOutputsAreCompared(t *testing.T) {
 func TestOnlyAStackThatThisReleaseSetsUpTracksItsFirstUpdate(t *testing.T) {
 	after := func(last outputs.Outputs) stack {
 		next := load(t)
-		NewUpdate(next.cfg, next.record, last)
+		next.record.TrackFirstUpdate(next.cfg, last)
 		return next
 	}
 	first := after(outputs.Outputs{})
