@@ -21,7 +21,7 @@ func newArgoCD(ctx *pulumi.Context, cfg *config.Config, record outputs.Record, c
 		return argocd.NoInstallation(ctx, installationName)
 	}
 	args := argocd.Args{
-		Cluster:      deployTarget(cluster),
+		Cluster:      argocd.Cluster(deployTarget(cluster)),
 		ChartSource:  section.Chart.Source,
 		ChartVersion: section.Chart.Version,
 		Values:       section.Values,

@@ -17,8 +17,8 @@ import (
 const setType = "keelson:addons:Set"
 
 // Cluster is where the add-ons go. Its Ready resources need only make the API answer: the nodes need not be Ready.
-// It needs a Kubeconfig and an ID, and is the same type as argocd.Cluster.
-type Cluster = deploy.Cluster
+// Kubeconfig and ID are required. The ID must change only when the cluster is recreated.
+type Cluster deploy.Cluster
 
 // Args describes a set of add-ons. Only Cluster is required.
 type Args struct {
@@ -78,7 +78,7 @@ func NewSet(ctx *pulumi.Context, name string, args Args, opts ...pulumi.Resource
 	if err := ctx.RegisterComponentResource(setType, name, set, opts...); err != nil {
 		return nil, fmt.Errorf("registering %s: %w", name, err)
 	}
-	target, err := deploy.NewTarget(ctx, name, set, args.Cluster)
+	target, err := deploy.NewTarget(ctx, name, set, deploy.Cluster(args.Cluster))
 	if err != nil {
 		return nil, err
 	}

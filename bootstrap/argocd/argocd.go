@@ -18,8 +18,8 @@ const Namespace = "argocd"
 const installationType = "keelson:argocd:Installation"
 
 // Cluster is where Argo CD goes. Its Ready resources must leave it able to run pods.
-// It needs a Kubeconfig and an ID, and is the same type as addons.Cluster.
-type Cluster = deploy.Cluster
+// Kubeconfig and ID are required. The ID must change only when the cluster is recreated.
+type Cluster deploy.Cluster
 
 // Args describes an installation. Only Cluster is required.
 type Args struct {
@@ -75,7 +75,7 @@ func NewInstallation(ctx *pulumi.Context, name string, args Args, opts ...pulumi
 	if err := ctx.RegisterComponentResource(installationType, name, installation, opts...); err != nil {
 		return nil, fmt.Errorf("registering %s: %w", name, err)
 	}
-	target, err := deploy.NewTarget(ctx, name, installation, args.Cluster)
+	target, err := deploy.NewTarget(ctx, name, installation, deploy.Cluster(args.Cluster))
 	if err != nil {
 		return nil, err
 	}

@@ -142,7 +142,7 @@ func (c *checker) checkLocalChart(at path, given string) {
 }
 
 // IsSecret reports whether a text of the stack file is a Pulumi secret, or may be one.
-func (cfg *Config) IsSecret(text Text) bool { return cfg.encryptedTexts[text] }
+func (cfg *Config) IsSecret(text Text) bool { return cfg.encryptedTexts[string(text)] }
 
 // apiUser returns the first section for which Pulumi must reach the Kubernetes API, or "".
 func (cfg *Config) apiUser() path {

@@ -2,15 +2,10 @@ package config
 
 import (
 	"fmt"
+	"reflect"
 
 	"github.com/keelson/keelson/stacks/config/internal/decode"
 )
-
-// Finding is one fault or warning about a stack file: its Key, Message, File and Line. It never holds a credential.
-type Finding = decode.Finding
-
-// Report is the result of checking a stack file. Its Faults stop an update, and Err lists them; its Warnings do not.
-type Report = decode.Report
 
 type path = decode.Path
 
@@ -27,11 +22,22 @@ type checker struct {
 
 func newChecker(source Source) *checker {
 	return &checker{
-		Decoder:      decode.NewDecoder(source.FileName),
+		Decoder:      decode.NewDecoder(source.FileName, decode.VerbatimTypes{Secret: reflect.TypeFor[Secret](), Text: reflect.TypeFor[Text]()}),
 		projectDir:   source.projectDir,
 		projectFiles: map[path]string{},
 		contents:     map[string][]byte{},
 	}
+}
+
+func (c *checker) report() (report Report) {
+	faults, warnings := c.Findings()
+	for _, fault := range faults {
+		report.Faults = append(report.Faults, Finding(fault))
+	}
+	for _, warning := range warnings {
+		report.Warnings = append(report.Warnings, Finding(warning))
+	}
+	return report
 }
 
 func plural(n int, noun string) string {

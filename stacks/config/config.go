@@ -47,7 +47,7 @@ type Config struct {
 	// ProjectFiles are the other files that were read, sorted by key.
 	ProjectFiles []ProjectFile `json:"-"`
 
-	encryptedTexts map[Text]bool
+	encryptedTexts map[string]bool
 }
 
 // Load decodes and validates a source. The config is nil when the report holds a fault.
@@ -60,10 +60,10 @@ func Load(source Source) (*Config, Report) {
 	file, _ := decode.ParseStackFile(source.File, sectionNames())
 	tree := c.ReadValues(source.Values, source.SecretKeys, file)
 	if tree == nil {
-		return nil, c.Report()
+		return nil, c.report()
 	}
 	if len(tree) == 0 {
-		report := c.Report()
+		report := c.report()
 		report.Faults = append(report.Faults, Finding{File: source.FileName, Message: noSettings})
 		return nil, report
 	}
@@ -71,14 +71,14 @@ func Load(source Source) (*Config, Report) {
 	c.Decode(tree, cfg)
 	cfg.check(c, source, tree)
 	if c.HasFaults() {
-		return nil, c.Report()
+		return nil, c.report()
 	}
 
 	cfg.encryptedTexts = c.EncryptedTexts()
 	for _, at := range sorted.Keys(c.projectFiles) {
 		cfg.ProjectFiles = append(cfg.ProjectFiles, ProjectFile{Key: at.String(), Path: c.projectFiles[at]})
 	}
-	return cfg, c.Report()
+	return cfg, c.report()
 }
 
 const noSettings = `there are no settings; under "config:", write at least ` + Namespace + ":k3s and " + Namespace + ":nodes"

@@ -34,7 +34,7 @@ func ReadSource(name string) (Source, Report) {
 	}
 	file, err := decode.ParseStackFile(content, sectionNames())
 	if err != nil {
-		return Source{}, Report{Faults: []Finding{decode.FindingOf(err, name)}}
+		return Source{}, Report{Faults: []Finding{Finding(decode.FindingOf(err, name))}}
 	}
 	return Source{Stack: StackName(name), Values: file.Values, File: content, FileName: name, Getenv: os.Getenv, encryptedSizes: file.EncryptedSizes}, Report{}
 }

@@ -97,7 +97,7 @@ func (f *HostFile) check(c *checker, at locator) {
 		f.Bytes, _ = c.readProjectFile(at("source"), f.Source, MaxHostBytes, "install it as a package, or download it in host.run")
 	case f.Content != nil:
 		f.Bytes = []byte(*f.Content)
-		if c.EncryptedTexts()[*f.Content] {
+		if c.EncryptedTexts()[string(*f.Content)] {
 			defaultMode = "0600"
 		}
 	}
@@ -163,12 +163,12 @@ func (cfg *Config) Credentials(host Host) (texts []string) {
 	for _, name := range sorted.Keys(host.Files) {
 		file := host.Files[name]
 		isPrivate := strings.ContainsAny(file.Mode[len(file.Mode)-1:], "0123")
-		if isPrivate || cfg.encryptedTexts[Text(file.Bytes)] {
+		if isPrivate || cfg.encryptedTexts[string(file.Bytes)] {
 			texts = append(texts, string(file.Bytes))
 		}
 	}
 	for _, command := range host.Run {
-		if cfg.encryptedTexts[command] {
+		if cfg.encryptedTexts[string(command)] {
 			texts = append(texts, string(command))
 		}
 	}

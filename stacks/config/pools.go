@@ -117,7 +117,7 @@ func (p Pool) expand(c *checker, name string, tree map[string]any) []Node {
 		}
 		node.overrides, _ = memberTrees[node.Name].(map[string]any)
 		// Each node is decoded afresh, so that none shares a map or pointer with another.
-		decode.Again(mergeTrees(tree, node.overrides, "count", "members", "absent"), &node.NodeSpec)
+		c.DecodeAgain(mergeTrees(tree, node.overrides, "count", "members", "absent"), &node.NodeSpec)
 		node.countUp(c, i)
 		nodes = append(nodes, node)
 	}

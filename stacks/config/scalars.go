@@ -17,10 +17,20 @@ import (
 // In a finding, each error of this file follows the quoted value.
 
 // Secret is a credential. It prints as a placeholder; convert it to a string to use it.
-type Secret = decode.Secret
+type Secret string
+
+func (Secret) String() string { return "[secret]" }
+
+// GoString keeps the value out of %#v too.
+func (s Secret) GoString() string { return s.String() }
 
 // Text is free text, such as a file's content, and is taken exactly as written. It may be a Pulumi secret, so it prints as a placeholder.
-type Text = decode.Text
+type Text string
+
+func (Text) String() string { return "[text]" }
+
+// GoString keeps the value out of %#v too.
+func (t Text) GoString() string { return t.String() }
 
 // Size is a number of bytes.
 type Size int64

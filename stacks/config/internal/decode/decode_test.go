@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"reflect"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -16,15 +17,17 @@ type shop struct {
 type item struct {
 	Count int      `json:"count"`
 	Tags  []string `json:"tags"`
-	Code  Secret   `json:"code"`
+	Code  secret   `json:"code"`
 }
+
+type secret string
 
 func decodeShop(t *testing.T, items string) (shop, *Decoder) {
 	t.Helper()
 	file, err := ParseStackFile([]byte("config:\n  keelson:items:\n"+items), []string{"items"})
 	require.NoError(t, err)
 	var decoded shop
-	decoder := NewDecoder("file")
+	decoder := NewDecoder("file", VerbatimTypes{Secret: reflect.TypeFor[secret]()})
 	decoder.Decode(decoder.ReadValues(file.Values, nil, file), &decoded)
 	return decoded, decoder
 }
@@ -32,10 +35,11 @@ func decodeShop(t *testing.T, items string) (shop, *Decoder) {
 func TestDecodingContinuesAfterAFault(t *testing.T) {
 	decoded, decoder := decodeShop(t, "    a.b: {cuont: 1, tags: [x, 1.10]}\n    c: {count: 2, tags: y}")
 	assert.Equal(t, item{Count: 2, Tags: []string{"y"}}, decoded.Items["c"])
+	faults, _ := decoder.Findings()
 	assert.Equal(t, []Finding{
 		{File: "file", Line: 3, Key: `keelson:items["a.b"].cuont`, Message: `unknown key; did you mean "count"?`},
 		{File: "file", Line: 3, Key: `keelson:items["a.b"].tags[1]`, Message: `YAML reads 1.10 as 1.1; put it in quotes: "1.10"`},
-	}, decoder.Report().Faults)
+	}, faults)
 }
 
 func TestAnEncryptedValueCountsAsGivenAndGetsNoFault(t *testing.T) {
@@ -48,7 +52,8 @@ func TestAnEncryptedValueCountsAsGivenAndGetsNoFault(t *testing.T) {
 	decoder.Fault(code, "is missing")
 	decoder.Fault(count, "is missing")
 	decoder.Fault(count, "is out of range")
-	assert.EqualError(t, decoder.Report().Err(), "the stack file has 1 fault:\n  file:3: keelson:items.a.count: is missing")
+	faults, _ := decoder.Findings()
+	assert.Equal(t, []Finding{{File: "file", Line: 3, Key: "keelson:items.a.count", Message: "is missing"}}, faults)
 }
 
 func TestErrorsOfTheParserQuoteNoValue(t *testing.T) {

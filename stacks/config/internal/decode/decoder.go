@@ -8,9 +8,17 @@ import (
 	"slices"
 )
 
+// Finding is a fault or a warning. Package config documents the fields, and converts it to its own public type.
+type Finding struct {
+	Key, Message, File string
+	Line               int
+	StopsNewCluster    bool
+}
+
 // Decoder decodes one configuration. It collects its own findings, and those of the caller's validation.
 type Decoder struct {
 	fileName  string
+	verbatim  VerbatimTypes
 	positions map[Path]position
 	// unknown holds the keys whose value is faulty or encrypted, and so cannot be checked further.
 	unknown map[Path]bool
@@ -18,20 +26,21 @@ type Decoder struct {
 	plaintextSections map[Path]bool
 	// trustsNumbers lets a number fill a text field unchecked, for values whose spelling has been checked before.
 	trustsNumbers  bool
-	encryptedTexts map[Text]bool
+	encryptedTexts map[string]bool
 
-	seen   map[Finding]bool
-	report Report
+	seen             map[Finding]bool
+	faults, warnings []Finding
 }
 
 // NewDecoder returns a decoder whose findings name that file.
-func NewDecoder(fileName string) *Decoder {
+func NewDecoder(fileName string, verbatim VerbatimTypes) *Decoder {
 	return &Decoder{
 		fileName:          fileName,
+		verbatim:          verbatim,
 		positions:         map[Path]position{},
 		unknown:           map[Path]bool{},
 		plaintextSections: map[Path]bool{},
-		encryptedTexts:    map[Text]bool{},
+		encryptedTexts:    map[string]bool{},
 		seen:              map[Finding]bool{},
 	}
 }
@@ -39,7 +48,7 @@ func NewDecoder(fileName string) *Decoder {
 // Fault reports an invalid value. Later faults at or below its key are dropped, as they would follow from this one.
 func (d *Decoder) Fault(at Path, format string, args ...any) {
 	if !d.IsUnknown(at) {
-		d.add(&d.report.Faults, d.finding(at, format, args...))
+		d.add(&d.faults, d.finding(at, format, args...))
 		d.unknown[at] = true
 	}
 }
@@ -47,27 +56,27 @@ func (d *Decoder) Fault(at Path, format string, args ...any) {
 // Conflict reports a fault in a key's name, or between several keys. Unlike Fault, it lets the keys below have faults of their own.
 func (d *Decoder) Conflict(at Path, format string, args ...any) {
 	if !d.IsUnknown(at) {
-		d.add(&d.report.Faults, d.finding(at, format, args...))
+		d.add(&d.faults, d.finding(at, format, args...))
 	}
 }
 
 // RefuseEncrypted reports a fault if the file has a Pulumi secret at the key. Fault cannot, as it skips encrypted values.
 func (d *Decoder) RefuseEncrypted(at Path, message string) {
 	if d.positions[at].encrypted {
-		d.add(&d.report.Faults, d.finding(at, "%s", message))
+		d.add(&d.faults, d.finding(at, "%s", message))
 	}
 }
 
 // Warn reports something that does not stop an update.
 func (d *Decoder) Warn(at Path, format string, args ...any) {
-	d.add(&d.report.Warnings, d.finding(at, format, args...))
+	d.add(&d.warnings, d.finding(at, format, args...))
 }
 
-// WarnStopsNewCluster reports a warning that Report.ForNewCluster turns into a fault.
+// WarnStopsNewCluster reports a warning that counts as a fault for a new cluster.
 func (d *Decoder) WarnStopsNewCluster(at Path, format string, args ...any) {
 	warning := d.finding(at, format, args...)
 	warning.StopsNewCluster = true
-	d.add(&d.report.Warnings, warning)
+	d.add(&d.warnings, warning)
 }
 
 // IsUnknown reports whether the value of a key, or of one above it, is faulty or encrypted.
@@ -86,14 +95,14 @@ func (d *Decoder) Given(at Path, hasValue bool) bool {
 }
 
 // HasFaults reports whether there is a fault so far.
-func (d *Decoder) HasFaults() bool { return len(d.report.Faults) > 0 }
+func (d *Decoder) HasFaults() bool { return len(d.faults) > 0 }
 
-// Report returns the findings in the order of their lines.
-func (d *Decoder) Report() Report {
+// Findings returns the faults and the warnings, each in the order of their lines.
+func (d *Decoder) Findings() (faults, warnings []Finding) {
 	byLine := func(a, b Finding) int { return cmp.Compare(a.Line, b.Line) }
-	slices.SortStableFunc(d.report.Faults, byLine)
-	slices.SortStableFunc(d.report.Warnings, byLine)
-	return d.report
+	slices.SortStableFunc(d.faults, byLine)
+	slices.SortStableFunc(d.warnings, byLine)
+	return d.faults, d.warnings
 }
 
 // finding takes its line from the key, or from the nearest key above it that the file has.

@@ -8,21 +8,11 @@ import (
 // EncryptedPlaceholder stands for a Pulumi secret in a file that is read offline, without the key.
 const EncryptedPlaceholder = "\ue000encrypted"
 
-// Secret is a credential. It prints as a placeholder; convert it to a string to use it.
-type Secret string
-
-func (Secret) String() string { return "[secret]" }
-
-// GoString keeps the value out of %#v too.
-func (s Secret) GoString() string { return s.String() }
-
-// Text is free text, such as a file's content, and is taken exactly as written. It may be a Pulumi secret, so it prints as a placeholder.
-type Text string
-
-func (Text) String() string { return "[text]" }
-
-// GoString keeps the value out of %#v too.
-func (t Text) GoString() string { return t.String() }
+// VerbatimTypes are the schema's two string types whose values are taken exactly as written, and never shown in a finding.
+type VerbatimTypes struct {
+	// Secret gets a warning if it is not encrypted. Text is free text, which may or may not be.
+	Secret, Text reflect.Type
+}
 
 func (d *Decoder) decodeSecret(at Path, value any, target reflect.Value) {
 	isDecoded := d.decodeVerbatim(at, value, target)
@@ -36,8 +26,8 @@ func (d *Decoder) decodeText(at Path, value any, target reflect.Value) {
 	if !isDecoded {
 		return
 	}
-	text := Text(target.String())
-	if strings.ContainsRune(string(text), 0) {
+	text := target.String()
+	if strings.ContainsRune(text, 0) {
 		d.Fault(at, "holds a NUL byte, which is not text; remove it, or name a file as source")
 	}
 	if text != "" && !d.IsPlaintext(at) {
@@ -75,5 +65,5 @@ func (d *Decoder) IsPlaintext(at Path) bool {
 	return d.plaintextSections[at.section()]
 }
 
-// EncryptedTexts returns each decoded Text that is a Pulumi secret, or may be one.
-func (d *Decoder) EncryptedTexts() map[Text]bool { return d.encryptedTexts }
+// EncryptedTexts returns each decoded value of the Text type that is a Pulumi secret, or may be one.
+func (d *Decoder) EncryptedTexts() map[string]bool { return d.encryptedTexts }

@@ -15,9 +15,9 @@ func (d *Decoder) Decode(tree map[string]any, target any) {
 	d.decodeValue("", tree, reflect.ValueOf(target).Elem())
 }
 
-// Again decodes values that a Decoder has seen before, and so reports nothing.
-func Again(tree map[string]any, target any) {
-	quiet := NewDecoder("")
+// DecodeAgain is for values that Decode has seen before, and so reports nothing.
+func (d *Decoder) DecodeAgain(tree map[string]any, target any) {
+	quiet := NewDecoder("", d.verbatim)
 	quiet.trustsNumbers = true
 	quiet.Decode(tree, target)
 }
@@ -25,9 +25,9 @@ func Again(tree map[string]any, target any) {
 func (d *Decoder) decodeValue(at Path, value any, target reflect.Value) {
 	switch kind := target.Kind(); {
 	case value == nil:
-	case target.Type() == reflect.TypeFor[Secret]():
+	case target.Type() == d.verbatim.Secret:
 		d.decodeSecret(at, value, target)
-	case target.Type() == reflect.TypeFor[Text]():
+	case target.Type() == d.verbatim.Text:
 		d.decodeText(at, value, target)
 	case value == EncryptedPlaceholder && kind != reflect.Interface:
 		d.unknown[at] = true

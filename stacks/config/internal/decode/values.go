@@ -39,7 +39,7 @@ func (d *Decoder) ReadValues(values map[string]string, secretKeys []string, file
 	// With duplicate keys, values that differ from the file's may still have come from it.
 	if len(file.duplicates) > 0 || cameFromFile && len(file.misread) > 0 {
 		for _, err := range slices.Concat(file.duplicates, file.misread) {
-			d.report.Faults = append(d.report.Faults, FindingOf(err, d.fileName))
+			d.faults = append(d.faults, FindingOf(err, d.fileName))
 		}
 		return nil
 	}

@@ -1,4 +1,4 @@
-package decode
+package config
 
 import (
 	"errors"
@@ -61,10 +61,7 @@ func (r Report) Err() error {
 	if len(r.Faults) == 0 {
 		return nil
 	}
-	lines := []string{fmt.Sprintf("the stack file has %d faults:", len(r.Faults))}
-	if len(r.Faults) == 1 {
-		lines[0] = "the stack file has 1 fault:"
-	}
+	lines := []string{"the stack file has " + plural(len(r.Faults), "fault") + ":"}
 	for _, fault := range r.Faults[:min(len(r.Faults), maxListed)] {
 		lines = append(lines, "  "+fault.String())
 	}
