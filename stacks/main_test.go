@@ -12,7 +12,7 @@ import (
 )
 
 func TestAnErrorStartsWithItsCause(t *testing.T) {
-	cause := errors.New("keelson: a1: cannot be a node:\n  - It has no memory.")
+	cause := errors.New("keelson: a1: cannot be a node:\n  - It has no memory")
 	failing := pulumi.String("").ToStringOutput().ApplyT(func(string) ([]pulumi.Resource, error) { return nil, cause })
 	for name, program := range map[string]pulumi.RunFunc{
 		"returned": func(*pulumi.Context) error { return cause },

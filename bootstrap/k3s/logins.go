@@ -15,6 +15,7 @@ import (
 	"github.com/keelson/keelson/bootstrap/remote"
 	"github.com/keelson/keelson/internal/loginfault"
 	"github.com/keelson/keelson/internal/sorted"
+	"github.com/keelson/keelson/internal/stackstate"
 )
 
 // This file holds the SSH logins that the program makes itself. They find out which hosts answer, why one does not, which key a new host has,
@@ -182,9 +183,8 @@ func loginFailure(n *nodePlan, login remote.Login, err error) error {
 // shownHostKey is the key that the host's sshd has shown to the program, whatever files the host has.
 // For a machine that is starting it waits until the login works: through a bastion the command plugin would give up at once.
 func (b *builder) shownHostKey(n *nodePlan, target remote.Host, after barrier) pulumi.StringOutput {
-	asText := func(key any) string { return key.(string) }
 	if b.ctx.DryRun() {
-		return pulumi.UnsafeUnknownOutput(nil).ApplyT(asText).(pulumi.StringOutput)
+		return stackstate.UnknownString()
 	}
 	machineID := b.steps[n.Name].machineID
 	find := func() (string, error) {
@@ -204,5 +204,5 @@ func (b *builder) shownHostKey(n *nodePlan, target remote.Host, after barrier) p
 		}
 		return b.observed.visitTo(n.Name).HostKey, nil
 	}
-	return inBackground(b.ctx, find).ApplyT(asText).(pulumi.StringOutput)
+	return inBackground(b.ctx, find).ApplyT(func(key any) string { return key.(string) }).(pulumi.StringOutput)
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/keelson/keelson/internal/summary"
 )
 
 // This file describes the plan in a preview: what happens to which node, in the order of the update.
@@ -14,6 +16,7 @@ type restart int
 const (
 	noRestart restart = iota
 	restarts
+	upgrades
 	// mayRestart is for settings that the preview does not know, such as an address that a provider is yet to allocate.
 	mayRestart
 )
@@ -25,11 +28,11 @@ func (b *builder) logSummary() error {
 	}
 	// The revisions wait for the machines, so do not block the rest of the program. The SDK waits for this output before it exits.
 	inBackground(b.ctx, func() (bool, error) {
-		summary := b.plan.summary(b.restartOf)
-		if summary == "" {
+		text := b.plan.summary(b.restartOf)
+		if text == "" {
 			return false, nil
 		}
-		return true, b.ctx.Log.Info(summary, nil)
+		return true, b.ctx.Log.Info(text, nil)
 	})
 	return nil
 }
@@ -85,7 +88,7 @@ func formatSummary(lines []summaryLine) string {
 	if len(lines) == 0 {
 		return ""
 	}
-	text := "Nodes, in this order:"
+	text := summary.NodeOrder
 	for i, line := range lines {
 		if i == mostLines {
 			return text + fmt.Sprintf("\n  and %d more lines", len(lines)-i)
@@ -140,7 +143,11 @@ func (p *plan) actionsOf(n *nodePlan, restartOf func(*nodePlan) restart) (action
 	if isRestored {
 		return append(actions, p.joinAction(n))
 	}
-	return append(actions, n.actionsInPlace(upkeep, restartOf(n))...)
+	k3s := restartOf(n)
+	if from := n.stored.installed().Values["VERSION"]; from != "" && from != p.args.Version {
+		k3s = upgrades
+	}
+	return append(actions, n.actionsInPlace(upkeep, k3s)...)
 }
 
 // installActions are those of a node that starts a new installation.
@@ -167,9 +174,9 @@ func (p *plan) joinAction(n *nodePlan) string {
 	case n.stored.hasJoined():
 		return "rejoin"
 	case n.Server:
-		return "join as a server"
+		return "join as server"
 	}
-	return "join as an agent"
+	return "join as agent"
 }
 
 // actionsInPlace are those of a node that keeps its installation.
@@ -182,6 +189,10 @@ func (n *nodePlan) actionsInPlace(upkeep upkeepRecord, k3s restart) (actions []s
 		}
 	}
 	switch {
+	case reboots && k3s == upgrades:
+		return append(actions, "reboot", "upgrade K3s")
+	case k3s == upgrades:
+		return append(actions, "upgrade and restart K3s")
 	case reboots:
 		return append(actions, "reboot")
 	case k3s == restarts:

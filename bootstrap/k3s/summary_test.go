@@ -44,16 +44,16 @@ func TestAPreviewSaysWhatHappensToTheNodes(t *testing.T) {
 		"nothing": {},
 		"a label": {edits: []edit{onNode("a1", func(n *Node) { n.Labels = map[string]string{"a": "b"} })}},
 		"an upgrade": {[]edit{upgrade, func(a *Args) { a.MaxUnavailable = 2 }}, []string{
-			"s1, s2, s3 (one at a time): drain, restart K3s", "a1, a2, a3 (2 at a time): drain, restart K3s",
+			"s1, s2, s3 (one at a time): drain, upgrade and restart K3s", "a1, a2, a3 (2 at a time): drain, upgrade and restart K3s",
 		}},
 		"a setting": {[]edit{set("a2", "debug", true)}, []string{"a2: restart K3s"}},
 		"a taint":   {[]edit{onNode("a2", func(n *Node) { n.Taints = []string{"a:NoSchedule"} })}, []string{"a2: update without a restart"}},
 		"a swap": {[]edit{add("a4", 24, false), remove("a1"), add("s4", 14, true), remove("s3")}, []string{
-			"s4: join as a server", "a4: join as an agent", "a1, s3: drain, leave the cluster, uninstall K3s",
+			"s4: join as server", "a4: join as agent", "a1, s3: drain, leave the cluster, uninstall K3s",
 		}},
 		"a rebuilt server": {[]edit{rebuild("s2")}, []string{"s2: drain, leave etcd, reinstall K3s, rejoin"}},
 		"a move":           {[]edit{move("a1", 29)}, []string{"a1: drain, move to another host, rejoin"}},
-		"a rename":         {[]edit{rename("a1", "a9")}, []string{"a9: drain, reinstall K3s on the host of a1, join as an agent"}},
+		"a rename":         {[]edit{rename("a1", "a9")}, []string{"a9: drain, reinstall K3s on the host of a1, join as agent"}},
 		"a patch":          {[]edit{onNode("a3", func(n *Node) { n.Upkeep.Patch = "1" })}, []string{"a3: drain, upgrade packages, reboot if needed"}},
 		"a reboot":         {[]edit{onNode("s3", func(n *Node) { n.Upkeep.Reboot = "1" })}, []string{"s3: drain, reboot"}},
 		"offline":          {[]edit{markOffline("a1")}, []string{"a1: offline, so left as it is"}},
@@ -70,7 +70,7 @@ func TestAPreviewSaysWhatHappensToTheNodes(t *testing.T) {
 }
 
 func TestAPreviewOfANewCluster(t *testing.T) {
-	assert.Equal(t, []string{"s1: start a new cluster", "s2, s3 (one at a time): join as a server", "a1, a2: join as an agent"},
+	assert.Equal(t, []string{"s1: start a new cluster", "s2, s3 (one at a time): join as server", "a1, a2: join as agent"},
 		previewed(t, &mocks.World{}, newArgs(3, 2)))
 }
 

@@ -58,12 +58,15 @@ print_masked() {
 # Pulumi's error is a failed step's whole output, in order. So this holds back what other programs print, and prints it after the cause.
 # With STREAMS, a step that succeeds drops that output: only progress is meant for the operator.
 filter_stderr() {
-  local line held=() has_failed=''
+  local line held=() has_failed='' has_progress=''
   while IFS= read -r line || [[ $line ]]; do
     if [[ $line == *keelson-succeeded ]]; then
       [[ $line == keelson-succeeded ]] || held+=("${line%keelson-succeeded}")
       [[ -z ${STREAMS:-} ]] || held=()
+      # Pulumi keeps showing a finished step's last line, which would read as if it were still waiting.
+      [[ -z $has_progress ]] || echo '... done'
     elif [[ $line == keelson-progress:* ]]; then
+      has_progress=true
       print_masked "...${line#*:}"
     elif [[ $has_failed || $line == 'keelson: '* ]]; then
       has_failed=true

@@ -100,11 +100,11 @@ func TestAStepThatStreamsShowsOnlyItsProgress(t *testing.T) {
 	const source = `step() { echo noise >&2; progress "fetching $VALUE"; printf 'more noise' >&2; }`
 	output, err := runStep(t, rendered(t, "STREAMS=true\n"+source, "canary", "canary"))
 	require.NoError(t, err)
-	assert.Equal(t, "... fetching [secret]\n", output)
+	assert.Equal(t, "... fetching [secret]\n... done\n", output)
 
 	output, err = runStep(t, rendered(t, source, "canary"))
 	require.NoError(t, err)
-	assert.Equal(t, "... fetching canary\nnoise\nmore noise\n", output)
+	assert.Equal(t, "... fetching canary\n... done\nnoise\nmore noise\n", output)
 }
 
 func TestAWaitIsReportedOnceItLasts(t *testing.T) {
@@ -112,7 +112,7 @@ func TestAWaitIsReportedOnceItLasts(t *testing.T) {
 	const source = `sleep() { SECONDS=$((SECONDS + 1)); }
 		is_done() { ((SECONDS < 4)) || WAITING='for the pods'; ((SECONDS >= VALUE)); }
 		step() { SECONDS=0; WAITING='for the API' retry 99 is_done; }`
-	for seconds, want := range map[string]string{"1": "", "8": "... waiting for the API\n", "60": "... waiting for the API\n... waiting for the pods\n"} {
+	for seconds, want := range map[string]string{"1": "", "8": "... waiting for the API\n... done\n", "60": "... waiting for the API\n... waiting for the pods\n... done\n"} {
 		output, err := runStep(t, rendered(t, source, seconds))
 		require.NoError(t, err)
 		assert.Equal(t, want, output, seconds)

@@ -147,7 +147,7 @@ func previewEdits(t *testing.T, l *lab) {
 			"k3s.serverConfig.etcd-s3-secret-key: is set (value hidden)",
 			"Every agent has a NoExecute taint",
 			"starts to prune, and gets another revision",
-			"worker-1, worker-2 (one at a time): drain, restart K3s",
+			"worker-1, worker-2 (one at a time): drain, upgrade and restart K3s",
 		} {
 			assert.Contains(t, text, line)
 		}
@@ -180,7 +180,7 @@ func failQuietly(t *testing.T, l *lab) {
 	l.on(serverSSH, `printf '%s\n' '[Service]' 'ExecStartPre=/bin/sh -c "grep -rh -e token: -e password: /etc/rancher/k3s; sleep 1; exit 1"' >`+leak)
 	out := l.outputs()
 	l.file.Set("k3s.version", "v1.36.6+k3s1")
-	assert.Regexp(t, `Nodes, in this order:\s+1\. server, worker-1, worker-2 \(one at a time\): drain, restart K3s\n`, l.must("preview", l.save()))
+	assert.Regexp(t, `Nodes, in this order:\s+1\. server, worker-1, worker-2 \(one at a time\): drain, upgrade and restart K3s\n`, l.must("preview", l.save()))
 	failure := l.upFails()
 	l.on(serverSSH, "rm "+leak)
 	assert.Contains(t, failure, "K3s stops right after it starts")
