@@ -28,8 +28,8 @@ func planAfter(t *testing.T, last *mocks.World, args Args, unreachable map[strin
 	return p
 }
 
-// summary lists the nodes that change in their order, each with how it is taken out of service, and then those that leave.
-func summary(p *plan) string {
+// describePlan lists the nodes that change in their order, each with how it is taken out of service, and then those that leave.
+func describePlan(p *plan) string {
 	var words []string
 	for _, n := range p.nodes() {
 		if !n.changes {
@@ -76,7 +76,7 @@ func TestPlanOfAnEdit(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := planAfter(t, running, args.edited(c.edits...), map[string]error{c.dead: errNoRoute})
-			assert.Equal(t, c.want, summary(p))
+			assert.Equal(t, c.want, describePlan(p))
 			assert.Equal(t, c.lead, p.lead.Name)
 		})
 	}
@@ -86,7 +86,7 @@ func TestTheServerThatHasFailedIsRepairedFirst(t *testing.T) {
 	args := newArgs(3, 1)
 	failed := upFailingAt(t, initialized(t, args), args.edited(set("s3", "debug", true)), "k3s-s3-apply")
 	p := planAfter(t, failed, args.edited(set("s1", "debug", true)), nil)
-	assert.Equal(t, "s3 s1", summary(p))
+	assert.Equal(t, "s3 s1", describePlan(p))
 }
 
 func TestOnlyTheHostsThatAnEditConcernsAreProbed(t *testing.T) {
