@@ -131,7 +131,7 @@ func TestAdoptedNodesRollWithoutADrain(t *testing.T) {
 	require.NoError(t, err)
 	p.updateRecord()
 	p.order()
-	assert.Equal(t, "s1 s2 s3 s0 a1 a2 a0", summary(p))
+	assert.Equal(t, "s1 s2 s3 s0 a1 a2 a0", describePlan(p))
 	assert.Equal(t, "s1", p.lead.Name)
 	for _, n := range p.nodes() {
 		assert.Equal(t, n.Adopt, n.rolls(), n.Name)

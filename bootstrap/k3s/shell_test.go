@@ -68,7 +68,7 @@ func TestTheReleaseIsDownloadedOnlyWhereItIsLacking(t *testing.T) {
 }
 
 func TestTheDownloadRunsBesideThePackages(t *testing.T) {
-	const stubs = `VERSION=v2; prepare_host() { until [[ -e log ]]; do :; done; echo packages >>log; touch curl; }`
+	const stubs = `VERSION=v2; prepare_host() { until [[ -s log ]]; do :; done; echo packages >>log; touch curl; }`
 	for download, want := range map[string]string{
 		`echo download >>log`: "download\npackages",
 		`[[ -e curl ]] || ! echo no curl >>log || return; echo download >>log`: "no curl\npackages\ndownload",
