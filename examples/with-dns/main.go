@@ -17,7 +17,7 @@ import (
 //go:embed record.sh
 var recordScript string
 
-func main() { pulumi.Run(run) }
+func main() { stacks.Main(run) }
 
 func run(ctx *pulumi.Context) error {
 	settings := config.New(ctx, "dns")
@@ -50,12 +50,12 @@ func run(ctx *pulumi.Context) error {
 
 type zone struct {
 	name string
-	// login is a secret: the lines that lead nsupdate to the zone.
+	// login holds nsupdate's server, zone and key commands. It is a secret.
 	login    pulumi.StringOutput
 	provider pulumi.ProviderResource
 }
 
-// addRecord has a name lead to one address. A new address takes the old one's place in a single update.
+// addRecord points a name at one address. A new address replaces the old one in a single DNS update.
 func (z zone) addRecord(ctx *pulumi.Context, name string, address pulumi.StringInput) error {
 	_, err := local.NewCommand(ctx, name, &local.CommandArgs{
 		Interpreter: pulumi.ToStringArray([]string{"sh", "-c", recordScript, "record.sh"}),
