@@ -1,4 +1,4 @@
-# Cilium in place of flannel, from the first `up`. docs/testing.md says what has been run.
+# Cilium instead of flannel, from the first `up`. docs/testing.md says what has been tested.
 config:
   keelson:ssh:
     user: admin

@@ -1,4 +1,4 @@
-# Hosts made ready for Longhorn, which a root app can then install. docs/testing.md says what has been run.
+# Prepares the hosts for Longhorn, which a root app can then install. docs/testing.md says what has been tested.
 config:
   keelson:ssh:
     user: admin

@@ -1,4 +1,4 @@
-# Images from a registry whose certificate comes from your own CA. docs/testing.md says what has been run.
+# Images from a registry whose certificate comes from your own CA. docs/testing.md says what has been tested.
 config:
   keelson:ssh:
     user: admin

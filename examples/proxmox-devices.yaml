@@ -37,7 +37,7 @@ config:
         cpuType: host
         machine: q35
         bios: ovmf
-        pci: [gpu]      # resource mappings, which a token may use
+        pci: [gpu]      # resource mappings: unlike raw device IDs, they work with an API token
         usb: [zigbee]
         interfaces:
           eth1: {bridge: vmbr1, cidr: 10.20.0.0/24, address: 10.20.0.11, mtu: 9000}

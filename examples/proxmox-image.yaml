@@ -1,5 +1,5 @@
-# Nothing but an empty Proxmox host and a LAN with DHCP: Keelson builds the template from a cloud image, installs the
-# guest agent through SSH to the host (with a key in your agent) and discovers the addresses.
+# Needs only an empty Proxmox host and a LAN with DHCP. Keelson builds the template from a cloud image, installs the guest agent
+# through SSH to the host (with a key in your SSH agent), and discovers the addresses.
 # Set the token with: pulumi config set --secret --path keelson:proxmox.apiToken
 config:
   keelson:k3s:

@@ -1,4 +1,4 @@
-# Machines whose only way out is a proxy. docs/testing.md says what has been run.
+# Machines whose only outbound access is a proxy. docs/testing.md says what has been tested.
 config:
   keelson:ssh:
     user: admin
@@ -21,7 +21,7 @@ config:
     apps:
       root:
         path: bootstrap
-    # Pods do not get the hosts' proxy, and Argo CD's have to reach Git.
+    # Pods do not inherit host.proxy, and Argo CD's pods must reach Git.
     values:
       repoServer:
         env:

@@ -21,7 +21,7 @@ var (
 	targetPattern  = regexp.MustCompile(`^(linux|darwin)/(amd64|arm64)$`)
 )
 
-// programs holds each binary's package.
+// programs maps each binary to its package.
 var programs = map[string]string{
 	"keelson":                         "./cmd/keelson",
 	"keelson-program":                 ".",
@@ -30,8 +30,8 @@ var programs = map[string]string{
 	"pulumi-resource-keelson-netbox":  "./providers/netbox/pulumi-resource-keelson-netbox",
 }
 
-// copies holds the folder that each group of files goes to. Stack files go among the examples,
-// so that unpacking a newer release over a project replaces none of its own.
+// copies maps each group of files to its folder in the archive. Stack files go into examples/, so that
+// unpacking a newer release over a project does not overwrite the user's.
 var copies = map[string]string{
 	"LICENSE": ".", "README.md": ".", "docs/*.*": "docs", "examples/*.yaml": "examples", "Pulumi.*.yaml": "examples",
 }

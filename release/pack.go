@@ -11,7 +11,7 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// stamp is every file's time, so that the same source gives the same archive.
+// stamp is every file's modification time, so that the archive is reproducible.
 var stamp = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // pack returns a .tar.gz of one folder, "keelson".

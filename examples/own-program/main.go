@@ -1,5 +1,5 @@
-// This Pulumi program uses Keelson's components without a stack file: a server that exists already,
-// any number of libvirt workers on the same LAN, K3s and Argo CD. Your SSH agent holds the key.
+// This Pulumi program uses Keelson's components without a stack file. It installs K3s and Argo CD on an existing server
+// and any number of libvirt workers on the same LAN. It logs in with the key in your SSH agent.
 package main
 
 import (
@@ -25,7 +25,7 @@ func run(ctx *pulumi.Context) error {
 		return fmt.Errorf("the setting server: %w", err)
 	}
 	server := existing.Host{Name: "server", Address: address, User: settings.Get("user")}
-	// With a rollout, an edit to the workers drains each before its machine restarts, one at a time.
+	// With a rollout, the workers change one at a time, and each is drained before its machine restarts.
 	rollout := &k3s.Rollout{}
 	defer rollout.Close()
 	workers, err := newWorkers(ctx, settings, rollout)

@@ -1,6 +1,6 @@
 #!/bin/sh
 # usage: record.sh set|delete
-# Standard input names the server, the zone and the key, which so stays off the command line.
+# The server, the zone and the key come on standard input, which keeps the key off the command line.
 set -eu
 {
   cat

@@ -13,7 +13,7 @@ quoted() {
 
 [ "$(id -u)" = 0 ] || die 'the stand-in does not call sudo; run it as root'
 
-# Quotes in INSTALL_K3S_EXEC hold, and nothing else in it is special.
+# INSTALL_K3S_EXEC may use quotes. Escape every other character that is special to the shell.
 words=$(printf '%s' "${INSTALL_K3S_EXEC:-}" | tr '\n' ' ' | sed 's/[][!#$%&()*;<=>?\\`{|}]/\\&/g')
 eval "set -- $words \"\$@\""
 case ${1:-} in
@@ -57,7 +57,7 @@ esac
 
 command -v kubectl >/dev/null || ln -s k3s /usr/local/bin/kubectl
 
-# Each line of the mount table gets one try. The folder is deleted after it, through a second mount if there is one.
+# Like the real script, this tries once to unmount each entry, and then deletes the folder, even through a second mount.
 cat >/usr/local/bin/k3s-killall.sh <<'SCRIPT'
 #!/bin/sh
 set -x
@@ -83,7 +83,7 @@ for tables in iptables ip6tables; do
 done
 SCRIPT
 
-# The uninstaller deletes through whatever is still mounted, and goes on after any failure.
+# Like the real uninstaller, this deletes files on filesystems that are still mounted, and ignores failures.
 cat >"/usr/local/bin/$unit-uninstall.sh" <<SCRIPT
 #!/bin/sh
 set -x

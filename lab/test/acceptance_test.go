@@ -12,7 +12,7 @@ import (
 
 const laterK3s = "v1.36.6+k3s1"
 
-// accept runs the acceptance script on the lab's stack file, and checks that it leaves that as it was.
+// accept runs the acceptance script on the lab's stack file, and checks that the script restores the file.
 func (l *lab) accept(options ...string) (string, error) {
 	l.t.Helper()
 	script, err := filepath.Abs("../../acceptance/run.sh")
@@ -35,11 +35,11 @@ func TestAcceptance(t *testing.T) {
 	}
 }
 
-// requireAccepted runs the whole script. It takes the nodes that the cluster has after its upgrade.
+// requireAccepted runs the whole script. nodes lists the nodes that the cluster must have after its upgrade.
 func (l *lab) requireAccepted(nodes string) {
 	t := l.t
 	t.Helper()
-	// The lab starts the hosts, and publishes the K3s release, that a file names.
+	// Boot the final file first: the lab starts only the hosts, and publishes only the K3s release, that a file names.
 	version := l.file.Get("k3s.version")
 	l.file.Set("k3s.version", laterK3s)
 	l.file.Set("nodes.spare", map[string]any{"role": "agent", "address": "192.168.50.21"})

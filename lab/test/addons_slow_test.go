@@ -66,7 +66,7 @@ func breakNetwork(t *testing.T, l *lab) {
 	assert.Regexp(t, `is not Ready \(.*cni plugin not initialized.*an add-on must bring a network plugin`, l.upFails())
 	assert.Equal(t, "busybox:1.37", l.kubectl("get", "deployment", "web", "-o", "jsonpath={.spec.template.spec.containers[0].image}"))
 
-	// The repair must not wait behind the restart of a node that needs it.
+	// The fix must not wait for the restart of a node that cannot become Ready without it.
 	l.file.Set("k3s.timeout", timeout)
 	l.file.Set("addons.network.values", map[string]any{"delay": 25})
 	l.file.Set("k3s.agentConfig.kubelet-arg", "max-pods=100")
@@ -83,7 +83,7 @@ func rebuildWithoutFlannel(t *testing.T, l *lab) {
 	l.onNode("worker", "rm /etc/cni/net.d/10-pods.conflist")
 	l.file.Set("nodes.worker.generation", 1)
 	l.up()
-	// The apply step ends by writing the first, and the plugin takes 25 seconds to write the second.
+	// The apply step writes the first file last, and the plugin writes the second after 25 seconds. So their order shows whether apply waited.
 	assert.Equal(t, "waited", l.onNode("worker", "[ /var/lib/keelson/applied -nt /etc/cni/net.d/10-pods.conflist ] && echo waited || echo early"))
 	l.requireReady("server", "worker")
 }

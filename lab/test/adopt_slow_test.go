@@ -27,7 +27,7 @@ func TestSlowAdoptedNodesComeAndGo(t *testing.T) {
 	worker := map[string]any{"role": "agent", "address": addressOf(adoptedWorker)}
 
 	l.step("an interrupted move to etcd starts again", func(t *testing.T, l *lab) {
-		// K3s's first start finds what an earlier one would have left: an etcd without the keys.
+		// Simulate an interrupted migration: K3s's first start finds an etcd without the keys.
 		l.on(adoptedServer, `mkdir -p /etc/systemd/system/k3s.service.d; cat >/etc/systemd/system/k3s.service.d/cut.conf <<'UNIT'
 [Service]
 ExecStartPre=/bin/sh -c 'cd /var/lib/rancher/k3s/server/db; test -f state.db.migrated || mkdir -p etcd/member/wal etcd/left-over'
@@ -85,7 +85,7 @@ UNIT`)
 	})
 }
 
-// TestSlowAdoptionOfThreeServers has the settings in all the places where people keep them.
+// TestSlowAdoptionOfThreeServers spreads the settings over all the places that K3s reads them from.
 func TestSlowAdoptionOfThreeServers(t *testing.T) {
 	takeLane(t)
 	const second, third = "ssh admin@192.168.50.12", "ssh admin@192.168.50.13"

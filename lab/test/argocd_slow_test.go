@@ -15,7 +15,7 @@ func TestSlowArgoCDOfTheLastRelease(t *testing.T) {
 	l.file.Set("argocd.secrets.keys", map[string]any{"namespace": "default", "data": map[string]any{"key": "text"}})
 	l.file.Set("argocd.managedByGit", true)
 	l.upAtLastRelease()
-	requireUntouched := l.gitsArgoCD()
+	requireUntouched := l.simulateSelfManagement()
 	l.editInArgoCD()
 
 	for range 2 {
@@ -32,14 +32,14 @@ func TestSlowArgoCDOfTheLastRelease(t *testing.T) {
 	l.requireNoChange()
 }
 
-// TestSlowArgoCDOfTheLastReleaseWithoutAHelmRecord has the refresh drop the release in the very update that is to retain it.
+// In TestSlowArgoCDOfTheLastReleaseWithoutAHelmRecord, a refresh drops the release in the same update that is to retain it.
 func TestSlowArgoCDOfTheLastReleaseWithoutAHelmRecord(t *testing.T) {
 	takeLane(t)
 	l := newLab(t, "lab/test/testdata/one-server.yaml")
 	l.file.Set("argocd.secrets", nil)
 	l.file.Set("argocd.managedByGit", true)
 	l.upAtLastRelease()
-	requireUntouched := l.gitsArgoCD()
+	requireUntouched := l.simulateSelfManagement()
 	l.deleteHelmRecord()
 
 	l.boot()

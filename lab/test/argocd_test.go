@@ -94,8 +94,8 @@ func explainRelease(t *testing.T, l *lab) {
 	assert.Equal(t, "admin.enabled", l.argoCDSettings(`{{range $key, $_ := .data}}{{$key}} {{end}}`))
 }
 
-// gitsArgoCD does what Git's Application and the usual guides do, and returns a check that nobody has undone it.
-func (l *lab) gitsArgoCD() (requireUntouched func()) {
+// simulateSelfManagement changes the release as Argo CD would when it manages itself. It returns a check that those changes are still there.
+func (l *lab) simulateSelfManagement() (requireUntouched func()) {
 	l.t.Helper()
 	l.kubectl("-n", "argocd", "patch", "configmap", "argocd-cm", "--patch", `{"data": {"admin.enabled": "from Git"}}`)
 	uid := l.uid("-n", "argocd", "configmap", "argocd-cm")
@@ -111,10 +111,10 @@ func (l *lab) deleteHelmRecord() {
 }
 
 func handOverRelease(t *testing.T, l *lab) {
-	requireUntouched := l.gitsArgoCD()
+	requireUntouched := l.simulateSelfManagement()
 	l.file.Set("argocd.managedByGit", true)
 	l.boot()
-	// This stores the marker and the outputs, and leaves the release as it was: not retained.
+	// This stores the hand-over's marker and the outputs, but does not set retainOnDelete on the release.
 	l.exec("pulumi", "up", "--yes", "--skip-preview", "--exclude", "**:Release::*")
 	assert.Empty(t, changes(l.up()))
 	requireUntouched()

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// runner runs the workflows' scripts with the real gh and keelson, and with stubs from its folder before those.
+// runner runs the workflows' scripts with the real gh and keelson. Stubs in its folder come first on PATH.
 type runner struct {
 	t *testing.T
 	*repository
@@ -50,7 +50,7 @@ func (r runner) refuses(why, script string, variables ...string) {
 	require.Empty(r.t, r.read(r.t, "outputs"))
 }
 
-// stubPulumi prints a stack's file as its preview. An update notes itself, and prints what a runner would take for a command.
+// stubPulumi prints a stack's file as its preview. An update logs its call, and prints a line that looks like a workflow command.
 const stubPulumi = `#!/bin/bash
 stack=${*: -1}
 [[ $1 == up ]] || exec cat "${stack##*[=/]}.json"
@@ -73,7 +73,7 @@ func TestWorkflowAppliesOnlyWhatHasPassedTheGate(t *testing.T) {
 
 	r.refuses("has an invalid name", "plan.sh", `STACKS=prod "},{`)
 	r.refuses("dev needs an environment called dev with required reviewers", "plan.sh", both)
-	r.answer("environments/dev", `{"protection_rules": []}`) // As GitHub makes it by itself.
+	r.answer("environments/dev", `{"protection_rules": []}`) // GitHub's default for an environment that it creates by itself.
 	r.refuses("dev needs an environment", "plan.sh", both)
 	r.must("plan.sh", both, "UNATTENDED_STACKS=dev")
 	planned := r.planned(t)

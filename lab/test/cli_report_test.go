@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// TestReportKnowsEachHypervisor holds the report's table of names and types against the engine's previews.
+// TestReportKnowsEachHypervisor checks the report's table of names and types against the engine's previews.
 func TestReportKnowsEachHypervisor(t *testing.T) {
 	takeLane(t)
 	for file, node := range map[string]string{"Pulumi.dev.yaml": "server", "examples/proxmox-vms.yaml": "k3s-master", "examples/proxmox-lxc.yaml": "k8s-master"} {

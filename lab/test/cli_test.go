@@ -25,7 +25,7 @@ func TestCLIBehindABastion(t *testing.T) {
 	l.file.Set("ssh.privateKey", freshPrivateKey(t))
 	l.file.Set("ssh.bastion", map[string]any{"host": "jump.example.com", "port": 2200, "user": "gate", "privateKey": freshPrivateKey(t)})
 	l.boot()
-	// The folder for the keys has all that ssh or a shell might take for something else.
+	// The key folder's name has characters that are special to ssh or to a shell.
 	const operator = `unset SSH_AUTH_SOCK; export XDG_RUNTIME_DIR="$HOME/it's 100%h"; mkdir -p "$XDG_RUNTIME_DIR"` + "\n"
 
 	l.step("check --live logs in before anything is installed", func(t *testing.T, l *lab) {
@@ -90,7 +90,7 @@ func needTool(t *testing.T, name string) string {
 	return path
 }
 
-// ansible runs the real one, with the inventory script of `keelson inventory --help`.
+// ansible runs real Ansible, with the inventory script from `keelson inventory --help`.
 func (l *lab) ansible(prelude string, args ...string) string {
 	l.t.Helper()
 	return l.shell(prelude+`printf '#!/bin/sh\nexec keelson inventory --stack test "$@"\n' >hosts && chmod +x hosts
@@ -113,7 +113,7 @@ func (l *lab) faults() map[string]string {
 			faults[result.Check+" "+result.Subject] += result.Detail + " " + result.Remedy
 		}
 	}
-	// A check that was skipped fails the command too, also where no fault explains that.
+	// A skipped check also fails the command, even without a fault.
 	if len(faults) == 0 {
 		for _, result := range answer.Checks {
 			if result.Status == "skipped" {

@@ -77,7 +77,7 @@ func TestWorkflowKeepsOneComment(t *testing.T) {
 		command.Env = []string{
 			"PATH=" + os.Getenv("PATH"), "HOME=" + home, "GH_TOKEN=made-up", "GH_NO_UPDATE_NOTIFIER=1", "DO_NOT_TRACK=1",
 			"GITHUB_API_URL=" + server.URL, "GITHUB_REPOSITORY=acme/infra", "PULL_REQUEST=7",
-			// Whatever else gh may want to send ends here too.
+			// Route any other request by gh to this server too.
 			"HTTPS_PROXY=" + server.URL,
 		}
 		printed, err := command.CombinedOutput()

@@ -18,10 +18,10 @@ func TestWorkersComeAndGo(t *testing.T) {
 	l.step("a new node touches no other", addWorkers)
 	l.step("a setting restarts only the nodes concerned", changeWorkerSettings)
 	l.step("a failure stops a roll, and taking the edit back mends it", failMidRoll)
-	l.step("a removal waits for disruption budgets", removeLivingWorker)
-	l.step("a rebuilt node keeps its disk", replaceLivingWorker)
+	l.step("a removal waits for disruption budgets", removeRunningWorker)
+	l.step("a rebuilt node keeps its disk", rebuildRunningWorker)
 	l.step("a renamed node stays installed", renameWorker)
-	l.step("dead nodes are replaced and removed", buryWorkers)
+	l.step("dead nodes are replaced and removed", removeDeadWorkers)
 }
 
 func addWorkers(t *testing.T, l *lab) {
@@ -87,14 +87,14 @@ func failMidRoll(t *testing.T, l *lab) {
 	l.requireReady("server-1", "worker-1", "worker-2", "worker-3", "worker-4")
 }
 
-// runOn starts a pod that only this node can run, and that is not made again.
+// runOn starts a pod that is pinned to a node, and that no controller recreates.
 func (l *lab) runOn(node, name string) {
 	l.t.Helper()
 	l.kubectl("run", name, "--image="+busybox, `--overrides={"spec":{"nodeName":"`+node+`","terminationGracePeriodSeconds":1}}`, "--", "sleep", "9999")
 	l.kubectl("wait", "--for=condition=Ready", "--timeout=3m", "pod/"+name)
 }
 
-func removeLivingWorker(t *testing.T, l *lab) {
+func removeRunningWorker(t *testing.T, l *lab) {
 	host := l.outputs().Nodes["worker-4"].SSHCommand
 	l.on(host, "echo kept >/mnt/data/ledger")
 	l.runOn("worker-4", "guarded")
@@ -116,7 +116,7 @@ func removeLivingWorker(t *testing.T, l *lab) {
 	l.requireNoChange()
 }
 
-func replaceLivingWorker(t *testing.T, l *lab) {
+func rebuildRunningWorker(t *testing.T, l *lab) {
 	const dirty, isClean = "echo kept >/mnt/data/ledger; touch /var/lib/rancher/k3s/old", "test ! -e /var/lib/rancher/k3s/old; cat /mnt/data/ledger"
 	l.onNode("worker-2", dirty)
 	l.runOn("worker-2", "tenant")
@@ -144,7 +144,7 @@ func renameWorker(t *testing.T, l *lab) {
 	l.requireNoChange()
 }
 
-func buryWorkers(t *testing.T, l *lab) {
+func removeDeadWorkers(t *testing.T, l *lab) {
 	l.runOn("archive", "stranded")
 	l.must("host", "off", "192.168.50.22")
 	l.must("host", "off", "192.168.50.23")
@@ -220,17 +220,17 @@ func upgrade(t *testing.T, l *lab) {
 	assert.Contains(t, l.upFails(), "server-2: K3s stops right after it starts")
 	assert.Equal(t, "37.2 36.5 36.5 36.5 36.5", versions())
 
-	// The outputs still say 1.36, so only the state can know that this is a way back.
+	// The outputs still say 1.36, so only the state shows that this is a downgrade.
 	l.file.Set("k3s.version", "v1.36.5+k3s1")
 	l.file.Set("nodes.server.members", nil)
 	assert.Contains(t, l.upFails(), "older than the v1.37.2+k3s1 that server-1 runs, and K3s cannot go back")
 
 	l.file.Set("k3s.version", "v1.37.2+k3s1")
-	var seen sighting
+	var seen observation
 	restarted, atOnce := l.restarts(func() { seen = l.upWatched() })
 	assert.Equal(t, []string{"server-2", "server-3", "worker-1", "worker-2"}, restarted)
 	assert.Subset(t, seen.cordoned, restarted)
-	assert.Equal(t, []int{1, 1}, []int{atOnce, seen.mostCordoned})
+	assert.Equal(t, []int{1, 1}, []int{atOnce, seen.maxCordoned})
 	assert.Equal(t, "37.2 37.2 37.2 37.2 37.2", versions())
 	l.requireServers("server-1", "server-2", "server-3")
 }
@@ -238,7 +238,7 @@ func upgrade(t *testing.T, l *lab) {
 func rebuildServers(t *testing.T, l *lab) {
 	first := l.uid("node", "server-1")
 	l.file.Set("nodes.server.generation", 1)
-	restarted, atOnce := l.restarts(func() { assert.Equal(t, 1, l.upWatched().mostCordoned) })
+	restarted, atOnce := l.restarts(func() { assert.Equal(t, 1, l.upWatched().maxCordoned) })
 	assert.Equal(t, []string{"server-2", "server-3", "server-1"}, restarted, "the order in which the failed upgrade was taken up holds")
 	assert.Equal(t, 1, atOnce)
 	assert.NotEqual(t, first, l.uid("node", "server-1"))
@@ -266,7 +266,7 @@ func growAndShrink(_ *testing.T, l *lab) {
 	l.upWatched()
 	l.requireServers("server-2", "server-3", "server-4", "server-5", "server-6")
 
-	// The two oldest go, and the lead with them.
+	// Remove the two oldest servers, including the lead.
 	l.file.Set(`nodes.server.members["server-2"].absent`, true)
 	l.file.Set(`nodes.server.members["server-3"].absent`, true)
 	l.upWatched()
@@ -275,7 +275,7 @@ func growAndShrink(_ *testing.T, l *lab) {
 }
 
 func restoreThree(t *testing.T, l *lab) {
-	snapshot, uid := l.loseSomething()
+	snapshot, uid := l.snapshotThenDelete()
 	l.file.Set("k3s.restore", "misspelt")
 	assert.Regexp(t, "has no snapshot \\S+/misspelt, and was not stopped.*"+snapshot, l.upFails())
 	l.requireServers("server-4", "server-5", "server-6")

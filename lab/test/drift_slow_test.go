@@ -9,7 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// TestSlowWorkflowsAndRemedies runs the workflows' scripts on a cluster with a workload, and then follows the remedies that are not host.reapply alone.
+// TestSlowWorkflowsAndRemedies runs the workflows' scripts on a cluster with a workload.
+// It then follows the remedies that need more than host.reapply.
 func TestSlowWorkflowsAndRemedies(t *testing.T) {
 	takeLane(t)
 	l, github := newLabThatDrifts(t), newRepository(t, "test")

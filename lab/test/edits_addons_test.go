@@ -10,7 +10,7 @@ import (
 	model "github.com/keelson/keelson/lab/internal/edits"
 )
 
-// checkAddons finds the file's add-on in etcd, and no earlier one.
+// checkAddons checks that etcd has the file's add-on, and no earlier one.
 func checkAddons(f model.File, server hostState) error {
 	var found []string
 	for key := range strings.FieldsSeq(string(server.ConfigMaps)) {

@@ -9,7 +9,7 @@ import (
 	model "github.com/keelson/keelson/lab/internal/edits"
 )
 
-// installClusterByHand makes a file's cluster with its roles' settings as flags, and leaves an object there that must never go.
+// installClusterByHand installs a file's cluster without Keelson, with the settings as flags. It creates an object that must survive.
 func (c *editedCluster) installClusterByHand(f model.File) {
 	c.t.Helper()
 	c.use(f)

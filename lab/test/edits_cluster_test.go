@@ -19,23 +19,23 @@ import (
 	"github.com/keelson/keelson/lab/internal/stackfile"
 )
 
-// editedCluster is a lab whose every update is checked from outside. It remembers what the test has put into the
-// cluster, and done to it.
+// editedCluster is a lab in which every update is checked from the outside.
+// It records the objects that the test has created, and the faults that it has injected.
 type editedCluster struct {
 	*lab
 	// overrides are set in each file, by their path, for keys that the model lacks.
 	overrides map[string]any
-	// bootsNoHost leaves the addresses that a file adds without a host.
+	// bootsNoHost keeps the lab from starting hosts for new addresses.
 	bootsNoHost bool
-	// healthy is the last file that the cluster was seen to equal.
+	// healthy is the last file that the cluster was seen to match.
 	healthy model.File
 	history []string
 
-	// objects are the names of ConfigMaps that must never go.
+	// objects are the names of the ConfigMaps that must survive every update.
 	objects []string
-	// ledgers are the files on data disks, by diskOwner.
+	// ledgers are the files that the test has written to data disks, by diskOwner.
 	ledgers map[string]diskLedger
-	// startedWith has the settings of each K3s process, by systemd's ID for it.
+	// startedWith has the settings of each K3s process, by systemd's invocation ID.
 	startedWith map[string]model.Settings
 	// upkeep has what the one-time actions are checked against, by node.
 	upkeep map[string]upkeepRecord
@@ -59,7 +59,7 @@ func newEditedCluster(t *testing.T) *editedCluster {
 	}
 }
 
-// use makes a file the lab's next, which l.boot and its like hand over.
+// use sets the stack file for the next l.boot or l.up.
 func (c *editedCluster) use(f model.File) {
 	c.t.Helper()
 	text, err := f.YAML()
@@ -78,8 +78,8 @@ func (c *editedCluster) isDown(f model.File, n model.Node) bool {
 	return isLost && generation == n.Generation
 }
 
-// livingServers returns addresses.
-func (c *editedCluster) livingServers(f model.File) (addresses []string) {
+// runningServers returns the addresses of the servers that are not down.
+func (c *editedCluster) runningServers(f model.File) (addresses []string) {
 	for _, n := range f.Servers() {
 		if !c.isDown(f, n) {
 			addresses = append(addresses, f.Address(n))
@@ -89,7 +89,7 @@ func (c *editedCluster) livingServers(f model.File) (addresses []string) {
 	return addresses
 }
 
-// authorizeOwnKeys does what a host's owner must before a file gives its node a key.
+// authorizeOwnKeys adds each node's own SSH key to its host, as the host's owner must before the update.
 func (c *editedCluster) authorizeOwnKeys(f model.File) {
 	c.t.Helper()
 	key, err := model.OwnPublicKey()
@@ -102,7 +102,7 @@ func (c *editedCluster) authorizeOwnKeys(f model.File) {
 	}
 }
 
-// diskOwner names what a data disk stays with: an existing host, or else a node.
+// diskOwner returns what a data disk belongs to: an existing host's address, or a created node's name.
 func diskOwner(f model.File, n model.Node) string {
 	if f.IsCreated() {
 		return n.Name
@@ -110,13 +110,13 @@ func diskOwner(f model.File, n model.Node) string {
 	return f.Address(n)
 }
 
-// installation changes with each edit that must install a node anew.
+// installation returns an ID that changes whenever a node must be reinstalled.
 func installation(n model.Node) string { return fmt.Sprintf("%s/%d", n.Name, n.Generation) }
 
-// newerThan names a ConfigMap that a snapshot lacks.
+// newerThan returns the name of a ConfigMap that is created after a snapshot.
 func newerThan(snapshot string) string { return "newer-than-" + path.Base(snapshot) }
 
-// recordHealthy leaves, in a cluster that equals a file, what later checks look for.
+// recordHealthy notes that the cluster matches a file, and writes the objects and files that later checks look for.
 func (c *editedCluster) recordHealthy(f model.File, hosts map[string]hostState) {
 	c.t.Helper()
 	c.healthy = f.Clone()
@@ -148,7 +148,7 @@ func (c *editedCluster) recordHealthy(f model.File, hosts map[string]hostState) 
 	c.objects = append(c.objects, object)
 }
 
-// forgetDeletedDisks allows for the disks that a file tells a provider to delete.
+// forgetDeletedDisks stops tracking the disks that a file tells the provider to delete.
 func (c *editedCluster) forgetDeletedDisks(f model.File) {
 	for owner := range c.ledgers {
 		if n := f.Node(owner); f.IsCreated() && !f.Protect && (n == nil || !n.HasDisk) {
@@ -161,8 +161,8 @@ func (c *editedCluster) forgetDeletedDisks(f model.File) {
 func (c *editedCluster) kubectlOnServer(commands ...string) {
 	c.t.Helper()
 	for _, command := range commands {
-		require.NoError(c.t, retryFor(answerWithin, func() (err error) {
-			for _, address := range c.livingServers(c.healthy) {
+		require.NoError(c.t, retryFor(apiTimeout, func() (err error) {
+			for _, address := range c.runningServers(c.healthy) {
 				_, err = c.tryHosts("on", address, serverKubectl+command)
 				// A request that has timed out may have been carried out.
 				if err == nil || strings.Contains(err.Error(), "already exists") {
@@ -174,7 +174,7 @@ func (c *editedCluster) kubectlOnServer(commands ...string) {
 	}
 }
 
-// act does what comes before the update to a file. The lab must not have booted that file yet.
+// act runs an action before the update to the next file. The lab must not have booted that file yet.
 func (c *editedCluster) act(action model.Action, next model.File) {
 	c.t.Helper()
 	address := next.Address(action.Node)
@@ -203,11 +203,11 @@ func (c *editedCluster) act(action model.Action, next model.File) {
 	case model.LoseState:
 		c.startNewStack()
 	case model.WithholdRelease:
-		// The boot publishes the release, so this comes after it.
+		// run does this later, as the boot publishes the release.
 	}
 }
 
-// awaitReturn waits as an operator would for a node that is back. A host that has left gets time to try to rejoin.
+// awaitReturn waits until a node that was powered on is Ready. For a removed node, it allows time for an attempt to rejoin.
 func (c *editedCluster) awaitReturn(address string, next model.File) {
 	c.t.Helper()
 	i := slices.IndexFunc(next.Nodes, func(n model.Node) bool { return next.Address(n) == address })
@@ -216,7 +216,7 @@ func (c *editedCluster) awaitReturn(address string, next model.File) {
 		return
 	}
 	name := next.Nodes[i].Name
-	require.NoError(c.t, retryFor(2*answerWithin, func() error {
+	require.NoError(c.t, retryFor(2*apiTimeout, func() error {
 		_, err := c.tryHosts("on", address, "systemctl -q is-active k3s k3s-agent")
 		return err
 	}), "K3s does not start after a power cut on %s", name)
@@ -225,6 +225,6 @@ func (c *editedCluster) awaitReturn(address string, next model.File) {
 
 func (c *editedCluster) takeSnapshot(file string) {
 	c.t.Helper()
-	c.hosts(append([]string{"snapshot", file}, c.livingServers(c.healthy)...)...)
+	c.hosts(append([]string{"snapshot", file}, c.runningServers(c.healthy)...)...)
 	c.kubectlOnServer("create configmap " + newerThan(file))
 }

@@ -18,7 +18,7 @@ var (
 	closingRule    = regexp.MustCompile(`-A INPUT -j (DROP|REJECT)`)
 )
 
-// checkOpenings wants a closed firewall to admit the other nodes, the pods and a server's operators, and nobody else.
+// checkOpenings checks that a closed firewall allows only the other nodes, the pods and, on a server, adminCidrs.
 func checkOpenings(f model.File, n model.Node, host hostState) error {
 	var broken brokenRules
 	var wanted, admitted []string

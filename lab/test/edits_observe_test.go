@@ -35,11 +35,11 @@ func (l *lab) hosts(args ...string) string {
 // hostState is what testdata/observe.sh prints.
 type hostState struct {
 	Addresses, Binary, Invocation, Config, InstalledAs, AuthorizedKeys, Mount, Ledger []byte
-	// These five are what a host section changes. Environment is that of the running K3s.
+	// These are what a host section changes. Environment is that of the running K3s.
 	Banner, RestartText, KeepAlive, Word, Environment, Firewall []byte
 	// Images lists K3s's image folder, and Credentials each kubelet's kubeconfig in any folder that K3s has had.
 	Images, Credentials []byte
-	// Joins is the server in its K3s settings.
+	// Joins is the `server` setting of its K3s.
 	Joins []byte
 	// Tokens are the server's and the agents', as a server has written them at its start.
 	Tokens []byte
@@ -55,7 +55,7 @@ func (h hostState) hasConfigMap(name string) bool {
 	return slices.Contains(strings.Fields(string(h.ConfigMaps)), path.Join("/registry/configmaps/default", name))
 }
 
-// members returns the peer address of each etcd member, sorted. That of a learner says so.
+// members returns the sorted peer addresses of etcd's members. A learner's ends in " (learner)".
 func (h hostState) members() (addresses []string) {
 	for line := range strings.Lines(string(h.Members)) {
 		const peerURL, isLearner = 3, 5

@@ -10,9 +10,9 @@ import (
 	model "github.com/keelson/keelson/lab/internal/edits"
 )
 
-// checkNamedIDs looks at all that Oracle has ever deleted. Where the files name IDs, every volume has one.
-func (c *editedCluster) checkNamedIDs() error {
-	if !c.healthy.NamesIDs {
+// checkExistingIDs checks that the simulator has never deleted a resource that the files name by OCID. In such files, that includes every volume.
+func (c *editedCluster) checkExistingIDs() error {
+	if !c.healthy.UsesExistingIDs {
 		return nil
 	}
 	var cloud struct{ Ended map[string]cloudObject }

@@ -14,7 +14,7 @@ import (
 type tokenRecord struct {
 	// seen holds the server token after each update that has succeeded.
 	seen []string
-	// mayDiffer says that a file has had another generation since.
+	// mayDiffer says that an update since then has had another tokenGeneration.
 	mayDiffer bool
 }
 
@@ -25,7 +25,7 @@ func (c *editedCluster) startNewStack() {
 	c.loseState()
 }
 
-// checkTokens wants, after exit 0, a new token for a new generation and for nothing else, and each server to run with that of the outputs.
+// checkTokens checks, after exit 0, that the tokens changed only for a new tokenGeneration, and that each server uses those in the outputs.
 func (c *editedCluster) checkTokens(f model.File, hosts map[string]hostState) error {
 	var broken brokenRules
 	out, seen := c.outputs(), c.tokens.seen
@@ -34,7 +34,7 @@ func (c *editedCluster) checkTokens(f model.File, hosts map[string]hostState) er
 		broken.require(f.TokenGeneration <= c.healthy.TokenGeneration || !slices.Contains(seen, out.ServerToken), "the server token has not been rotated")
 		broken.require(c.tokens.mayDiffer || out.ServerToken == seen[len(seen)-1], "the server token has changed unasked")
 	}
-	for _, address := range c.livingServers(f) {
+	for _, address := range c.runningServers(f) {
 		broken.require(slices.Equal(strings.Fields(string(hosts[address].Tokens)), []string{out.ServerToken, out.AgentToken}),
 			"the server at %s runs with other tokens than those of the outputs", address)
 	}
@@ -42,11 +42,11 @@ func (c *editedCluster) checkTokens(f model.File, hosts map[string]hostState) er
 	return errors.Join(broken...)
 }
 
-// checkSnapshotTaken holds for an upgrade or a change of etcd's members that starts from a healthy cluster.
+// checkSnapshotTaken requires a snapshot for an upgrade or a change of etcd's members that starts from a healthy cluster.
 func (c *editedCluster) checkSnapshotTaken(step model.Step, result updateResult) error {
 	isSame := func(a, b model.Node) bool { return installation(a) == installation(b) && a.Host == b.Host }
 	changes := step.File.Version != c.healthy.Version || !slices.EqualFunc(step.File.Servers(), c.healthy.Servers(), isSame)
-	isPlain := len(c.objects) > 0 && step.Mishap == model.NoMishap && step.FollowUp == "" && step.File.Restore == ""
+	isPlain := len(c.objects) > 0 && step.Fault == model.NoFault && step.FollowUp == "" && step.File.Restore == ""
 	if changes && isPlain && !tookSnapshot.MatchString(result.printed) {
 		return errors.New("no snapshot was taken before the servers changed")
 	}

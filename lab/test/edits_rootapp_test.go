@@ -49,7 +49,7 @@ func wantedRoot(app model.RootApp) rootObject {
 	return root
 }
 
-// checkRootApp finds the file's root in the API, with no field or object of an earlier one.
+// checkRootApp checks that the API has the file's root app, and no field or object of an earlier one.
 func (l *lab) checkRootApp(f model.File, address string, server hostState) error {
 	var broken brokenRules
 	wantsArgoCD := f.RootApp != model.RootApp{}

@@ -17,12 +17,12 @@ import (
 	model "github.com/keelson/keelson/lab/internal/edits"
 )
 
-// answerWithin allows for an etcd election, and for a K3s that an interrupted step has left starting.
-const answerWithin = 75 * time.Second
+// apiTimeout allows for an etcd election, and for a K3s that an interrupted step has left starting.
+const apiTimeout = 75 * time.Second
 
-// retryFor returns nil as soon as a check does, and else its last error.
-func retryFor(patience time.Duration, check func() error) error {
-	deadline := time.Now().Add(patience)
+// retryFor retries a check until it passes. After the timeout, it returns the last error.
+func retryFor(timeout time.Duration, check func() error) error {
+	deadline := time.Now().Add(timeout)
 	for {
 		err := check()
 		if err == nil || time.Now().After(deadline) {
@@ -45,10 +45,10 @@ func (b *brokenRules) equal(what string, wanted, got any) {
 	b.require(reflect.DeepEqual(wanted, got), "%s: %v, where the file has %v", what, got, wanted)
 }
 
-// checkSurvival holds after any update, however it has ended.
+// checkSurvival checks what must be true after any update, even a failed one.
 func (c *editedCluster) checkSurvival(mayLoseQuorum bool) error {
 	var hosts map[string]hostState
-	err := retryFor(answerWithin, func() error {
+	err := retryFor(apiTimeout, func() error {
 		hosts = c.observeHosts()
 		for _, host := range hosts {
 			if host.hasQuorum() {
@@ -63,10 +63,10 @@ func (c *editedCluster) checkSurvival(mayLoseQuorum bool) error {
 	if err == nil && !mayLoseQuorum {
 		err = c.checkExportedVIP()
 	}
-	return errors.Join(err, c.checkNamedIDs(), c.checkData(hosts))
+	return errors.Join(err, c.checkExistingIDs(), c.checkData(hosts))
 }
 
-// checkData looks for the objects in every etcd that answers, so a second cluster does not pass.
+// checkData looks for the objects in every etcd that answers, so it also detects a second, empty cluster.
 func (c *editedCluster) checkData(hosts map[string]hostState) error {
 	var broken brokenRules
 	for address, host := range hosts {
@@ -92,11 +92,11 @@ func (c *editedCluster) checkData(hosts map[string]hostState) error {
 	return errors.Join(broken...)
 }
 
-// checkEquals compares the cluster with a file. It waits only for etcd and the API to answer, and for nothing that they say.
+// checkEquals compares the cluster with a file. It waits for etcd and the API to answer, but does not wait for the cluster to converge.
 func (c *editedCluster) checkEquals(f model.File) (hosts map[string]hostState, err error) {
 	var nodes map[string]nodeState
-	servers := c.livingServers(f)
-	err = retryFor(answerWithin, func() (err error) {
+	servers := c.runningServers(f)
+	err = retryFor(apiTimeout, func() (err error) {
 		hosts = c.observeHosts()
 		for _, address := range servers {
 			if !hosts[address].hasQuorum() || len(hosts[address].Members) == 0 {
@@ -121,7 +121,7 @@ func (c *editedCluster) checkEtcd(f model.File, hosts map[string]hostState) erro
 		voters = append(voters, f.Address(server))
 	}
 	slices.Sort(voters)
-	for _, address := range c.livingServers(f) {
+	for _, address := range c.runningServers(f) {
 		broken.equal("etcd's members at "+address, voters, hosts[address].members())
 		broken.require(f.Restore == "" || !hosts[address].hasConfigMap(newerThan(f.Restore)), "%s has not been restored at %s", f.Restore, address)
 	}
@@ -162,7 +162,7 @@ func (c *editedCluster) checkHosts(f model.File, hosts map[string]hostState) err
 			continue
 		}
 		host := hosts[f.Address(n)]
-		broken = append(broken, c.checkSettings(f, n, host), checkSystem(f, n, host), checkOpenings(f, n, host))
+		broken = append(broken, c.checkSettings(f, n, host), checkHostSection(f, n, host), checkOpenings(f, n, host))
 		broken.equal("the data disk of "+n.Name+" is mounted", n.HasDisk, len(host.Mount) > 0)
 		if ledger, isWritten := c.ledgers[diskOwner(f, n)]; isWritten && n.HasDisk {
 			broken.require(trimmed(host.Ledger) == ledger.text, "%s does not have its own data disk", n.Name)
@@ -180,10 +180,10 @@ func hasOwnBanner(host hostState) bool {
 	return strings.HasPrefix(string(host.Banner), "Debian GNU/Linux")
 }
 
-// checkSystem holds a host against the host sections, and against what it had before them.
-func checkSystem(f model.File, n model.Node, host hostState) error {
+// checkHostSection checks that a host matches the host sections, and has its original values for everything else.
+func checkHostSection(f model.File, n model.Node, host hostState) error {
 	var broken brokenRules
-	wanted := f.SystemOf(n)
+	wanted := f.HostSectionOf(n)
 	broken.require(wanted.Banner == "" && hasOwnBanner(host) || wanted.Banner == string(host.Banner), "%s of %s holds %q", model.BannerFile, n.Name, host.Banner)
 	broken.equal(model.RestartFile+" of "+n.Name, wanted.RestartText, string(host.RestartText))
 	broken.equal(model.Sysctl+" of "+n.Name, cmp.Or(wanted.KeepAlive, "7200"), trimmed(host.KeepAlive))

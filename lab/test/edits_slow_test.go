@@ -8,7 +8,7 @@ import (
 	model "github.com/keelson/keelson/lab/internal/edits"
 )
 
-// TestSlowGeneratedEdits runs the seeds that between them meet every kind of edit, mishap and follow-up.
+// TestSlowGeneratedEdits runs seeds that together cover every kind of edit, fault and follow-up.
 func TestSlowGeneratedEdits(t *testing.T) {
 	runSeeds(t, model.SlowSeeds(), model.SlowLength)
 }

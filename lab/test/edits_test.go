@@ -20,7 +20,7 @@ var (
 	chosenLength = flag.Int("edits.length", 0, "the least number of updates for each seed, in place of the test's own")
 )
 
-// TestGeneratedEdits runs the start of two sequences that nobody chose.
+// TestGeneratedEdits runs the first updates of two generated sequences.
 func TestGeneratedEdits(t *testing.T) {
 	runSeeds(t, []int{1, 4}, 5)
 }

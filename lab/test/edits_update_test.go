@@ -41,7 +41,7 @@ func (c *editedCluster) run(step model.Step) updateResult {
 		c.boot()
 	}
 	c.authorizeOwnKeys(step.File)
-	c.provokeUpkeep(step)
+	c.setUpUpkeep(step)
 	c.tokens.mayDiffer = c.tokens.mayDiffer || step.File.TokenGeneration != c.healthy.TokenGeneration
 	if slices.ContainsFunc(step.Before, func(a model.Action) bool { return a.Verb == model.WithholdRelease }) {
 		c.exec("rm", "-r", c.path("mirror", "k3s", step.File.Version.String()))
@@ -70,7 +70,7 @@ func (c *editedCluster) run(step model.Step) updateResult {
 
 var k3sStepStarts = regexp.MustCompile(` k3s-\S+-(prepare|drain|etcd-membership|stop-k3s|stage-tokens|revoke-tokens|patch|reboot|apply) (creating|updating)[a-z ]* \(0s\)| k3s-(restore|rotate-tokens|reconcile) (creating|updating)[a-z ]* \(0s\)`)
 
-// pulumiUp kills Pulumi's process group, as a CI runner does, a moment into the step that killAt counts to.
+// pulumiUp runs an update. Shortly after step number killAt starts, it kills Pulumi's process group, as a CI runner does.
 func (c *editedCluster) pulumiUp(flags []string, killAt int) (result updateResult) {
 	c.t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)

@@ -10,19 +10,19 @@ import (
 	model "github.com/keelson/keelson/lab/internal/edits"
 )
 
-// upkeepRecord is a node as it was when it last equalled a file.
+// upkeepRecord describes a node when the cluster last matched a file.
 type upkeepRecord struct {
 	file  model.File
 	boots int
-	// mayBoot holds the causes of a boot since then: each new value of a key, and a power cut.
-	// earlier holds those from before, which an edit that is undone and made again does not repeat.
+	// mayBoot holds the permitted causes of a boot since then: each new value of a key, and a power cut.
+	// earlier holds the causes from before. An edit that is undone and made again must not repeat them.
 	mayBoot, earlier map[string]bool
 }
 
 const (
 	rebootNote = "/run/reboot-required"
 	powerCut   = "power cut"
-	// drift is in a file that only Keelson writes, and that no other check reads.
+	// drift is a line that the test adds to driftingFile, which only Keelson writes and no other check reads.
 	drift, driftingFile = "# drift", "/usr/local/lib/keelson/may-start"
 )
 
@@ -30,7 +30,7 @@ func rebootCause(f model.File, n model.Node) string {
 	return fmt.Sprint("reboot ", f.Upkeep.Reboot, n.Upkeep.Reboot)
 }
 
-// sameInstallation returns the record of a node that is running, and has not been installed anew since.
+// sameInstallation returns the record of a node that is running, and has not been reinstalled since.
 func (c *editedCluster) sameInstallation(f model.File, n model.Node) (upkeepRecord, bool) {
 	record, exists := c.upkeep[n.Name]
 	if !exists || n.Offline || c.isDown(f, n) {
@@ -41,8 +41,8 @@ func (c *editedCluster) sameInstallation(f model.File, n model.Node) (upkeepReco
 	return record, was.Host == n.Host && was.Generation == n.Generation && (was.HasDisk == n.HasDisk || !f.IsCreated())
 }
 
-// provokeUpkeep gives each one-time action that a step asks for something to do.
-func (c *editedCluster) provokeUpkeep(step model.Step) {
+// setUpUpkeep gives each of a step's one-time actions something to do: a pending reboot, or drift to repair.
+func (c *editedCluster) setUpUpkeep(step model.Step) {
 	f := step.File
 	maps.DeleteFunc(c.upkeep, func(name string, _ upkeepRecord) bool { return f.Node(name) == nil })
 	for _, action := range step.Before {
@@ -53,7 +53,7 @@ func (c *editedCluster) provokeUpkeep(step model.Step) {
 	for _, n := range f.Nodes {
 		record, isSame := c.sameInstallation(f, n)
 		if !isSame {
-			// Whatever becomes of this update, the node may be another installation afterwards.
+			// However this update ends, the node may have been reinstalled afterwards.
 			if !n.Offline && !c.isDown(f, n) {
 				delete(c.upkeep, n.Name)
 			}
@@ -66,19 +66,19 @@ func (c *editedCluster) provokeUpkeep(step model.Step) {
 		if f.Upkeep.Reboot != record.file.Upkeep.Reboot || n.Upkeep.Reboot != was.Upkeep.Reboot {
 			record.mayBoot[rebootCause(f, n)] = true
 		}
-		// Only the update that makes the edit provokes: a host that has rebooted for it must not ask again.
-		asks := f.AsksOf(n.Name, record.file)
+		// Do this only in the update that makes the edit: a host that has already rebooted for it must not ask again.
+		requests := f.RequestsOf(n.Name, record.file)
 		isFirstTry := step.FollowUp == ""
-		if asks.Patch && isFirstTry {
+		if requests.Patch && isFirstTry {
 			c.hosts("on", f.Address(n), "touch "+rebootNote)
 		}
-		if asks.Reapply && isFirstTry {
+		if requests.Reapply && isFirstTry {
 			c.hosts("on", f.Address(n), "echo '"+drift+"' >>"+driftingFile)
 		}
 	}
 }
 
-// checkUpkeep wants, after exit 0, each node to have done what was asked of it, and to have booted for nothing else.
+// checkUpkeep checks, after exit 0, that each node has carried out its one-time actions, and has rebooted for no other reason.
 func (c *editedCluster) checkUpkeep(f model.File) error {
 	var broken brokenRules
 	for _, n := range f.Nodes {
@@ -88,10 +88,10 @@ func (c *editedCluster) checkUpkeep(f model.File) error {
 		address := f.Address(n)
 		boots := c.countBoots(address)
 		if record, isSame := c.sameInstallation(f, n); isSame {
-			asks, booted := f.AsksOf(n.Name, record.file), boots-record.boots
-			broken.require(!asks.Reboot || booted > 0 || record.earlier[rebootCause(f, n)], "%s has not been rebooted", n.Name)
-			broken.require(!asks.Patch || c.hosts("on", address, "ls "+rebootNote+" 2>/dev/null || true") == "", "%s has been patched, and still asks for a reboot", n.Name)
-			broken.require(!asks.Reapply || c.hosts("on", address, "grep -F '"+drift+"' "+driftingFile+" || true") == "", "%s has kept its drift", n.Name)
+			requests, booted := f.RequestsOf(n.Name, record.file), boots-record.boots
+			broken.require(!requests.Reboot || booted > 0 || record.earlier[rebootCause(f, n)], "%s has not been rebooted", n.Name)
+			broken.require(!requests.Patch || c.hosts("on", address, "ls "+rebootNote+" 2>/dev/null || true") == "", "%s has been patched, and still asks for a reboot", n.Name)
+			broken.require(!requests.Reapply || c.hosts("on", address, "grep -F '"+drift+"' "+driftingFile+" || true") == "", "%s has kept its drift", n.Name)
 			// A provider restarts its machines for reasons of its own.
 			broken.require(f.IsCreated() || booted <= len(record.mayBoot), "%s has booted %d times, for %v", n.Name, booted, record.mayBoot)
 		}

@@ -15,7 +15,7 @@ func (h hostState) vips() []string {
 	return slices.DeleteFunc(strings.Fields(string(h.Addresses)), func(address string) bool { return !strings.HasPrefix(address, model.VIPPrefix) })
 }
 
-// checkVIP wants one holder of the file's virtual IP, none of any other, and agents that join through it.
+// checkVIP checks that one server holds the file's virtual IP, that none holds a former one, and that the agents join through it.
 func (c *editedCluster) checkVIP(f model.File, hosts map[string]hostState) error {
 	var broken brokenRules
 	var held []string
@@ -33,13 +33,13 @@ func (c *editedCluster) checkVIP(f model.File, hosts map[string]hostState) error
 	return errors.Join(broken...)
 }
 
-// checkExportedVIP holds after any update that leaves a quorum: the kubeconfig in the outputs still leads to a server.
+// checkExportedVIP checks that the kubeconfig in the outputs still reaches a server. That must be so after any update that leaves a quorum.
 func (c *editedCluster) checkExportedVIP() error {
 	vip := c.outputs().VIP
 	if vip == "" {
 		return nil
 	}
-	return retryFor(answerWithin, func() error {
+	return retryFor(apiTimeout, func() error {
 		for _, host := range c.observeHosts() {
 			if slices.Contains(host.vips(), vip) {
 				return nil

@@ -26,7 +26,7 @@ func TestExistingHosts(t *testing.T) {
 	takeLane(t)
 	l := newLab(t, "lab/test/testdata/existing.yaml")
 	l.boot()
-	// Its sshd shows another key than the usual one, which is still there.
+	// Its sshd presents a key other than the default one, which is still in /etc/ssh.
 	l.runScript(serverSSH, "host-key.sh")
 	l.step("an unfit host stops the update before any change", refuseUnfitHosts)
 	l.step("the first up delivers everything", firstUp)
@@ -53,7 +53,7 @@ func refuseUnfitHosts(t *testing.T, l *lab) {
 	assert.Equal(t, before, l.on(worker1SSH, checksum))
 
 	before = l.on(worker1SSH, "echo type=83 | sfdisk -q --no-reread --no-tell-kernel "+dataDevice+"; "+checksum)
-	// The hosts that have passed so far are looked at again.
+	// Hosts that passed the last preflight must be checked again.
 	l.on(worker2SSH, "mkdir /var/lib/rancher; mount -t tmpfs -o noexec tmpfs /var/lib/rancher; ip link set eth0 mtu 1400")
 	failure := l.upFails()
 	assert.Contains(t, failure, "error: keelson: worker-1: cannot be a node", "the error starts with its cause")

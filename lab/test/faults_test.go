@@ -36,7 +36,7 @@ type trial struct {
 var (
 	edits = []struct {
 		name string
-		// steps is how many steps that change a host the edit starts at least.
+		// steps is the minimum number of host-changing steps that the edit starts.
 		steps int
 		make  func(tr *trial, seed int)
 	}{
@@ -50,8 +50,8 @@ var (
 	}
 	faults = []struct {
 		name string
-		// arm runs before the update. It returns what strikes in the middle of it, and what clears up afterwards.
-		arm func(tr *trial) (strike, mend func())
+		// arm runs before the update. It returns a function that injects the fault during the update, and one that cleans up afterwards.
+		arm func(tr *trial) (inject, cleanUp func())
 	}{
 		{"SIGKILL", func(tr *trial) (func(), func()) { return tr.signal("KILL"), func() {} }},
 		{"a corrupt download", corruptDownload},
@@ -81,12 +81,12 @@ func renameSecondWorker(tr *trial, seed int) {
 	tr.victim = "192.168.50.22"
 }
 
-// signal reaches the process group of the update, as a terminal or a CI runner does.
+// signal returns a function that signals the update's process group, as a terminal or a CI runner does.
 func (tr *trial) signal(name string) func() {
 	return func() { tr.exec("bash", "-c", "kill -"+name+` -- "-$(cat ../pulumi.pid)"`) }
 }
 
-func corruptDownload(tr *trial) (strike, mend func()) {
+func corruptDownload(tr *trial) (inject, cleanUp func()) {
 	binary := tr.path("mirror", "k3s", tr.version, "k3s")
 	whole, err := os.ReadFile(binary)
 	require.NoError(tr.t, err)
@@ -96,8 +96,8 @@ func corruptDownload(tr *trial) (strike, mend func()) {
 
 var hostStepStarts = regexp.MustCompile(`-(prepare|apply) (creating|updating|deleting)[a-z ]* \(0s\)`)
 
-// upInterrupted strikes soon after a step has started. It returns what was printed.
-func (tr *trial) upInterrupted(step int, strike func()) string {
+// upInterrupted injects a fault soon after a step has started. It returns the update's output.
+func (tr *trial) upInterrupted(step int, inject func()) string {
 	ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)
 	defer cancel()
 	command := tr.command(ctx, "exec", "--", "setsid", "-w", "sh", "-c", "echo $$ >../pulumi.pid; exec pulumi up --yes --skip-preview 2>&1")
@@ -110,7 +110,7 @@ func (tr *trial) upInterrupted(step int, strike func()) string {
 		if hostStepStarts.MatchString(lines.Text()) {
 			if step--; step == -1 {
 				time.Sleep(time.Duration(tr.random.IntN(800)) * time.Millisecond)
-				strike()
+				inject()
 			}
 		}
 	}
@@ -148,9 +148,9 @@ func TestFaults(t *testing.T) {
 			version = tr.version
 			l.file.Set("k3s.version", version)
 			l.boot()
-			strike, mend := fault.arm(tr)
-			printed := tr.upInterrupted(tr.random.IntN(edit.steps), strike)
-			mend()
+			inject, cleanUp := fault.arm(tr)
+			printed := tr.upInterrupted(tr.random.IntN(edit.steps), inject)
+			cleanUp()
 			if fault.name == "a corrupt download" {
 				require.Contains(t, printed, "does not match its checksum")
 			}
@@ -159,12 +159,12 @@ func TestFaults(t *testing.T) {
 				l.exec("pulumi", "refresh", "--yes", "--skip-preview", "--clear-pending-creates")
 			}
 			l.up()
-			tr.requireWhole()
+			tr.requireHealthy()
 		})
 	}
 }
 
-func (tr *trial) requireWhole() {
+func (tr *trial) requireHealthy() {
 	nodes := tr.outputs().Nodes
 	require.Len(tr.t, nodes, 3)
 	tr.requireReady(sorted.Keys(nodes)...)

@@ -17,7 +17,7 @@ const (
 	worker3SSH = "ssh admin@192.168.50.23"
 	worker3IP  = "192.168.50.23"
 	openToAll  = "the Kubernetes API (6443/tcp) is open to everyone"
-	// allRules prints each tool's, without counters.
+	// allRules prints the rules of each firewall tool, without counters.
 	allRules = "iptables -S; iptables -t mangle -S; ! command -v nft >/dev/null || nft -s list ruleset 2>/dev/null; cat /etc/ufw/user.rules 2>/dev/null || true"
 )
 
@@ -26,7 +26,7 @@ func (l *lab) install(sshCommand, packages string) {
 	l.on(sshCommand, "apt-get -qq update; DEBIAN_FRONTEND=noninteractive apt-get -qqy install "+packages+" >/dev/null")
 }
 
-// canConnect tries a port from a host, or without one from the operator's machine.
+// canConnect tries a port from a host, or from the operator's machine if sshCommand is empty.
 func (l *lab) canConnect(sshCommand, address string, port int) bool {
 	if sshCommand == "" {
 		_, err := l.tryExec("sh", "-c", connects(address, port))
@@ -35,7 +35,7 @@ func (l *lab) canConnect(sshCommand, address string, port int) bool {
 	return l.on(sshCommand, "if "+connects(address, port)+" 2>/dev/null; then echo yes; fi") == "yes"
 }
 
-// newLabWithSpareHost boots a fourth host, which is in the nodes' subnet and no node.
+// newLabWithSpareHost boots a fourth host, which is in the nodes' subnet but is not a node.
 func newLabWithSpareHost(t *testing.T) *lab {
 	l := newLab(t, "lab/test/testdata/hosts/two-agents.yaml")
 	l.file.Set("k3s.timeout", "4m")
@@ -79,7 +79,7 @@ func TestSlowClosedFirewalls(t *testing.T) {
 		assert.Regexp(t, `6443,10250/tcp +ALLOW +192.168.50.21 +# keelson`, status)
 	})
 	l.step("adminCidrs closes the API to others without a restart", func(t *testing.T, l *lab) {
-		// The second range has a rule of the owner's already.
+		// The host's owner already has a rule for the second range.
 		l.file.Set("host.adminCidrs", []string{"192.168.50.0/24", "198.18.0.0/24"})
 		restarted, _ := l.restarts(func() { assert.NotContains(t, l.up(), openToAll) })
 		assert.Empty(t, restarted)
@@ -156,12 +156,12 @@ systemd-run -q --unit watch bash /root/watch`)
 	l.on(worker2SSH, "test ! -e /usr/local/lib/keelson/open-firewall; systemctl restart k3s-agent")
 }
 
-// Each update gets the checks of a generated one, which hold every host's openings against the file.
+// Each update gets the checks of a generated edit, which compare every host's firewall rules with the file.
 func TestSlowServersBehindClosedFirewalls(t *testing.T) {
 	takeLane(t)
 	c := newEditedCluster(t)
 	f := model.NewFile(config.ProviderExisting, 1, 1)
-	f.System.ClosesFirewall, f.AdminCIDR, f.TimeoutSeconds = true, "203.0.113.7/32", 300
+	f.HostSection.ClosesFirewall, f.AdminCIDR, f.TimeoutSeconds = true, "203.0.113.7/32", 300
 	c.use(f)
 	c.boot()
 	// The server drops even SSH from the other hosts, and the agent's unit stands in for firewalld.
@@ -186,7 +186,7 @@ func TestSlowServersBehindClosedFirewalls(t *testing.T) {
 func TestSlowPathsOfNewNodes(t *testing.T) {
 	takeLane(t)
 	l := newLabWithSpareHost(t)
-	l.spoil(worker1SSH, "mtu")
+	l.breakHost(worker1SSH, "mtu")
 
 	l.step("a host with a larger MTU than the network's fails the update until that is corrected", func(t *testing.T, l *lab) {
 		const lost = `packets of \d{4} bytes from worker-1 \(192.168.50.21\) to server \(192.168.50.11\) are lost`

@@ -29,10 +29,10 @@ type issue struct {
 	comments []string
 }
 
-// repository stands for acme/infra in GitHub's REST API. It listens on a socket, which a lab reaches too.
+// repository stands in for acme/infra in GitHub's REST API. It listens on a Unix socket, which is reachable from inside a lab too.
 type repository struct {
 	sync.Mutex
-	// answers holds the JSON of what is only read, by its path in the repository. All else is not found.
+	// answers holds the JSON of the read-only endpoints, by their path in the repository. Any other path returns 404.
 	answers map[string]string
 	issues  []*issue
 	// dir holds gh's settings, and the run's summary and outputs.
@@ -124,7 +124,7 @@ func (r *repository) routes() http.Handler {
 	return mux
 }
 
-// job returns the command line of a workflow's script with a runner's variables and these, and empties the summary and the outputs.
+// job returns the command line of a workflow's script, with a runner's variables and the given ones. It empties the summary and the outputs.
 func (r *repository) job(t *testing.T, script string, variables ...string) []string {
 	t.Helper()
 	path, err := filepath.Abs("../../.github/scripts/" + script)

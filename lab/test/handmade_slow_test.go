@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-// TestSlowHandMadeCluster holds the stand-ins to what K3s and its installer do without Keelson.
+// TestSlowHandMadeCluster checks that the stand-ins behave like K3s and its installer when they are used without Keelson.
 func TestSlowHandMadeCluster(t *testing.T) {
 	takeLane(t)
 	const server, worker, spare = "ssh admin@192.168.50.11", "ssh admin@192.168.50.21", "ssh admin@192.168.50.22"

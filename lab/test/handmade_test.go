@@ -26,7 +26,7 @@ func (l *lab) bootUnlisted(name, address string) {
 // such as "K3S_TOKEN=secret" and "server --cluster-init". It returns once K3s has told systemd that it runs.
 func (l *lab) installByHand(host, variables, arguments string) {
 	l.t.Helper()
-	// K3s brings an iptables of its own, and its stand-in does not.
+	// The real K3s bundles iptables, and the stand-in does not.
 	l.on(host, "command -v iptables || { apt-get -qq update; apt-get -qqy install --no-install-recommends iptables; }")
 	l.on(host, fmt.Sprintf("set -o pipefail; curl -sfL %[1]s/%[2]s/install.sh | INSTALL_K3S_ARTIFACT_URL=%[1]s INSTALL_K3S_VERSION=%[2]s %[3]s timeout 8m sh -s - %[4]s",
 		k3sReleases, l.file.Get("k3s.version"), variables, arguments))

@@ -12,7 +12,7 @@ import (
 
 const storageSSH = "ssh admin@192.168.50.21"
 
-// TestHomelab runs real pods on hosts whose only way out is a real proxy.
+// TestHomelab runs real pods on hosts whose only outbound access is a real proxy.
 func TestHomelab(t *testing.T) {
 	takeLane(t)
 	l := newLab(t, "lab/test/testdata/homelab.yaml")

@@ -35,7 +35,7 @@ func TestSlowServerOnAnotherDisk(t *testing.T) {
 	l.file.Set("nodes.server.dataDir", "/mnt/ssd/k3s")
 	l.file.Set("nodes.server.dataDisks.ssd", map[string]string{"device": dataDevice, "mount": "/mnt/ssd"})
 	l.up()
-	snapshot, uid := l.loseSomething()
+	snapshot, uid := l.snapshotThenDelete()
 
 	l.step("verify finds its snapshots and certificates", func(t *testing.T, l *lab) {
 		assert.Equal(t, snapshot, l.on(serverSSH, "test ! -e /var/lib/rancher/k3s; ls "+snapshots))

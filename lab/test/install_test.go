@@ -44,7 +44,7 @@ func TestInstallation(t *testing.T) {
 			if command -v go; then exit 1; fi
 		`
 		require.Equal(t, "keelson version v1.2.3", l.shell(withoutGo+"bin/keelson --version"))
-		l.requireMainJob(withoutGo+"cp ../../project/Pulumi.test.yaml . && pulumi stack select test\n", "")
+		l.requireUpAndDestroy(withoutGo+"cp ../../project/Pulumi.test.yaml . && pulumi stack select test\n", "")
 		require.Contains(t, l.shell(withoutGo+previewOf("examples/Pulumi.dev.yaml")), libvirtDomain)
 
 		_, err := l.tryShell(withoutGo + "pulumi config set keelson:protekt false && pulumi preview")
@@ -55,7 +55,7 @@ func TestInstallation(t *testing.T) {
 		l.shell(`mkdir ../mine && cd ../mine && SSL_CERT_FILE=$2 GOSUMDB=off pulumi new "$1" --yes --name mine --stack dev`, repo.URL, repo.CAFile)
 		const inProject = "cd ../mine\n"
 		require.Contains(t, l.shell(inProject+buildProgram+"pulumi preview"), libvirtDomain)
-		l.requireMainJob(inProject, "cp ../project/Pulumi.test.yaml . && pulumi stack init test\n")
+		l.requireUpAndDestroy(inProject, "cp ../project/Pulumi.test.yaml . && pulumi stack init test\n")
 	})
 
 	version := publishModule(t, repo.Dir)
@@ -75,7 +75,7 @@ func TestInstallation(t *testing.T) {
 		l.shell(`cp -r "$1" ../theirs`+"\n"+inProject+buildProgram+`pulumi stack init test
 			pulumi config set-all --plaintext server=192.168.50.11 --plaintext user=admin --plaintext k3sMirror="$2/k3s" --plaintext chartMirror="$2/charts"`,
 			dir, "http://"+tools.MirrorAddress)
-		l.requireMainJob(inProject, "")
+		l.requireUpAndDestroy(inProject, "")
 		require.Contains(t, l.shell(inProject+`pulumi config set workers 1 && pulumi config set publicKey "$(ssh-add -L)" && pulumi preview`), libvirtDomain)
 	})
 }
@@ -103,8 +103,8 @@ func (l *lab) shell(script string, args ...string) string {
 	return output
 }
 
-// requireMainJob takes the project that enter leads to up, looks at its cluster, and takes it down again.
-func (l *lab) requireMainJob(enter, prepare string) {
+// requireUpAndDestroy runs `pulumi up` in the project that the script enter changes to, checks its cluster, and destroys it.
+func (l *lab) requireUpAndDestroy(enter, prepare string) {
 	l.t.Helper()
 	l.shell(enter + prepare + `pulumi up --yes --skip-preview && pulumi stack output kubeconfig --show-secrets >"$KUBECONFIG"`)
 	l.requireReady("server")

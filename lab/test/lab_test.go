@@ -74,7 +74,7 @@ func (l *lab) step(name string, body func(t *testing.T, l *lab)) {
 	}
 }
 
-// long marks a step that only `make test-slow` runs. The Makefile must name its test, and no other kind of step may build on it.
+// long marks a step that only `make test-slow` runs. The Makefile must list its test, and only other long steps may depend on it.
 func long(body func(t *testing.T, l *lab)) func(t *testing.T, l *lab) {
 	return func(t *testing.T, l *lab) {
 		if !*runLongSteps {
@@ -174,7 +174,7 @@ func (l *lab) outputs() (out outputs.Outputs) {
 // outputsByState maps the hash of a state file to the outputs that it holds.
 var outputsByState sync.Map
 
-// outputsText asks Pulumi once for each state: tests read the outputs at every turn, and each start of Pulumi derives the passphrase's key.
+// outputsText caches the outputs for each state. Tests read them often, and each start of Pulumi slowly derives the passphrase's key.
 func (l *lab) outputsText() string {
 	l.t.Helper()
 	key := l.exec("sha256sum", l.path("state", ".pulumi", "stacks", "keelson", "test.json"))
@@ -187,7 +187,7 @@ func (l *lab) outputsText() string {
 }
 
 // tryOn runs a script as root on a host, given as the sshCommand output or as "ssh USER@ADDRESS".
-// It checks no host key, as tests also visit hosts before and between their lives as nodes.
+// It checks no host key, as tests also log in to hosts that are not nodes, or that have been reinstalled.
 func (l *lab) tryOn(sshCommand, script string) (string, error) {
 	args := strings.Fields(withSSHOptions(sshCommand))
 	return l.tryExec(append([]string{"sh", "-c", `printf '%s\n' "$0" | "$@" sudo bash -e`, script}, args...)...)

@@ -59,11 +59,11 @@ var startOrder = []string{
 	"TestWorkflowKeepsOneIssueForEachStack",
 }
 
-// takeLane lets a test run beside others. One that emulates a control plane must not call it: it needs both
-// cores to answer in time.
+// takeLane runs a test in parallel with others, up to the limit of -lanes.
+// A test with an emulated control plane must not call it, as that needs both cores to answer in time.
 func takeLane(t *testing.T) {
 	t.Parallel()
-	// Go resumes parallel tests all at once and in no order, and a channel serves those who wait as they came.
+	// Go resumes parallel tests all at once and in no order. Stagger them by startOrder, as the channel serves senders first come, first served.
 	name, _, _ := strings.Cut(t.Name(), "/")
 	time.Sleep(time.Duration(slices.Index(startOrder, name)+1) * 50 * time.Millisecond)
 	lanes() <- struct{}{}

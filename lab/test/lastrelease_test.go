@@ -40,7 +40,7 @@ func (l *lab) upAtLastRelease() {
 	require.Contains(l.t, l.program(), lastRelease[:7])
 }
 
-// requireQuietUpdate applies the same stack file with today's program, and checks that neither the cluster nor a pod on the worker notices.
+// requireQuietUpdate applies the same stack file with the current program, and checks that this disturbs neither the cluster nor a pod.
 func (l *lab) requireQuietUpdate(worker string) {
 	l.t.Helper()
 	released := l.program()
@@ -49,7 +49,7 @@ func (l *lab) requireQuietUpdate(worker string) {
 
 	l.runOn(worker, "bystander")
 	pod, boots := l.uid("pod", "bystander"), l.bootIDs()
-	var seen sighting
+	var seen observation
 	restarted, _ := l.restarts(func() { seen = l.upWatched() })
 	require.NotEqual(l.t, released, l.program())
 

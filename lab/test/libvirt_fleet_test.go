@@ -18,8 +18,8 @@ import (
 	"github.com/keelson/keelson/components/machine"
 )
 
-// idleGuest is a boot sector that sleeps until the power button is pressed, and then switches off.
-// It is up in a second and uses no CPU, and to libvirt it is as good as Linux.
+// idleGuest is a boot sector that sleeps until the power button is pressed, and then powers off.
+// It boots in a second and uses no CPU, and libvirt cannot tell it from Linux.
 var idleGuest = []byte{
 	0xba, 0x02, 0x06, // mov dx, 0x602   ACPI's enable register on q35
 	0xb8, 0x00, 0x01, // mov ax, 0x100   the power button
@@ -40,7 +40,7 @@ var idleGuest = []byte{
 // fleetLab is a lab whose program is ./libvirtfleet.
 type fleetLab struct {
 	*lab
-	// args is what the next run asks for.
+	// args are the component's arguments for the next run.
 	args *libvirt.Args
 	key  *string
 }

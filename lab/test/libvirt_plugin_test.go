@@ -28,7 +28,7 @@ func TestLibvirtPluginOnALocalHypervisor(t *testing.T) {
 	f.step("an edit that libvirt refuses leaves the guest as it was", undoesFailedEdit)
 	f.step("a node is added, removed and rebuilt", changesNodes)
 	f.step("a guest's own image is uploaded, or nothing is", uploadsOwnImages)
-	f.step("drift is seen and put right", mendsDrift)
+	f.step("drift is seen and put right", repairsDrift)
 	f.step("what others use stays, and what is gone counts as deleted", deletesWithCare)
 }
 
@@ -106,13 +106,13 @@ func uploadsOwnImages(t *testing.T, f fleetLab) {
 	require.Equal(t, []string{"updated Image fleet"}, changes(f.apply()))
 	require.Equal(t, append(before, "p-image.raw"), f.inventory())
 
-	// No disk has come to rest on it.
+	// No disk uses it as a backing image.
 	f.args.Guests[0].Image.Source, f.args.Guests[1].Image.Source = "", ""
 	f.apply()
 	require.Equal(t, before, f.inventory())
 }
 
-func mendsDrift(t *testing.T, f fleetLab) {
+func repairsDrift(t *testing.T, f fleetLab) {
 	whole, system := f.inventory(), f.diskOf("p-a", "vda")
 	f.virsh("vol-delete " + f.diskOf("p-b", "vdb") + "; setvcpus p-b 1 --config; autostart --disable p-b; suspend p-b;" +
 		"destroy p-a; undefine p-a; net-destroy p; net-undefine p; pool-destroy default")
@@ -128,7 +128,7 @@ func mendsDrift(t *testing.T, f fleetLab) {
 	f.apply("--refresh")
 	require.Equal(t, "running\nrunning", f.virsh("domstate p-a; domstate p-b"))
 
-	// A run that is killed after it has made a domain leaves the same: a domain that the state does not know.
+	// This leaves a domain that is not in the state, as an update does that is killed just after creating one.
 	f.exec("pulumi", "state", "delete", "--yes", "urn:pulumi:test::keelson::keelson:libvirt:Fleet$keelson-libvirt:index:Domain::fleet-a")
 	require.Equal(t, []string{"created Domain fleet-a"}, changes(f.apply()))
 	require.Equal(t, whole, f.inventory())
@@ -183,7 +183,7 @@ func reservesAddress(t *testing.T, f fleetLab) {
 }
 
 func reservesLease(t *testing.T, f fleetLab) {
-	// The guest asks for nothing, so its lease is written down as dnsmasq has libvirt do it.
+	// The guest sends no DHCP request, so record a lease for it as dnsmasq would.
 	bridge := regexp.MustCompile(`Bridge: +(\S+)`).FindStringSubmatch(f.virsh("net-info lan"))[1]
 	f.writeOnHypervisor("/var/lib/libvirt/dnsmasq/"+bridge+".status",
 		`[{"ip-address": "192.168.77.30", "mac-address": "52:54:00:00:00:0b", "expiry-time": 9999999999}]`)
@@ -204,7 +204,7 @@ func followsURI(t *testing.T, f fleetLab) {
 	require.NotContains(t, strings.Join(changes(f.apply()), " "), "fleet-a")
 	require.Equal(t, running, f.virsh("domid p-a"))
 
-	// To the stack, a hypervisor without its files is another one.
+	// Without its files, the hypervisor looks like a different one to the stack.
 	f.exec("sh", "-c", `mkdir "$0.away" && mv "$0"/* "$0.away"`, f.poolFolder())
 	uri := f.args.URI
 	f.args.URI, _, _ = strings.Cut(uri, "?")

@@ -29,7 +29,7 @@ func TestSlowLibvirtDevStack(t *testing.T) {
 		l.exportState("dev")
 	})
 	l.step("down leaves nothing", func(t *testing.T, l *lab) {
-		// The lab's own end would take along whatever the stack had left.
+		// Destroy explicitly: removing the lab would hide whatever the stack leaves behind.
 		l.exec("pulumi", "destroy", "--yes", "--skip-preview")
 		require.Empty(t, l.inventory())
 		l.requireDownLeavesNothing()

@@ -16,7 +16,7 @@ import (
 	"github.com/keelson/keelson/lab/internal/tools"
 )
 
-// TestLibvirtGuestBootsToSSH has Linux and cloud-init read what the plugin gives a guest. Whole clusters are among the slow tests.
+// TestLibvirtGuestBootsToSSH checks that Linux and cloud-init accept what the plugin gives a guest. Slow tests cover whole clusters.
 func TestLibvirtGuestBootsToSSH(t *testing.T) {
 	takeLane(t)
 	const mac = "52:54:00:00:00:0a"
@@ -32,7 +32,7 @@ func TestLibvirtGuestBootsToSSH(t *testing.T) {
 	f.step("the guest has its name, login, address and disks", func(t *testing.T, f fleetLab) {
 		f.apply()
 		require.Equal(t, "192.168.77.2", f.exec("pulumi", "stack", "output", "server"))
-		// One login is no promise of the next: cloud-init restarts sshd while the guest boots.
+		// Retry even after a successful login: cloud-init restarts sshd while the guest boots.
 		var facts string
 		f.eventually("the guest takes a login", func() bool {
 			var err error
@@ -46,7 +46,7 @@ func TestLibvirtGuestBootsToSSH(t *testing.T) {
 		require.Empty(t, changes(f.apply("--refresh", "--expect-no-changes")))
 	})
 	f.step("down leaves nothing", func(t *testing.T, f fleetLab) {
-		// The lab's own end would take along whatever the stack had left.
+		// Destroy explicitly: removing the lab would hide whatever the stack leaves behind.
 		f.destroy()
 		require.Empty(t, f.inventory())
 		f.requireDownLeavesNothing()
@@ -66,8 +66,8 @@ func (l *lab) requireDownLeavesNothing() {
 	require.NotContains(l.t, string(mounts), l.dir)
 }
 
-// processesIn counts the machine's processes that are in all of these namespaces. One alone would not do: the
-// kernel soon gives its number to another.
+// processesIn counts the machine's processes that are in all of these namespaces. One namespace would not be enough,
+// as the kernel soon reuses its number.
 func processesIn(t *testing.T, namespaces []string) int {
 	t.Helper()
 	args := []string{"ps", "-e", "-o", "pidns=,netns=,mntns="}

@@ -55,7 +55,7 @@ func (m *migration) terraform(l *lab, args ...string) string {
 	return l.exec(append([]string{"env", "CHECKPOINT_DISABLE=1", m.tofu, "-chdir=" + l.path("terraform")}, args...)...)
 }
 
-// apply makes one change at a time, as this release of the provider lets those to a balancer collide.
+// apply makes one change at a time, as this release of the provider does not serialise the changes to a balancer.
 func (m *migration) apply(l *lab, args ...string) {
 	l.t.Helper()
 	m.terraform(l, append([]string{"apply", "-auto-approve", "-no-color", "-parallelism=1"}, args...)...)
@@ -113,7 +113,7 @@ func (m *migration) bootstrap(_ *testing.T, l *lab) {
 // fetchObject prints the object behind the address $0.
 const fetchObject = `exec 3<>"/dev/tcp/$0/443"; printf 'GET /object HTTP/1.0\r\n\r\n' >&3; tail -n 1 <&3`
 
-// awaitObjects waits until a reserved address has led to the file on each worker's volume.
+// awaitObjects waits until a reserved IP has served the file on each worker's volume.
 func (m *migration) awaitObjects(l *lab, balancer string) {
 	l.t.Helper()
 	l.eventually(balancer+" serves both volumes", func() bool {
@@ -178,7 +178,7 @@ func (m *migration) adopt(t *testing.T, l *lab) {
 	assert.Equal(t, cloud, l.cloudObjects())
 }
 
-// moveBalancer has the other balancer go on serving.
+// moveBalancer moves one load balancer to Keelson, while the other keeps serving.
 func (m *migration) moveBalancer(l *lab, name string) {
 	l.t.Helper()
 	account, port, other := "0214", 443, "teleport"

@@ -66,7 +66,7 @@ func (l *lab) editRecord(name string, fields netboxadmin.Fields) {
 	require.NoError(l.t, l.netbox().Call(l.t.Context(), method, fmt.Sprintf("ip-addresses/%d/", records[i].ID), fields, nil))
 }
 
-// The prefix of netbox.yaml has six addresses. The first is the gateway, of which NetBox knows nothing, and the third a printer's.
+// The prefix of netbox.yaml has six addresses. The first is the gateway, which NetBox has no record of, and the third is a printer's.
 const printer = "192.168.20.3/24 printer"
 
 var twoBoxes = []string{"192.168.20.2/29 box-1", printer, "192.168.20.4/29 box-2"}
@@ -134,7 +134,7 @@ func allocateTwoBoxes(t *testing.T, l *lab) {
 	l.requireProxmoxSettled("netbox", "canary-netbox-token")
 }
 
-// killAfterNewRecord kills an update once NetBox has stored a record, of which the update never hears.
+// killAfterNewRecord kills an update after NetBox has stored a record, and before the response reaches the update.
 func (l *lab) killAfterNewRecord() {
 	l.t.Helper()
 	before := len(l.recorded())

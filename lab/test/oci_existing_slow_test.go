@@ -17,7 +17,7 @@ const (
 	publicIPKey   = "oci.loadBalancers.ingress.publicIpId"
 )
 
-// TestSlowEditsKeepWhatExistsInOracleCloud runs without protect, so that only the IDs keep anything.
+// TestSlowEditsKeepWhatExistsInOracleCloud turns protect off, so a resource survives only because the stack file names its OCID.
 func TestSlowEditsKeepWhatExistsInOracleCloud(t *testing.T) {
 	takeLane(t)
 	l := newLab(t, "lab/test/testdata/adopt-oci.yaml")
@@ -93,7 +93,7 @@ func TestSlowEditsKeepWhatExistsInOracleCloud(t *testing.T) {
 	})
 }
 
-// useIDs takes nil for a volume or an address of the stack's own.
+// useIDs sets the OCIDs of the volume and the reserved IP. With nil, the stack creates its own.
 func (l *lab) useIDs(volume, address any) {
 	l.file.Set(publicIPKey, address)
 	l.file.Set(volumeIDKey, volume)

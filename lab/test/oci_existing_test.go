@@ -34,7 +34,7 @@ func (l *lab) cloudObjects() map[string]cloudObject {
 	return cloud.Objects
 }
 
-// readVolume reads the file "object" from a volume's own blocks, without its journal: so only what a clean unmount has written.
+// readVolume reads the file "object" from a volume's blocks and ignores the journal. So it sees only what a clean unmount has written.
 func (l *lab) readVolume(id string) string {
 	l.t.Helper()
 	image := l.path("oci", id+".img")
@@ -54,7 +54,7 @@ func (l *lab) adoptInOracleCloud() map[string]cloudObject {
 	return before
 }
 
-// awaitReadyOn asks a server itself, as the operator has no way to its private address.
+// awaitReadyOn runs kubectl on a server, as the operator has no route to its private address.
 func (l *lab) awaitReadyOn(server string, count int) {
 	l.t.Helper()
 	l.eventually("the nodes are Ready", func() bool {

@@ -20,7 +20,7 @@ const (
 
 	// outsidersHeader starts a PROXY header: the signature, version 2, TCP over IPv4, any length, and 198.18.1.9.
 	outsidersHeader = "^0d0a0d0a000d0a515549540a" + "21" + "11" + "...." + "c6120109"
-	// greeting is as long as what the pod reads.
+	// greeting has exactly the length that the pod reads.
 	greeting = "twenty-eight bytes of a text"
 )
 

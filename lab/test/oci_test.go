@@ -40,7 +40,7 @@ func TestOracleCloud(t *testing.T) {
 		l.requireNoChange()
 		p.requireBackends(l, "worker-a", "worker-b-1", "worker-b-2")
 	})
-	l.step("what is broken by hand or stopped by Oracle is repaired", p.mend)
+	l.step("what is broken by hand or stopped by Oracle is repaired", p.repairDrift)
 	l.step("nodes are added, deleted, replaced and resized", p.editNodes)
 	l.step("an account moves to another range", p.moveRange)
 	l.step("destroy leaves nothing", func(t *testing.T, l *lab) {
@@ -149,7 +149,7 @@ func (p *production) strayCredentials(t *testing.T, l *lab) {
 	}
 }
 
-func (p *production) mend(t *testing.T, l *lab) {
+func (p *production) repairDrift(t *testing.T, l *lab) {
 	l.console("remove-route", "10.1.0.0/16")
 	_, err := l.tryOn(p.Nodes["worker-b-1"].SSHCommand, connects("10.0.0.241", 6443))
 	require.ErrorContains(t, err, "exit status 124")
@@ -189,7 +189,7 @@ func (p *production) editNodes(t *testing.T, l *lab) {
 	l.file.Set("nodes.worker-b.generation", 1)
 	l.file.Set("nodes.worker-a.memory", "4GiB")
 	l.file.Set("nodes.worker-a.dataDisks.minio.size", "55GiB")
-	// None of these may cost a machine or an address.
+	// None of these edits may replace a machine or an address.
 	l.file.Set("name", "renamed")
 	l.file.Set("ssh.publicKeys", []string{"ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIBtbkDOaEOpV1MA1TRVqGDKr5brudHQEi2UovxbBXty9"})
 	l.file.Set("oci.loadBalancers.ingress.kubernetesApi", true)
@@ -212,7 +212,7 @@ func (p *production) editNodes(t *testing.T, l *lab) {
 	assert.Contains(t, changed(printed, "Instance"), "replaced oci-worker-b-1")
 	assert.Subset(t, changed(printed, "Backend"), []string{"deleted oci-0214.ingress.443.worker-b-2", "deleted oci-0213.teleport.443.worker-b-2"})
 
-	p.adopt(t, l)
+	p.reloadOutputs(t, l)
 	assert.Equal(t, "https://"+p.LoadBalancers["ingress"].PublicIP+":6443", p.APIURL)
 	l.requireReady("master", "worker-a", "worker-b-1", "worker-c")
 	_, err = l.tryExec(append(asOutsider, "sh", "-c", connects(p.LoadBalancers["ingress"].PublicIP, 6443))...)
@@ -234,8 +234,8 @@ func (p *production) editNodes(t *testing.T, l *lab) {
 	assert.NotEqual(t, images["oci-worker-c"], images["oci-master"], "a living machine keeps its own")
 }
 
-// adopt reads the outputs anew, and checks that no reserved address has changed.
-func (p *production) adopt(t *testing.T, l *lab) {
+// reloadOutputs reads the outputs again, and checks that no reserved IP has changed.
+func (p *production) reloadOutputs(t *testing.T, l *lab) {
 	before := p.LoadBalancers
 	p.Outputs = l.outputs()
 	for name, balancer := range before {
@@ -268,7 +268,7 @@ func (p *production) moveRange(t *testing.T, l *lab) {
 	assert.Subset(t, changed(printed, "LocalPeeringGateway"), []string{"replaced oci-0213", "replaced oci-0214"})
 	assert.Empty(t, changed(printed, "Volume"))
 
-	p.adopt(t, l)
+	p.reloadOutputs(t, l)
 	assert.Regexp(t, `^10\.2\.0\.`, p.Nodes["worker-b-1"].PrivateIP)
 	l.requireReady("master", "worker-a", "worker-b-1", "worker-c")
 	assert.Equal(t, "worker-b-1", p.on(l, "worker-b-1", "cat /mnt/minio-data/owner"))

@@ -43,7 +43,7 @@ while True:
 	l.on(sshCommand, script.String())
 }
 
-// answers connects to an address ten times from outside oci.adminCidrs, and returns the different things that it heard.
+// answers connects to an address ten times from outside oci.adminCidrs, and returns the distinct responses.
 func (l *lab) answers(address string, port int) []string {
 	const script = `for _ in {1..10}; do timeout 3 bash -c 'cat <"/dev/tcp/$0/$1"' "$0" "$1" || break; echo; done`
 	heard := l.exec(append(asOutsider, "bash", "-c", script, address, fmt.Sprint(port))...)

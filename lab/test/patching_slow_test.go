@@ -11,11 +11,11 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// stayDown has a host's next reboot switch it off. The drop-in is gone after that.
+// stayDown makes a host's next reboot power it off instead. The drop-in is gone after that.
 const stayDown = `mkdir -p /run/systemd/system/systemd-reboot.service.d
 printf '[Unit]\nSuccessAction=poweroff-force\n' >/run/systemd/system/systemd-reboot.service.d/off.conf; systemctl daemon-reload`
 
-// upKilled applies the stack file, kills Pulumi as soon as something holds, and recovers as docs/operations.md says.
+// upKilled applies the stack file, kills Pulumi as soon as a condition is true, and recovers as docs/operations.md says.
 func (l *lab) upKilled(what string, holds func() bool) {
 	l.t.Helper()
 	l.boot()
@@ -56,13 +56,13 @@ func TestSlowRebootsOfThreeServers(t *testing.T) {
 		l.publishPackage("sample", 2, askForReboot)
 		l.file.Set("host.patch", 1)
 		l.file.Set("host.reboot", 1)
-		var seen sighting
+		var seen observation
 		assert.Equal(t, everyNode, l.reboots(func() {
 			gap, _ := l.vipGaps(func() { seen = l.upWatched() })
 			assert.Less(t, gap, longestPlannedGap)
 		}), "one reboot serves both keys")
 		assert.Equal(t, everyNode, seen.cordoned)
-		assert.Equal(t, 1, seen.mostCordoned)
+		assert.Equal(t, 1, seen.maxCordoned)
 		l.requireReady(everyNode...)
 		l.requireNoChange()
 	})

@@ -17,7 +17,7 @@ import (
 	"github.com/keelson/keelson/internal/sorted"
 )
 
-// askForReboot is what a package does to that end, by Debian's policy.
+// askForReboot is how a Debian package requests a reboot.
 const askForReboot = "touch /run/reboot-required; echo sample >>/run/reboot-required.pkgs"
 
 // publishPackage offers the hosts a package with one configuration file, /etc/NAME.conf. The script runs when it is configured.

@@ -30,14 +30,14 @@ func (l *lab) serveFromPods(out outputs.Outputs) {
 
 	for name, balancer := range out.LoadBalancers {
 		// Each of these nodes is in another account than one of the balancers.
-		unheard := map[string]bool{"pod-on-worker-a": true, "pod-on-worker-b-1": true, "pod-on-worker-b-2": true}
+		unanswered := map[string]bool{"pod-on-worker-a": true, "pod-on-worker-b-1": true, "pod-on-worker-b-2": true}
 		l.eventually("the reserved IP of "+name+" has led to a pod on each worker", func() bool {
 			const ask = `exec 3<>"/dev/tcp/$0/443"; printf 'GET / HTTP/1.0\r\n\r\n' >&3; tail -n 1 <&3`
 			heard, _ := l.tryExec(append(asOutsider, "bash", "-c", `for _ in {1..10}; do timeout 5 bash -c "$0" "$1" || break; done`, ask, balancer.PublicIP)...)
 			for answer := range strings.FieldsSeq(heard) {
-				delete(unheard, answer)
+				delete(unanswered, answer)
 			}
-			return len(unheard) == 0
+			return len(unanswered) == 0
 		})
 	}
 }

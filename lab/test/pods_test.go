@@ -96,7 +96,7 @@ func breakPodNetwork(t *testing.T, l *lab) {
 	l.requireReady(everyNode...)
 	l.onNode("worker-1", "iptables -D"+dropOverlay)
 
-	// As a tunnel on the way does, which sends no ICMP.
+	// Drop large packets without an ICMP error, as a tunnel on the path might.
 	const dropLarge = " PREROUTING -t raw -i eth0 -p udp -m length --length 1401:65535 -j DROP"
 	l.onNode("worker-1", "iptables -I"+dropLarge)
 	l.requireFaults(map[string]string{"network nodes": `the network's MTU is below the nodes'.* the pod network .* from server to worker-1`})
@@ -141,8 +141,8 @@ func (l *lab) upUnderLoad() {
 	assert.Greater(l.t, len(answers), 2, "a pod was replaced while the client asked")
 }
 
-// gatherWeb leaves the web service's two pods on these nodes, by keeping them off the third.
-func (l *lab) gatherWeb(notOn string) {
+// keepWebOff moves the web service's two pods onto two of the three nodes, by keeping them off the third.
+func (l *lab) keepWebOff(notOn string) {
 	l.t.Helper()
 	l.kubectl("cordon", notOn)
 	l.kubectl("delete", "pods", "--selector=app=web", "--field-selector=spec.nodeName="+notOn)
@@ -166,7 +166,7 @@ func upgradeUnderLoad(t *testing.T, l *lab) {
 }
 
 func rebuildUnderLoad(t *testing.T, l *lab) {
-	l.gatherWeb("worker-3")
+	l.keepWebOff("worker-3")
 	l.file.Set(`nodes.worker.members["worker-2"].generation`, 1)
 	l.upUnderLoad()
 	l.eventually("the ledger's pod runs again", func() bool { return l.onNode("worker-2", "grep -c started /mnt/data/ledger") == "2" })
@@ -175,7 +175,7 @@ func rebuildUnderLoad(t *testing.T, l *lab) {
 
 func removeUnderLoad(t *testing.T, l *lab) {
 	host := l.outputs().Nodes["worker-2"].SSHCommand
-	l.gatherWeb("worker-3")
+	l.keepWebOff("worker-3")
 	l.on(host, "findmnt -rn -o TARGET | grep -q '^/var/lib/kubelet/pods/.*/ledger$'")
 	l.file.Set(`nodes.worker.members["worker-2"]`, map[string]any{"absent": true})
 	l.upUnderLoad()

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func (l *lab) spoil(sshCommand string, cases ...string) {
+func (l *lab) breakHost(sshCommand string, cases ...string) {
 	l.t.Helper()
 	l.on(sshCommand, "set -- "+strings.Join(cases, " ")+"\n"+readScript(l.t, "host-facts.sh"))
 }
@@ -19,9 +19,9 @@ func TestSlowHostsAreJudgedByWhatTakesEffect(t *testing.T) {
 	takeLane(t)
 	l := newLab(t, "lab/test/testdata/hosts/two-agents.yaml")
 	l.boot()
-	l.spoil(serverSSH, "machine-id", "noexec")
-	l.spoil(worker1SSH, "machine-id", "mtu")
-	l.spoil(worker2SSH, "second-address")
+	l.breakHost(serverSSH, "machine-id", "noexec")
+	l.breakHost(worker1SSH, "machine-id", "mtu")
+	l.breakHost(worker2SSH, "second-address")
 	l.runScript(worker2SSH, "host-key.sh")
 	l.on(worker1SSH, `systemd-run -q --socket-property=ListenStream=80 true; echo https_proxy=http://me:canary@192.168.50.2:3128 >>/etc/environment`)
 
@@ -63,7 +63,7 @@ func TestSlowHostsAreJudgedByWhatTakesEffect(t *testing.T) {
 		l.file.Set("nodes.worker.count", 3)
 		l.boot()
 		l.on(serverSSH, "ip link set eth0 mtu 1400")
-		l.spoil("ssh admin@192.168.50.23", "machine-id", "noexec")
+		l.breakHost("ssh admin@192.168.50.23", "machine-id", "noexec")
 		failure := l.upFails()
 		assert.Contains(t, failure, "1400 on server; 1500 on worker-3")
 		assert.Contains(t, failure, "worker-3, server, worker-1 (when it joined) have the same /etc/machine-id")
@@ -88,7 +88,7 @@ func TestSlowLogins(t *testing.T) {
 	takeLane(t)
 	l := newLab(t, "lab/test/testdata/hosts/two-agents.yaml")
 	l.boot()
-	// Without sudo the test still has to get in.
+	// The test must be able to log in as root while sudo is broken.
 	const serverRoot, worker1Root, worker2Root = "ssh root@192.168.50.11", "ssh root@192.168.50.21", "ssh root@192.168.50.22"
 	for _, host := range []string{serverSSH, worker1SSH, worker2SSH} {
 		l.on(host, "mkdir -p ~root/.ssh; cp ~admin/.ssh/authorized_keys ~root/.ssh; echo 'Defaults:root !requiretty' >/etc/sudoers.d/zz")

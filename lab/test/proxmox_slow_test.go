@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// proxmoxSettings is some of what the cluster holds of a guest, whatever the state says.
+// proxmoxSettings holds some of a guest's actual settings, which may differ from Pulumi's state.
 type proxmoxSettings struct {
 	BIOS, Machine, PoolID string
 	Tags                  []string
@@ -25,7 +25,7 @@ func (l *lab) proxmoxSettings(id int) proxmoxSettings {
 	return guest.VM
 }
 
-// upRebooting requires that an update reboots these of the example's nodes and no other, and leaves nothing to do.
+// upRebooting checks that an update reboots exactly these nodes, and that the next preview is empty.
 func (l *lab) upRebooting(want ...string) string {
 	l.t.Helper()
 	const thisBoot = "cat /proc/sys/kernel/random/boot_id"

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// guestChanges keeps, of what an `up` did, what it did to Proxmox guests.
+// guestChanges returns the changes that an `up` made to Proxmox guests.
 func guestChanges(printed string) []string {
 	list := slices.DeleteFunc(changes(printed), func(change string) bool {
 		return !strings.Contains(change, " VmLegacy ") && !strings.Contains(change, " ContainerLegacy ")
@@ -23,7 +23,7 @@ func guestChanges(printed string) []string {
 	return slices.Compact(list)
 }
 
-// requireProxmoxSettled also checks the state for credentials, and hands it to whoever has asked for it.
+// requireProxmoxSettled also checks that the state has no plain credentials, and exports it if KEELSON_LAB_EXPORTS is set.
 func (l *lab) requireProxmoxSettled(name string, credentials ...string) {
 	l.t.Helper()
 	l.requireNoDrift()
@@ -40,7 +40,7 @@ func (l *lab) reaches(sshCommand, address string, port int) bool {
 	return l.on(sshCommand, fmt.Sprintf("timeout 3 bash -c ': >/dev/tcp/%s/%d' || echo $?", address, port)) != "124"
 }
 
-// awkwardTemplate has each setting that a clone keeps and the plugin reads back, and a system that misses a drive on IDE.
+// awkwardTemplate has every setting that a clone inherits and the plugin reads back. Its system does not find a cloud-init drive on IDE.
 const awkwardTemplate = `{"Templates": {"9000": {"Node": "pve1", "Storage": "app-1", "MissesIDE": true, "Settings": {
 	"cpu": {"limit": 1.5, "hotplugged": 1, "affinity": "0-1", "architecture": "x86_64"},
 	"memory": {"shared": 16, "hugepages": "2", "keepHugepages": true}, "watchdog": {"enabled": true}, "disks": [{"queues": 4}],
@@ -52,7 +52,7 @@ func (l *lab) setOnProxmox(settings string) {
 	l.exec("pulumi-resource-proxmoxve", "set", settings)
 }
 
-// grantAsDocumented gives the token of proxmox-vms.yaml what the manual's commands do, but for one privilege.
+// grantAsDocumented gives the token of proxmox-vms.yaml the privileges that the manual lists, except one.
 func (l *lab) grantAsDocumented(except string) {
 	l.t.Helper()
 	manual, err := os.ReadFile("../../docs/proxmox.md")
@@ -121,11 +121,11 @@ func TestProxmoxVMs(t *testing.T) {
 
 	l.step("a pool with more memory restarts one machine at a time", func(t *testing.T, l *lab) {
 		l.file.Set("nodes.k3s-worker.memory", "3GiB")
-		var seen sighting
+		var seen observation
 		restarted, _ := l.restarts(func() { seen = l.upWatched() })
 		require.ElementsMatch(t, []string{"k3s-worker-1", "k3s-worker-2"}, restarted)
 		require.Equal(t, []string{"k3s-worker-1", "k3s-worker-2"}, seen.cordoned)
-		require.Equal(t, 1, seen.mostCordoned)
+		require.Equal(t, 1, seen.maxCordoned)
 		l.requireNoChange()
 	})
 
@@ -176,7 +176,7 @@ func TestProxmoxContainers(t *testing.T) {
 	})
 
 	l.step("what a kubelet needs outlasts reboots of host and container", func(t *testing.T, l *lab) {
-		// The host takes only a password so far, which ssh cannot be given.
+		// So far the host accepts only a password, which the test cannot pass to ssh.
 		l.exec("sh", "-c", `ssh-add -L >>"$0"`, l.path("hosts/192.168.137.100/root/root/.ssh/authorized_keys"))
 		const login, thisBoot = "ssh root@192.168.137.100", "cat /proc/sys/kernel/random/boot_id"
 		before := l.on(login, thisBoot+"; systemd-run -q --on-active=0.1 --timer-property=AccuracySec=1ms systemctl reboot")

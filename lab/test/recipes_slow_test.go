@@ -11,7 +11,7 @@ import (
 	"github.com/keelson/keelson/lab/standin"
 )
 
-// These tests are what docs/testing.md says has been run of docs/recipes.md.
+// These tests cover the parts of docs/recipes.md that docs/testing.md lists as tested.
 
 func TestSlowRecipeForLonghorn(t *testing.T) {
 	takeLane(t)

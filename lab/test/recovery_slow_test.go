@@ -23,7 +23,7 @@ type original struct {
 
 const drillServer, drillWorker = "ssh admin@192.168.50.12", "ssh admin@192.168.50.22"
 
-// TestSlowDrillAndRecovery holds a drill beside a living cluster with real pods, and then replaces that cluster on another provider.
+// TestSlowDrillAndRecovery runs a drill beside a running cluster with real pods, and then replaces that cluster on another provider.
 func TestSlowDrillAndRecovery(t *testing.T) {
 	takeLane(t)
 	l := newLab(t, "lab/test/testdata/recovery.yaml")
@@ -42,7 +42,7 @@ func TestSlowDrillAndRecovery(t *testing.T) {
 		argoCD: l.uid("-n", "argocd", "deployment", "argocd-server"), operator: l.uid("deployment", "operator"),
 	}
 	o.snapshot = savedSnapshot.FindStringSubmatch(l.on(serverSSH, "k3s etcd-snapshot save 2>&1"))[1]
-	// These stand for the original's scheduled ones, which a copy with a shorter retention would prune.
+	// These stand in for the original's scheduled snapshots, which a copy with a shorter retention would prune.
 	l.on(serverSSH, "for _ in 1 2 3; do k3s etcd-snapshot save --name etcd-snapshot; sleep 1; done")
 	l.file.Set("k3s.snapshots.schedule", "@every 3s")
 	l.file.Set("k3s.snapshots.retention", 1)

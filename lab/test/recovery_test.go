@@ -59,7 +59,7 @@ func (l *lab) loseState() {
 	l.exec("sh", "-ec", "pulumi stack rm --yes --force --preserve-config; pulumi stack init test")
 }
 
-// vaultContainer changes whenever the vault's pod or its container starts anew.
+// vaultContainer changes whenever the vault's pod or its container restarts.
 func (l *lab) vaultContainer() string {
 	l.t.Helper()
 	return l.kubectl("get", "pods", "--selector=app=vault", "-o", "jsonpath={.items[0].status.containerStatuses[0].containerID}")

@@ -49,7 +49,7 @@ const (
 	stashType   = "pulumi:index:Stash"
 )
 
-// harmlessChange is something that today's program may do to a released state.
+// harmlessChange is an operation that the current program may perform on a released state.
 type harmlessChange struct {
 	// name is a pattern for the resource's whole name.
 	kind, name string
@@ -61,7 +61,7 @@ type harmlessChange struct {
 	reason      string
 }
 
-// harmlessChanges is all that may differ. Whatever it does not name must stay the same: above all each machine, disk and
+// harmlessChanges lists all permitted operations. Everything else must stay the same, above all each machine, disk and
 // address, and each node's preflight, whose replacement reinstalls the node.
 var harmlessChanges = []harmlessChange{
 	{
@@ -183,7 +183,7 @@ func (l *lab) checkPreview() error {
 	return errors.Join(harms...)
 }
 
-// TestReleasedStates previews today's program against what each release has stored. Fixtures are added, and never edited.
+// TestReleasedStates previews the current program against each release's stored states. Fixtures are added, and never edited.
 func TestReleasedStates(t *testing.T) {
 	takeLane(t)
 	files, err := filepath.Glob("testdata/released/*/*.yaml")

@@ -60,7 +60,7 @@ func leavePreparedHosts(_ *testing.T, c *editedCluster, f model.File) {
 	failOn := func(host int) {
 		broken := f.Clone()
 		agent := broken.Node("agent-2")
-		agent.Host, agent.System.Banner, agent.System.Fails = host, "written before the command fails", true
+		agent.Host, agent.HostSection.Banner, agent.HostSection.Fails = host, "written before the command fails", true
 		c.fails(broken)
 	}
 	// A move that is undone.

@@ -52,7 +52,7 @@ func renameProxmoxStack(t *testing.T, c *editedCluster, f model.File) {
 	c.succeeds(f)
 }
 
-// The manual's remedies lead back from what Oracle does on its own.
+// The manual's remedies must recover from the changes that Oracle makes by itself.
 func TestSlowOracleStopsAndFails(t *testing.T) {
 	takeLane(t)
 	c := newEditedCluster(t)

@@ -56,7 +56,7 @@ func (c *editedCluster) limitLogins(f model.File, operation string) {
 	}
 }
 
-// countUpgradeLogins upgrades hosts that have such a limit. The lead has more steps than it allows at once.
+// countUpgradeLogins upgrades hosts that have such a limit. The lead has more steps than the limit allows in 30 seconds.
 func countUpgradeLogins(t *testing.T, c *editedCluster, f model.File) {
 	const mostLogins, window = 5, 30.0
 	c.limitLogins(f, "-A")
@@ -128,7 +128,7 @@ func restoreLostProtectedServer(t *testing.T, c *editedCluster, f model.File) {
 	app, snapshot := c.at(firstServerIP, rootApp), c.saveNamedSnapshot()
 	c.act(model.Action{Verb: model.Reinstall, Node: f.Nodes[0]}, f)
 
-	// With no server there is no cluster to check, and this update counts even if it fails.
+	// With no server there is no cluster to check. Pulumi stores protect: false even though this update fails.
 	unprotected := f.Clone()
 	unprotected.Protect, unprotected.TimeoutSeconds = false, shortTimeout
 	c.use(unprotected)

@@ -18,10 +18,10 @@ const (
 	secondAgentIP = "192.168.50.22"
 )
 
-// shortTimeout is for an update that is going to wait in vain, in seconds.
+// shortTimeout is the k3s.timeout, in seconds, for an update that is expected to time out.
 const shortTimeout = 25
 
-// scenario runs a subtest on the same cluster, and hands it a copy of the file that the cluster equals.
+// scenario runs a subtest on the same cluster, and passes it a copy of the file that the cluster matches.
 func (c *editedCluster) scenario(name string, body func(t *testing.T, c *editedCluster, f model.File)) {
 	c.t.Helper()
 	outer := c.lab
@@ -46,7 +46,7 @@ func (c *editedCluster) fails(f model.File, flags ...string) string {
 	return c.run(model.Step{File: f, Flags: flags, Expect: model.Fails}).errors()
 }
 
-// refuses is fails for an update that must leave the cluster as it is.
+// refuses is like fails, and also checks that the update leaves the cluster unchanged.
 func (c *editedCluster) refuses(f model.File, flags ...string) string {
 	c.t.Helper()
 	return c.run(model.Step{File: f, Flags: flags, Expect: model.Fails, Untouched: new(c.healthy)}).errors()

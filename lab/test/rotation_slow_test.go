@@ -14,7 +14,7 @@ import (
 
 var threeServers = []string{"ssh admin@192.168.50.11", "ssh admin@192.168.50.12", "ssh admin@192.168.50.13"}
 
-// TestSlowRotation rotates the tokens of three servers and an agent under a real pod, and interrupts that where it hurts most.
+// TestSlowRotation rotates the tokens of three servers and an agent under a real pod, and interrupts the rotation at its riskiest points.
 func TestSlowRotation(t *testing.T) {
 	takeLane(t)
 	l := newLab(t, "lab/test/testdata/recovery.yaml")
@@ -26,7 +26,7 @@ func TestSlowRotation(t *testing.T) {
 	l.up()
 	l.deploy("vault.yaml", "deployment/vault")
 	l.awaitVault(worker1SSH)
-	snapshot, uid := l.loseSomething()
+	snapshot, uid := l.snapshotThenDelete()
 	first := l.outputs()
 
 	l.step("the vault and the API answer throughout", rotateUnderLoad)
@@ -127,7 +127,7 @@ func loseServerInRotation(_ *testing.T, l *lab) {
 	l.requireOnlyTokens(l.outputs(), before)
 }
 
-// TestSlowSnapshotsAndUnlistedNodes has what may stand in the way of a snapshot before a change, or of a rotation.
+// TestSlowSnapshotsAndUnlistedNodes tests what can block a pre-change snapshot or a token rotation.
 func TestSlowSnapshotsAndUnlistedNodes(t *testing.T) {
 	takeLane(t)
 	l := newLab(t, "lab/test/testdata/recovery.yaml")

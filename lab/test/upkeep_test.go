@@ -79,8 +79,8 @@ func removeArgoCD(t *testing.T, l *lab) {
 
 var savedSnapshot = regexp.MustCompile(`Snapshot (\S+) saved`)
 
-// loseSomething takes a snapshot on the lead, and then deletes an object that is in it.
-func (l *lab) loseSomething() (snapshot, uid string) {
+// snapshotThenDelete takes a snapshot on the lead, and then deletes an object that is in it.
+func (l *lab) snapshotThenDelete() (snapshot, uid string) {
 	l.t.Helper()
 	l.kubectl("create", "configmap", "precious")
 	uid = l.uid("configmap", "precious")
@@ -117,7 +117,7 @@ func rebuildOnlyServer(t *testing.T, l *lab) {
 	assert.LessOrEqual(t, len(inBucket()), 3, "the bucket keeps as many as the one server does")
 	assert.LessOrEqual(t, len(strings.Fields(l.on(serverSSH, "ls /mnt/backup/etcd"))), 3, "two are kept, and one may be under way")
 	l.file.Set("k3s.snapshots.schedule", nil)
-	snapshot, uid := l.loseSomething()
+	snapshot, uid := l.snapshotThenDelete()
 	token := l.outputs().ServerToken
 
 	// Another name, on another machine: the snapshot can only come from the bucket.

@@ -15,7 +15,7 @@ import (
 const (
 	firstVIP, secondVIP = "192.168.50.9", "192.168.50.8"
 	vipExample          = "examples/virtual-ip.yaml"
-	// ownersVIP is held by a keepalived of the owner's, with the router ID that firstVIP gets and VRRP's usual group.
+	// ownersVIP is held by the host owner's keepalived, which uses firstVIP's router ID and VRRP's default multicast group.
 	ownersVIP        = "192.168.50.200"
 	ownersKeepalived = `DEBIAN_FRONTEND=noninteractive; apt-get -qq update; apt-get -qqy install --no-install-recommends keepalived >/dev/null
 		printf '%s\n' 'vrrp_instance theirs {' 'interface eth0' 'virtual_router_id 60' 'virtual_ipaddress {' ` + ownersVIP + ` '}' '}' >/etc/keepalived/keepalived.conf
@@ -27,7 +27,7 @@ const (
 func TestSlowVIPOnARunningCluster(t *testing.T) {
 	takeLane(t)
 	l := newLab(t, vipExample)
-	// Their releases of keepalived differ.
+	// Debian 12 and 13 have different versions of keepalived.
 	l.env = []string{"KEELSON_LAB_KUBELET=reporting", "KEELSON_LAB_DEBIAN=12,13"}
 	l.file.Set("k3s.vip", nil)
 	l.up()
@@ -64,7 +64,7 @@ func TestSlowVIPOnARunningCluster(t *testing.T) {
 	})
 }
 
-// upWithVIP takes an address or nil. It checks that the agent and the kubeconfig follow, and that no Kubernetes resource does.
+// upWithVIP sets k3s.vip to an address or nil. It checks that the agent and the kubeconfig follow, and that no Kubernetes resource changes.
 func (l *lab) upWithVIP(vip any) {
 	l.t.Helper()
 	l.file.Set("k3s.vip", vip)
@@ -179,12 +179,12 @@ func rebuildVIPHolder(t *testing.T, l *lab) {
 	l.requireHandedOver(l.outputs().Nodes[holder].SSHCommand, firstVIP)
 }
 
-// restoreWithoutVIPHolder keeps only the lead. Unless they are halted, the other two keep a quorum on the old data.
+// restoreWithoutVIPHolder keeps only the lead. Unless Keelson stops them, the other two keep a quorum on the old data.
 func restoreWithoutVIPHolder(t *testing.T, l *lab) {
 	out := l.outputs()
 	l.onNode(out.LeadServer, "systemctl restart keelson-vip-"+out.VIP)
 	l.eventually("another server holds the address", func() bool { return len(l.vipHolders(out.VIP, out.LeadServer)) == 1 })
-	snapshot, uid := l.loseSomething()
+	snapshot, uid := l.snapshotThenDelete()
 	l.file.Set("k3s.restore", snapshot)
 	for name, node := range out.Nodes {
 		if node.Role == "server" && name != out.LeadServer {
@@ -210,7 +210,7 @@ func TestSlowVIPFollowsARestoreOnAnotherServer(t *testing.T) {
 	l.file.Set("nodes.server", map[string]any{"role": "server", "address": "192.168.50.11"})
 	l.up()
 	formerSSH := l.outputs().Nodes["server"].SSHCommand
-	snapshot, uid := l.loseSomething()
+	snapshot, uid := l.snapshotThenDelete()
 
 	l.file.Set("nodes.server", nil)
 	l.file.Set("nodes.spare", map[string]any{"role": "server", "address": "192.168.50.12"})

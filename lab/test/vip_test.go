@@ -26,7 +26,7 @@ const (
 	longestFailover   = 30 * time.Second
 )
 
-// vipHolders returns the nodes that have an address, but for those that are left out.
+// vipHolders returns the nodes that hold an address. It does not ask the nodes in leftOut.
 func (l *lab) vipHolders(address string, leftOut ...string) []string {
 	l.t.Helper()
 	return slices.DeleteFunc(sorted.Keys(l.outputs().Nodes), func(name string) bool {
@@ -85,7 +85,7 @@ func (l *lab) vipGaps(action func()) (address, api time.Duration) {
 	return longest["up"], longest["ready"]
 }
 
-// powerOffVIPHolder leaves the cluster whole again.
+// powerOffVIPHolder leaves all servers running again when it returns.
 func powerOffVIPHolder(t *testing.T, l *lab) {
 	out := l.outputs()
 	require.Contains(t, l.kubectl("config", "view", "-o", "jsonpath={.clusters[*].cluster.server}"), "https://"+out.VIP+":6443")
@@ -116,7 +116,7 @@ func restartVIPHolder(t *testing.T, l *lab) {
 	assert.NotEqual(t, holder, l.vipHolder())
 }
 
-// requireHandedOver checks that a host has last lost the address to a server that took it first, and not by stopping.
+// requireHandedOver checks that a host last lost the address because another server took it over, and not because keepalived stopped.
 func (l *lab) requireHandedOver(sshCommand, vip string) {
 	l.t.Helper()
 	lastMove := l.on(sshCommand, "journalctl -o cat -u keelson-vip-"+vip+" | grep -E 'Entering MASTER|Master received advert' | tail -n 1")

@@ -19,20 +19,20 @@ import (
 //go:embed testdata/watch.sh
 var watchScript string
 
-// longestSilence allows for an etcd election and a request that was caught in it, on a busy machine.
-const longestSilence = 40
+// maxAPIDowntime is in seconds. It allows for an etcd election and a request that was caught in it, on a busy machine.
+const maxAPIDowntime = 40
 
-// sighting is what was seen of a cluster during an update.
-type sighting struct {
+// observation is what the test saw of a cluster during an update.
+type observation struct {
 	printed string
-	// cordoned lists the nodes in the order in which they were first seen so.
+	// cordoned lists the nodes in the order in which they were first seen cordoned.
 	cordoned []string
-	// mostCordoned is how many were at one time.
-	mostCordoned int
+	// maxCordoned is the largest number of nodes that were cordoned at once.
+	maxCordoned int
 }
 
 // upWatched applies the stack file, and checks that the API answers throughout at the kubeconfig's address.
-func (l *lab) upWatched() (seen sighting) {
+func (l *lab) upWatched() (seen observation) {
 	l.t.Helper()
 	marker, samples := l.dir+"/watching", make(chan string, 1)
 	require.NoError(l.t, os.WriteFile(marker, nil, 0o600))
@@ -56,7 +56,7 @@ func (l *lab) upWatched() (seen sighting) {
 			}
 		}
 		require.NoError(l.t, cmp.Or(err, json.Unmarshal([]byte(listing), &nodes)))
-		require.LessOrEqual(l.t, at-last, int64(longestSilence), "seconds without an answer from the API")
+		require.LessOrEqual(l.t, at-last, int64(maxAPIDowntime), "seconds without an answer from the API")
 		last = at
 		count := 0
 		for _, node := range nodes.Items {
@@ -66,9 +66,9 @@ func (l *lab) upWatched() (seen sighting) {
 				}
 			}
 		}
-		seen.mostCordoned = max(seen.mostCordoned, count)
+		seen.maxCordoned = max(seen.maxCordoned, count)
 	}
-	require.LessOrEqual(l.t, end-last, int64(longestSilence), "seconds without an answer from the API")
+	require.LessOrEqual(l.t, end-last, int64(maxAPIDowntime), "seconds without an answer from the API")
 	return seen
 }
 

@@ -1,5 +1,5 @@
 // Command pulumi-language-prebuilt is the language host of a release archive: it runs a Go program that is already built.
-// Pulumi's own Go host can do that too, but first asks for a Go toolchain.
+// Pulumi's own Go language host can do that too, but requires a Go toolchain even then.
 package main
 
 import (
@@ -34,7 +34,7 @@ func serve() error {
 	if len(os.Args) < 2 {
 		return errors.New("this is a Pulumi plugin, which `pulumi up` starts")
 	}
-	// Both an interrupt and the engine's death end the program, and then this host.
+	// If the engine exits or an interrupt arrives, stop the program and then this language host.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 	h := &host{engine: os.Args[len(os.Args)-1], alive: ctx}
@@ -65,7 +65,7 @@ func (*host) GetPluginInfo(context.Context, *emptypb.Empty) (*pulumirpc.PluginIn
 	return &pulumirpc.PluginInfo{}, nil
 }
 
-// GetRequiredPackages names none: the engine fetches a provider's plugin when the program first asks for it.
+// GetRequiredPackages returns none: the engine downloads a provider's plugin when the program first uses it.
 func (*host) GetRequiredPackages(context.Context, *pulumirpc.GetRequiredPackagesRequest) (*pulumirpc.GetRequiredPackagesResponse, error) {
 	return &pulumirpc.GetRequiredPackagesResponse{}, nil
 }
@@ -90,14 +90,14 @@ func (h *host) Run(_ context.Context, req *pulumirpc.RunRequest) (*pulumirpc.Run
 
 	response := &pulumirpc.RunResponse{}
 	if err := program.Run(); program.ProcessState.ExitCode() == constant.ExitStatusLoggedError {
-		response.Bail = true // The program has told the engine why.
+		response.Bail = true // The program has already logged its error.
 	} else if err != nil {
 		response.Error = fmt.Sprintf("running %s: %v", binary, err)
 	}
 	return response, nil
 }
 
-// environment is how Pulumi's Go SDK learns of its run.
+// environment returns the variables from which Pulumi's Go SDK reads the run's settings.
 func (h *host) environment(req *pulumirpc.RunRequest) ([]string, error) {
 	config, configErr := json.Marshal(req.GetConfig())
 	secretKeys, keysErr := json.Marshal(req.GetConfigSecretKeys())
@@ -114,7 +114,7 @@ func (h *host) environment(req *pulumirpc.RunRequest) ([]string, error) {
 		pulumi.EnvMonitor:             req.GetMonitorAddress(),
 		pulumi.EnvEngine:              h.engine,
 	} {
-		// An empty config is "null", which would leave the program a nil map to write to.
+		// An empty config encodes as "null", which the SDK would decode to a nil map and then write to.
 		if value != "null" {
 			env = append(env, name+"="+value)
 		}

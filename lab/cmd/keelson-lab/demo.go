@@ -32,7 +32,7 @@ The lab's Argo CD has no controller, so kubectl has deployed these pods. Try nex
   bin/keelson-lab down
 `
 
-// demo finds what would keep its pod from running before it installs anything.
+// demo checks that pods can run on this machine before it installs anything.
 func (l *lab) demo() error {
 	checkout, err := findCheckout()
 	if err != nil {
@@ -53,8 +53,8 @@ func (l *lab) demo() error {
 	return l.enter("demo", filepath.Join(checkout, demoFile))
 }
 
-// greet deploys the workload beside the demo's stack file, and prints what it answers.
-func (l *lab) greet(stackFile string) error {
+// deployDemo deploys hello.yaml from the folder of the demo's stack file, and prints the web server's response.
+func (l *lab) deployDemo(stackFile string) error {
 	fmt.Println()
 	for _, args := range [][]string{
 		{"apply", "--filename", filepath.Join(filepath.Dir(stackFile), "hello.yaml")},

@@ -11,7 +11,7 @@ import (
 	"github.com/keelson/keelson/lab/internal/world"
 )
 
-// inside is the half of each command that runs in the sandbox.
+// inside runs the part of a command that belongs in the sandbox.
 func (l *lab) inside(args []string) error {
 	if len(args) < 2 {
 		return errors.New("this command is for the lab's own use")
@@ -21,12 +21,12 @@ func (l *lab) inside(args []string) error {
 		l.Dir = args[1]
 		return l.Init(l.ctx, tools.MirrorAddress)
 	}
-	// Anywhere else, booting would change the machine's own network.
+	// Outside the sandbox, booting would change the machine's own network.
 	if !l.IsInside() {
 		return errors.New("this command is for the lab's own use")
 	}
 	if action == "host" {
-		return l.Mishap(l.ctx, args[1], strings.Join(flags, " "))
+		return l.ControlHost(l.ctx, args[1], strings.Join(flags, " "))
 	}
 	if action == "preview" {
 		// A later `pulumi up` must not apply a file, or run a program, that was only previewed.
@@ -54,7 +54,7 @@ func (l *lab) inside(args []string) error {
 		return err
 	}
 	if action == "demo" {
-		return l.greet(file)
+		return l.deployDemo(file)
 	}
 	next := "kubectl get pods -A"
 	if !cfg.HasCluster() {
@@ -65,11 +65,11 @@ func (l *lab) inside(args []string) error {
 }
 
 func (l *lab) show() error {
-	out, err := l.AdoptOutputs(l.ctx)
+	out, err := l.SaveCredentials(l.ctx)
 	if err != nil || out.Kubeconfig == "" {
 		return err
 	}
-	// The operator of a stack behind a bastion may have no way to the API. A listing would try five times.
+	// Behind a bastion, the API may be unreachable from here. Probe it once, as `kubectl get nodes` would try five times.
 	if err := run.Quietly(l.ctx, "kubectl", "get", "--raw=/version", "--request-timeout=10s"); err != nil {
 		run.Say("the cluster is up, but cannot be listed from here: %v", err)
 		return nil

@@ -18,12 +18,12 @@ import (
 	"github.com/keelson/keelson/stacks/config"
 )
 
-// lab is the side of a world that is outside its sandbox.
+// lab controls a world from outside its sandbox.
 type lab struct {
 	world.World
 	ctx   context.Context
 	cache string
-	// at names the commit whose program is to run. Empty is the checkout as it is.
+	// at is the commit whose program runs. If it is empty, the checkout's program runs.
 	at string
 }
 
@@ -68,7 +68,7 @@ func absolute(path string) string {
 	return path
 }
 
-// findCheckout looks above the executable, then above the working directory.
+// findCheckout searches the parent folders of the executable, then those of the working directory.
 func findCheckout() (string, error) {
 	self, _ := os.Executable()
 	for _, dir := range []string{self, absolute(".")} {
@@ -88,7 +88,7 @@ func (l *lab) install(needs tools.Needs) error {
 	}
 	var commit string
 	if l.at != "" {
-		// An unknown commit is not worth a first install's wait.
+		// Reject an unknown commit before the install, which can take minutes.
 		if commit, err = tools.ResolveCommit(l.ctx, checkout, l.at); err != nil {
 			return err
 		}
@@ -100,9 +100,9 @@ func (l *lab) install(needs tools.Needs) error {
 	return err
 }
 
-// open leaves a sandbox running, with the program in it.
+// open installs the tools for a stack file, and starts the sandbox unless it is running.
 func (l *lab) open(file string) error {
-	// A faulty file is not worth a first install's wait.
+	// Reject an invalid file before the install, which can take minutes.
 	cfg, report := config.LoadFile(file)
 	if report.Err() != nil {
 		return report.Err()
@@ -138,7 +138,7 @@ func (l *lab) operator(ctx context.Context, args ...string) *exec.Cmd {
 	return l.Command(ctx, l.Project(), l.Env(), args...)
 }
 
-// enter goes on with an action inside the sandbox.
+// enter opens the lab, and runs an action inside the sandbox.
 func (l *lab) enter(action, file string, flags ...string) error {
 	self, err := os.Executable()
 	if err != nil {
@@ -151,7 +151,7 @@ func (l *lab) enter(action, file string, flags ...string) error {
 	return run.Attached(command)
 }
 
-// preview plans against the running lab's stack, or else against an empty one in a lab of its own.
+// preview uses the running lab's stack. If no lab is running, it uses an empty stack in a temporary lab.
 func (l *lab) preview(file string, asJSON bool) error {
 	var flags []string
 	if asJSON {
@@ -179,13 +179,13 @@ func (l *lab) host(args []string) error {
 	return l.exec(append([]string{self, "inside", "host"}, args...))
 }
 
-// down removes the lab also when the stack cannot be destroyed, and then says so.
+// down removes the lab even if `pulumi destroy` fails, and reports that failure.
 func (l *lab) down(skipDestroy bool) error {
 	var err error
 	if !skipDestroy && l.Running() && run.Exists(l.StackFile()) {
 		ctx, cancel := context.WithTimeout(l.ctx, destroyTimeout)
 		defer cancel()
-		// An `up` that was killed has left its lock.
+		// A killed `up` leaves the stack locked.
 		_ = os.RemoveAll(l.Path("state", ".pulumi", "locks"))
 		if _, err = run.Output(l.operator(ctx, "pulumi", "state", "unprotect", "--all", "--yes")); err == nil {
 			err = run.Attached(l.operator(ctx, "pulumi", "destroy", "--yes", "--skip-preview"))

@@ -18,22 +18,22 @@ Environment:
   KEELSON_LAB_CACHE       where tools are kept (default: ~/.cache/keelson-lab)
   KEELSON_LAB_DIR         where the running lab is kept; labs with different folders do not see each other
   KEELSON_LAB_KUBELET     real, or reporting to start no container (default: real wherever that can run)
-  KEELSON_LAB_DEBIAN      the system of new hosts: 12 (default), 13, or 12,13 for each in turn
+  KEELSON_LAB_DEBIAN      the Debian release of new hosts: 12 (default), 13, or 12,13 to alternate
   KEELSON_LAB_NETBOX      real, for NetBox itself in place of the stand-in
   KEELSON_LAB_INSTALL_SH  K3s's real install.sh, in place of the stand-in
   KEELSON_LAB_CHART       the folder of the real argo-cd chart
   KEELSON_LAB_IMAGE       a qcow2 image for libvirt guests
-  KEELSON_LAB_PLUGINS     a folder of real Pulumi plugins`
+  KEELSON_LAB_PLUGINS     folders of official Pulumi plugins, separated by colons`
 
 func main() {
-	// Ctrl-C is for the program in the foreground, which may want to finish a step. This process waits for it.
+	// Ignore Ctrl-C and wait for the child process, which gets it too and may want to finish a step.
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 	err := newRootCommand().Execute()
 	if err == nil {
 		return
 	}
-	// A program that was run on the user's terminal has said what went wrong.
-	if failure, ok := err.(*exec.ExitError); ok { //nolint:errorlint // A wrapped one has not.
+	// A program that ran attached to the terminal has already printed its error.
+	if failure, ok := err.(*exec.ExitError); ok { //nolint:errorlint // A wrapped ExitError has not been printed.
 		os.Exit(max(failure.ExitCode(), 1))
 	}
 	fmt.Fprintln(os.Stderr, "error:", err)
@@ -54,8 +54,8 @@ func newRootCommand() *cobra.Command {
 	var asJSON bool
 	preview := command("preview FILE", "Run `pulumi preview` without booting a host", cobra.ExactArgs(1),
 		func(l *lab, args []string) error { return l.preview(args[0], asJSON) })
-	preview.Flags().BoolVar(&asJSON, "json", false, "print what pulumi preview --json --show-sames does")
-	execute := command("exec -- CMD...", "Run a command as the stack's operator, in the project's folder", cobra.MinimumNArgs(1), (*lab).exec)
+	preview.Flags().BoolVar(&asJSON, "json", false, "print the output of pulumi preview --json --show-sames")
+	execute := command("exec -- CMD...", "Run a command inside the lab, in the project's folder", cobra.MinimumNArgs(1), (*lab).exec)
 	execute.Flags().SetInterspersed(false)
 	inside := command("inside ACTION [ARG...]", "", cobra.MinimumNArgs(1), (*lab).inside)
 	inside.Hidden, inside.DisableFlagParsing = true, true
@@ -68,13 +68,13 @@ func newRootCommand() *cobra.Command {
 			func(l *lab, _ []string) error { return l.demo() }),
 		withAt(command("up FILE", "Run `pulumi up`, and leave the cluster running; run it again to apply an edit", cobra.ExactArgs(1),
 			func(l *lab, args []string) error { return l.enter("up", args[0]) })),
-		withAt(command("open FILE", "Set up the stack and its operator, and start no host", cobra.ExactArgs(1),
+		withAt(command("open FILE", "Create the stack and its SSH keys, without starting any host", cobra.ExactArgs(1),
 			func(l *lab, args []string) error { return l.enter("open", args[0]) })),
-		withAt(command("boot FILE", "Start what the stack file expects to find, and leave `pulumi up` to you", cobra.ExactArgs(1),
+		withAt(command("boot FILE", "Start the hosts and services that the stack file expects, without running `pulumi up`", cobra.ExactArgs(1),
 			func(l *lab, args []string) error { return l.enter("boot", args[0]) })),
-		command("host off|on|cut|mend|wipe ADDRESS", "Switch an existing host, cut or mend its link, or wipe its system disk", cobra.ExactArgs(2), (*lab).host),
+		command("host off|on|cut|mend|wipe ADDRESS", "Power an existing host off or on, take its network link down (cut) or up (mend), or wipe its system disk", cobra.ExactArgs(2), (*lab).host),
 		command("publish FILE.deb", "Offer a package to the hosts' apt, from the next up or boot on", cobra.ExactArgs(1), (*lab).publish),
-		withAt(command("install", "Install all that any stack file needs; preview and up install what theirs does", cobra.NoArgs,
+		withAt(command("install", "Install the tools for any stack file; other commands install only what their file needs", cobra.NoArgs,
 			func(l *lab, _ []string) error { return l.install(everything) })),
 	)
 	return root

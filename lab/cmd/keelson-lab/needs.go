@@ -14,10 +14,10 @@ import (
 	"github.com/keelson/keelson/stacks/config"
 )
 
-// everything is what `keelson-lab install` needs.
+// everything is what `keelson-lab install` installs.
 var everything = tools.Needs{Oracle: true, Proxmox: true, Libvirt: true, Pods: true, Proxy: true, S3: true, NetBox: true, Systems: slices.Sorted(maps.Keys(tools.Codenames))}
 
-// needsOf adds what a stack file needs to what the running lab has: machines that have left the file must still be destroyed.
+// needsOf adds a stack file's needs to the running lab's. The earlier needs stay, as removed machines must still be destroyed.
 func (l *lab) needsOf(cfg *config.Config) (needs tools.Needs, err error) {
 	if l.Running() {
 		needs = l.Needs
@@ -49,7 +49,7 @@ func (l *lab) needsOf(cfg *config.Config) (needs tools.Needs, err error) {
 	return needs, err
 }
 
-// chooseKubelet returns why a new lab gets the reporting kubelet, or nothing where it gets the real one.
+// chooseKubelet returns why a new lab gets the reporting kubelet, or "" if it gets the real one.
 func chooseKubelet(cfg *config.Config) (reason string, _ error) {
 	if err := sandbox.CheckCgroups(); err != nil {
 		reason = err.Error()

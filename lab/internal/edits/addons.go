@@ -2,10 +2,10 @@ package edits
 
 import "fmt"
 
-// AddonPrefix starts the name of each ConfigMap that an add-on of a generated file makes.
+// AddonPrefix starts the name of each ConfigMap that a generated add-on creates.
 const AddonPrefix = "addon-"
 
-// AddonObject returns the name of the ConfigMap that the file's add-on makes, or nothing.
+// AddonObject returns the name of the ConfigMap that the file's add-on creates, or "" without an add-on.
 func (f File) AddonObject() string {
 	if f.Addon == "" {
 		return ""

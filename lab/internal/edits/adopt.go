@@ -2,26 +2,27 @@ package edits
 
 import "github.com/keelson/keelson/stacks/config"
 
-// firstAdoptedSeed and those above it start with a cluster that K3s's installer has made.
+// Seeds from firstAdoptedSeed on start with a cluster from K3s's own installer.
 const firstAdoptedSeed = 1001
 
-// Token is that of such a cluster.
+// Token is the server token of such a cluster.
 const Token = "canary-the-clusters-own-token"
 
-// InstallByHand makes the cluster of the step's file without Keelson: on SQLite if it has one server.
+// InstallByHand installs the cluster of the step's file without Keelson. A single server runs on SQLite.
 const InstallByHand Verb = "install-by-hand"
 
-var adoptionMishaps = []Mishap{Killed, BadSetting, Targeted}
+var adoptionFaults = []Fault{Killed, BadSetting, Targeted}
 
-// adoptedSeeds meet each of those mishaps, with one server and with three.
+// adoptedSeeds returns a seed for each of those faults with one server, and another with three servers.
 func adoptedSeeds() (seeds []int) {
-	for i := range 2 * len(adoptionMishaps) {
+	for i := range 2 * len(adoptionFaults) {
 		seeds = append(seeds, firstAdoptedSeed+i)
 	}
 	return seeds
 }
 
-// adopt has the first attempt go wrong. The keys then leave the file, and uninstall lets later edits treat the nodes as any others.
+// adopt adds an adoption with a fault, and then repeats it. Later files omit adopt and the token.
+// They keep uninstall: true, so that edits can treat the nodes like any others.
 func (g *generator) adopt(seed int) {
 	f := NewFile(config.ProviderExisting, 0, 0)
 	f.Adopts, f.Uninstalls = true, true
@@ -31,10 +32,10 @@ func (g *generator) adopt(seed int) {
 	g.addNode(&f, config.Agent)
 
 	first := Step{
-		Edit: "adopt", Mishap: adoptionMishaps[seed%len(adoptionMishaps)], Before: []Action{{Verb: InstallByHand}},
+		Edit: "adopt", Fault: adoptionFaults[seed%len(adoptionFaults)], Before: []Action{{Verb: InstallByHand}},
 		File: f.Clone(), Expect: Either, MayLoseQuorum: len(f.Servers()) == 1,
 	}
-	switch first.Mishap {
+	switch first.Fault {
 	case Killed:
 		first.KillAt = 1 + g.random.IntN(6)
 	case BadSetting:

@@ -42,32 +42,32 @@ func (c change) changesMachines() bool {
 	})
 }
 
-// drains reports whether a node of the old file has to give up its pods.
+// drains reports whether a node of the old file is drained.
 func (c change) drains(n Node) bool {
-	return !c.keeps(n) || c.upgrades() || n.ExtraGiB != c.after.Node(n.Name).ExtraGiB || c.asks(n).Reboots()
+	return !c.keeps(n) || c.upgrades() || n.ExtraGiB != c.after.Node(n.Name).ExtraGiB || c.requests(n).Reboots()
 }
 
-// restarts reports whether K3s stops on a node of the old file that is in the new one too.
+// restarts reports whether K3s stops on a node that is in both files.
 func (c change) restarts(n Node) bool {
 	is := c.after.Node(n.Name)
 	if is == nil {
 		return false
 	}
 	readsOther := !reflect.DeepEqual(c.before.SettingsOf(n), c.after.SettingsOf(*is)) || c.before.StartInputs(n) != c.after.StartInputs(*is)
-	return c.drains(n) || c.restores() || c.rotates() || readsOther || n.Role == config.Server && c.bringsVIP()
+	return c.drains(n) || c.restores() || c.rotates() || readsOther || n.Role == config.Server && c.addsVIP()
 }
 
 func (c change) restartsServer() bool { return slices.ContainsFunc(c.before.Servers(), c.restarts) }
 
-// stopsEtcd reports whether there is a moment without a quorum even when all goes well.
+// stopsEtcd reports whether etcd briefly has no quorum even in a successful update.
 func (c change) stopsEtcd() bool {
 	return c.restores() || len(c.before.Servers()) == 1 && c.restartsServer()
 }
 
-// needs reports whether the change cannot be made without a node that it keeps.
+// needs reports whether the change fails while the host of a kept node is down.
 func (c change) needs(n Node) bool {
-	return c.before.isOnlyServer(n) || c.restarts(n) || c.asks(n).Reapply || n.HasDisk != c.after.Node(n.Name).HasDisk || c.before.VIP != c.after.VIP ||
-		!slices.Equal(c.before.PublicKeys, c.after.PublicKeys) || c.before.SystemOf(n) != c.after.SystemOf(*c.after.Node(n.Name))
+	return c.before.isOnlyServer(n) || c.restarts(n) || c.requests(n).Reapply || n.HasDisk != c.after.Node(n.Name).HasDisk || c.before.VIP != c.after.VIP ||
+		!slices.Equal(c.before.PublicKeys, c.after.PublicKeys) || c.before.HostSectionOf(n) != c.after.HostSectionOf(*c.after.Node(n.Name))
 }
 
 func (f File) isOnlyServer(n Node) bool { return n.Role == config.Server && len(f.Servers()) == 1 }

@@ -8,7 +8,7 @@ import (
 	"github.com/keelson/keelson/stacks/config"
 )
 
-// PublicKeys are the keys that edits authorise and revoke. Nobody holds their private halves.
+// PublicKeys are the SSH keys that edits add and remove. Nobody has their private keys.
 var PublicKeys = []string{
 	"ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAILslSrazU/TKP3+PGqI04L/FQh7AUjhc2vISN+qo5HFU",
 	"ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIEAWu0pvoRNMREy9mKFxdqiaaDlCA/F3FTuwLH6nuvGv",
@@ -18,9 +18,9 @@ var PublicKeys = []string{
 type edit struct {
 	name   string
 	weight int
-	// prepare, if set, changes what an earlier update must have applied.
+	// prepare is optional. It makes a change that an earlier update must apply before this edit.
 	prepare func(g *generator, f *File)
-	// apply leaves a file alone that the edit does not fit.
+	// apply makes the edit. If the edit is not possible in this file, the file stays unchanged.
 	apply func(g *generator, f *File)
 }
 
@@ -32,16 +32,16 @@ var validEdits = []edit{
 	{"add-two-servers", 3, nil, (*generator).addServers},
 	{"remove-two-servers", 10, nil, (*generator).removeServers},
 	{"replace-server", 3, nil, (*generator).replaceServer},
-	{"rename", 3, nil, onSpareNode((*generator).rename)},
-	{"re-address", 3, nil, onSpareNode((*generator).move)},
-	{"rebuild", 3, nil, onSpareNode((*generator).rebuild)},
+	{"rename", 3, nil, onRedundantNode((*generator).rename)},
+	{"re-address", 3, nil, onRedundantNode((*generator).move)},
+	{"rebuild", 3, nil, onRedundantNode((*generator).rebuild)},
 	{"rebuild-all-servers", 2, nil, (*generator).rebuildServers},
 	{"role-setting", 3, nil, (*generator).setRoleSetting},
 	{"node-setting", 2, nil, (*generator).toggleNodeSetting},
 	{"label", 2, nil, (*generator).toggleLabel},
 	{"annotation", 1, nil, (*generator).toggleAnnotation},
-	{"host", 5, nil, (*generator).editSystem},
-	{"no-host", 8, nil, (*generator).clearSystems},
+	{"host", 5, nil, (*generator).editHostSection},
+	{"no-host", 8, nil, (*generator).clearHostSections},
 	{"proxy", 2, nil, (*generator).toggleProxy},
 	{"airgap", 1, nil, (*generator).toggleAirgap},
 	{"admin-cidrs", 3, nil, (*generator).editAdminCIDRs},
@@ -53,7 +53,7 @@ var validEdits = []edit{
 	{"change-root-app", 2, (*generator).needRootApp, (*generator).setRootApp},
 	{"no-argocd", 8, nil, (*generator).removeRootApp},
 	{"own-key", 3, nil, (*generator).toggleOwnKey},
-	{"data-dir", 3, nil, onSpareNode((*generator).moveDataDir)},
+	{"data-dir", 3, nil, onRedundantNode((*generator).moveDataDir)},
 	{"keys", 3, nil, (*generator).toggleKey},
 	{"disk", 3, nil, (*generator).toggleDisk},
 	{"resize", 6, nil, (*generator).resize},
@@ -62,7 +62,7 @@ var validEdits = []edit{
 	{"rebuild-only-server", 1, (*generator).allowServerLoss, (*generator).rebuildOnlyServer},
 }
 
-const mostAgents = 2
+const maxAgents = 2
 
 func (g *generator) addNode(f *File, role config.Role) {
 	// A created server has its disk from the start, as adding one later can replace the machine.
@@ -71,13 +71,13 @@ func (g *generator) addNode(f *File, role config.Role) {
 }
 
 func (g *generator) addAgent(f *File) {
-	if len(f.Agents()) < mostAgents {
+	if len(f.Agents()) < maxAgents {
 		g.addNode(f, config.Agent)
 	}
 }
 
 func (g *generator) fillAgents(f *File) {
-	for range mostAgents {
+	for range maxAgents {
 		g.addAgent(f)
 	}
 }
@@ -93,7 +93,7 @@ func (*generator) removeAgents(f *File) { f.Nodes = f.Servers() }
 func (g *generator) putAgentBack(f *File) {
 	for _, agent := range g.formerAgents {
 		isTaken := slices.ContainsFunc(slices.Concat(f.Nodes, g.file.Nodes), func(n Node) bool { return n.Name == agent.Name || n.Host == agent.Host })
-		if !isTaken && len(f.Agents()) < mostAgents {
+		if !isTaken && len(f.Agents()) < maxAgents {
 			f.Nodes = append(f.Nodes, agent)
 			return
 		}
@@ -101,7 +101,7 @@ func (g *generator) putAgentBack(f *File) {
 }
 
 func (g *generator) addServers(f *File) {
-	if len(f.Servers()) < g.mostServers {
+	if len(f.Servers()) < g.maxServers {
 		g.addNode(f, config.Server)
 		g.addNode(f, config.Server)
 	}
@@ -121,8 +121,8 @@ func (g *generator) replaceServer(f *File) {
 	}
 }
 
-// onSpareNode edits any node but an only server.
-func onSpareNode(apply func(*generator, File, *Node)) func(*generator, *File) {
+// onRedundantNode edits a random node, unless that is the only server.
+func onRedundantNode(apply func(*generator, File, *Node)) func(*generator, *File) {
 	return func(g *generator, f *File) {
 		if n := g.anyNode(f); !f.isOnlyServer(*n) {
 			apply(g, *f, n)

@@ -1,5 +1,5 @@
-// Package edits makes, from a seed, a sequence of stack files with mishaps between them, and says what each update
-// must come to. It runs nothing: the lab's tests apply the sequence.
+// Package edits generates a sequence of stack files and injected faults from a seed, with the expected outcome of each update.
+// It runs nothing: the lab's tests apply the sequence.
 package edits
 
 import (
@@ -15,10 +15,10 @@ import (
 // Mount is where a node's data disk appears.
 const Mount = "/mnt/data"
 
-// Settings are K3s settings by the name of their flag. Copies of a file share them, so they are never changed in place.
+// Settings are K3s settings by flag name. Copies of a file share them, so they are never changed in place.
 type Settings map[string]any
 
-// With returns these settings with others laid over them.
+// With returns a copy of these settings, overridden by the others.
 func (s Settings) With(others Settings) Settings {
 	merged := Settings{}
 	maps.Copy(merged, s)
@@ -46,10 +46,10 @@ type Node struct {
 	// ExtraGiB adds to the memory of a created machine.
 	ExtraGiB int
 	// Note is the value of the annotation "note", or empty.
-	Note    string
-	DataDir string
-	System  System
-	Upkeep  Upkeep
+	Note        string
+	DataDir     string
+	HostSection HostSection
+	Upkeep      Upkeep
 	// HasOwnKey gives the node an ssh.privateKey.
 	HasOwnKey bool
 }
@@ -65,18 +65,18 @@ type File struct {
 	PublicKeys      []string
 	ServerSettings  Settings
 	AgentSettings   Settings
-	System          System
+	HostSection     HostSection
 	Upkeep          Upkeep
 	HasProxy        bool
 	AirgapImages    bool
-	// NamesIDs has a file for Oracle Cloud use an existing subnet, reserved IP and volumes.
-	NamesIDs bool
-	// Addon ends the name of the one object of its add-on, or is empty.
+	// UsesExistingIDs makes a file for Oracle Cloud use an existing subnet, reserved IP and volumes.
+	UsesExistingIDs bool
+	// Addon is the suffix of the name of the add-on's ConfigMap. If it is empty, the file has no add-on.
 	Addon     string
 	AdminCIDR string
 	VIP       string
 	RootApp   RootApp
-	// Adopts gives every node adopt, and the file the Token. Uninstalls gives every node uninstall.
+	// Adopts sets k3s.token, and adopt: true on every node. Uninstalls sets uninstall: true on every node.
 	Adopts, Uninstalls bool
 	Nodes              []Node
 }
@@ -84,7 +84,7 @@ type File struct {
 // NewFile returns a file with the nodes server-1, server-2, … from host 11 on, and agent-1, agent-2, … from host 21 on.
 func NewFile(provider config.Provider, servers, agents int) File {
 	f := File{Provider: provider, Protect: true, Version: Version{36, 5}, TimeoutSeconds: 100}
-	// A dead node is then seen as one within an update.
+	// With this grace period, a dead node becomes NotReady before an update times out.
 	f.ServerSettings = Settings{"kube-controller-manager-arg": []any{"node-monitor-grace-period=30s"}}
 	for i := 1; i <= servers; i++ {
 		f.Nodes = append(f.Nodes, Node{Name: fmt.Sprint("server-", i), Role: config.Server, Host: 10 + i})
@@ -158,7 +158,7 @@ func (f File) YAML() ([]byte, error) {
 	setIf(k3s, len(f.AgentSettings) > 0, "agentConfig", f.AgentSettings)
 	setIf(k3s, f.AirgapImages, "airgapImages", true)
 	setIf(k3s, f.VIP != "", "vip", f.VIP)
-	host := f.System.section()
+	host := f.HostSection.section()
 	f.Upkeep.addTo(host)
 	setIf(host, f.HasProxy, "proxy", section{"url": ProxyURL})
 	setIf(host, f.AdminCIDR != "", "adminCidrs", []string{f.AdminCIDR})
@@ -186,11 +186,11 @@ func (f File) YAML() ([]byte, error) {
 
 func (f File) nodeSection(n Node, own keyPair) section {
 	disk := section{"mount": Mount}
-	setIf(disk, f.IsCreated() && !f.NamesIDs, "size", "50GiB")
-	setIf(disk, f.NamesIDs, "volumeId", VolumeID(n))
+	setIf(disk, f.IsCreated() && !f.UsesExistingIDs, "size", "50GiB")
+	setIf(disk, f.UsesExistingIDs, "volumeId", VolumeID(n))
 	setIf(disk, !f.IsCreated(), "device", "/dev/disk/by-id/virtio-data")
 
-	host := n.System.section()
+	host := n.HostSection.section()
 	n.Upkeep.addTo(host)
 
 	node := section{"role": string(n.Role), "address": f.Address(n)}

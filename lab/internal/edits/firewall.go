@@ -6,16 +6,16 @@ import (
 	"github.com/keelson/keelson/stacks/config"
 )
 
-// ClosingRule is the last rule of a host whose firewall a file has closed. It lasts until the host restarts.
+// ClosingRule is the last rule of a firewall that CloseFirewall has closed. It lasts until the host reboots.
 const ClosingRule = "-A INPUT -j DROP"
 
-// CloseFirewall is a command that admits only the lab's own addresses, from which the tests look at the cluster.
+// CloseFirewall is a command that blocks all but the lab's own addresses, from which the tests inspect the cluster.
 const CloseFirewall = "iptables -C INPUT -j DROP || { for match in '-i lo' '-m state --state ESTABLISHED,RELATED' '-s 192.168.50.1,198.18.0.0/15'; " +
 	"do iptables -A INPUT $match -j ACCEPT; done; iptables " + ClosingRule + "; }"
 
-// editAdminCIDRs also closes the hosts' firewalls, so all later edits meet them. Oracle's hosts have their cloud's.
+// editAdminCIDRs also closes the hosts' firewalls, so all later edits run behind them. Oracle's hosts use the cloud's firewall instead.
 func (g *generator) editAdminCIDRs(f *File) {
-	f.System.ClosesFirewall = f.Provider != config.ProviderOCI
+	f.HostSection.ClosesFirewall = f.Provider != config.ProviderOCI
 	if f.AdminCIDR != "" && g.chance(40) {
 		f.AdminCIDR = ""
 	} else {

@@ -9,7 +9,7 @@ import (
 	"github.com/keelson/keelson/stacks/config"
 )
 
-// SlowLength is the least number of updates in each sequence of the slow run.
+// SlowLength is the minimum number of updates in each sequence of the slow run.
 const SlowLength = 10
 
 // createdSeeds is how many sequences of the slow run start with a cluster that Keelson creates.
@@ -23,26 +23,26 @@ func SlowSeeds() (seeds []int) {
 	return append(seeds, adoptedSeeds()...)
 }
 
-// stream selects the random numbers. After a change to the generator, try others until the tests of coverage pass.
+// stream selects the random number stream. If a change to the generator fails the coverage tests, try other values until they pass.
 const stream = 6179
 
 type generator struct {
 	random, upkeepRandom, recoveryRandom *rand.Rand
 	steps                                []Step
-	// file is what the cluster equals once the steps so far have run.
+	// file describes the cluster after the steps so far.
 	file         File
 	formerAgents []Node
-	mostServers  int
+	maxServers   int
 	counters
 }
 
-// counters hand out what no earlier file has used.
+// counters provide addresses and numbers that no earlier file has used.
 type counters struct{ lastHost, lastNumber int }
 
-// Generate returns a seed's sequence: at least length updates, of which the first creates the cluster and the last
-// leaves it healthy. A longer sequence starts with the shorter one.
+// Generate returns a seed's sequence of at least length updates. The first creates the cluster, and the last leaves it healthy.
+// With a greater length, the sequence starts with the same updates.
 func Generate(seed, length int) []Step {
-	g := &generator{random: rand.New(rand.NewPCG(uint64(seed), stream)), mostServers: 3, counters: counters{10, 10}}
+	g := &generator{random: rand.New(rand.NewPCG(uint64(seed), stream)), maxServers: 3, counters: counters{10, 10}}
 	g.upkeepRandom = rand.New(rand.NewPCG(stream, uint64(seed)))
 	g.recoveryRandom = rand.New(rand.NewPCG(stream+1, uint64(seed)))
 	if seed >= firstAdoptedSeed {
@@ -51,18 +51,19 @@ func Generate(seed, length int) []Step {
 		g.create(seed)
 	}
 	for len(g.steps) < length {
-		episode := pickWeighted(g, episodes, func(e episode) int { return e.weight })
-		episode.add(g)
+		scenario := pickWeighted(g, scenarios, func(e scenario) int { return e.weight })
+		scenario.add(g)
 	}
 	return g.steps
 }
 
-// create lets the seed's number decide what is costly, so that any run of seeds has its share of it.
+// create picks the expensive setups (Oracle Cloud, Proxmox, five servers) by the seed's
+// remainder, so that any range of seeds has a fixed share of them.
 func (g *generator) create(seed int) {
 	f := NewFile(config.ProviderExisting, 0, 0)
 	switch seed % 8 {
 	case 3:
-		f.Provider, f.NamesIDs = config.ProviderOCI, namesIDs(seed)
+		f.Provider, f.UsesExistingIDs = config.ProviderOCI, usesExistingIDs(seed)
 	case 7:
 		f.Provider = config.ProviderProxmox
 	}
@@ -70,7 +71,7 @@ func (g *generator) create(seed int) {
 	f.Protect = !f.IsCreated()
 	servers := pick(g, []int{1, 3})
 	if seed%12 == 0 {
-		servers, g.mostServers = 5, 5
+		servers, g.maxServers = 5, 5
 	}
 	for range servers {
 		g.addNode(&f, config.Server)
@@ -81,7 +82,7 @@ func (g *generator) create(seed int) {
 	g.succeed(Step{Edit: "create", File: f})
 }
 
-// succeed adds a step that leaves the cluster equal to its file.
+// succeed adds a step after which the cluster matches the step's file.
 func (g *generator) succeed(step Step) {
 	if step.Expect == "" {
 		step.Expect = Succeeds
@@ -97,7 +98,7 @@ func (g *generator) succeed(step Step) {
 	g.file.Restore = ""
 }
 
-// choose returns a change that fits, after adding the update that prepares it, if it takes one.
+// choose returns a random change that fits. If the change needs a preparing update, choose adds that first.
 func (g *generator) choose(fits func(change) bool) change {
 	c := g.draw(g.file, fits)
 	g.prepare(c.before)
@@ -110,7 +111,7 @@ func (g *generator) prepare(f File) {
 	}
 }
 
-// draw makes changes to a file until one fits.
+// draw tries random changes to a file until one fits.
 func (g *generator) draw(f File, fits func(change) bool) change {
 	for unused := g.counters; ; g.counters = unused {
 		c, isValid := g.tryChange(f)
@@ -142,7 +143,7 @@ func (g *generator) tryChange(f File) (c change, isValid bool) {
 		}
 		c.names, c.after = append(c.names, e.name), single.after
 	}
-	// Two edits of the servers could leave none with the cluster's data.
+	// Two membership edits at once could leave no server with the cluster's data.
 	return c, memberEdits <= 1 && (count == 1 || !c.restores()) && !reflect.DeepEqual(c.before, c.after)
 }
 

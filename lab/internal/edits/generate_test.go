@@ -67,8 +67,8 @@ func uncovered() []string {
 		wanted = append(wanted, e.name)
 	}
 	wanted = append(wanted, string(FolderRoot), string(ChartRoot), string(ManifestRoot))
-	for _, e := range episodes {
-		wanted = append(wanted, string(e.mishap))
+	for _, e := range scenarios {
+		wanted = append(wanted, string(e.fault))
 	}
 	for _, followUp := range []FollowUp{Undo, Repeat, AnotherEdit, MarkOffline, DropHost, MoveNode, RebuildNode} {
 		wanted = append(wanted, string(followUp))
@@ -83,13 +83,13 @@ func uncovered() []string {
 		steps := Generate(seed, SlowLength)
 		for i, step := range steps {
 			seen := slices.Concat(strings.Split(step.Edit, "+"), step.Flags, []string{
-				string(step.Mishap), string(step.FollowUp), string(step.File.Provider), string(step.File.RootApp.Shape),
+				string(step.Fault), string(step.FollowUp), string(step.File.Provider), string(step.File.RootApp.Shape),
 				fmt.Sprint(len(step.File.Servers()), " servers, agents: ", len(step.File.Agents()) > 0),
 			})
 			if strings.Contains(step.Edit, "+") {
 				seen = append(seen, "several edits")
 			}
-			if (step.Mishap == DeadHost || step.Mishap == ReinstalledHost) && step.Before[0].Node.Role == config.Server {
+			if (step.Fault == DeadHost || step.Fault == ReinstalledHost) && step.Before[0].Node.Role == config.Server {
 				seen = append(seen, fmt.Sprint(steps[i+1].FollowUp, " of a lost server"))
 			}
 			wanted = slices.DeleteFunc(wanted, func(kind string) bool { return slices.Contains(seen, kind) })
@@ -108,36 +108,36 @@ func TestSlowRunAdoptsUnderEachMishap(t *testing.T) {
 		first := Generate(seed, SlowLength)[0]
 		if first.File.Adopts {
 			assert.Equal(t, []Action{{Verb: InstallByHand}}, first.Before)
-			adoptions = append(adoptions, fmt.Sprint(first.Mishap, " on ", len(first.File.Servers())))
+			adoptions = append(adoptions, fmt.Sprint(first.Fault, " on ", len(first.File.Servers())))
 		}
 	}
 	var wanted []string
-	for _, mishap := range []Mishap{Killed, BadSetting, Targeted} {
-		wanted = append(wanted, fmt.Sprint(mishap, " on 1"), fmt.Sprint(mishap, " on 3"))
+	for _, fault := range []Fault{Killed, BadSetting, Targeted} {
+		wanted = append(wanted, fmt.Sprint(fault, " on 1"), fmt.Sprint(fault, " on 3"))
 	}
 	assert.ElementsMatch(t, wanted, adoptions)
 }
 
-// hazards are sequences on existing hosts in which a mistake costs the quorum, a node or the way back.
-var hazards = map[string]func(previous, step, next Step) bool{
+// riskySequences are sequences on existing hosts in which a bug would lose the quorum or a node, or make an undo impossible.
+var riskySequences = map[string]func(previous, step, next Step) bool{
 	"three servers without agents become one": func(previous, step, _ Step) bool {
-		return previous.Expect == Succeeds && step.Mishap == NoMishap && step.Edit == "remove-two-servers" && len(step.File.Nodes) == 1
+		return previous.Expect == Succeeds && step.Fault == NoFault && step.Edit == "remove-two-servers" && len(step.File.Nodes) == 1
 	},
 	"a shrink stops at its second drain and is undone": func(previous, step, next Step) bool {
-		return step.Mishap == BlockedDrain && step.Edit == "remove-two-agents" && next.FollowUp == Undo &&
+		return step.Fault == BlockedDrain && step.Edit == "remove-two-agents" && next.FollowUp == Undo &&
 			step.Before[0].Node.Name > previous.File.Agents()[0].Name
 	},
 	"an upgrade or a restore fails under a flag, and is corrected": func(_, step, next Step) bool {
-		isCorrected := step.Mishap == MissingRelease || step.Mishap == MissingSnapshot && next.FollowUp != Undo
+		isCorrected := step.Fault == MissingRelease || step.Fault == MissingSnapshot && next.FollowUp != Undo
 		return isCorrected && len(step.Flags) > 0
 	},
 }
 
-func seedsWith(hazard func(previous, step, next Step) bool) (seeds []int) {
+func seedsWith(isRisky func(previous, step, next Step) bool) (seeds []int) {
 	for _, seed := range SlowSeeds() {
 		steps := append(Generate(seed, SlowLength), Step{})
 		for i := 1; i < len(steps)-1; i++ {
-			if !steps[i].File.IsCreated() && hazard(steps[i-1], steps[i], steps[i+1]) {
+			if !steps[i].File.IsCreated() && isRisky(steps[i-1], steps[i], steps[i+1]) {
 				seeds = append(seeds, seed)
 			}
 		}
@@ -146,8 +146,8 @@ func seedsWith(hazard func(previous, step, next Step) bool) (seeds []int) {
 }
 
 func TestSlowRunMeetsEachHazardSeveralTimes(t *testing.T) {
-	for name, hazard := range hazards {
-		seeds := seedsWith(hazard)
+	for name, isRisky := range riskySequences {
+		seeds := seedsWith(isRisky)
 		t.Logf("%s: seeds %v", name, seeds)
 		assert.GreaterOrEqual(t, len(seeds), 3, name)
 	}

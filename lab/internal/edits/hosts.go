@@ -2,14 +2,14 @@ package edits
 
 import "github.com/keelson/keelson/stacks/config"
 
-// The episodes in this file befall existing hosts, which are the ones that the lab can switch off and wipe.
+// The scenarios in this file apply only to existing hosts, as the lab can power off and wipe only those.
 
 // deadHostSeconds is how long an update waits for a host that is gone.
 const deadHostSeconds = 40
 
-// loseHost adds an update that meets the loss of a host.
-func (g *generator) loseHost(c change, mishap Mishap, loss Action) {
-	step := c.step(mishap, Either)
+// loseHost adds an update that runs after a host was powered off or wiped.
+func (g *generator) loseHost(c change, fault Fault, loss Action) {
+	step := c.step(fault, Either)
 	if c.needs(loss.Node) {
 		step.Expect = Fails
 	}
@@ -20,9 +20,9 @@ func (g *generator) loseHost(c change, mishap Mishap, loss Action) {
 	g.steps = append(g.steps, step)
 }
 
-// loseSpareHost loses any host but an only server's. It returns the file in which to deal with the loss: where a server
-// is lost that is the old one, as the quorum may allow no other edit.
-func (g *generator) loseSpareHost(mishap Mishap, verb Verb) (File, Node) {
+// loseRedundantHost loses a random host, except the only server's. It returns the file from which to recover.
+// For a lost server that is the file before the edit, as the quorum rule may refuse any other change.
+func (g *generator) loseRedundantHost(fault Fault, verb Verb) (File, Node) {
 	c := g.choose(func(c change) bool {
 		return len(c.kept()) == len(c.before.Nodes) && len(c.kept()) == len(c.after.Nodes) && !c.upgrades() && !c.restores()
 	})
@@ -31,7 +31,7 @@ func (g *generator) loseSpareHost(mishap Mishap, verb Verb) (File, Node) {
 		candidates = append(candidates, servers...)
 	}
 	victim := pick(g, candidates)
-	g.loseHost(c, mishap, Action{verb, victim})
+	g.loseHost(c, fault, Action{verb, victim})
 	if victim.Role == config.Server {
 		return c.before.Clone(), victim
 	}
@@ -53,7 +53,7 @@ func (g *generator) deadHost() {
 		return
 	}
 	followUp := pick(g, []FollowUp{MarkOffline, DropHost, MoveNode})
-	f, victim := g.loseSpareHost(DeadHost, PowerOff)
+	f, victim := g.loseRedundantHost(DeadHost, PowerOff)
 	switch followUp {
 	case MarkOffline:
 		f.Node(victim.Name).Offline = true
@@ -67,7 +67,7 @@ func (g *generator) deadHost() {
 	}
 	g.succeed(Step{FollowUp: followUp, File: f})
 
-	// The host returns: as a node if it was only offline, and else to a cluster that must not let it in.
+	// The host comes back. A node that was marked offline rejoins; a removed or moved one must not.
 	back := Step{Edit: "label", Before: []Action{{PowerOn, victim}}, File: f.Clone()}
 	g.toggleLabel(&back.File)
 	if followUp == MarkOffline {
@@ -81,7 +81,7 @@ func (g *generator) reinstalledHost() {
 	if g.file.IsCreated() || len(g.file.Nodes) == 1 {
 		return
 	}
-	f, victim := g.loseSpareHost(ReinstalledHost, Reinstall)
+	f, victim := g.loseRedundantHost(ReinstalledHost, Reinstall)
 	g.rebuild(f, f.Node(victim.Name))
 	g.succeed(Step{FollowUp: RebuildNode, File: f})
 }
@@ -94,7 +94,7 @@ func (g *generator) allServersLost() {
 	g.allowServerLoss(&f)
 	g.prepare(f.Clone())
 	g.rebuildFromSnapshot(&f)
-	step := Step{Edit: "rebuild-from-snapshot", Mishap: AllServersLost, Before: []Action{{Verb: TakeSnapshot}}, File: f}
+	step := Step{Edit: "rebuild-from-snapshot", Fault: AllServersLost, Before: []Action{{Verb: TakeSnapshot}}, File: f}
 	for _, server := range g.file.Servers() {
 		step.Before = append(step.Before, Action{Reinstall, server})
 	}

@@ -8,10 +8,10 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// keyPair holds both halves of an SSH key as their files have them.
+// keyPair holds an SSH key pair in OpenSSH's file formats.
 type keyPair struct{ private, public string }
 
-// ownKey is the same in every file, though each encoding of a private key differs.
+// ownKey is encoded only once: each encoding of a private key differs, and every file must have the same text.
 var ownKey = sync.OnceValues(func() (keyPair, error) {
 	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 	public, err := ssh.NewPublicKey(key.Public())

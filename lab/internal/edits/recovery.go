@@ -2,11 +2,12 @@ package edits
 
 import "slices"
 
-// The edits in this file are laid over others. They have random numbers of their own, and so shift no other edit.
+// The edits in this file are added on top of others. They use their own random number stream, so they do not affect which others are chosen.
 
 const rotateTokens, loseState = "rotate-tokens", "lose-state"
 
-// addRotation leaves out the changes beside which a rotation is refused, and a cluster that shrinks, which is a hazard of its own.
+// addRotation adds a token rotation to some changes. It skips restores and membership changes, with which Keelson refuses a rotation.
+// It also skips a shrinking cluster, which is tested by itself.
 func (g *generator) addRotation(c change) change {
 	if c.restores() || c.changesMembers() || len(c.after.Nodes) < len(c.before.Nodes) || g.recoveryRandom.IntN(4) != 0 {
 		return c
@@ -18,11 +19,11 @@ func (g *generator) addRotation(c change) change {
 
 func (c change) rotates() bool { return c.before.TokenGeneration != c.after.TokenGeneration }
 
-// addStateLoss has a step that loses all servers lose the agents and the stack's state too. A new stack would refuse
-// the old one's dataDir and any host that has kept its K3s, would leave its Argo CD alone, and has no adopted nodes.
+// addStateLoss extends a step that loses all servers: the agents and the Pulumi state are lost too. It skips the cases that
+// a new stack cannot take over: a dataDir, a host that still has K3s, Argo CD, and adopted nodes.
 func (g *generator) addStateLoss(step Step) Step {
 	hasDataDir := slices.ContainsFunc(step.File.Nodes, func(n Node) bool { return n.DataDir != "" })
-	hasLeftOvers := slices.ContainsFunc(g.steps, func(s Step) bool { return s.Mishap == DeadHost })
+	hasLeftOvers := slices.ContainsFunc(g.steps, func(s Step) bool { return s.Fault == DeadHost })
 	if step.File.Uninstalls || hasDataDir || hasLeftOvers || step.File.RootApp != (RootApp{}) || g.recoveryRandom.IntN(3) == 0 {
 		return step
 	}

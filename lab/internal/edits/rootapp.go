@@ -5,7 +5,7 @@ import "fmt"
 // RootApp is the one root application of a file. With the zero value the file has no Argo CD.
 type RootApp struct {
 	Shape RootShape
-	// Word goes into each of its keys that takes text.
+	// Word is the value of each of its text keys.
 	Word string
 }
 

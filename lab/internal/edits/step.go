@@ -9,7 +9,7 @@ import (
 // Outcome is how an update must end.
 type Outcome string
 
-// The outcomes. With any of them, exit 0 means that the cluster equals the file.
+// The outcomes. With any of them, exit 0 means that the cluster matches the file.
 const (
 	Succeeds Outcome = "succeeds"
 	Fails    Outcome = "fails"
@@ -18,32 +18,32 @@ const (
 
 // Step is one update.
 type Step struct {
-	// Edit, Mishap and FollowUp name what the step is. Several edits are joined by "+".
+	// Edit, Fault and FollowUp describe the step. Several edits are joined by "+".
 	Edit     string
-	Mishap   Mishap
+	Fault    Fault
 	FollowUp FollowUp
 
-	// Before is done to the lab first.
+	// Before lists the actions that run before the update.
 	Before []Action
 	File   File
 	// Flags are those of `pulumi up`.
 	Flags []string
-	// KillAt is at the start of which k3s- step Pulumi gets SIGKILL, counted from 1. An update with fewer must succeed.
+	// KillAt sends Pulumi SIGKILL when the Nth k3s- step starts, counted from 1. An update with fewer steps must succeed.
 	KillAt int
 
 	Expect Outcome
-	// Unless lists words. With one of them in its error, an update that should succeed may be refused.
+	// Unless lists texts. An update that should succeed may fail if its error contains one of them.
 	Unless []string
 	// Fallback is run if the update has failed. It ends at the same file.
 	Fallback []Step
-	// Untouched is a file that the cluster must still equal if the update has failed.
+	// Untouched is a file that the cluster must still match if the update has failed.
 	Untouched *File
-	// MayLoseQuorum says that the sequence itself has put etcd's quorum at risk, should the update fail.
+	// MayLoseQuorum says that etcd may have no quorum if the update fails, through no fault of Keelson's.
 	MayLoseQuorum bool
 }
 
 func (s Step) String() string {
-	text := fmt.Sprintf("edit=%s mishap=%s follow-up=%s flags=%v", cmp.Or(s.Edit, "-"), cmp.Or(s.Mishap, "-"), cmp.Or(s.FollowUp, "-"), s.Flags)
+	text := fmt.Sprintf("edit=%s mishap=%s follow-up=%s flags=%v", cmp.Or(s.Edit, "-"), cmp.Or(s.Fault, "-"), cmp.Or(s.FollowUp, "-"), s.Flags)
 	for _, action := range s.Before {
 		text += strings.TrimRight(fmt.Sprintf(" %s:%s", action.Verb, action.Node.Name), ":")
 	}
@@ -68,35 +68,35 @@ const (
 	UnblockDrain Verb = "unblock-drain"
 	// TakeSnapshot puts a snapshot on every server, at the path in the step's k3s.restore.
 	TakeSnapshot Verb = "take-snapshot"
-	// LoseState leaves an empty stack, whose files have the last one's server token.
+	// LoseState empties the stack. Later files set k3s.token to the lost stack's server token.
 	LoseState Verb = "lose-state"
 	// WithholdRelease takes the step's version off the mirror for this update.
 	WithholdRelease Verb = "withhold-release"
 )
 
-// Mishap is what goes wrong in an update.
-type Mishap string
+// Fault is a failure that is injected into an update.
+type Fault string
 
-// The mishaps.
+// The faults.
 const (
-	NoMishap        Mishap = ""
-	BadSetting      Mishap = "bad-setting"
-	FailingCommand  Mishap = "failing-command"
-	BlockedDrain    Mishap = "blocked-drain"
-	MissingRelease  Mishap = "missing-release"
-	MissingSnapshot Mishap = "missing-snapshot"
-	Killed          Mishap = "sigkill"
-	Targeted        Mishap = "target"
-	DeadHost        Mishap = "dead-host"
-	ReinstalledHost Mishap = "reinstalled-host"
-	AllServersLost  Mishap = "all-servers-lost"
-	ForbiddenEdit   Mishap = "forbidden-edit"
+	NoFault         Fault = ""
+	BadSetting      Fault = "bad-setting"
+	FailingCommand  Fault = "failing-command"
+	BlockedDrain    Fault = "blocked-drain"
+	MissingRelease  Fault = "missing-release"
+	MissingSnapshot Fault = "missing-snapshot"
+	Killed          Fault = "sigkill"
+	Targeted        Fault = "target"
+	DeadHost        Fault = "dead-host"
+	ReinstalledHost Fault = "reinstalled-host"
+	AllServersLost  Fault = "all-servers-lost"
+	ForbiddenEdit   Fault = "forbidden-edit"
 )
 
-// FollowUp is what the operator does after a mishap.
+// FollowUp is what the operator does after a fault.
 type FollowUp string
 
-// The follow-ups. Repeat is the edit as it was meant, with the cause of the failure gone.
+// The follow-ups. Repeat applies the intended edit again, without the cause of the failure.
 const (
 	Undo        FollowUp = "undo"
 	Repeat      FollowUp = "repeat"

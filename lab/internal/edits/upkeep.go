@@ -9,7 +9,7 @@ func (u Upkeep) addTo(host section) {
 	setIf(host, u.Reapply != 0, "reapply", u.Reapply)
 }
 
-// upkeepEdits are laid over other edits, and so meet all of their mishaps.
+// upkeepEdits are added on top of other edits, and so run into the same faults.
 var upkeepEdits = []struct {
 	name  string
 	value func(*Upkeep) *int
@@ -19,8 +19,8 @@ var upkeepEdits = []struct {
 	{"reapply", func(u *Upkeep) *int { return &u.Reapply }},
 }
 
-// addUpkeep gives some changes a one-time action, for the stack or for a node. It has random numbers of its own, and so shifts no other edit.
-// A restore refuses a server's reboot, and a cluster that shrinks is a hazard that is tried by itself.
+// addUpkeep adds a one-time action to some changes, for the stack or for one node. It uses its own random number stream.
+// It skips restores, with which Keelson refuses to reboot a server, and a shrinking cluster, which is tested by itself.
 func (g *generator) addUpkeep(c change) change {
 	if c.restores() || len(c.after.Nodes) < len(c.before.Nodes) || g.upkeepRandom.IntN(4) != 0 {
 		return c
@@ -36,22 +36,22 @@ func (g *generator) addUpkeep(c change) change {
 	return c
 }
 
-// Asks is what one-time actions want of a node.
-type Asks struct{ Patch, Reboot, Reapply bool }
+// Requests says which one-time actions are requested of a node.
+type Requests struct{ Patch, Reboot, Reapply bool }
 
-// AsksOf returns what the values that are new since an earlier file want of a node that both have.
-func (f File) AsksOf(name string, earlier File) Asks {
+// RequestsOf returns the one-time actions that this file requests of a node, compared with an earlier file. Both files must list the node.
+func (f File) RequestsOf(name string, earlier File) Requests {
 	all, own, allBefore, ownBefore := f.Upkeep, f.Node(name).Upkeep, earlier.Upkeep, earlier.Node(name).Upkeep
 	// Values only grow, so a smaller one is an undo.
-	return Asks{
+	return Requests{
 		Patch:   all.Patch > allBefore.Patch || own.Patch > ownBefore.Patch,
 		Reboot:  all.Reboot > allBefore.Reboot || own.Reboot > ownBefore.Reboot,
 		Reapply: all.Reapply > allBefore.Reapply || own.Reapply > ownBefore.Reapply,
 	}
 }
 
-// Reboots holds for a patch too, as the tests have the system ask for that.
-func (a Asks) Reboots() bool { return a.Patch || a.Reboot }
+// Reboots is true for a patch too, as the tests make every patched system ask for a reboot.
+func (a Requests) Reboots() bool { return a.Patch || a.Reboot }
 
-// asks is for a node that the change keeps.
-func (c change) asks(n Node) Asks { return c.after.AsksOf(n.Name, c.before) }
+// requests returns the one-time actions for a node that the change keeps.
+func (c change) requests(n Node) Requests { return c.after.RequestsOf(n.Name, c.before) }

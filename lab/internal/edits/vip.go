@@ -9,7 +9,7 @@ import (
 // VIPPrefix starts each virtual IP of a generated file, and no node's address.
 const VIPPrefix = "192.168.50.24"
 
-// setVIP sets the key, or changes it. Oracle Cloud has none.
+// setVIP sets or changes k3s.vip, except on Oracle Cloud, which does not support it.
 func (g *generator) setVIP(f *File) {
 	if f.Provider != config.ProviderOCI {
 		f.VIP = fmt.Sprint(VIPPrefix, g.newNumber()%10)
@@ -30,5 +30,5 @@ func (g *generator) changeVIP(f *File) {
 
 func (*generator) removeVIP(f *File) { f.VIP = "" }
 
-// bringsVIP reports whether the servers' certificates need a further address, for which they restart.
-func (c change) bringsVIP() bool { return c.after.VIP != "" && c.after.VIP != c.before.VIP }
+// addsVIP reports whether the servers must restart to add a new virtual IP to their certificates.
+func (c change) addsVIP() bool { return c.after.VIP != "" && c.after.VIP != c.before.VIP }

@@ -1,4 +1,4 @@
-// Package netboxadmin does in the lab's NetBox what its administrator would. It shares no code with the product's client.
+// Package netboxadmin edits the lab's NetBox as its administrator. It shares no code with the product's client.
 package netboxadmin
 
 import (
@@ -13,10 +13,10 @@ import (
 	"time"
 )
 
-// Token is the administrator's.
+// Token is the administrator's API token.
 const Token = "nbt_administrate.the0lab0holds0no0real0secret000000000000"
 
-// Admin is a login at one NetBox.
+// Admin is an administrator's client for one NetBox.
 type Admin struct {
 	URL string
 	// Transport is optional.
@@ -31,7 +31,7 @@ type Object struct {
 	VRF                                struct{ Name string }
 }
 
-// Fields are those of a request.
+// Fields are the JSON body of a request.
 type Fields map[string]any
 
 // Call sends a request to a path below /api/ipam/. Fields and answer may be nil.

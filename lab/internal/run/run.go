@@ -14,23 +14,23 @@ import (
 	"time"
 )
 
-// Say tells the user what the lab is doing. Standard output belongs to what was asked for.
+// Say prints progress to standard error, which leaves standard output to the command's result.
 func Say(format string, args ...any) {
 	fmt.Fprintf(os.Stderr, "lab: "+format+"\n", args...)
 }
 
-// Output runs a command, and returns its output. A failure's error holds the end of what it complained of.
+// Output runs a command, and returns its standard output. After a failure, the error holds the last lines of its standard error.
 func Output(command *exec.Cmd) (string, error) {
-	var complaints strings.Builder
-	command.Stderr = &complaints
+	var stderr strings.Builder
+	command.Stderr = &stderr
 	output, err := command.Output()
 	if err != nil {
-		return "", fmt.Errorf("%s: %w\n%s", filepath.Base(command.Path), err, tail(cmp.Or(complaints.String(), string(output))))
+		return "", fmt.Errorf("%s: %w\n%s", filepath.Base(command.Path), err, tail(cmp.Or(stderr.String(), string(output))))
 	}
 	return strings.TrimSpace(string(output)), nil
 }
 
-// Quietly runs a command for its effect.
+// Quietly runs a command, and discards its output unless it fails.
 func Quietly(ctx context.Context, name string, args ...string) error {
 	_, err := Output(exec.CommandContext(ctx, name, args...))
 	return err
@@ -60,7 +60,7 @@ func Daemon(command *exec.Cmd, logFile string) error {
 	return command.Start()
 }
 
-// Await waits for something that a daemon should bring about, and shows its log if it does not.
+// Await polls until done returns true. After the limit, the error holds the last lines of the log file.
 func Await(ctx context.Context, what, logFile string, limit time.Duration, done func() bool) error {
 	for deadline := time.Now().Add(limit); !done(); time.Sleep(50 * time.Millisecond) {
 		if ctx.Err() != nil || time.Now().After(deadline) {

@@ -1,4 +1,4 @@
-// Package s3 is as much of an S3 client as snapshots need. It signs with the library that K3s uses.
+// Package s3 is a minimal S3 client for snapshots. It signs requests with the same library as K3s.
 package s3
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/signer"
 )
 
-// DefaultRegion is K3s's.
+// DefaultRegion is K3s's default.
 const DefaultRegion = "us-east-1"
 
 // Bucket is a bucket and a login to it.
@@ -57,7 +57,7 @@ func (b Bucket) call(method, key string, query url.Values, body []byte) ([]byte,
 	return nil, fmt.Errorf("%s %s: %s", method, request.URL.Path, cmp.Or(refusal.Message, response.Status))
 }
 
-// Check fails unless the bucket exists and takes the login.
+// Check fails unless the bucket exists and accepts the credentials.
 func (b Bucket) Check() error {
 	_, err := b.call(http.MethodHead, "", nil, nil)
 	return err

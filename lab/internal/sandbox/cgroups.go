@@ -29,9 +29,9 @@ func (s Sandbox) Cgroups() []string {
 	return strings.FieldsFunc(string(list), func(r rune) bool { return r == '\n' })
 }
 
-// parentCgroups returns the folder to make the lab's cgroup in for each hierarchy, by the name of its mount point.
+// parentCgroups returns the parent folder of the lab's cgroup in each hierarchy, by the name of the hierarchy's mount point.
 func parentCgroups() (map[string]string, error) {
-	// With one hierarchy, a cgroup that holds processes can hand no controller down, so the lab's goes to the top.
+	// On cgroup v2, a cgroup that holds processes cannot delegate controllers, so the lab's cgroup goes directly under the root.
 	if HasCgroupV2() {
 		return map[string]string{"unified": cgroupRoot}, nil
 	}
@@ -48,12 +48,12 @@ func parentCgroups() (map[string]string, error) {
 	return parents, err
 }
 
-// CheckCgroups says why a kubelet cannot have cgroups that are the lab's alone, if it cannot.
+// CheckCgroups returns an error if the lab cannot give its kubelets cgroups of their own.
 func CheckCgroups() error {
 	if HasCgroupV2() {
-		handedDown, _ := os.ReadFile(cgroupRoot + "/cgroup.subtree_control")
+		delegated, _ := os.ReadFile(cgroupRoot + "/cgroup.subtree_control")
 		for _, controller := range []string{"cpu", "memory", "pids"} {
-			if !slices.Contains(strings.Fields(string(handedDown)), controller) {
+			if !slices.Contains(strings.Fields(string(delegated)), controller) {
 				return fmt.Errorf("%s/cgroup.subtree_control lacks %s; `systemctl set-property --runtime user.slice CPUWeight=100` usually turns it on", cgroupRoot, controller)
 			}
 		}
@@ -65,7 +65,7 @@ func CheckCgroups() error {
 		}
 	}
 	parents, err := parentCgroups()
-	// In a hierarchy without a cgroup of the lab's, a host's root would be the machine's.
+	// The lab needs a cgroup in every hierarchy. Otherwise a host would use the machine's own cgroup as its root.
 	for _, parent := range parents {
 		if err := checkWritable(parent); err != nil {
 			return fmt.Errorf("the cgroup %s cannot be written: %w", parent, err)
@@ -79,7 +79,7 @@ func checkWritable(cgroup string) error {
 	return syscall.Access(cgroup+"/cgroup.procs", mayWrite)
 }
 
-// isAlwaysWanted picks the hierarchies of a lab without kubelets: systemd's two, and the processor's for SetWeight.
+// isAlwaysWanted selects the hierarchies that a lab needs even without kubelets: systemd's two, and cpu for SetWeight.
 func isAlwaysWanted(hierarchy, parent string) bool {
 	if slices.Contains(strings.Split(hierarchy, ","), "cpu") {
 		return checkWritable(parent) == nil
@@ -101,13 +101,13 @@ func (s Sandbox) makeCgroups(forKubelets bool) error {
 	}
 	err = run.WriteFile(s.Path("cgroups"), strings.Join(cgroups, "\n"), 0o600)
 	for _, cgroup := range cgroups {
-		err = errors.Join(err, os.MkdirAll(cgroup, 0o755), handDown(cgroup))
+		err = errors.Join(err, os.MkdirAll(cgroup, 0o755), delegateControllers(cgroup))
 	}
 	return err
 }
 
-// handDown lets the hosts' cgroups have what the lab's own has been given.
-func handDown(cgroup string) error {
+// delegateControllers makes the controllers of the lab's cgroup available to the hosts' cgroups below it.
+func delegateControllers(cgroup string) error {
 	if HasCgroupV2() {
 		controllers, err := os.ReadFile(cgroup + "/cgroup.controllers")
 		for controller := range strings.FieldsSeq(string(controllers)) {
@@ -118,7 +118,7 @@ func handDown(cgroup string) error {
 	if !run.Exists(cgroup + "/cpuset.cpus") {
 		return nil
 	}
-	// A new cpuset has no processor and no memory, and takes no process.
+	// A new cpuset has no CPUs and no memory nodes, and accepts no process until both are set.
 	for _, file := range []string{"cpuset.cpus", "cpuset.mems"} {
 		value, err := os.ReadFile(filepath.Join(filepath.Dir(cgroup), file))
 		if err != nil {
@@ -131,8 +131,8 @@ func handDown(cgroup string) error {
 	return os.WriteFile(cgroup+"/cgroup.clone_children", []byte("1"), 0o600)
 }
 
-// placeInit moves the lab's init to where systemd has its own on cgroup v2. nspawn takes the cgroup above that for the root, and
-// gives a host only the controllers that it finds there. A login session's cgroup usually lacks cpu, and no pod would start.
+// placeInit moves the lab's init into init.scope, as systemd does on cgroup v2. nspawn treats the parent of that as the root, and gives a
+// host only the controllers that it finds there. A login session's cgroup usually lacks cpu, so no pod would start.
 func (s Sandbox) placeInit(pid int) error {
 	if !HasCgroupV2() {
 		return nil

@@ -15,9 +15,9 @@ import (
 //go:embed init.sh
 var initScript string
 
-// Init is the life of a sandbox's first process: it runs the lab's services, and reaps orphans.
+// Init is the main function of a sandbox's process 1: it runs the lab's services, and reaps orphans.
 func (s Sandbox) Init(ctx context.Context, mirrorAddress string) error {
-	// Anywhere else, the script would mount over the machine's own /run.
+	// Outside a new sandbox, the script would mount over the machine's own /run.
 	if os.Getpid() != 1 {
 		return errors.New("only `keelson-lab up` may start this command")
 	}

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Furnishes a new sandbox. Arguments: the lab's folder, the mirror's address.
+# Sets up a new sandbox. Arguments: the lab's folder, the mirror's address.
 set -euo pipefail
 dir=$1
 

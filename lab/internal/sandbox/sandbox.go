@@ -1,5 +1,5 @@
-// Package sandbox is the box that a lab lives in: one process that is the init of new process, mount and
-// network namespaces. Nothing in there has a route out, and when that process dies the kernel clears it all away.
+// Package sandbox isolates a lab. One process is the init of new PID, mount and network namespaces.
+// They have no route to the outside, and the kernel removes them when that process dies.
 package sandbox
 
 import (
@@ -18,12 +18,12 @@ import (
 	"github.com/keelson/keelson/lab/internal/run"
 )
 
-// Sandbox is a lab's folder, and whatever runs for it.
+// Sandbox is a lab's folder and its processes.
 type Sandbox struct {
 	Dir string
 }
 
-// marker says that a folder is a lab's, and so may be deleted.
+// marker is the file that identifies a lab's folder. Remove deletes no folder without it.
 const marker = ".keelson-lab"
 
 // Path returns a path in the lab's folder.
@@ -37,7 +37,7 @@ func (s Sandbox) Exists() bool { return run.Exists(s.Path(marker)) }
 // Running reports whether the lab's init is alive.
 func (s Sandbox) Running() bool { return s.pid() != 0 }
 
-// identity tells a process from a later one with the same ID. It is empty for one that has ended.
+// identity distinguishes a process from a later one with the same PID. It is empty once the process has ended.
 func identity(pid int) string {
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")

@@ -15,7 +15,7 @@ import (
 	"github.com/keelson/keelson/lab/internal/run"
 )
 
-// Beside the mirror on port 80, the lab has an S3 server, and stands in for whatever is behind k3s.apiHost.
+// Besides the mirror on port 80, the lab runs an S3 server, and a load balancer for k3s.apiHost.
 const (
 	BucketPort   = 9000
 	BalancerPort = 16443
@@ -40,7 +40,7 @@ func (s Sandbox) startServices(address string) (<-chan error, error) {
 	return failed, nil
 }
 
-// Balance has the balancer pass each connection to the first of these servers that takes it.
+// Balance sets the load balancer's backends. Each connection goes to the first server that accepts it.
 func (s Sandbox) Balance(servers []netip.Addr) error {
 	return cmp.Or(
 		run.WriteFile(s.Path("servers.new"), strings.Trim(fmt.Sprint(servers), "[]"), 0o600),
@@ -59,7 +59,7 @@ func (s Sandbox) serveAPI(listener net.Listener) error {
 
 func (s Sandbox) pass(client net.Conn) {
 	defer client.Close()
-	// The mark tells the balancer from the operator, whom a bastion keeps from the servers.
+	// The mark exempts the load balancer from the rules that block the operator in a stack with a bastion.
 	dialer := net.Dialer{Timeout: time.Second, Control: func(_, _ string, socket syscall.RawConn) error {
 		return socket.Control(func(fd uintptr) { _ = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_MARK, 1) })
 	}}

@@ -43,7 +43,7 @@ func Read(name string) (*File, error) {
 	return file, nil
 }
 
-// Replace puts what replace returns in place of each scalar and each encrypted value.
+// Replace replaces each scalar and each encrypted value with the function's result.
 func (f *File) Replace(replace func(key string, value any) any) {
 	var walk func(key string, value any) any
 	walk = func(key string, value any) any {
@@ -80,7 +80,7 @@ func IsEncrypted(value any) bool {
 	return len(section) == 1 && section["secure"] != nil
 }
 
-// locate returns the section that holds a key, spelt as `pulumi config set --path` takes it, and makes it if need be.
+// locate returns the section that holds a key, and creates missing sections. The path is as for `pulumi config set --path`.
 func (f *File) locate(path string) (section map[string]any, key string) {
 	steps, err := resource.ParsePropertyPath(strings.TrimPrefix(path, config.Namespace+":"))
 	if err != nil {
@@ -104,7 +104,7 @@ func (f *File) Get(path string) any {
 	return section[key]
 }
 
-// Set puts a value at a path. Nil takes the key out.
+// Set puts a value at a path. Nil removes the key.
 func (f *File) Set(path string, value any) {
 	section, key := f.locate(path)
 	if section[key] = value; value == nil {

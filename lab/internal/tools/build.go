@@ -17,7 +17,8 @@ import (
 //go:embed language-host.sh
 var languageHostScript string
 
-// quickBuild optimises only the standard library and the named packages. Most of the rest never runs, and compiles in a third of the time.
+// quickBuild returns flags that optimise only the standard library and the named packages.
+// Most other code never runs, and compiles in a third of the time without optimisation.
 func quickBuild(optimised ...string) []string {
 	flags := []string{"-trimpath", "-ldflags=-s -w", "-gcflags=all=-N -l -dwarf=false", "-gcflags=std="}
 	for _, pattern := range optimised {
@@ -26,7 +27,7 @@ func quickBuild(optimised ...string) []string {
 	return flags
 }
 
-// goCommand builds static programs, as some of them run inside the hosts. It trades some memory for time.
+// goCommand builds static binaries, as some of them run inside the hosts. Its GC settings trade memory for speed.
 func (in installer) goCommand(dir string, args ...string) *exec.Cmd {
 	command := exec.CommandContext(in.ctx, "go", args...)
 	command.Dir, command.Env = filepath.Join(in.checkout, dir), append(os.Environ(), "CGO_ENABLED=0", "GOGC=1000", "GOMEMLIMIT=2GiB")

@@ -32,7 +32,7 @@ func (in installer) targets(needs Needs) []target {
 	return targets
 }
 
-// buildCheckout builds the program, the CLI and the stand-ins, unless no source has changed: Go takes seconds to find that out.
+// buildCheckout builds the program, the CLI and the stand-ins. It skips Go if no source has changed, as even a cached build takes seconds.
 func (in installer) buildCheckout(needs Needs) (dir string, goEnv []string, err error) {
 	dir = filepath.Join(in.cache, fmt.Sprintf("checkout-%.6x", sha256.Sum256([]byte(in.checkout))))
 	if goEnv, err = in.goEnv(); err != nil {
@@ -74,7 +74,7 @@ func (in installer) buildCheckout(needs Needs) (dir string, goEnv []string, err 
 }
 
 func (in installer) goEnv() ([]string, error) {
-	// The last is never empty, so no line is trimmed away.
+	// GOVERSION comes last because it is never empty: run.Output would trim an empty last line.
 	names := []string{"GOROOT", "GOCACHE", "GOMODCACHE", "GOPATH", "CGO_ENABLED", "GOFLAGS", "GOVERSION"}
 	values, err := run.Output(in.goCommand(".", append([]string{"env"}, names...)...))
 	if err != nil {
@@ -87,7 +87,7 @@ func (in installer) goEnv() ([]string, error) {
 	return env, nil
 }
 
-// fingerprint changes with whatever could go into a build.
+// fingerprint changes whenever a file that could affect a build does.
 func (in installer) fingerprint(goEnv []string) (string, error) {
 	sum := sha256.New()
 	fmt.Fprintln(sum, goEnv)

@@ -48,7 +48,7 @@ func BuildCommit(ctx context.Context, cache, checkout, hash string) (Program, er
 		if _, err := run.Output(old.goCommand(".", "build", "-trimpath", "-ldflags=-s -w", "-o", "program", ".")); err != nil {
 			return err
 		}
-		// The plugin's launcher runs this build in the lab, which has no route out, and finds it done.
+		// The plugin's launcher repeats this build inside the lab, which is offline. So fill Go's caches now.
 		_, err := run.Output(old.goCommand(".", "build", "-trimpath", "-o", "bin/", "./providers/libvirt/pulumi-resource-keelson-libvirt"))
 		return err
 	})

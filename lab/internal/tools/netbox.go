@@ -10,7 +10,7 @@ var netboxScript string
 
 const netboxVersion = "4.7.3"
 
-// NetBox says where the real one is.
+// NetBox holds the paths of the real NetBox.
 type NetBox struct {
 	// Root holds what netbox.sh makes, and Path the programs of PostgreSQL and Redis.
 	Root, Path string

@@ -9,15 +9,15 @@ import (
 	"github.com/keelson/keelson/lab/internal/run"
 )
 
-// pinnedIn says, for each official plugin that can run in the lab, which file of the checkout has its version, and after which words.
+// pinnedIn locates each official plugin's version in the checkout: the file, and the text that precedes the version.
 var pinnedIn = map[string]struct{ file, prefix string }{
 	"command":    {"go.mod", "/pulumi-command/sdk v"},
 	"kubernetes": {"go.mod", "/pulumi-kubernetes/sdk/v4 v"},
 	"oci":        {"providers/oci/provider.go", `version = "`},
 }
 
-// officialPlugin returns the folder of a plugin that the user has: one of KEELSON_LAB_PLUGINS, or else where
-// `pulumi plugin install` puts the version that the program asks for. It is empty where the lab has to build its own.
+// officialPlugin returns the folder of a plugin that the user has installed, or "" if the lab must build its own.
+// It searches KEELSON_LAB_PLUGINS, and then the folder where `pulumi plugin install` puts the pinned version.
 func (in installer) officialPlugin(name string) string {
 	folders := filepath.SplitList(os.Getenv("KEELSON_LAB_PLUGINS"))
 	if version := in.pinnedVersion(name); version != "" {

@@ -27,7 +27,7 @@ var (
 // Debian is a release of Debian, by its number.
 type Debian int
 
-// DefaultDebian is the system of the lab's hosts unless another is asked for, and always that of its libvirt guests.
+// DefaultDebian is the default release for container hosts, and the only one for libvirt guests.
 const DefaultDebian Debian = 12
 
 // Codenames holds the releases that the lab's hosts can have.

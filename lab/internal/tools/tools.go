@@ -20,15 +20,15 @@ import (
 	"github.com/keelson/keelson/lab/internal/run"
 )
 
-// MirrorAddress serves, inside the lab, all that would be downloaded. It is from the range for benchmarks.
+// MirrorAddress serves all downloads inside the lab. It is in 198.18.0.0/15, which is reserved for benchmarks.
 const MirrorAddress = "198.18.0.1"
 
-// Needs names the parts that only some labs use. Each is installed when a lab first does.
+// Needs lists the optional parts of the lab. Each is installed when a lab first needs it.
 type Needs struct {
 	Oracle, Proxmox, Libvirt bool
 	// Pods is for a lab whose pods really run.
 	Pods bool
-	// Systems are those of the lab's container hosts.
+	// Systems are the Debian releases of the container hosts.
 	Systems []Debian
 	// Packages are those that the stack file lists for its nodes.
 	Packages []string
@@ -40,7 +40,7 @@ type Needs struct {
 	NetBox, RealNetBox bool
 }
 
-// Set says where the lab's tools are. The path of one that is not needed is empty.
+// Set holds the paths of the lab's tools. A tool that is not needed has an empty path.
 type Set struct {
 	// Program is the Pulumi program that the lab runs.
 	Program Program
@@ -82,7 +82,7 @@ func Install(ctx context.Context, cache, checkout string, needs Needs) (Set, err
 	if set.Kubernetes, err = in.conda("kubernetes", "kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16"); err != nil {
 		return set, err
 	}
-	// Each of these spends part of its time downloading or linking, on one core or none.
+	// Install in parallel: each part spends much of its time downloading or linking, which leaves a core idle.
 	var kubernetesPlugin string
 	var pulumi, oraclePlugin []string
 	var group errgroup.Group
@@ -115,7 +115,7 @@ func Install(ctx context.Context, cache, checkout string, needs Needs) (Set, err
 	return set, nil
 }
 
-// hosts installs what the lab's machines are made of.
+// hosts installs the images and services for the lab's hosts.
 func (in installer) hosts(set *Set, needs Needs) (err error) {
 	systems := needs.Systems
 	// The Proxmox network's DHCP server comes from the hypervisor's root too.
@@ -156,7 +156,7 @@ func (in installer) hosts(set *Set, needs Needs) (err error) {
 	return err
 }
 
-// lock waits for one part of the cache. Each has its own, so that a lab waits for no part that it does not use.
+// lock locks one part of the cache. Each part has its own lock, so a lab never waits for a part that it does not use.
 func lock(path string) (unlock func(), err error) {
 	if err := run.WriteFile(path, "", 0o600); err != nil {
 		return nil, err
@@ -171,7 +171,7 @@ func lock(path string) (unlock func(), err error) {
 	return func() { _ = file.Close() }, err
 }
 
-// cached returns the folder that build has filled, and builds it once for each recipe.
+// cached returns the folder that build has filled. It calls build only once for each recipe.
 func (in installer) cached(name, recipe, duration string, build func(dir string) error) (string, error) {
 	dir := filepath.Join(in.cache, fmt.Sprintf("%s-%.6x", name, sha256.Sum256([]byte(recipe))))
 	unlock, err := lock(dir + ".lock")
@@ -219,7 +219,7 @@ func (in installer) debianPackages() error {
 		return fmt.Errorf("the lab needs Debian or Ubuntu, or these packages installed by hand: %s", strings.Join(missing, ", "))
 	}
 	run.Say("installing %s (under a minute)", strings.Join(missing, ", "))
-	// One broken source fails the update, and need not stop the install.
+	// One broken apt source fails the update, but the install may still work.
 	updateErr := run.Quietly(in.ctx, "apt-get", "update")
 	install := exec.CommandContext(in.ctx, "apt-get", append([]string{"install", "-y", "--no-install-recommends"}, missing...)...)
 	install.Env = append(os.Environ(), "DEBIAN_FRONTEND=noninteractive")

@@ -18,7 +18,8 @@ import (
 	"github.com/keelson/keelson/stacks/config"
 )
 
-// bootBucket has MinIO serve the stack file's bucket, to the file's login and region and to no other. The objects outlast a new login.
+// bootBucket starts MinIO with the stack file's bucket. It accepts only the file's credentials and region.
+// If the credentials change, MinIO restarts and keeps its objects.
 func (w *World) bootBucket(ctx context.Context, cfg *config.Config) error {
 	section := cfg.K3s.Snapshots.S3
 	if section == nil {

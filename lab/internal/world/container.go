@@ -26,8 +26,8 @@ var (
 	iscsidStandIn string
 )
 
-// Container is a Debian host with systemd and sshd, which stands for any machine but a libvirt guest.
-// Whoever starts it first makes its network namespace. It runs cloud-init if it is given a NoCloud seed.
+// Container is a Debian host with systemd and sshd. Every machine except a libvirt guest is one.
+// The caller must create its network namespace before the first start. It runs cloud-init if it has a NoCloud seed.
 type Container struct {
 	world *World
 	id    string
@@ -54,7 +54,7 @@ func (c Container) AddFile(path, content string, mode os.FileMode) error {
 	return run.WriteFile(c.path("files", path), content, mode)
 }
 
-// Authorize gives a container that has not been started yet a login, which may use sudo.
+// Authorize adds a user with SSH keys and sudo. Call it before the first start.
 func (c Container) Authorize(user string, keys []string) error {
 	return c.AddFile("/etc/ssh/users/"+user, strings.Join(keys, "\n")+"\n", 0o644)
 }
@@ -66,7 +66,7 @@ func (c Container) SetOptions(name string, options ...string) error {
 
 const iscsidDropIn = "systemd/system/iscsid.service.d/stand-in.conf"
 
-// KeepRealISCSID is for a container that stands for a container, in which that daemon cannot run.
+// KeepRealISCSID disables the stand-in for iscsid. It is for a Proxmox container, in which the real daemon cannot run either.
 func (c Container) KeepRealISCSID() error { return c.AddFile("/etc/"+iscsidDropIn, "", 0o644) }
 
 // Start boots it in the background.
@@ -83,11 +83,11 @@ func (c Container) Start(ctx context.Context, hostname string) error {
 	if err := run.WriteFile(c.path("launcher"), strconv.Itoa(launcher.Process.Pid), 0o600); err != nil {
 		return err
 	}
-	// For a moment after its start, a process has no command line to be known by.
+	// Running identifies the launcher by its command line, which is empty for a moment after the start.
 	return run.Await(ctx, c.id+" to start", c.path("console.log"), time.Minute, c.Running)
 }
 
-// chooseImage gives new containers the lab's systems in turn.
+// chooseImage alternates new containers between the lab's Debian releases.
 func (c Container) chooseImage() error {
 	if run.Exists(c.path("image")) {
 		return nil
@@ -97,21 +97,21 @@ func (c Container) chooseImage() error {
 	return cmp.Or(err, link(filepath.Join(c.world.Tools.Systems[systems[len(others)%len(systems)]], "host"), c.path("image")))
 }
 
-// addPrograms mounts what the real K3s carries inside itself. The stand-in runs pods where it finds containerd.
+// addPrograms mounts the programs that the real K3s binary embeds. The stand-in runs real pods if it finds containerd among them.
 func (c Container) addPrograms() error {
 	options := []string{"--bind-ro=" + c.world.Tools.Kubernetes + ":/opt/kubernetes"}
 	if pods := c.world.Tools.Pods; pods != "" {
 		// runc makes a keyring for each container.
 		options = append(options, "--bind-ro="+pods+"/bin:/opt/containerd", "--system-call-filter=@keyring")
 		if sandbox.HasCgroupV2() {
-			// There, runc limits a container's devices with a BPF program on its cgroup.
+			// On cgroup v2, runc limits a container's devices with a BPF program.
 			options = append(options, "--system-call-filter=bpf")
 		}
 	}
 	return c.SetOptions("programs", options...)
 }
 
-// AwaitBoot returns once it takes logins.
+// AwaitBoot waits until the container accepts logins.
 func (c Container) AwaitBoot(ctx context.Context) error {
 	return run.Await(ctx, c.id+" to boot", c.path("console.log"), 5*time.Minute, func() bool {
 		console, _ := os.ReadFile(c.path("console.log"))
@@ -149,7 +149,7 @@ func (c Container) Init() int {
 	return 0
 }
 
-// PowerOff pulls the plug. Start boots it again.
+// PowerOff kills the container without a shutdown. Start boots it again.
 func (c Container) PowerOff(ctx context.Context) error {
 	return run.Await(ctx, c.id+" to stop", c.path("console.log"), time.Minute, func() bool {
 		if pid := c.Init(); pid != 0 {
@@ -170,7 +170,7 @@ func (c Container) Remove(ctx context.Context) error {
 	}
 	_ = syscall.Unmount(c.Root(), syscall.MNT_DETACH)
 	if run.Exists("/run/netns/" + c.Namespace()) {
-		// The kernel frees a namespace later, and until then the other end of its link would keep its name.
+		// The kernel frees a namespace asynchronously. Delete the link now, so that its peer's name can be reused at once.
 		_ = ip(ctx, c.Namespace(), "link delete eth0")
 		if err := ip(ctx, "", "netns delete "+c.Namespace()); err != nil {
 			return err
@@ -181,7 +181,7 @@ func (c Container) Remove(ctx context.Context) error {
 
 func diskName(device string) string { return "disk" + strings.ReplaceAll(device, "/", "-") }
 
-// Attach makes an image file a block device at a path in the container, at once if that is running.
+// Attach adds an image file as a block device at a path in the container. A running container gets it at once.
 func (c Container) Attach(ctx context.Context, device, image string) error {
 	holder := c.path("disks", diskName(device))
 	log := c.path("disks.log")
@@ -209,7 +209,7 @@ func (c Container) Attach(ctx context.Context, device, image string) error {
 	return nil
 }
 
-// Detach takes a disk away. A container that has it mounted keeps it until that ends.
+// Detach removes a disk. If the container has it mounted, it stays usable until it is unmounted.
 func (c Container) Detach(device string) error {
 	release(c.path("disks", diskName(device)))
 	if pid := c.Init(); pid != 0 {

@@ -12,7 +12,7 @@ rm -r "$dir/files"
 if [[ ! -s $root/etc/hostname ]]; then
   echo "$name" >"$root/etc/hostname"
   echo "127.0.1.1 $name" >>"$root/etc/hosts"
-  # Once a login prompt has the console, systemd no longer says there how far the boot has come.
+  # Mask the login prompt: it would hide systemd's boot messages, which AwaitBoot reads from the console.
   ln -sf /dev/null "$root/etc/systemd/system/console-getty.service"
   if [[ ! -d $root/var/lib/cloud/seed/nocloud ]]; then
     touch "$root/etc/cloud/cloud-init.disabled"
@@ -31,7 +31,7 @@ if [[ ! -s $root/etc/hostname ]]; then
   done
 fi
 
-# boot makes new cgroups, which become the container's roots. Only nspawn may be in them: on cgroup v2 it could otherwise hand no controller down.
+# boot creates the container's root cgroups. Only nspawn may be in them, or on cgroup v2 it could not delegate controllers.
 boot() {
   local cgroup options
   for cgroup in "${cgroups[@]/%//$namespace}"; do
@@ -47,9 +47,9 @@ boot() {
     "${options[@]}" SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1
 }
 
-# forget_network does what a real reboot does. The namespace outlives the container, and with it the links and rules that that has made.
-# The table "outside" stands for a hypervisor's firewall.
-forget_network() {
+# reset_network deletes the links and firewall rules that a real reboot would lose, as the namespace outlives the container.
+# The table "outside" stays: it is the hypervisor's firewall.
+reset_network() {
   local inside=(nsenter "--net=/run/netns/$namespace") kind link table
   for kind in bridge vxlan; do
     for link in $("${inside[@]}" ip -brief link show type "$kind" | cut -d ' ' -f 1); do
@@ -65,7 +65,7 @@ while :; do
   : >"$dir/console.log"
   status=0
   (boot) || status=$?
-  # 133 is a reboot.
+  # nspawn exits with 133 for a reboot.
   ((status == 133)) || break
-  forget_network
+  reset_network
 done

@@ -18,7 +18,7 @@ import (
 // blankDiskBytes is the size of an existing host's data disk, which its stack file does not give. It has room for a dataDir.
 const blankDiskBytes = 2 << 30
 
-// host is a machine that was there before the stack. Its address is its identity.
+// host is an existing host, identified by its address.
 type host struct {
 	name    string
 	address netip.Addr
@@ -31,7 +31,7 @@ type host struct {
 
 func (w *World) container(h host) Container { return w.Container(h.address.String()) }
 
-// start boots a host, unless that has been done: one that was powered off stays off.
+// start boots a new host. A host that was powered off stays off.
 func (w *World) start(ctx context.Context, h host) error {
 	c := w.container(h)
 	isNew := !c.Exists()
@@ -67,7 +67,7 @@ func (w *World) start(ctx context.Context, h host) error {
 	return c.Start(ctx, h.name)
 }
 
-// await returns once a host that is running takes logins.
+// await waits until a host accepts logins, unless it is powered off.
 func (w *World) await(ctx context.Context, h host) error {
 	if c := w.container(h); c.Running() {
 		return c.AwaitBoot(ctx)
@@ -112,7 +112,7 @@ func (w *World) bootExisting(ctx context.Context, cfg *config.Config) error {
 	return nil
 }
 
-// routeAliases leads a node's public address and SSH host to it.
+// routeAliases forwards a node's publicAddress and ssh.host to its private address.
 func (w *World) routeAliases(ctx context.Context, node config.Node) (err error) {
 	if node.PublicAddress.IsValid() {
 		err = forward(ctx, node.PublicAddress, node.Address.IP)
@@ -124,7 +124,7 @@ func (w *World) routeAliases(ctx context.Context, node config.Node) (err error) 
 	return cmp.Or(err, forward(ctx, alias, node.Address.IP))
 }
 
-// bootBastion also closes the nodes to the operator, so that only the way through the bastion works.
+// bootBastion starts the bastion, and blocks the operator's direct access to the nodes.
 func (w *World) bootBastion(ctx context.Context, cfg *config.Config) error {
 	bastion := cfg.SSH.Bastion
 	if bastion == nil {
@@ -159,7 +159,7 @@ func (w *World) bootJumpHost(ctx context.Context, cfg *config.Config, bastion co
 	return cmp.Or(err, w.trustHost(bastion.Host, *bastion.Port, strings.TrimSpace(string(key))))
 }
 
-// proxyHost returns the SSH server that stands for the user's proxy: one that reaches the nodes.
+// proxyHost returns an SSH server that can reach the nodes, through which the lab provides k3s.proxyUrl.
 func (w *World) proxyHost(ctx context.Context, cfg *config.Config) (string, error) {
 	if remote, ok := remoteHypervisor(cfg); ok && cfg.SSH.Bastion == nil {
 		return "ssh://" + remote.User + "@" + remote.Host + ":" + remote.Port, nil

@@ -86,7 +86,7 @@ func (w *World) startLibvirt(ctx context.Context, cfg *config.Config) error {
 	return cmp.Or(err, w.trustHost(remote.Host, port, strings.TrimSpace(string(key))))
 }
 
-// providePool leaves out the default pool unless it must hold an image: a new hypervisor has none.
+// providePool creates the stack file's storage pool. It skips "default", which a new hypervisor lacks, unless that must hold imageVolume.
 func (w *World) providePool(ctx context.Context, section *config.Libvirt) error {
 	if section.Pool == "default" && section.ImageVolume == "" || run.Quietly(ctx, "virsh", "pool-info", section.Pool) == nil {
 		return nil
@@ -111,7 +111,7 @@ func guestLAN(cfg *config.Config) lan {
 	return lanOf(cfg, inside)
 }
 
-// dhcpRange returns some of a LAN's addresses that no node has as its fixed one.
+// dhcpRange returns a range of a LAN's addresses that contains no node's static address.
 func dhcpRange(cfg *config.Config, l lan) (first, last netip.Addr) {
 	isFree := func(address netip.Addr) bool { return address != l.gateway && !isNodeAddress(cfg, address) }
 	for address := l.prefix.Addr().Next(); l.prefix.Contains(address.Next()); address = address.Next() {

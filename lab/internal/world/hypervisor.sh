@@ -18,7 +18,7 @@ ln -s pts/ptmx "$root/dev/ptmx"
 ln -s /proc/self/fd "$root/dev/fd"
 mknod -m 666 "$root/dev/net/tun" c 10 200
 cp -a /dev/{null,zero,random,urandom} "$root/dev"
-# Inside some VMs the device exists and no guest can run on it.
+# In some VMs /dev/kvm exists but cannot run a guest, so check the CPU's flags too.
 if [[ -c /dev/kvm ]] && grep -qwE 'vmx|svm' /proc/cpuinfo; then
   cp -a /dev/kvm "$root/dev"
 fi

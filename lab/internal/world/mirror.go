@@ -38,7 +38,7 @@ func (w *World) fillMirror(cfg *config.Config) error {
 	return err
 }
 
-// publishPackages makes one source for apt of several folders.
+// publishPackages merges several folders into one apt source.
 func (w *World) publishPackages(release tools.Debian, folders []string) error {
 	dir := w.Path("mirror", release.MirrorFolder())
 	var index []byte
@@ -58,7 +58,7 @@ func (w *World) publishPackages(release tools.Debian, folders []string) error {
 	return run.WriteFile(filepath.Join(dir, "Packages"), string(index), 0o644)
 }
 
-// publishK3s leaves a release that is there as it is, so that it can be damaged on purpose.
+// publishK3s never overwrites a published release, so that tests can corrupt it.
 func (w *World) publishK3s(version string) error {
 	dir := w.Path("mirror", "k3s", version)
 	if run.Exists(dir) {
@@ -79,8 +79,8 @@ func (w *World) publishK3s(version string) error {
 			return err
 		}
 	}
-	// As in a real release, the names of other files start with the binary's, and the bundle is listed in three forms.
-	// As on many a mirror, only one of them is there.
+	// As in a real release, other file names start with "k3s" too, and the checksums list the bundle in three formats.
+	// As on many mirrors, only one of those formats is present.
 	checksums := fmt.Sprintf("%x  %s\n%x  %[2]s.gz\n%[3]x  %[2]s.zst\n%[4]x  k3s\n", sha256.Sum256(bundle), imageBundle, sha256.Sum256(nil), sha256.Sum256(binary))
 	return errors.Join(
 		run.WriteFile(dir+"/k3s", string(binary), 0o644),

@@ -17,7 +17,7 @@ import (
 
 const netboxAddress = tools.MirrorAddress + ":8000"
 
-// NetBoxURL is where the lab's NetBox is, be it the real one or the stand-in.
+// NetBoxURL is the URL of the lab's NetBox, real or stand-in.
 const NetBoxURL = "http://" + netboxAddress
 
 var (
@@ -27,7 +27,8 @@ var (
 	netboxUsers string
 )
 
-// bootNetBox serves the stack file's prefix, to the token that the file has when NetBox first starts. Its records last until `down`.
+// bootNetBox starts NetBox with the stack file's prefix. It accepts only the token that the file had at that first start.
+// Its records last until `down`.
 func (w *World) bootNetBox(ctx context.Context, cfg *config.Config) error {
 	section := cfg.NetBox
 	if section == nil {

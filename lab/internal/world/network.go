@@ -21,7 +21,7 @@ import (
 
 // The sandbox's own network namespace is both the operator's machine and the router between all LANs.
 
-// serviceLAN holds the machines that a stack file knows only by name.
+// serviceLAN holds the machines that a stack file gives by host name, not by address.
 var serviceLAN = lan{prefix: netip.MustParsePrefix("198.18.1.0/24"), gateway: netip.MustParseAddr("198.18.1.1")}
 
 var (
@@ -38,7 +38,7 @@ type lan struct {
 	gateway netip.Addr
 }
 
-// interfaceName fits the kernel's 15 bytes.
+// interfaceName returns a name that fits the kernel's limit of 15 bytes.
 func interfaceName(kind string, of any) string {
 	return fmt.Sprintf("%s-%08x", kind, crc32.ChecksumIEEE(fmt.Append(nil, of)))
 }
@@ -69,7 +69,7 @@ func (l lan) create(ctx context.Context) error {
 	if hasInterface(l.bridge()) {
 		return nil
 	}
-	// Without an address of its own, a bridge would take a port's, and change it as hosts come and go.
+	// Without a fixed MAC, a bridge would take one of its ports', and change it as hosts come and go.
 	return ip(ctx, "",
 		fmt.Sprintf("link add %s address 02:00:00:00:00:01 up type bridge", l.bridge()),
 		fmt.Sprintf("address add %s/%d dev %s", l.gateway, l.prefix.Bits(), l.bridge()))
@@ -81,7 +81,7 @@ func macOf(namespace string) net.HardwareAddr {
 	return binary.BigEndian.AppendUint32([]byte{0x02, 0x01}, crc32.ChecksumIEEE([]byte(namespace)))
 }
 
-// plug makes a network namespace whose eth0 is on the LAN. The zero lan is for a host that has its namespace from elsewhere.
+// plug creates a network namespace whose eth0 is on the LAN. The zero lan does nothing: it is for a host whose namespace exists already.
 func (l lan) plug(ctx context.Context, namespace string, address netip.Addr) error {
 	if l == (lan{}) {
 		return nil
@@ -123,7 +123,7 @@ func isNodeAddress(cfg *config.Config, address netip.Addr) bool {
 	return address == cfg.K3s.VIP || slices.ContainsFunc(cfg.Machines(), func(n config.Node) bool { return n.Address.IP == address })
 }
 
-// resolve returns the address of a host that a stack file names, and gives a mere name the fallback.
+// resolve returns the address of a host in the stack file. A host name gets the fallback address, by an entry in /etc/hosts.
 func (w *World) resolve(host string, fallback netip.Addr) (netip.Addr, error) {
 	if address, err := netip.ParseAddr(host); err == nil {
 		return address, nil
@@ -131,7 +131,7 @@ func (w *World) resolve(host string, fallback netip.Addr) (netip.Addr, error) {
 	return fallback, addLine("/etc/hosts", fallback.String()+" "+host)
 }
 
-// forward has the router pass what is sent to one address on to another.
+// forward makes the router DNAT one address to another.
 func forward(ctx context.Context, from, to netip.Addr) error {
 	if from == to {
 		return nil
@@ -139,7 +139,7 @@ func forward(ctx context.Context, from, to netip.Addr) error {
 	return translate(ctx, from, "dnat to "+to.String())
 }
 
-// translate gives the router an address, and a rule for what is sent there.
+// translate adds an address to the router, with a NAT rule for the traffic to it.
 func translate(ctx context.Context, from netip.Addr, rule string) error {
 	table := "ip " + strings.ReplaceAll(interfaceName("nat", from), "-", "_")
 	rules := []string{"add table " + table, "flush table " + table}
@@ -154,7 +154,7 @@ func translate(ctx context.Context, from netip.Addr, rule string) error {
 	return batch(ctx, rules, "nft", "-f", "-")
 }
 
-// routeAPI stands for whatever a user has put behind k3s.apiHost and k3s.proxyUrl.
+// routeAPI provides the load balancer behind k3s.apiHost, and the proxy behind k3s.proxyUrl.
 func (w *World) routeAPI(ctx context.Context, cfg *config.Config) error {
 	if err := w.balanceAPI(ctx, cfg); err != nil {
 		return err
@@ -183,7 +183,7 @@ func (w *World) balanceAPI(ctx context.Context, cfg *config.Config) error {
 	if cfg.K3s.APIHost == "" || servers == nil {
 		return nil
 	}
-	// Beside a virtual IP, a name is taken to stand for that.
+	// With k3s.vip, the name resolves to the virtual IP.
 	address, err := w.resolve(cfg.K3s.APIHost, cmp.Or(cfg.K3s.VIP, apiAddress))
 	if err != nil || isNodeAddress(cfg, address) {
 		return err

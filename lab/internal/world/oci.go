@@ -34,14 +34,14 @@ type Tenancy struct {
 	// Group holds all of the users.
 	Group        config.OCIGroup
 	Compartments []string
-	// MayPeer stands for policies that its administrator has written.
+	// MayPeer says that its administrator has already written the peering policies.
 	MayPeer bool
 }
 
 // TenancyFile holds a Tenancy as JSON. It stays when its account leaves the stack file.
 func (w *World) TenancyFile(id string) string { return w.Path("oci", id+".json") }
 
-// redirectOCI gives inline logins the lab's own key, and encrypted identifiers a value of the right form.
+// redirectOCI replaces each apiKey with the lab's own key, and each encrypted OCID with a made-up one.
 func (w *World) redirectOCI(file *stackfile.File, cfg *config.Config) {
 	if cfg.OCI == nil {
 		return
@@ -54,7 +54,7 @@ func (w *World) redirectOCI(file *stackfile.File, cfg *config.Config) {
 		}
 		if account.APIKey != nil {
 			ids["apiKey.userId"] = "user"
-			key, _ := w.apiKey(name) // Without one, the copy is refused as having no key.
+			key, _ := w.apiKey(name) // If this fails, validation reports the missing key.
 			file.Set(at+"apiKey.privateKey", &madeUpSecret{value: key})
 			file.Set(at+"apiKey.fingerprint", nil)
 		}
@@ -83,8 +83,8 @@ func (w *World) apiKey(account string) (string, error) {
 	return text, run.WriteFile(w.apiKeyFile(account), text, 0o600)
 }
 
-// publicHalf returns the public key, in DER form, of a key that apiKey has made.
-func publicHalf(key string) ([]byte, error) {
+// publicKeyDER returns the public key, in DER form, of a key that apiKey has made.
+func publicKeyDER(key string) ([]byte, error) {
 	block, _ := pem.Decode([]byte(key))
 	if block == nil {
 		return nil, errors.New("the lab's API key is not in PEM form")
@@ -101,7 +101,7 @@ func Fingerprint(public []byte) string {
 	return strings.ReplaceAll(fmt.Sprintf("% x", md5.Sum(public)), " ", ":")
 }
 
-// prepareOCI opens each account's tenancy, gives the operator its profile, and starts the simulator.
+// prepareOCI creates each account's tenancy and CLI profile, and starts the simulator.
 func (w *World) prepareOCI(cfg *config.Config) error {
 	if cfg.OCI == nil {
 		return nil
@@ -111,7 +111,7 @@ func (w *World) prepareOCI(cfg *config.Config) error {
 		if err != nil {
 			return err
 		}
-		public, err := publicHalf(key)
+		public, err := publicKeyDER(key)
 		if err != nil {
 			return err
 		}
@@ -137,10 +137,10 @@ func (w *World) prepareOCI(cfg *config.Config) error {
 	if err := w.startOracle(context.Background(), cfg.OCI.Region); err != nil {
 		return err
 	}
-	return w.furnishOCI(context.Background(), cfg)
+	return w.createExistingInOCI(context.Background(), cfg)
 }
 
-// addProfile leaves a profile that is there as it is, so that it can be damaged on purpose.
+// addProfile never overwrites a profile, so that tests can corrupt it.
 func (w *World) addProfile(name string, account config.OCIAccount, user, fingerprint string) error {
 	file, heading := w.Path("home", ".oci", "config"), "["+account.Profile+"]\n"
 	profiles, _ := os.ReadFile(file)
@@ -151,7 +151,7 @@ func (w *World) addProfile(name string, account config.OCIAccount, user, fingerp
 		profiles, heading, user, fingerprint, w.apiKeyFile(name), account.TenancyID), 0o600)
 }
 
-// bootOCI has the operator come from the first of oci.adminCidrs, and adds a machine that does not.
+// bootOCI gives the operator a source address in the first of oci.adminCidrs, and adds a client outside those ranges.
 func (w *World) bootOCI(ctx context.Context, cfg *config.Config) error {
 	if cfg.OCI == nil {
 		return nil

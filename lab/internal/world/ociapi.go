@@ -16,15 +16,15 @@ const (
 	oracleDomain = "oci.invalid"
 )
 
-// OracleCertificate is the file of the authority that the simulator's certificates come from.
+// OracleCertificate returns the path of the CA certificate that signs the simulator's certificates.
 func (w *World) OracleCertificate() string { return w.Path("oci", "authority.pem") }
 
-// ociEnv leads Oracle's provider to the simulator, also inside the official plugin.
+// ociEnv points Oracle's provider at the simulator. It also works for the official plugin.
 func (w *World) ociEnv() []string {
 	return []string{"TF_VAR_domain_name_override=" + oracleDomain, "TF_VAR_custom_cert_location=" + w.OracleCertificate()}
 }
 
-// startOracle has the simulator answer for a region.
+// startOracle adds a region's host names, and starts the simulator unless it is running.
 func (w *World) startOracle(ctx context.Context, region string) error {
 	// Oracle's newer services have a label of their own before the domain.
 	hosts := fmt.Sprintf("%s iaas.%[2]s.%[3]s identity.%[2]s.oci.%[3]s network-load-balancer-api.%[2]s.oci.%[3]s", OracleAddress, region, oracleDomain)

@@ -27,7 +27,7 @@ const BytesPerGiB = 2 << 20
 // Datacenter is the hardware behind the simulator of Oracle Cloud. Hosts are the IDs of containers.
 type Datacenter struct{ *World }
 
-// Launch boots a host that Rewire has plugged in. One that is running loses its system disk first.
+// Launch boots a host that Rewire has connected. A host that exists already gets a fresh system disk.
 func (d Datacenter) Launch(ctx context.Context, host, hostname, userData, keys string) error {
 	c := d.Container(host)
 	if c.Exists() {

@@ -13,13 +13,13 @@ import (
 )
 
 var (
-	// PublicRange holds Oracle's public addresses. Like all of the lab's own, it is from the range for benchmarks.
+	// PublicRange holds Oracle's public addresses. Like all of the lab's own addresses, it is in the range reserved for benchmarks.
 	PublicRange = netip.MustParsePrefix("198.19.0.0/16")
 	// uplinks holds the links between the operator's side and each VCN's router.
 	uplinks = netip.MustParsePrefix("198.18.128.0/17")
 )
 
-// NthAddress counts up from the start of a range.
+// NthAddress returns the address at an offset from the start of a range.
 func NthAddress(prefix netip.Prefix, n int) netip.Addr {
 	return netip.AddrFrom4([4]byte(binary.BigEndian.AppendUint32(nil, binary.BigEndian.Uint32(prefix.Addr().AsSlice())+uint32(n))))
 }
@@ -27,7 +27,7 @@ func NthAddress(prefix netip.Prefix, n int) netip.Addr {
 // VCN is one of Oracle's networks: a router in a namespace of its own. Each interface has its own link
 // to it, so that security rules also apply between neighbours.
 type VCN struct {
-	// Number tells it from all others.
+	// Number identifies the VCN.
 	Number     int
 	Subnet     netip.Prefix
 	Interfaces []VNIC
@@ -35,7 +35,7 @@ type VCN struct {
 	Routes map[netip.Prefix]int
 }
 
-// Internet is where an internet gateway leads.
+// Internet is the route target of an internet gateway.
 const Internet = 0
 
 // VNIC is the network interface of a Container.
@@ -50,7 +50,7 @@ func router(vcn int) string { return fmt.Sprint("vcn-", vcn) }
 
 func routerAddress(vcn int) netip.Addr { return NthAddress(uplinks, 2*vcn+1) }
 
-// Rewire takes the kernel from one set of VCNs to the next.
+// Rewire updates the kernel's namespaces, links, routes and rules from one set of VCNs to the next.
 func (d Datacenter) Rewire(ctx context.Context, before, after []VCN) error {
 	for _, v := range after {
 		if err := v.create(ctx); err != nil {
@@ -113,7 +113,7 @@ func (d Datacenter) plugAll(ctx context.Context, v VCN) error {
 			ip(ctx, "", "netns add "+namespace),
 			ip(ctx, router(v.Number), fmt.Sprintf("link add %s up type veth peer eth0 netns %s", n.link(), namespace),
 				fmt.Sprintf("address add %s/32 dev %s", gateway, n.link()), fmt.Sprintf("route replace %s/32 dev %s", n.Private, n.link())),
-			// The router answers for the neighbours, without the usual pause.
+			// The router answers ARP for the other interfaces in the subnet, without the default delay.
 			v.set(ctx, "1", "conf/"+n.link()+"/proxy_arp"),
 			v.set(ctx, "0", "neigh/"+n.link()+"/proxy_delay"),
 			ip(ctx, namespace, "link set lo up", "link set eth0 up",
@@ -164,7 +164,7 @@ func (v VCN) firewall() []string {
 			fmt.Sprintf("iifname %q ip saddr != %s drop", n.link(), n.Private),
 			fmt.Sprintf("iifname %q jump egress%d", n.link(), i),
 			fmt.Sprintf("oifname %q jump ingress%d", n.link(), i))
-		chains = append(chains, admitting(fmt.Sprint("egress", i), n.Egress), admitting(fmt.Sprint("ingress", i), n.Ingress))
+		chains = append(chains, allowChain(fmt.Sprint("egress", i), n.Egress), allowChain(fmt.Sprint("ingress", i), n.Ingress))
 	}
 	return slices.Concat([]string{"flush ruleset", "table ip vcn {"}, chains, []string{
 		chain("inward", "type nat hook prerouting priority -100", inward...),
@@ -178,7 +178,7 @@ func chain(name, first string, rules ...string) string {
 	return fmt.Sprintf("chain %s {\n%s\n%s\n}", name, first, strings.Join(rules, "\n"))
 }
 
-func admitting(name string, matches []string) string {
+func allowChain(name string, matches []string) string {
 	var rules []string
 	for _, match := range matches {
 		rules = append(rules, match+" return")

@@ -18,9 +18,9 @@ const (
 	operatorKey = "operator"
 	// hypervisorKey is in no agent: only the SSH config names it.
 	hypervisorKey = "hypervisor"
-	// stackKey stands for an encrypted private key of the stack file.
+	// stackKey replaces each encrypted private key of the stack file.
 	stackKey = "stack"
-	// hostKey belongs to each host whose key the stack file pins.
+	// hostKey is the host key of every host whose key the stack file pins.
 	hostKey = "host"
 )
 
@@ -59,8 +59,8 @@ func knownHostsLine(host, port, key string) string {
 	return host + " " + key
 }
 
-// AdoptOutputs does what an operator does after an `up`, so that kubectl and each node's sshCommand work.
-func (w *World) AdoptOutputs(ctx context.Context) (outputs.Outputs, error) {
+// SaveCredentials writes the kubeconfig, SSH key and host keys from the stack's outputs, so that kubectl and each node's sshCommand work.
+func (w *World) SaveCredentials(ctx context.Context) (outputs.Outputs, error) {
 	var out outputs.Outputs
 	text, err := run.Output(Pulumi(ctx, "stack", "output", "--json", "--show-secrets"))
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/keelson/keelson/lab/internal/run"
 )
 
-// AddPackage keeps a Debian package for the mirror, which offers it from its next filling on. So hosts can have something to upgrade.
+// AddPackage adds a Debian package to the mirror, from the next `up` or `boot` on. This gives hosts something to upgrade.
 func (w *World) AddPackage(ctx context.Context, file string) error {
 	fields, err := run.Output(exec.CommandContext(ctx, "dpkg-deb", "--field", file))
 	if err != nil {

@@ -30,7 +30,7 @@ func (w *World) projectFile() string { return filepath.Join(w.Project(), "Pulumi
 
 func (w *World) programLink() string { return filepath.Join(w.Project(), "program") }
 
-// KeepProject returns a function that puts back the stack file and the program as they are now. In a new lab it does nothing.
+// KeepProject returns a function that restores the current stack file and program. In a new lab that function does nothing.
 func (w *World) KeepProject() (restore func() error) {
 	stack, stackErr := os.ReadFile(w.StackFile())
 	project, projectErr := os.ReadFile(w.projectFile())
@@ -43,7 +43,7 @@ func (w *World) KeepProject() (restore func() error) {
 	}
 }
 
-// makeProject writes the program's Pulumi.yaml, pointed at its binary, and starts the stack.
+// makeProject writes a Pulumi.yaml that runs the program's binary, and creates the stack.
 func (w *World) makeProject(ctx context.Context) error {
 	project, err := workspace.LoadProject(filepath.Join(w.Tools.Program.Source, "Pulumi.yaml"))
 	if err != nil {
@@ -72,7 +72,7 @@ func link(target, path string) error {
 	return cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), os.Symlink(target, path))
 }
 
-// copyStackFile changes only what stands for the outside world, and encrypts the credentials.
+// copyStackFile writes the lab's copy of a stack file. It points outside services at the lab's own, and encrypts the credentials.
 func (w *World) copyStackFile(ctx context.Context, source string) (*config.Config, error) {
 	original, report := config.LoadFile(source)
 	if err := report.Err(); err != nil {
@@ -89,7 +89,7 @@ func (w *World) copyStackFile(ctx context.Context, source string) (*config.Confi
 		return nil, err
 	}
 
-	// The lab must know the secrets that it makes up, so it reads the config back before it encrypts them.
+	// The lab needs the plain values of the secrets that it makes up, so it loads the config before it encrypts them.
 	var madeUp []*madeUpSecret
 	file.Replace(func(key string, value any) any {
 		if key == "hostKey" {
@@ -125,7 +125,7 @@ func (w *World) copyStackFile(ctx context.Context, source string) (*config.Confi
 	return cfg, run.WriteFile(w.StackFile(), text, 0o600)
 }
 
-// madeUpSecret is written in the clear until it has a ciphertext.
+// madeUpSecret marshals as plain text until it has a ciphertext.
 type madeUpSecret struct {
 	value, ciphertext string
 }
@@ -229,7 +229,7 @@ func (w *World) image() string {
 	return cmp.Or(w.RealImage, filepath.Join(w.Tools.Images, "host.qcow2"))
 }
 
-// crypter encrypts as the stack's passphrase provider does. Deriving its key is slow by design, so that waits for a secret.
+// crypter encrypts as the stack's passphrase provider does. Deriving the key is slow, so that happens only on first use.
 func (w *World) crypter() (string, func() pulumiconfig.Crypter, error) {
 	var stack struct{ EncryptionSalt string }
 	content, err := os.ReadFile(w.StackFile())

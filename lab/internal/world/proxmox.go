@@ -25,16 +25,16 @@ var (
 
 const madeUpToken = "lab@pve!lab=made-up-token"
 
-// ProxmoxCluster is what a Proxmox VE cluster had before the stack: only what its stack files have named.
+// ProxmoxCluster describes the Proxmox VE cluster as it was before the stack. It has only what the stack files have named.
 type ProxmoxCluster struct {
 	Endpoint, Token, Username, Password string
 	SelfSigned                          bool
 
-	// Grants holds the login's privileges by path. With nil it has them all.
+	// Grants holds the login's privileges by path. Nil grants all privileges.
 	Grants map[string][]string
 
 	Nodes []string
-	// StorageTypes holds those that are not dir, such as zfspool or nfs.
+	// StorageTypes holds the type of each storage that is not "dir", such as zfspool or nfs.
 	StorageTypes map[string]string
 	// DiskStorages hold guests' disks, and FileStorages everything else.
 	DiskStorages, FileStorages []string
@@ -44,17 +44,17 @@ type ProxmoxCluster struct {
 	AgentImages []string
 
 	Pools []string
-	// Mappings holds the hosts that have a device for each resource mapping, which is named as in pci/gpu.
+	// Mappings lists the hosts that have a device for each resource mapping. Its keys have the form pci/gpu.
 	Mappings map[string][]string
 
 	// Bridges holds the MTU of each. The bridge vmbr0 exists regardless.
 	Bridges map[string]int
-	// Bridge and VLAN lead to the LAN of CIDR.
+	// Bridge and VLAN identify the network that has CIDR and a router.
 	Bridge  string
 	VLAN    int
 	CIDR    netip.Prefix
 	Gateway netip.Addr
-	// SecurityGroups each drop all that comes in, and all that goes to the LAN.
+	// SecurityGroups each drop all inbound traffic, and all outbound traffic to the LAN.
 	SecurityGroups []string
 }
 
@@ -64,7 +64,7 @@ type ProxmoxTemplate struct {
 	GuestAgent    bool
 	// MissesIDE marks a system that does not find a cloud-init drive on IDE.
 	MissesIDE bool
-	// Settings are those beyond the usual, spelt as the plugin's inputs.
+	// Settings override the template's defaults. They have the form of the plugin's inputs.
 	Settings json.RawMessage `json:",omitempty"`
 }
 
@@ -103,7 +103,7 @@ func (w *World) bootProxmox(ctx context.Context, cfg *config.Config) error {
 	if err != nil {
 		return err
 	}
-	cluster.learn(cfg)
+	cluster.addExpected(cfg)
 	if err := cmp.Or(w.SaveProxmox(cluster), cluster.lan().create(ctx)); err != nil {
 		return err
 	}
@@ -124,8 +124,8 @@ func include(list *[]string, item string) {
 	}
 }
 
-// learn adds what a stack file expects. What an earlier one expected stays.
-func (c *ProxmoxCluster) learn(cfg *config.Config) {
+// addExpected adds what a stack file expects to exist, and keeps what earlier files have added.
+func (c *ProxmoxCluster) addExpected(cfg *config.Config) {
 	section := cfg.Proxmox
 	c.Endpoint, c.SelfSigned = section.Endpoint, section.Insecure
 	c.Token, c.Username, c.Password = string(section.APIToken), section.Username, string(section.Password)
@@ -134,14 +134,14 @@ func (c *ProxmoxCluster) learn(cfg *config.Config) {
 	include(&c.FileStorages, section.FileDatastore)
 	include(&c.ContainerTemplates, section.ContainerTemplate)
 	include(&c.SecurityGroups, section.Network.FirewallGroup)
-	c.learnTemplate(section.Template, section.Datastore)
-	c.learnBridge(section.Network.Bridge, section.Network.MTU)
+	c.addTemplate(section.Template, section.Datastore)
+	c.addBridge(section.Network.Bridge, section.Network.MTU)
 
 	inside := netip.MustParseAddr("192.168.100.2")
 	for _, node := range cfg.NodesOn(config.ProviderProxmox) {
 		include(&c.Nodes, node.Proxmox.Node)
 		include(&c.DiskStorages, node.Proxmox.Datastore)
-		c.learnHardware(node.Proxmox)
+		c.addHardware(node.Proxmox)
 		inside = cmp.Or(node.Address.IP, inside)
 	}
 	if cidr := section.Network.CIDR; cidr.IsValid() && !cidr.Contains(inside) {
@@ -151,7 +151,7 @@ func (c *ProxmoxCluster) learn(cfg *config.Config) {
 	c.Bridge, c.VLAN, c.CIDR, c.Gateway = section.Network.Bridge, section.Network.VLAN, l.prefix, l.gateway
 }
 
-func (c *ProxmoxCluster) learnTemplate(template *config.ProxmoxTemplate, datastore string) {
+func (c *ProxmoxCluster) addTemplate(template *config.ProxmoxTemplate, datastore string) {
 	if template == nil {
 		return
 	}
@@ -169,15 +169,15 @@ func (c *ProxmoxCluster) learnTemplate(template *config.ProxmoxTemplate, datasto
 	}
 }
 
-func (c *ProxmoxCluster) learnBridge(name string, mtu int) {
+func (c *ProxmoxCluster) addBridge(name string, mtu int) {
 	c.Bridges[name] = max(c.Bridges[name], mtu, ethernetMTU)
 }
 
-func (c *ProxmoxCluster) learnHardware(guest *config.ProxmoxNode) {
-	c.learnTemplate(guest.Template, guest.Datastore)
+func (c *ProxmoxCluster) addHardware(guest *config.ProxmoxNode) {
+	c.addTemplate(guest.Template, guest.Datastore)
 	include(&c.Pools, guest.Pool)
 	for _, card := range guest.InterfaceList() {
-		c.learnBridge(card.Bridge, card.MTU)
+		c.addBridge(card.Bridge, card.MTU)
 	}
 	for bus, devices := range map[string][]config.HostDevice{"pci/": guest.PCIDevices(), "usb/": guest.USBDevices()} {
 		for _, device := range devices {
@@ -210,13 +210,13 @@ func (w *World) serveProxmoxDHCP(ctx context.Context, cfg *config.Config, l lan)
 	return err
 }
 
-// ProxmoxHostDir holds a host's container settings (conf), its running containers' (lxc) and its kernel's state (kernel).
+// ProxmoxHostDir returns the folder of a host's container settings (conf), running containers (lxc) and kernel state (kernel).
 func (w *World) ProxmoxHostDir(node string) (string, error) {
 	dir := w.Path("proxmox", "hosts", node)
 	return dir, cmp.Or(os.MkdirAll(dir+"/conf", 0o755), os.MkdirAll(dir+"/lxc", 0o755), os.MkdirAll(dir+"/kernel", 0o755))
 }
 
-// bootProxmoxHost starts what answers SSH for a Proxmox host. Its guests run beside it, not in it.
+// bootProxmoxHost starts a container that serves SSH for a Proxmox host. The guests are separate containers, not nested in it.
 func (w *World) bootProxmoxHost(ctx context.Context, cfg *config.Config, name string) error {
 	login := cfg.Proxmox.SSH
 	address, err := w.resolve(login.Hosts[name].Address, netip.AddrFrom4([4]byte{198, 18, 1, byte(20 + crc32.ChecksumIEEE([]byte(name))%200)}))
@@ -229,7 +229,7 @@ func (w *World) bootProxmoxHost(ctx context.Context, cfg *config.Config, name st
 	}
 	c := w.container(h)
 	if !c.Exists() {
-		if err := w.furnishProxmoxHost(c, name); err != nil {
+		if err := w.setUpProxmoxHost(c, name); err != nil {
 			return err
 		}
 	}
@@ -239,7 +239,7 @@ func (w *World) bootProxmoxHost(ctx context.Context, cfg *config.Config, name st
 	return batch(ctx, []string{login.User + ":" + string(login.Password)}, "chroot", c.Root(), "chpasswd")
 }
 
-func (w *World) furnishProxmoxHost(c Container, name string) error {
+func (w *World) setUpProxmoxHost(c Container, name string) error {
 	dir, err := w.ProxmoxHostDir(name)
 	for _, program := range []string{"pct", "modprobe", "sysctl", "boot-kernel"} {
 		err = errors.Join(err, c.AddFile("/usr/local/sbin/"+program, proxmoxHostScript, 0o755))
@@ -252,7 +252,7 @@ func (w *World) furnishProxmoxHost(c Container, name string) error {
 		c.AddFile("/etc/systemd/system/ssh.service.d/kernel.conf", "[Service]\nExecStartPre=/usr/local/sbin/boot-kernel\n", 0o644))
 }
 
-// Filter replaces the rules of a container's firewall, which is out of sight of its iptables.
+// Filter replaces the rules of the hypervisor's firewall for a container. The container's own iptables does not show them.
 func (c Container) Filter(ctx context.Context, rules ...string) error {
 	return batch(ctx, append([]string{"add table inet outside", "delete table inet outside", "table inet outside {"}, append(rules, "}")...),
 		"nsenter", "--net=/run/netns/"+c.Namespace(), "nft", "-f", "-")

@@ -12,13 +12,13 @@ import (
 
 const (
 	ethernetMTU = 1500
-	mostCards   = 8
+	maxCards    = 8
 )
 
 // Card is a guest's network card.
 type Card struct {
 	MAC, Bridge string
-	// VLAN is 0 for none, and MTU for the bridge's.
+	// VLAN is 0 for none. MTU is 0 for the bridge's MTU.
 	VLAN, MTU int
 }
 
@@ -57,7 +57,7 @@ func (c ProxmoxCluster) plugCard(ctx context.Context, guest Container, slot int,
 	port, name, master := cardPort(guest, slot), fmt.Sprint("eth", slot), c.lan().bridge()
 	if card.Bridge != c.Bridge || card.VLAN != c.VLAN {
 		master = interfaceName("br", fmt.Sprint(card.Bridge, ".", card.VLAN))
-		// Another guest may be making it at this moment. If it is missing all the same, the port cannot join it.
+		// Ignore the error: another guest may have just created the bridge. If it really is missing, adding the port fails below.
 		_ = ip(ctx, "", "link add "+master+" up type bridge")
 	}
 	if !hasInterface(port) {
@@ -72,7 +72,7 @@ func (c ProxmoxCluster) plugCard(ctx context.Context, guest Container, slot int,
 
 // Unplug removes a guest's cards from that slot on.
 func (c Container) Unplug(ctx context.Context, first int) error {
-	for slot := first; slot < mostCards; slot++ {
+	for slot := first; slot < maxCards; slot++ {
 		if port := cardPort(c, slot); hasInterface(port) {
 			if err := ip(ctx, "", "link delete "+port); err != nil {
 				return err
@@ -82,8 +82,8 @@ func (c Container) Unplug(ctx context.Context, first int) error {
 	return nil
 }
 
-// ForgetPodNetwork deletes the links that a guest has made, which a real one loses with its power. They hold the MTU of their time.
-func (c Container) ForgetPodNetwork(ctx context.Context) error {
+// DeletePodLinks deletes a guest's bridge and VXLAN links, as a real power-off does. They would otherwise keep an outdated MTU.
+func (c Container) DeletePodLinks(ctx context.Context) error {
 	var lines []string
 	for _, kind := range []string{"bridge", "vxlan"} {
 		links, err := run.Output(exec.CommandContext(ctx, "ip", "-netns", c.Namespace(), "-brief", "link", "show", "type", kind))

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Stands for the programs of a Proxmox host that change its kernel or its containers, by the name that it is called by.
-# The kernel is a folder, which the host's containers see too: a file for each loaded module and each setting.
+# Stands in for pct, modprobe and sysctl on a Proxmox host, depending on the name that it is called by.
+# The kernel's state is a folder with a file for each loaded module and each sysctl. The host's containers see it too.
 set -euo pipefail
 shopt -s nullglob
 kernel=/opt/kernel

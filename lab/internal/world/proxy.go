@@ -19,7 +19,7 @@ import (
 	"github.com/keelson/keelson/stacks/config"
 )
 
-// bootProxies starts a real proxy at each node's host.proxy, and closes that node's direct way to all that stands for the internet.
+// bootProxies starts a real proxy for each node's host.proxy, and blocks that node's direct access to the mirror, registry and bucket.
 func (w *World) bootProxies(ctx context.Context, cfg *config.Config) error {
 	rules := []string{"add table ip proxied", "flush table ip proxied", "add chain ip proxied input { type filter hook input priority 0; }"}
 	registryPort := netip.MustParseAddrPort(standin.Registry).Port()
@@ -39,7 +39,7 @@ func (w *World) bootProxies(ctx context.Context, cfg *config.Config) error {
 	return batch(ctx, rules, "nft", "-f", "-")
 }
 
-// tinyproxyWord is all that tinyproxy takes for a user or a password.
+// tinyproxyWord matches the user names and passwords that tinyproxy accepts.
 var tinyproxyWord = regexp.MustCompile(`^[\w.-]+$`)
 
 func (w *World) startProxy(ctx context.Context, cfg *config.Config, proxy config.Proxy) error {
@@ -51,7 +51,7 @@ func (w *World) startProxy(ctx context.Context, cfg *config.Config, proxy config
 	if err != nil || location.Scheme != "http" {
 		return fmt.Errorf("the lab's hosts resolve no names and trust no proxy; in place of %s, rehearse with http://ADDRESS:PORT", proxy.URL)
 	}
-	// A proxy on one of the hosts is its owner's to start.
+	// The lab starts no proxy on one of its hosts: the user or the test must do that.
 	if isNodeAddress(cfg, address.Addr()) || w.Container(address.Addr().String()).Exists() {
 		return nil
 	}

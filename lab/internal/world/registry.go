@@ -54,7 +54,7 @@ func (w *World) startRegistry(ctx context.Context, address netip.AddrPort, login
 	registry := exec.Command(filepath.Join(w.Tools.Pods, "docker-registry"), "serve", settings)
 	registry.Env = []string{"REGISTRY_HTTP_ADDR=" + address.String(), "REGISTRY_STORAGE_FILESYSTEM_ROOTDIRECTORY=" + filepath.Join(w.Tools.Pods, "registry")}
 	if login != nil && login.Username != "" {
-		// A registry that runs already reads the file again.
+		// A running registry reloads this file.
 		hash, err := bcrypt.GenerateFromPassword([]byte(login.Password), bcrypt.MinCost)
 		if err := cmp.Or(err, run.WriteFile(passwords, fmt.Sprintf("%s:%s\n", login.Username, hash), 0o600)); err != nil {
 			return err

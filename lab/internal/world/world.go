@@ -1,5 +1,5 @@
-// Package world builds, inside a sandbox, whatever a stack file expects to find: its operator's machine,
-// networks, hosts and a hypervisor. Every function leaves alone what is there already.
+// Package world builds, inside a sandbox, what a stack file expects to exist: the operator's machine,
+// networks, hosts and a hypervisor. Its functions are idempotent.
 package world
 
 import (
@@ -18,7 +18,7 @@ import (
 	"github.com/keelson/keelson/stacks/config"
 )
 
-// World is a lab's sandbox and what it is furnished from.
+// World is a lab's sandbox, tools and settings.
 type World struct {
 	sandbox.Sandbox
 	Tools tools.Set
@@ -40,7 +40,7 @@ const (
 	agentSocket = "/run/ssh-agent.sock"
 )
 
-// Open returns the world in a folder: a blank one, if there is none or it crashed while it was being saved.
+// Open loads the world in a folder. It returns an empty world if the file is missing or corrupt.
 func Open(dir string) *World {
 	w := &World{}
 	if saved, err := os.ReadFile(filepath.Join(dir, "world.json")); err == nil {
@@ -76,10 +76,10 @@ func (w *World) Env() []string {
 			path = append(path, filepath.Join(root, "bin"))
 		}
 	}
-	var patience []string
+	var clientTimeout []string
 	if w.Needs.Libvirt {
-		// An emulated API server can need longer than Pulumi's 32 s to put its OpenAPI schema together.
-		patience = []string{"PULUMI_K8S_CLIENT_TIMEOUT=300"}
+		// An emulated API server can take longer than Pulumi's default of 32 s to build its OpenAPI schema.
+		clientTimeout = []string{"PULUMI_K8S_CLIENT_TIMEOUT=300"}
 	}
 	return append([]string{
 		"PATH=" + strings.Join(path, ":") + ":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
@@ -88,7 +88,7 @@ func (w *World) Env() []string {
 		"PULUMI_HOME=" + w.Path("home", ".pulumi"), "PULUMI_BACKEND_URL=file://" + w.Path("state"),
 		"PULUMI_CONFIG_PASSPHRASE=" + passphrase, "PULUMI_SKIP_UPDATE_CHECK=true",
 		"PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true", "PULUMI_PARALLEL=32", "KEELSON_LAB_DIR=" + w.Dir,
-	}, slices.Concat(w.Tools.GoEnv, w.ProxmoxEnv, w.ociEnv(), patience)...)
+	}, slices.Concat(w.Tools.GoEnv, w.ProxmoxEnv, w.ociEnv(), clientTimeout)...)
 }
 
 // Prepare sets up the operator's side for a stack file, and returns the config of the lab's copy. It boots nothing.

@@ -16,8 +16,8 @@ import (
 
 var (
 	agentDir = dataDir + "/agent"
-	// serversPath keeps the servers that an agent has learnt of, so that it does not depend on the one it joined through.
-	// The list holds only for as long as that one is its server setting.
+	// serversPath stores the servers that an agent has discovered, so that it does not depend on the one that it joined through.
+	// The list is discarded when the agent's server setting changes.
 	serversPath = agentDir + "/etc/servers"
 )
 
@@ -33,7 +33,7 @@ func runAgent(ctx context.Context, config settings) error {
 		return errors.New("--server and --token are required")
 	}
 	a := &agent{config: config}
-	if err := until(ctx, "retrieve agent configuration", a.logIn); err != nil {
+	if err := retryForever(ctx, "retrieve agent configuration", a.logIn); err != nil {
 		return err
 	}
 	p := newProcess(ctx)
@@ -42,7 +42,7 @@ func runAgent(ctx context.Context, config settings) error {
 	}
 	go a.trackServers(p.ctx)
 	p.run(func() error {
-		return runNode(p, a.setup.over(config), a.api, func() {
+		return runNode(p, a.setup.mergedWith(config), a.api, func() {
 			logf("info", "k3s agent is up and running")
 			_ = run.NotifySystemd() // K3s also runs outside systemd.
 		})
@@ -59,11 +59,11 @@ func (a *agent) logIn() error {
 	saved, _ := os.ReadFile(serversPath) // A new agent has none.
 	servers := knownServers(a.config.text("server"), string(saved))
 	var ca []byte
-	if a.supervisor, ca, err = trust(servers, a.config.text("token"), "node"); err != nil {
+	if a.supervisor, ca, err = newTokenClient(servers, a.config.text("token"), "node"); err != nil {
 		return err
 	}
 	a.supervisor.http.Transport = transport(ca, lastKubeletCertificate(ca))
-	// A server can answer without its API, so each gets a try.
+	// A server's supervisor can answer while its API is down, so try each server.
 	for range a.supervisor.servers.all() {
 		if err = a.supervisor.call(http.MethodPost, "/v1-k3s/client-kubelet.crt", login, &a.setup); err == nil {
 			break

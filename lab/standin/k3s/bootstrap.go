@@ -17,7 +17,7 @@ var bootstrapFile = serverDir + "/cred/bootstrap.json"
 
 var errOtherToken = errors.New("bootstrap data already found and encrypted with different token")
 
-// bootstrap is what all servers of a cluster share. Only a rotation of the token changes it.
+// bootstrap is the data that all servers of a cluster share. Only a token rotation changes it.
 type bootstrap struct {
 	ServerCA, ClientCA, ServiceAccounts keyPair
 	Password                            string
@@ -61,15 +61,15 @@ func readBootstrapFile() (stored bootstrap, _ error) {
 	return stored, err
 }
 
-// loadBootstrap takes the cluster's keys from disk, or from the server to join, or makes them.
-// It leaves that server in s.peer, if it answers.
+// loadBootstrap reads the cluster's keys from disk or from the server to join, or else generates them.
+// It sets s.peer if that server answers.
 func (s *server) loadBootstrap(ctx context.Context) (err error) {
 	if s.bootstrap, err = readBootstrapFile(); err != nil {
 		return err
 	}
 	var peerErr error
 	if s.config.text("server") != "" {
-		s.peer, _, peerErr = trust([]string{s.config.text("server")}, s.config.text("token"), "server")
+		s.peer, _, peerErr = newTokenClient([]string{s.config.text("server")}, s.config.text("token"), "server")
 	}
 	hash, password := parseToken(s.config.text("token"))
 	switch {
@@ -116,15 +116,15 @@ func (s settings) newBootstrap(password string) bootstrap {
 	return keys
 }
 
-// bootstrapKey is where etcd, and so each snapshot, holds the cluster's keys. Only the token finds them.
+// bootstrapKey is the etcd key of the bootstrap data, which is therefore in each snapshot. It is derived from the token.
 func bootstrapKey(password string) []byte {
 	return []byte("/bootstrap/" + caHash([]byte(password))[:12])
 }
 
-// storeBootstrap never overwrites what etcd holds, and fails if that has been rotated to another token.
+// storeBootstrap never overwrites the data in etcd. It fails if that data has been rotated to another token.
 func (s *server) storeBootstrap(ctx context.Context) error {
 	key := bootstrapKey(s.Password)
-	return until(ctx, "save the bootstrap data", func() error {
+	return retryForever(ctx, "save the bootstrap data", func() error {
 		stored, err := listBootstrap(s.datastore())
 		switch {
 		case err != nil:
@@ -140,7 +140,7 @@ func (s *server) storeBootstrap(ctx context.Context) error {
 
 func readStoredBootstrap(ctx context.Context, etcd *client, password string) ([]byte, error) {
 	var stored map[string][]byte
-	if err := until(ctx, "read the bootstrap data", func() (err error) {
+	if err := retryForever(ctx, "read the bootstrap data", func() (err error) {
 		stored, err = listBootstrap(etcd)
 		return err
 	}); err != nil {

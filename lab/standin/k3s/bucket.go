@@ -48,7 +48,7 @@ func (b bucket) download(name, file string) error {
 	return writeFile(file, content)
 }
 
-// prune goes by the prefix alone, whichever server or cluster has written a snapshot.
+// prune selects snapshots by prefix only, whichever server or cluster wrote them.
 func (b bucket) prune(prefix string, keep int) error {
 	objects, err := b.List(b.key(prefix))
 	if err != nil {

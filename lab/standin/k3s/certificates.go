@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// A start renews a certificate that has less than this left.
+	// At startup, a certificate is renewed if it expires within this time.
 	renewWindow = 90 * 24 * time.Hour
 )
 
@@ -18,7 +18,7 @@ var (
 	adminFile = serverDir + "/tls/client-admin.json"
 )
 
-// leafExpiry honours the variable with which K3s's own tests shorten a certificate's life.
+// leafExpiry honours the variable with which K3s's own tests shorten a certificate's lifetime.
 func leafExpiry() time.Time {
 	days, err := strconv.Atoi(os.Getenv("CATTLE_NEW_SIGNED_CERT_EXPIRATION_DAYS"))
 	if err != nil {
@@ -27,7 +27,7 @@ func leafExpiry() time.Time {
 	return time.Now().AddDate(0, 0, days)
 }
 
-// adminCertificate is the only one that is kept, as the only one that leaves the cluster.
+// adminCertificate is the only certificate that is kept across restarts, as it is the only one that is used outside the cluster.
 func (s *server) adminCertificate() (admin keyPair, _ error) {
 	if stored, err := os.ReadFile(adminFile); err == nil && json.Unmarshal(stored, &admin) == nil {
 		if leaf := admin.tls().Leaf; time.Until(leaf.NotAfter) > renewWindow && leaf.CheckSignatureFrom(s.ClientCA.tls().Leaf) == nil {
@@ -38,7 +38,7 @@ func (s *server) adminCertificate() (admin keyPair, _ error) {
 	return admin, writeFile(adminFile, must(json.Marshal(admin)))
 }
 
-// rotateCertificates leaves the next start to make new ones.
+// rotateCertificates removes the only certificate that is kept, so that the next start reissues all of them.
 func rotateCertificates(args []string) error {
 	if !slices.Equal(args, []string{"rotate"}) {
 		return fmt.Errorf("no such command: certificate %v", args)

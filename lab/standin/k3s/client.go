@@ -15,17 +15,17 @@ import (
 	"time"
 )
 
-// object is JSON on its way to Kubernetes or etcd.
+// object is a JSON body for Kubernetes or etcd.
 type object = map[string]any
 
-// client calls one of several equal servers, and moves on to the next when one does not answer.
+// client calls one of several equivalent servers, and fails over to the next if one does not answer.
 type client struct {
 	http           *http.Client
 	servers        *serverList
 	user, password string
 }
 
-// serverList holds the URLs of equal servers, with the one in use first. Several clients may share it.
+// serverList holds the URLs of equivalent servers, with the current one first. Several clients may share it.
 type serverList struct {
 	lock sync.Mutex
 	urls []string
@@ -46,7 +46,7 @@ func (l *serverList) skip(url string) {
 	}
 }
 
-// replace stays with the server in use, if that is still listed.
+// replace sets a new list, and keeps the current server first if it is still listed.
 func (l *serverList) replace(urls []string) {
 	l.lock.Lock()
 	defer l.lock.Unlock()
@@ -118,8 +118,8 @@ func (c *client) call(method, path string, body, answer any) error {
 	return nil
 }
 
-// watch signals whenever a list of Kubernetes objects may have changed, for its caller to read the list again.
-// The path ends in its query.
+// watch signals whenever a list of Kubernetes objects may have changed, so that the caller can list them again.
+// The path must end in a query string.
 func (c *client) watch(ctx context.Context, path string) <-chan struct{} {
 	changed := make(chan struct{}, 1)
 	go func() {
@@ -155,7 +155,7 @@ func (c *client) stream(ctx context.Context, path string, changed chan<- struct{
 
 var secureToken = regexp.MustCompile(`^K10([0-9a-f]{64})::\w+:(.+)$`)
 
-// parseToken returns an empty hash for a short token, which checks nothing.
+// parseToken returns an empty hash for a short token, with which the CA is not verified.
 func parseToken(token string) (hash, password string) {
 	if match := secureToken.FindStringSubmatch(token); match != nil {
 		return match[1], match[2]
@@ -163,9 +163,9 @@ func parseToken(token string) (hash, password string) {
 	return "", token
 }
 
-// trust fetches a cluster's CA, holds it against the token, and returns a client that logs in with that.
-// The user is the caller's role, whichever the token names.
-func trust(urls []string, token, user string) (*client, []byte, error) {
+// newTokenClient fetches a cluster's CA, verifies it against the token's hash, and returns a client that logs in with the token's password.
+// The client logs in as the given user, whichever user the token names.
+func newTokenClient(urls []string, token, user string) (*client, []byte, error) {
 	var ca []byte
 	var err error
 	unchecked := newClient(nil, nil, urls...)

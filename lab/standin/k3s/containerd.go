@@ -38,7 +38,7 @@ func render(text string, values any) []byte {
 	return rendered.Bytes()
 }
 
-// startContainerd returns once it answers and has the images of the image folder. Containers that ran before go on.
+// startContainerd waits until containerd answers and has imported the image folder. Containers from an earlier start keep running.
 func startContainerd(p *process, config settings) error {
 	if err := writeContainerdConfig(config); err != nil {
 		return err
@@ -55,7 +55,7 @@ func startContainerd(p *process, config settings) error {
 	if err := p.start(program{name: "containerd", flags: []string{"config=" + containerdConfig}}); err != nil {
 		return err
 	}
-	if err := until(p.ctx, "reach containerd", func() error {
+	if err := retryForever(p.ctx, "reach containerd", func() error {
 		link, err := net.Dial("unix", containerdSocket)
 		if err != nil {
 			return err

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// The API server publishes the port that it listens on as the cluster's, so it shares the supervisor's, on an address of its own.
+	// The API server advertises the port that it listens on. So it uses the supervisor's port, on a separate loopback address.
 	apiServerAddress = "127.0.0.2"
 	apiServerURL     = "https://" + apiServerAddress + ":6443"
 	// featureGates keeps the programs from waiting for resource.k8s.io, which is not served.
@@ -21,7 +21,7 @@ var (
 	tlsDir = serverDir + "/tls/"
 )
 
-// controllers are those that nodes, workloads, services, evictions and volume claims need. The rest would only cost processor time.
+// controllers are those that nodes, workloads, services, evictions and volume claims need. The others are off to save CPU.
 var controllers = strings.Fields(`
 	daemonset-controller deployment-controller disruption-controller garbage-collector-controller job-controller
 	namespace-controller node-ipam-controller node-lifecycle-controller persistentvolume-binder-controller
@@ -54,19 +54,19 @@ func (s *server) startAPIServer(p *process) error {
 		"kubelet-client-certificate=" + tlsDir + "client-kube-apiserver.crt", "kubelet-client-key=" + tlsDir + "client-kube-apiserver.key",
 		"kubelet-certificate-authority=" + tlsDir + "server-ca.crt", "kubelet-preferred-address-types=InternalIP",
 		"service-node-port-range=" + cmp.Or(s.config.text("service-node-port-range"), "30000-32767"),
-		// These serve large clusters.
+		// These features only help large clusters.
 		"enable-priority-and-fairness=false", "watch-cache=false", "profiling=false",
-		// Each API group lengthens the start.
+		// Each API group slows the start.
 		"runtime-config=resource.k8s.io/v1=false,certificates.k8s.io/v1=false,flowcontrol.apiserver.k8s.io/v1=false", featureGates,
 	}
 	// A privileged pod could write the real machine's kernel settings. This flag comes last, so that no setting allows one.
 	privileged := []string{fmt.Sprint("allow-privileged=", !hasRuntime())}
-	// K3s logs each program's flags, whatever they hold.
+	// K3s logs each program's flags, even if they hold a secret.
 	logf("info", "Running kube-apiserver %v", s.config["kube-apiserver-arg"])
 	if err := p.start(program{name: "kube-apiserver", flags: slices.Concat(flags, encryption, s.config["kube-apiserver-arg"], privileged)}); err != nil {
 		return err
 	}
-	return until(p.ctx, "see the API server ready", func() error {
+	return retryForever(p.ctx, "see the API server ready", func() error {
 		if s.api.call(http.MethodGet, "/readyz", nil, nil) != nil {
 			return errors.New("not yet")
 		}
@@ -83,19 +83,19 @@ func (s *server) startControllerManager(p *process) error {
 		"allocate-node-cidrs=true", "cluster-cidr=" + s.config.clusterCIDR(),
 		"controllers=" + strings.Join(controllers, ","),
 	}
-	return p.start(program{name: "kube-controller-manager", flags: slices.Concat(s.electedFlags(), flags, s.config["kube-controller-manager-arg"])})
+	return p.start(program{name: "kube-controller-manager", flags: slices.Concat(s.leaderElectionFlags(), flags, s.config["kube-controller-manager-arg"])})
 }
 
 func (s *server) startScheduler(p *process) error {
 	if s.config.isOn("disable-scheduler") {
 		return nil
 	}
-	return p.start(program{name: "kube-scheduler", flags: slices.Concat(s.electedFlags(), s.config["kube-scheduler-arg"])})
+	return p.start(program{name: "kube-scheduler", flags: slices.Concat(s.leaderElectionFlags(), s.config["kube-scheduler-arg"])})
 }
 
-// electedFlags are for the programs that elect a leader. Their leases outlast the machine's pauses. A longer lease
-// delays the next leader, so only an emulated machine, which can stall for a minute on a busy host, gets the long one.
-func (s *server) electedFlags() []string {
+// leaderElectionFlags are the leader election flags of the controller manager and the scheduler. The lease must outlast a stall of the machine, but a
+// long lease delays the next leader. So only an emulated machine, which can stall for a minute, gets the long one.
+func (s *server) leaderElectionFlags() []string {
 	flags := []string{"kubeconfig=" + tlsDir + "admin.kubeconfig", "secure-port=0", "leader-elect-retry-period=4s", featureGates}
 	if s.onSQLite {
 		return append(flags, "leader-elect=false")

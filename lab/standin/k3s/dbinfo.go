@@ -20,7 +20,7 @@ type dbMember struct {
 	IsLearner  bool     `json:"isLearner,omitempty"`
 }
 
-// newDBInfo shows the HTTPS URLs that K3s's etcd has.
+// newDBInfo reports HTTPS URLs, as K3s does, although the stand-in's etcd uses HTTP.
 func newDBInfo(all []member) dbInfo {
 	var info dbInfo
 	for _, m := range all {

@@ -10,7 +10,7 @@ import (
 
 var encryptionFile = serverDir + "/cred/encryption-config.json"
 
-// newEncryptionConfig makes a key that encrypts Secrets. Those written without a key stay readable.
+// newEncryptionConfig generates a key that encrypts Secrets. Unencrypted Secrets stay readable.
 func (s settings) newEncryptionConfig() []byte {
 	provider := cmp.Or(s.text("secrets-encryption-provider"), "aescbc")
 	secret := make([]byte, 32)
@@ -27,8 +27,8 @@ func (s settings) newEncryptionConfig() []byte {
 	}))
 }
 
-// encryptionFlags gives the API server the cluster's key. If the cluster was created without one, this server makes
-// its own, which reaches neither the other servers nor any snapshot.
+// encryptionFlags gives the API server the cluster's key. If the cluster was created without one, this server generates
+// its own, which neither the other servers nor any snapshot get.
 func (s *server) encryptionFlags() ([]string, error) {
 	if !s.config.isOn("secrets-encryption") {
 		return nil, nil

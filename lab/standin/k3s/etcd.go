@@ -23,13 +23,13 @@ var (
 var (
 	errRemoved       = errors.New("this node has been removed from the cluster - please restart k3s to rejoin the cluster")
 	errDuplicateName = errors.New("duplicate node name found, please use a unique name for this node")
-	// joinRetries are etcd's refusals that K3s waits out.
+	// joinRetries matches the etcd errors after which K3s retries a join.
 	joinRetries = regexp.MustCompile(`too many learner|unhealthy cluster|timed out|deadline exceeded`)
 )
 
 func hasEtcdData() bool { return run.Exists(etcdDir + "/member/wal") }
 
-// handleTombstone moves a removed member's data aside, for it to join again.
+// handleTombstone moves a removed member's data aside, so that the server can join again.
 func handleTombstone(config settings) error {
 	if !run.Exists(tombstoneFile) {
 		return nil
@@ -48,7 +48,7 @@ func newMemberName(config settings) string {
 	return fmt.Sprintf("%s-%x", config.text("node-name"), suffix)
 }
 
-// loadMemberName keeps a name for as long as the data lasts, whatever the node is called by then.
+// loadMemberName keeps the member's name for as long as its data exists, even if the node is renamed.
 func loadMemberName(config settings) (string, error) {
 	stored, err := os.ReadFile(memberNameFile)
 	if !os.IsNotExist(err) {
@@ -65,7 +65,7 @@ func (s *server) startEtcd(p *process) error {
 	var voters *client
 	if !hasEtcdData() && s.peer != nil {
 		var cluster []string
-		if err := until(p.ctx, "join etcd", func() (err error) { voters, cluster, err = s.addLearner(); return err }); err != nil {
+		if err := retryForever(p.ctx, "join etcd", func() (err error) { voters, cluster, err = s.addLearner(); return err }); err != nil {
 			return fmt.Errorf("etcd cluster join failed: %w", err)
 		}
 		flags = []string{"initial-cluster=" + strings.Join(cluster, ","), "initial-cluster-state=existing"}
@@ -73,13 +73,13 @@ func (s *server) startEtcd(p *process) error {
 	if err := p.start(s.config.etcdProgram(s.memberName, flags...)); err != nil {
 		return err
 	}
-	return until(p.ctx, "become a voting member", func() error {
+	return retryForever(p.ctx, "become a voting member", func() error {
 		status, err := localStatus()
 		if err != nil {
 			return err
 		}
 		if voters != nil {
-			// Asking spares a new learner the wait for the leader's next round.
+			// Request the promotion now, instead of waiting for the leader's next check.
 			_ = promoteMember(voters, status.Header.MemberID)
 		}
 		all, err := listMembers(localEtcd)
@@ -90,7 +90,7 @@ func (s *server) startEtcd(p *process) error {
 	})
 }
 
-// etcdProgram founds a cluster, unless there is data or the flags say otherwise.
+// etcdProgram starts a new etcd cluster, unless there is data or the flags say otherwise.
 func (s settings) etcdProgram(name string, flags ...string) program {
 	address := s.text("node-ip")
 	peerURL := peerURLOf(address)
@@ -100,10 +100,10 @@ func (s settings) etcdProgram(name string, flags ...string) program {
 		"listen-peer-urls=" + peerURL, "initial-advertise-peer-urls=" + peerURL, "initial-cluster=" + name + "=" + peerURL,
 	}
 	if !isEmulated() {
-		// A container's page cache is the lab's, and outlasts the container's power.
+		// Skipping fsync is safe in a container: the machine's page cache survives the container's power-off.
 		defaults = append(defaults, "unsafe-no-fsync")
 	}
-	// A leader that is stopped gracefully hands over first.
+	// On a graceful stop, etcd's leader transfers its leadership first.
 	return program{name: "etcd", flags: slices.Concat(defaults, flags, s["etcd-arg"]), graceful: true, onExit: writeTombstone}
 }
 

@@ -10,13 +10,13 @@ for controller in $(findmnt -rn -t cgroup -O ro -o TARGET); do
   mount -o remount,bind,rw "$controller"
 done
 
-# The kubelet insists on these values, which are the whole machine's. It gets plain files.
+# The kubelet insists on these machine-wide sysctls. Give it plain files in their place.
 for setting in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/panic_on_oops=1 kernel/keys/root_maxkeys=1000000 kernel/keys/root_maxbytes=25000000; do
   file=$(mktemp -p $fitted)
   echo "${setting#*=}" >"$file"
   mount --bind "$file" "/proc/sys/${setting%=*}"
 done
 
-# checkLXC knows this link from one that Keelson has made.
+# The link's target lets checkLXC distinguish it from the link that Keelson creates.
 [[ -e /dev/kmsg ]] || ln -s /dev/null /dev/kmsg
 touch $fitted/done

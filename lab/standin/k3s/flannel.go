@@ -21,7 +21,7 @@ var (
 	flannelFile = agentDir + "/etc/flannel/net-conf.json"
 )
 
-// flannelBackends has flannel's settings for each of K3s's names. Not every kernel has WireGuard, so VXLAN takes its port.
+// flannelBackends maps each flannel-backend to flannel's settings. Not every kernel has WireGuard, so VXLAN runs on WireGuard's port.
 var flannelBackends = map[string]object{
 	"vxlan":            {"Type": "vxlan"},
 	"host-gw":          {"Type": "host-gw"},
@@ -30,7 +30,7 @@ var flannelBackends = map[string]object{
 
 var mtuLine = regexp.MustCompile(`FLANNEL_MTU=(\d+)\n`)
 
-// runFlannel returns once the node's pods can have addresses, which makes it Ready.
+// runFlannel returns once pods on the node can get addresses, which makes the node Ready.
 func runFlannel(p *process, config settings, api *client) error {
 	name := cmp.Or(config.text("flannel-backend"), "vxlan")
 	if name == "none" {
@@ -41,7 +41,7 @@ func runFlannel(p *process, config settings, api *client) error {
 		return fmt.Errorf("cannot configure unknown flannel backend '%s'", name)
 	}
 	var own struct{ Spec struct{ PodCIDR string } }
-	if err := until(p.ctx, "start flannel", func() error {
+	if err := retryForever(p.ctx, "start flannel", func() error {
 		err := api.call(http.MethodGet, "/api/v1/nodes/"+config.text("node-name"), nil, &own)
 		if err == nil && own.Spec.PodCIDR == "" {
 			return errors.New("the node has no pod CIDR yet")
@@ -63,7 +63,7 @@ func runFlannel(p *process, config settings, api *client) error {
 		return err
 	}
 	var mtu int
-	if err := until(p.ctx, "see flannel ready", func() error {
+	if err := retryForever(p.ctx, "see flannel ready", func() error {
 		text, _ := os.ReadFile(subnetFile)
 		match := mtuLine.FindSubmatch(text)
 		if match == nil {
@@ -90,6 +90,6 @@ func writeCNIConfig(clusterCIDR, podCIDR string, mtu int) error {
 	if old, _ := os.ReadFile(file); bytes.Equal(old, text) {
 		return nil
 	}
-	// In place: containerd 1.6 misses a file that is renamed into the folder.
+	// Write in place: containerd 1.6 misses a file that is renamed into the folder.
 	return os.WriteFile(file, text, 0o600)
 }

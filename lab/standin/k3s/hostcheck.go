@@ -25,7 +25,7 @@ func (s settings) checkHost() error {
 	return err
 }
 
-// checkLXC holds a Proxmox container against what the real one would run with, which the lab's stand-in puts in /opt.
+// checkLXC fails where K3s would in a real Proxmox container. It reads the container's settings, which the Proxmox stand-in puts in /opt.
 func (s settings) checkLXC(root string) error {
 	read := func(path string) string {
 		content, _ := os.ReadFile(filepath.Join(root, path))

@@ -21,7 +21,7 @@ var (
 		token agent-token datastore-endpoint etcd-s3-access-key etcd-s3-secret-key K3S_TOKEN K3S_AGENT_TOKEN K3S_DATASTORE_ENDPOINT`)
 )
 
-// fillIdentity gives a node that has none its host's name, and the address of flannel's interface or of the default route's.
+// fillIdentity sets the defaults of the node's name and address: the host name, and the address of flannel's interface or the default route's.
 func (s settings) fillIdentity() error {
 	hostname, _ := os.Hostname()
 	s["node-name"] = []string{strings.ToLower(cmp.Or(s.text("node-name"), hostname))}
@@ -57,7 +57,7 @@ func redact(name, value string) string {
 	return value
 }
 
-// shownArgs is the command line as a Node shows it: with the config files' settings, and each value as a word of its own.
+// shownArgs returns the arguments for the Node's annotation. They include the config files' settings, and each value is a separate item.
 func shownArgs(role string, inFiles []option, args []string) []string {
 	words := []string{role}
 	for _, o := range inFiles {
@@ -96,7 +96,7 @@ func annotateNode(ctx context.Context, config settings, api *client) error {
 		"k3s.io/hostname":    config.text("node-name"),
 		"k3s.io/internal-ip": config.text("node-ip"),
 	}}}
-	return until(ctx, "annotate the node", func() error {
+	return retryForever(ctx, "annotate the node", func() error {
 		return api.call(http.MethodPatch, "/api/v1/nodes/"+config.text("node-name"), patch, nil)
 	})
 }

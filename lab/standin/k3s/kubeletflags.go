@@ -33,7 +33,7 @@ var kubeletFlags = strings.Fields(`
 func checkKubeletArgs(args []string) error {
 	for _, arg := range args {
 		flag, _, _ := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-		// K3s takes a closing + or - to add to its own value.
+		// In K3s, a trailing + or - on a flag appends or prepends to K3s's own value.
 		flag = strings.TrimRight(flag, "+-")
 		if !slices.Contains(kubeletFlags, flag) {
 			return fmt.Errorf("failed to parse kubelet flag: unknown flag: --%s", flag)

@@ -31,7 +31,7 @@ func startLoadBalancer(p *process, api *client) error {
 	return nil
 }
 
-// forward prefers a server that is ready. A failed probe moves the list on to the next.
+// forward prefers a ready server. After a failed probe, it moves on to the next.
 func forward(local net.Conn, probe *client) {
 	defer local.Close()
 	for range probe.servers.all() {

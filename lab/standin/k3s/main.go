@@ -22,11 +22,11 @@ import (
 
 const (
 	kubeconfigPath = "/etc/rancher/k3s/k3s.yaml"
-	// toolsDir holds the Kubernetes programs, which the real K3s carries inside itself.
+	// toolsDir holds the Kubernetes programs, which the real K3s binary embeds.
 	toolsDir = "/opt/kubernetes"
 )
 
-// dataDir is where K3s keeps all but its settings. Each of its commands looks for it before it does anything else.
+// dataDir is K3s's data directory. As in K3s, every command resolves it before it does anything else.
 var dataDir = func() string {
 	inFiles, inArgs, _ := readOptions(configDir, os.Args[1:]) // loadSettings reports what is broken.
 	return cmp.Or(newSettings(append(inFiles, inArgs...)).text("data-dir"), "/var/lib/rancher/k3s")
@@ -108,8 +108,8 @@ type fatalError struct{ error }
 
 func (e fatalError) Unwrap() error { return e.error }
 
-// until retries for ever, as K3s does: it is the caller of K3s who has to give up.
-func until(ctx context.Context, what string, attempt func() error) error {
+// retryForever retries without a limit, as K3s does. Whoever started K3s must time out.
+func retryForever(ctx context.Context, what string, attempt func() error) error {
 	var said string
 	for {
 		err := attempt()

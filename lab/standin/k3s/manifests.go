@@ -21,7 +21,7 @@ func (s *server) applyManifests(ctx context.Context) error {
 		CoreDNS         bool
 		Domain, Address string
 	}{!slices.Contains(disabled, "coredns"), s.config.clusterDomain(), s.config.clusterDNS()})
-	return until(ctx, "apply the packaged manifests", func() error {
+	return retryForever(ctx, "apply the packaged manifests", func() error {
 		apply := exec.CommandContext(ctx, toolsDir+"/kubectl", "--kubeconfig", tlsDir+"admin.kubeconfig",
 			"apply", "--server-side", "--force-conflicts", "--validate=false", "--field-manager=deploy", "--filename=-")
 		apply.Stdin = bytes.NewReader(manifests)

@@ -70,7 +70,8 @@ func promoteMember(etcd *client, id uint64) error {
 	return etcd.call(http.MethodPost, "/v3/cluster/member/promote", object{"ID": id}, nil)
 }
 
-// removeMember does nothing unless both name and address match. A leader first hands over to the first other voter, dead or alive.
+// removeMember does nothing unless both name and address match.
+// A leader first transfers its leadership to the first other voter, even if that one is down.
 func removeMember(name, address string) error {
 	all, err := listMembers(localEtcd)
 	leaving, isListed := findMember(all, name, address)

@@ -16,12 +16,12 @@ import (
 //go:embed fithost.sh
 var fitHostScript string
 
-// hasRuntime tells a host on which pods really run from one with the reporting kubelet.
+// hasRuntime reports whether this host runs real pods, rather than the reporting kubelet.
 func hasRuntime() bool { return run.Exists(runtimeDir) }
 
 func hasCgroupV2() bool { return run.Exists("/sys/fs/cgroup/cgroup.controllers") }
 
-// runNode runs the parts that every node has, and calls onStarted once they have. It ends when the Node is deleted.
+// runNode runs the components that every node has, and calls onStarted once they have started. It ends when the Node is deleted.
 func runNode(p *process, config settings, api *client, onStarted func()) error {
 	p.run(func() error { return annotateNode(p.ctx, config, api) })
 	if !hasRuntime() {
@@ -42,9 +42,9 @@ func runNode(p *process, config settings, api *client, onStarted func()) error {
 		return err
 	}
 	own := "/api/v1/nodes/" + config.text("node-name")
-	// The kubelet sets labels only on a new Node, and K3s at each start.
+	// The kubelet sets labels only on a new Node, whereas K3s sets them at each start.
 	labels := object{"metadata": object{"labels": parseLabels(config["node-label"])}}
-	if err := until(p.ctx, "label the node", func() error { return api.call(http.MethodPatch, own, labels, nil) }); err != nil {
+	if err := retryForever(p.ctx, "label the node", func() error { return api.call(http.MethodPatch, own, labels, nil) }); err != nil {
 		return err
 	}
 
@@ -65,7 +65,7 @@ func runNode(p *process, config settings, api *client, onStarted func()) error {
 	return awaitDeletion(p.ctx, api, config.text("node-name"))
 }
 
-// awaitDeletion fails as kube-proxy does from Kubernetes 1.37.
+// awaitDeletion returns an error once the Node is deleted, as kube-proxy does from Kubernetes 1.37 on.
 func awaitDeletion(ctx context.Context, api *client, name string) error {
 	changed := api.watch(ctx, "/api/v1/nodes?fieldSelector=metadata.name="+name)
 	for {
@@ -89,9 +89,9 @@ func (s settings) kubeletProgram() program {
 		"client-ca-file=" + agentDir + "/client-ca.crt", "anonymous-auth=false", "authorization-mode=Webhook", "read-only-port=0",
 		"cluster-dns=" + s.clusterDNS(), "cluster-domain=" + s.clusterDomain(), "fail-swap-on=false", "serialize-image-pulls=false",
 		fmt.Sprint("protect-kernel-defaults=", s.isOn("protect-kernel-defaults")), featureGates,
-		// The supervisor puts the release's version into what the kubelet reports, and can read JSON.
+		// The supervisor rewrites the version in the kubelet's status updates, and can parse only JSON.
 		"kube-api-content-type=application/json",
-		// A host sees the whole machine's disk, which others fill, and may lack the right to raise its limits.
+		// Avoid disk-pressure evictions, as a host sees the whole machine's disk. A host may also lack the right to raise its limits.
 		"eviction-hard=nodefs.available<1Mi,imagefs.available<1Mi", "image-gc-high-threshold=100", "oom-score-adj=0", "max-open-files=16384",
 		"housekeeping-interval=1m",
 	}
@@ -113,11 +113,11 @@ func (s settings) kubeProxyProgram() program {
 		"proxy-mode=iptables", "healthz-bind-address=127.0.0.1", "conntrack-tcp-timeout-established=0s", "conntrack-tcp-timeout-close-wait=0s",
 		"oom-score-adj=0",
 	}
-	// The size of the connection table is the whole machine's, so no setting may ask for another.
+	// The conntrack table's size is machine-wide, so no setting may change it.
 	return program{name: "kube-proxy", flags: slices.Concat(flags, componentFlags(s["kube-proxy-arg"]), []string{"conntrack-max-per-core=0"})}
 }
 
-// componentFlags drops the + or - with which K3s lets a flag add to its own value: these programs add up repeated lists.
+// componentFlags drops the trailing + or - with which a flag extends K3s's own value. These programs merge repeated lists anyway.
 func componentFlags(args []string) (flags []string) {
 	for _, arg := range args {
 		name, value, hasValue := strings.Cut(arg, "=")
@@ -137,10 +137,10 @@ func (s settings) clusterDomain() string { return cmp.Or(s.text("cluster-domain"
 
 func (s settings) clusterDNS() string { return cmp.Or(s.text("cluster-dns"), s.serviceAddress(10)) }
 
-// serviceAddress counts up from the start of the services' range.
+// serviceAddress returns the address at an offset from the start of the service range.
 func (s settings) serviceAddress(n int) string {
 	first, _, _ := strings.Cut(s.serviceCIDR(), ",")
-	services, _ := netip.ParsePrefix(first) // The API server refuses a range that is none.
+	services, _ := netip.ParsePrefix(first) // The API server rejects an invalid range.
 	address := services.Masked().Addr()
 	for range n {
 		address = address.Next()

@@ -19,7 +19,7 @@ const (
 	removeAnnotation  = "etcd.k3s.cattle.io/remove"
 	removedAnnotation = "etcd.k3s.cattle.io/removed-node-name"
 
-	// etcdFinalizer is put on every Node, and holds it back until its member, if any, has been removed.
+	// etcdFinalizer is put on every Node. It delays the Node's deletion until its etcd member, if any, has been removed.
 	etcdFinalizer = "wrangler.cattle.io/managed-etcd-controller"
 )
 
@@ -90,7 +90,7 @@ func (s *server) controlNodes(ctx context.Context) {
 	}
 }
 
-// syncNodes leaves the members to etcd's leader, where K3s elects one server by a lease. That may be the one to remove.
+// syncNodes manages the members only on etcd's leader, whereas K3s elects a server by a lease. The leader may itself be the one to remove.
 func (s *server) syncNodes() (isDone bool, _ error) {
 	var nodes struct{ Items []node }
 	if err := s.api.call(http.MethodGet, "/api/v1/nodes", nil, &nodes); err != nil {
@@ -166,7 +166,7 @@ func (s *server) act(action nodeAction, n metadata) error {
 	return nil
 }
 
-// release lets a deleted Node go, and its password with it.
+// release removes a deleted Node's finalizer, and its node password.
 func (s *server) release(n metadata) error {
 	err := s.api.call(http.MethodDelete, secretsPath+"/"+passwordSecret(n.Name), nil, nil)
 	if err != nil && !hasStatus(err, http.StatusNotFound) {
@@ -176,7 +176,7 @@ func (s *server) release(n metadata) error {
 	return s.patchNode(n, object{"finalizers": others})
 }
 
-// patchNode names the UID: held up by an election, the request could otherwise reach the next Node of that name.
+// patchNode includes the UID. Otherwise a request that an election has delayed could change a later Node with the same name.
 func (s *server) patchNode(n metadata, change object) error {
 	change["uid"] = n.UID
 	return s.api.call(http.MethodPatch, "/api/v1/nodes/"+n.Name, object{"metadata": change}, nil)

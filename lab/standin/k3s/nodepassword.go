@@ -34,7 +34,7 @@ func (s settings) nodeLogin(password string) nodeLogin {
 
 func passwordSecret(nodeName string) string { return nodeName + ".node-password.k3s" }
 
-// checkPassword trusts the first password that a name comes with, and no other until its Node has been deleted.
+// checkPassword stores the first password that a node name presents, and rejects any other until that Node is deleted.
 func (s *server) checkPassword(login nodeLogin) error {
 	name, hash := passwordSecret(login.Name), caHash([]byte(login.Password))
 	var secret struct{ Data map[string][]byte }

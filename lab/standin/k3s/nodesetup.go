@@ -12,7 +12,7 @@ import (
 	"strings"
 )
 
-// clusterFlags are the server's settings that every node goes by.
+// clusterFlags are the server's settings that apply to every node.
 var clusterFlags = []string{"cluster-cidr", "service-cidr", "cluster-dns", "cluster-domain", "flannel-backend", "disable-kube-proxy", "disable-network-policy"}
 
 // nodeSetup is what a server gives a node that has logged in.
@@ -50,8 +50,8 @@ func (n nodeSetup) write(apiURL string) error {
 		writeNodeKubeconfig("k3scontroller", "client-k3s-controller", apiURL, n.Controller))
 }
 
-// over returns a node's own settings with the cluster's.
-func (n nodeSetup) over(own settings) settings {
+// mergedWith returns a node's own settings, overridden by the cluster's.
+func (n nodeSetup) mergedWith(own settings) settings {
 	merged := maps.Clone(own)
 	maps.Copy(merged, n.Settings)
 	return merged
@@ -59,8 +59,8 @@ func (n nodeSetup) over(own settings) settings {
 
 var kubeletVersion = regexp.MustCompile(`"kubeletVersion":"[^"]+"`)
 
-// reportRelease has a Node show its K3s release, as K3s's own kubelet does. The lab's is the same in every release, so the
-// version travels in its certificate, and replaces the one in the status that it posts.
+// reportRelease makes a Node show its K3s release, as K3s's own kubelet does. The lab has one kubelet for all releases,
+// so the version is stored in the kubelet's certificate, and replaces the version in each status update.
 func reportRelease(request *http.Request, sender pkix.Name) {
 	if len(sender.OrganizationalUnit) == 0 || request.Body == nil || !strings.HasPrefix(request.URL.Path, "/api/v1/nodes") {
 		return

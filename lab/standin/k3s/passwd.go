@@ -19,18 +19,18 @@ type storedFile struct {
 	Timestamp time.Time
 }
 
-// passwd is the file of the two logins, as this server's settings make it.
+// passwd returns the content of cred/passwd for this server's settings: the server's and the agents' login.
 func (s *server) passwd() []byte {
 	return passwdText(s.Password, s.agentPassword())
 }
 
-// checkPasswd refuses a file that has changed since the datastore got its copy. Each start writes agent-token into the file
-// and not into that copy, so a changed agent-token works once, and the start after that fails.
+// checkPasswd refuses a file that is newer than the datastore's copy and differs from it. Each start writes agent-token to the file
+// but not to the datastore. So a changed agent-token works for one start, and the next start fails.
 func (s *server) checkPasswd() error {
 	content, err := os.ReadFile(passwdFile)
 	info, statErr := os.Stat(passwdFile)
 	if err != nil || statErr != nil || bytes.Equal(content, s.Passwd.Content) {
-		return nil //nolint:nilerr // A file that is missing is made anew.
+		return nil //nolint:nilerr // A missing file is recreated.
 	}
 	if info.ModTime().Sub(s.Passwd.Timestamp) < clockSkew {
 		return nil

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// componentStartTime is how long a component of K3s takes to get as far as failing.
+	// componentStartTime is how long a K3s component takes to fail after its start.
 	componentStartTime = 2 * time.Second
 	// shutdownTime is how long the unit stays active after a shutdown has been requested.
 	shutdownTime = 2 * time.Second
@@ -28,7 +28,7 @@ var (
 	logsDir = agentDir + "/logs"
 )
 
-// process holds the parts that K3s runs in one process. When one fails, all end.
+// process groups the components that K3s runs in one process. If one fails, all stop.
 type process struct {
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
@@ -41,7 +41,7 @@ func newProcess(ctx context.Context) *process {
 	return p
 }
 
-// run starts a part, whose error requests a shutdown.
+// run starts a component. If that returns an error, K3s shuts down.
 func (p *process) run(part func() error) {
 	go func() {
 		if err := part(); err != nil {
@@ -71,15 +71,15 @@ func (p *process) wait(signals context.Context) {
 	pause(signals, shutdownTime)
 }
 
-// program is one of those that K3s carries inside itself.
+// program is one of the programs that the real K3s binary embeds.
 type program struct {
 	name string
-	// logName is optional. It keeps a second copy of a program from the first one's log.
+	// logName is optional. It gives a second instance of a program its own log.
 	logName string
 	// flags have no leading dashes. The later ones win.
 	flags []string
 	env   []string
-	// graceful has it end on SIGTERM, where the others are killed.
+	// graceful stops the program with SIGTERM. Other programs are killed.
 	graceful bool
 	// onExit is optional. It gets the program's log, and may return a better cause for the shutdown.
 	onExit func(output string) error
@@ -131,7 +131,7 @@ func (p *process) start(child program) error {
 	return nil
 }
 
-// exitReason picks the cause from a program's log: the complaint about a flag, which stands beside the whole usage, or the last line.
+// exitReason picks the cause from a program's log: a flag error, which the usage text surrounds, or else the last line.
 func exitReason(output string) error {
 	reason := "no output"
 	for line := range strings.Lines(output) {
@@ -146,7 +146,7 @@ func exitReason(output string) error {
 	return errors.New(reason)
 }
 
-// isEmulated tells a guest under QEMU from a container. On bare metal the command fails, and prints "none".
+// isEmulated reports whether this host is a QEMU guest. On bare metal the command fails, and prints "none".
 var isEmulated = sync.OnceValue(func() bool {
 	kind, _ := exec.Command("systemd-detect-virt").Output()
 	return strings.TrimSpace(string(kind)) == "qemu"

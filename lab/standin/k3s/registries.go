@@ -57,7 +57,7 @@ func loadRegistries(file string) (loaded registries, _ error) {
 	return loaded, nil
 }
 
-// writeHosts gives containerd a hosts.toml for each registry that has mirrors, and leads Docker Hub to the lab's registry.
+// writeHosts writes containerd's hosts.toml for each registry that has mirrors, and points Docker Hub at the lab's registry.
 func (r registries) writeHosts(onlyMirrors bool) error {
 	if err := os.RemoveAll(hostsDir); err != nil {
 		return err

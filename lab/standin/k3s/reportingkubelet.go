@@ -59,7 +59,7 @@ func (k *reportingKubelet) run(ctx context.Context, onReady func()) error {
 		return fmt.Errorf("kubelet exited: %w", err)
 	}
 	for _, step := range []func() error{k.register, k.syncNode, k.renewLease} {
-		if err := until(ctx, "register the node", step); err != nil {
+		if err := retryForever(ctx, "register the node", step); err != nil {
 			return err
 		}
 	}
@@ -121,7 +121,7 @@ func (k *reportingKubelet) register() error {
 	return err
 }
 
-// syncNode posts the status at the start, when it is due, and when the controller manager has given the node up.
+// syncNode posts the status at startup, at each statusInterval, and after the controller manager has marked the node as unreachable.
 func (k *reportingKubelet) syncNode() error {
 	var own node
 	err := k.api.call(http.MethodGet, k.nodePath(), nil, &own)
@@ -138,7 +138,7 @@ func (k *reportingKubelet) syncNode() error {
 	return k.postStatus()
 }
 
-// onNodeDeleted ends K3s, as kube-proxy does from Kubernetes 1.37. A kubelet alone stays, and registers only at its next start.
+// onNodeDeleted stops K3s, as kube-proxy does from Kubernetes 1.37 on. Without kube-proxy, K3s keeps running, and registers at its next start.
 func (k *reportingKubelet) onNodeDeleted() error {
 	if k.config.isOn("disable-kube-proxy") {
 		return nil

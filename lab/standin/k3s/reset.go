@@ -14,10 +14,10 @@ import (
 	"github.com/keelson/keelson/lab/internal/run"
 )
 
-// resetFlag keeps a reset without a snapshot from being run twice with no start between.
+// resetFlag prevents a second reset without a snapshot until the server has started in between.
 var resetFlag = serverDir + "/db/reset-flag"
 
-// resetCluster makes this server the only member of a cluster that holds a snapshot's data or its own, and ends.
+// resetCluster makes this server the only etcd member, with a snapshot's data or its own, and then exits.
 func resetCluster(ctx context.Context, config settings) error {
 	snapshot := config.text("cluster-reset-restore-path")
 	if config.text("server") != "" {
@@ -81,7 +81,7 @@ func (s settings) restore(ctx context.Context, snapshot, memberName string) erro
 		"--initial-cluster", memberName+"="+peerURL, "--initial-advertise-peer-urls", peerURL)
 }
 
-// fetchSnapshot returns the file to restore. It takes whatever it is given for a name in S3, if that is on.
+// fetchSnapshot returns the file to restore. If S3 is on, it treats even an absolute path as an object's name.
 func (s settings) fetchSnapshot(snapshot string) (string, error) {
 	isCompressed := strings.HasSuffix(snapshot, ".zip")
 	if !s.isOn("etcd-s3") && !isCompressed {

@@ -47,8 +47,8 @@ func runServer(ctx context.Context, config settings) (err error) {
 		return err
 	}
 	if !s.onSQLite {
-		// As in K3s, this comes after the data has counted as initialised. So a removed server
-		// whose server setting does not answer founds a second cluster.
+		// As in K3s, this comes after the check for existing data. So if a removed server cannot reach
+		// the server in its settings, it starts a second cluster.
 		if err := handleTombstone(config); err != nil {
 			return err
 		}

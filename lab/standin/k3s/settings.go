@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// The flags of `k3s agent` and the further ones of `k3s server`, from their help.
+// The flags of `k3s agent`, and the additional ones of `k3s server`, from their help texts.
 var (
 	agentFlags = strings.Fields(`
 		config debug v vmodule log alsologtostderr token token-file server data-dir node-name with-node-id node-label node-taint
@@ -64,7 +64,7 @@ func isFlag(role, flag string) bool {
 
 func undefinedFlag(flag string) error { return fmt.Errorf("flag provided but not defined: -%s", flag) }
 
-// loadSettings ranks the arguments over the config files, and those over the environment. A list adds up the first two.
+// loadSettings prefers the arguments to the config files, and those to the environment. A list combines the arguments and the files.
 func loadSettings(dir, role string, args []string) (settings, error) {
 	inFiles, inArgs, err := readOptions(dir, args)
 	if err != nil {

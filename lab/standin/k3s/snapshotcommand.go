@@ -17,7 +17,7 @@ import (
 	"time"
 )
 
-// `k3s etcd-snapshot` only asks a running server, with the password in server/token.
+// `k3s etcd-snapshot` only sends a request to a running server, with the password in server/token.
 
 // snapshotRequest carries the command's own snapshot settings, which take the place of the server's.
 type snapshotRequest struct {
@@ -56,7 +56,7 @@ func snapshotCommand(args []string) error {
 	if err != nil {
 		return err
 	}
-	server, _, err := trust([]string{cmp.Or(config.text("etcd-server"), supervisorURL)}, strings.TrimSpace(string(token)), "server")
+	server, _, err := newTokenClient([]string{cmp.Or(config.text("etcd-server"), supervisorURL)}, strings.TrimSpace(string(token)), "server")
 	if err != nil {
 		return err
 	}
@@ -94,7 +94,7 @@ func (s *server) serveSnapshots(r *http.Request) (any, error) {
 	config := maps.Clone(s.config)
 	maps.Copy(config, request.Settings)
 	config["etcd-s3"] = request.Settings["etcd-s3"]
-	// Unlike a scheduled snapshot, a request fails as a whole without the bucket.
+	// Unlike a scheduled snapshot, a requested one fails entirely if the bucket is unavailable.
 	if config.isOn("etcd-s3") {
 		if _, err := config.openBucket(); err != nil {
 			return nil, err
@@ -110,7 +110,7 @@ func (s settings) answer(ctx context.Context, request snapshotRequest) (answer s
 	}
 	switch request.Operation {
 	case "save":
-		// The command turns off the local retention, and not the bucket's.
+		// The command disables local pruning, but still prunes the bucket.
 		answer.Created, err = s.saveAndPrune(ctx, request.Name, retention{bucket: keep.bucket})
 	case "prune":
 		err = s.prune(request.Name, keep)

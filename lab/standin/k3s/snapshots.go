@@ -27,7 +27,7 @@ var (
 	defaultSnapshotDir = serverDir + "/db/snapshots"
 )
 
-// snapshotDir makes the default folder, and no other.
+// snapshotDir returns the snapshot folder. As in K3s, it creates only the default folder.
 func (s settings) snapshotDir() (string, error) {
 	dir := cmp.Or(s.text("etcd-snapshot-dir"), defaultSnapshotDir)
 	if dir == defaultSnapshotDir {
@@ -46,7 +46,7 @@ func etcdctl(ctx context.Context, args ...string) error {
 	return nil
 }
 
-// saveSnapshot returns the snapshot's name once for each place that has it. A failed upload is only logged.
+// saveSnapshot returns the snapshot's name once for the local copy, and again for the bucket's. A failed upload is only logged.
 func (s settings) saveSnapshot(ctx context.Context, prefix string) (created []string, _ error) {
 	dir, err := s.snapshotDir()
 	if err != nil {
@@ -175,7 +175,7 @@ func timeOf(name string) string {
 	return strings.TrimSuffix(name[strings.LastIndex(name, "-")+1:], ".zip")
 }
 
-// createdAt goes by the time that ends a snapshot's name, if there is one.
+// createdAt returns the timestamp at the end of a snapshot's name, or else the file's modification time.
 func createdAt(name string, modified time.Time) time.Time {
 	if seconds, err := strconv.ParseInt(timeOf(name), 10, 64); err == nil {
 		return time.Unix(seconds, 0)

@@ -14,8 +14,8 @@ import (
 const configDir = "/etc/rancher/k3s"
 
 var (
-	// switches are the flags that take no value from the next argument.
-	switches = strings.Fields(`
+	// booleanFlags do not consume the next argument.
+	booleanFlags = strings.Fields(`
 		debug alsologtostderr with-node-id selinux protect-kernel-defaults disable-default-registry-endpoint nonroot-devices
 		enable-pprof rootless prefer-bundled-bin docker disable-apiserver-lb tls-san-security flannel-ipv6-masq flannel-external-ip
 		cluster-init cluster-reset etcd-expose-metrics etcd-disable-snapshots etcd-snapshot-compress etcd-s3 etcd-s3-skip-ssl-verify
@@ -47,7 +47,7 @@ func parseArgs(args []string) ([]option, error) {
 		flag = cmp.Or(shortFlags[flag], flag)
 		switch {
 		case hasValue:
-		case slices.Contains(switches, flag):
+		case slices.Contains(booleanFlags, flag):
 			value = "true"
 		case i+1 == len(args):
 			return nil, fmt.Errorf("flag needs an argument: -%s", flag)

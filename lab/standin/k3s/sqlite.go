@@ -10,8 +10,8 @@ import (
 	"github.com/keelson/keelson/lab/internal/run"
 )
 
-// K3s serves SQLite through kine, which needs cgo. Here a private etcd stands for both. Its database file is state.db, and
-// all else that it has is made anew from that at each start. So a copy of state.db holds the cluster, but is no SQLite file.
+// K3s uses SQLite through kine, which needs cgo. Here a private etcd stands in for both. Its database file is state.db, and its other files
+// are regenerated from that at each start. So a copy of state.db holds the cluster's data, but is not an SQLite file.
 
 const kineURL = "http://127.0.0.3:12379"
 
@@ -56,7 +56,7 @@ func startKine(p *process) error {
 	}}); err != nil {
 		return err
 	}
-	if err := until(p.ctx, "open the database", func() error {
+	if err := retryForever(p.ctx, "open the database", func() error {
 		return kine.call(http.MethodPost, "/v3/kv/range", object{"key": []byte("health")}, nil)
 	}); err != nil {
 		return err
@@ -69,7 +69,7 @@ func startKine(p *process) error {
 }
 
 // migrateFromSQLite fills a new etcd. As in K3s, only Kubernetes's objects move, and they get new, lower resource versions.
-// A start that is interrupted here leaves etcd data, and so the next one does not try again.
+// An interrupted migration leaves etcd data behind, so the next start does not retry it.
 func migrateFromSQLite(ctx context.Context) error {
 	if !run.Exists(sqliteFile) {
 		return nil

@@ -61,7 +61,7 @@ func (s *server) startSupervisor(p *process) error {
 	return nil
 }
 
-// sharePort leaves the API server its own address on the same port.
+// sharePort lets the API server listen on the same port, at its own address.
 func sharePort(_, _ string, socket syscall.RawConn) (err error) {
 	const reusePort = 15 // SO_REUSEPORT
 	controlErr := socket.Control(func(fd uintptr) { err = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, reusePort, 1) })
@@ -95,7 +95,7 @@ func (s *server) hasAgentToken(r *http.Request) bool {
 	return user == "node" && password == s.agentPassword()
 }
 
-// certifiedNode returns the name of the node whose kubelet's certificate a request comes with, if any.
+// certifiedNode returns the node name in a request's kubelet certificate, or "" without one.
 func certifiedNode(r *http.Request) string {
 	if certs := r.TLS.PeerCertificates; len(certs) > 0 {
 		if name, isNode := strings.CutPrefix(certs[0].Subject.CommonName, "system:node:"); isNode {
@@ -105,7 +105,7 @@ func certifiedNode(r *http.Request) string {
 	return ""
 }
 
-// isNode takes the agents' password or a kubelet's certificate. The server's own login has no right to what nodes ask for.
+// isNode accepts the agents' password or a kubelet's certificate. It rejects the server's own login.
 func (s *server) isNode(r *http.Request) bool { return s.hasAgentToken(r) || certifiedNode(r) != "" }
 
 func guard(isAllowed func(*http.Request) bool, answer func(*http.Request) (any, error)) http.HandlerFunc {
@@ -134,7 +134,7 @@ func (s *server) listServers(*http.Request) (any, error) {
 			urls = append(urls, "https://"+m.host()+":6443")
 		}
 	}
-	// K3s goes by the Service alone, which after a restore names the snapshot's servers for a while.
+	// K3s reads only the Service, which lists the snapshot's servers for a while after a restore.
 	var service struct {
 		Endpoints []struct{ Addresses []string }
 	}

@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// rotateToken serves `k3s token rotate`, in K3s's order: the files first, then the datastore, with nothing undone after a failure.
-// The old password comes from cred/passwd, all of which goes into the datastore. Each running server keeps the logins that it started with.
+// rotateToken serves `k3s token rotate` in K3s's order: first the files, then the datastore, with no rollback after a failure.
+// It reads the old password from cred/passwd, and stores that whole file. Running servers keep the passwords that they started with.
 func (s *server) rotateToken(r *http.Request) (any, error) {
 	var request struct{ NewToken string }
 	if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
@@ -91,7 +91,7 @@ func listBootstrap(datastore *client) (map[string][]byte, error) {
 	return stored, err
 }
 
-// serveBootstrap answers from the datastore, and from this server's disk if the token does not open that.
+// serveBootstrap answers from the datastore, or from this server's disk if the token does not match the datastore.
 func (s *server) serveBootstrap(*http.Request) (any, error) {
 	answer := joinAnswer{s.bootstrap, s.config.shared()}
 	if !s.isReady.Load() {
@@ -105,8 +105,8 @@ func (s *server) serveBootstrap(*http.Request) (any, error) {
 	return answer, nil
 }
 
-// reconcileBootstrap finds the bootstrap data for a password that this member has not started with before:
-// at the server to join, or else in a copy of its own etcd data. K3s does that at every start, which the lab spares itself.
+// reconcileBootstrap finds the bootstrap data for a password that is new to this member: on the server to join, or else in a
+// copy of its own etcd data. K3s does this at every start; the stand-in does it only for a new password.
 func (s *server) reconcileBootstrap(ctx context.Context, password string) error {
 	var answer joinAnswer
 	if s.peer != nil && s.peer.call(http.MethodGet, "/v1-k3s/server-bootstrap", nil, &answer) == nil {

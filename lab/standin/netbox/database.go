@@ -45,7 +45,7 @@ func (db *database) find(kind, id string) *object {
 	return db.tables[kind][i]
 }
 
-// pageSize is 50 unless asked for, and a limit of 0 asks for the most.
+// pageSize defaults to 50. A limit of 0 means the maximum.
 func pageSize(r *http.Request) int {
 	limit, err := strconv.Atoi(r.URL.Query().Get("limit"))
 	if err != nil {
@@ -90,7 +90,7 @@ func (db *database) update(r *http.Request) answer {
 	return answer{http.StatusOK, o}
 }
 
-// write changes the fields that a request has, or none.
+// write applies all fields of a request, or none if one is invalid.
 func (db *database) write(r *http.Request, o *object) *answer {
 	given := struct {
 		fields
@@ -135,7 +135,7 @@ func (db *database) delete(r *http.Request) answer {
 	return answer{status: http.StatusNoContent}
 }
 
-// available knows nothing of gateways, and offers a pool's first and last address too.
+// available lists the free addresses. Like NetBox, it includes the gateway, and a pool's first and last address.
 func (db *database) available(r *http.Request) answer {
 	parent, free := db.find("prefixes", r.PathValue("id")), []fields{}
 	if parent == nil {

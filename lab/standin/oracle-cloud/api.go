@@ -22,16 +22,16 @@ type request struct {
 	oracle *oracle
 	http   *http.Request
 	body   []byte
-	// id names the object that the call is about.
+	// id is the ID of the object in the request's path.
 	id string
-	// job is what goes on after the reply, if anything.
+	// job is the asynchronous work that follows the reply, if any.
 	job *job
 }
 
 // handler returns the reply's body, or nil for none.
 type handler func(*request) (any, error)
 
-// routes maps patterns of http.ServeMux to their handlers. A pattern calls its object {id}.
+// routes maps patterns of http.ServeMux to their handlers. In a pattern, {id} is the object's ID.
 type routes map[string]handler
 
 func (o *oracle) api() http.Handler {
@@ -46,7 +46,7 @@ func (o *oracle) api() http.Handler {
 			mux.Handle(pattern, o.endpoint(handle))
 		}
 	}
-	// A 404 would pass for an object that is gone, and a 501 would be retried for minutes.
+	// Answer an unknown path with neither 404, which the provider reads as a deleted object, nor 501, which it retries for minutes.
 	mux.Handle("/", o.endpoint(func(r *request) (any, error) {
 		return nil, invalid("the lab does not simulate %s %s", r.http.Method, r.http.URL.Path)
 	}))
@@ -60,7 +60,7 @@ func (o *oracle) endpoint(handle handler) http.HandlerFunc {
 		status := http.StatusOK
 		switch {
 		case err != nil:
-			// The provider would retry a fault of the lab's own for minutes, were it a 500.
+			// Report the lab's own failures as 400: the provider would retry a 500 for minutes.
 			refusal := &apiError{http.StatusBadRequest, "LabFailure", err.Error()}
 			errors.As(err, &refusal)
 			status, reply = refusal.status, refusal

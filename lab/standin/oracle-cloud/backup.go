@@ -32,7 +32,7 @@ var backupAssignments = kind[volumeBackupPolicyAssignment]{
 		if err := cmp.Or(volumeErr, policyErr); err != nil {
 			return err
 		}
-		// A volume has one policy, and loses the former one in silence.
+		// A volume has one policy. A new assignment silently replaces the old one.
 		r.unassign(in.AssetID)
 		return nil
 	},
@@ -67,7 +67,7 @@ var backupRoutes = routes{
 	"DELETE " + backupAssignments.path + "/{id}": backupAssignments.delete,
 }
 
-// listBackupPolicies lists Oracle's own where it is given no compartment.
+// listBackupPolicies lists Oracle's predefined policies if the request has no compartment.
 func listBackupPolicies(r *request) (any, error) {
 	found, compartment := []members{}, r.query("compartmentId")
 	if compartment == "" {

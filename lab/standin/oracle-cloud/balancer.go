@@ -70,7 +70,7 @@ func (r *request) createBalancer(in *networkLoadBalancer) error {
 		return err
 	}
 	in.IPAddresses = []ipAddress{{IPAddress: private}}
-	in.ReservedIPs = nil // No reply has them.
+	in.ReservedIPs = nil // Oracle's replies never include them.
 
 	host := r.host(in.ID)
 	r.start(created, job{
@@ -133,7 +133,7 @@ func balancerRoutes() routes {
 	return service
 }
 
-// changeBalancer makes a work request of a change to a balancer or a part of it. A balancer takes one at a time.
+// changeBalancer runs a change to a balancer, or to a part of one, as a work request. A balancer accepts one change at a time.
 func changeBalancer(action string, change handler) handler {
 	return func(r *request) (any, error) {
 		balancer, err := find[networkLoadBalancer](r, r.id)
@@ -148,7 +148,7 @@ func changeBalancer(action string, change handler) handler {
 		}
 		r.setState(balancer.ID, "UPDATING")
 		work := job{subject: balancer.ID, settled: active, do: func(context.Context) error {
-			time.Sleep(50 * time.Millisecond) // Long enough for another change to meet this one.
+			time.Sleep(50 * time.Millisecond) // Long enough for a concurrent change to conflict with this one.
 			return nil
 		}}
 		if part := r.id; action == created {

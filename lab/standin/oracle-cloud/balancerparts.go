@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// partRoutes serves a kind whose path is below a balancer's. A part's ID is its path from the balancer's OCID on.
+// partRoutes serves a kind that is nested under a balancer. A part's ID is its path, starting at the balancer's OCID.
 func partRoutes[S any](k kind[S]) routes {
 	idOf := func(r *request) string { return strings.TrimPrefix(r.http.URL.Path, balancers.path+"/") }
 	onPart := func(handle handler) handler {
@@ -19,7 +19,7 @@ func partRoutes[S any](k kind[S]) routes {
 		}
 	}
 	create := func(r *request) (any, error) {
-		// Every part has a name, but a backend may go by its address.
+		// Every part has a name, but a backend's may be derived from its address.
 		var named backend
 		if err := r.decode(&named); err != nil {
 			return nil, err
@@ -66,7 +66,7 @@ var backendSets = kind[backendSet]{
 		if in.HealthChecker.Protocol != "TCP" {
 			return invalid("the lab checks health by TCP")
 		}
-		// An update states all of the set's backends. The lab only checks them, and keeps those that it has.
+		// An update lists all of the set's backends. The simulator only validates that list, and keeps the backends that it has.
 		if slices.ContainsFunc(in.Backends, func(b backend) bool { return !b.IPAddress.IsValid() }) {
 			return invalid("each of the set's backends needs an address and a port")
 		}
@@ -86,10 +86,10 @@ type listener struct {
 	IsPPv2Enabled bool `json:"isPpv2Enabled"`
 }
 
-// listenerNetworks holds the protocols that a listener may have in the lab, each as Go names its parts.
+// listenerNetworks maps each supported listener protocol to Go's network names.
 var listenerNetworks = map[string][]string{"TCP": {"tcp4"}, "UDP": {"udp4"}, "TCP_AND_UDP": {"tcp4", "udp4"}}
 
-// checkRoomFor holds a balancer's listeners or backend sets against Oracle's limit.
+// checkRoomFor enforces Oracle's limit on a balancer's listeners or backend sets.
 func checkRoomFor[S any](r *request, was *S) error {
 	const most = 50
 	if was == nil && len(partsOf[S](r.cloud, ownerOf(r.id))) >= most {

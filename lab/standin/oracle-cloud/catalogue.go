@@ -18,7 +18,7 @@ type domain struct {
 	CompartmentID string `json:"compartmentId"`
 }
 
-// domains are named differently in each tenancy.
+// domains returns the availability domains, whose names differ in each tenancy.
 func (c caller) domains() (domains []domain) {
 	count := 1
 	if slices.Contains([]string{"frankfurt", "london", "ashburn", "chicago", "phoenix"}, strings.Split(c.tenancy.Region, "-")[1]) {
@@ -57,7 +57,7 @@ func architecture(shape string) string {
 	return "amd64"
 }
 
-// listImages offers the three latest builds of Ubuntu and, newer than those, an image that a user has made of one.
+// listImages returns the three latest Ubuntu builds, and a newer custom image that is based on one of them.
 func listImages(r *request) (any, error) {
 	if compartment := r.query("compartmentId"); !r.owns(compartment) {
 		return nil, notFound(compartment)

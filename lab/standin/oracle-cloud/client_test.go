@@ -87,7 +87,7 @@ func newTenants(t *testing.T) (a, b tenant) {
 	return open("a", "10.0.0.0/16"), open("b", "10.1.0.0/16")
 }
 
-// unsigned adds the tenant's compartment, network and availability domain to some JSON members.
+// unsigned builds a request from JSON members, and adds the tenant's compartment, network and availability domain.
 func (n tenant) unsigned(method, path, jsonMembers string) *http.Request {
 	domain := caller{n.id, world.Tenancy{Region: testRegion}}.domains()[0].Name
 	body := fmt.Sprintf(`"compartmentId": %q, "vcnId": %q, "availabilityDomain": %q, %s`, n.id, n.vcnID, domain, jsonMembers)

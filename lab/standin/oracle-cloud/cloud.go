@@ -20,12 +20,12 @@ import (
 	"github.com/keelson/keelson/lab/internal/world"
 )
 
-// oracle is the cloud as one process sees it. The API's server, each balancer and the console is one.
+// oracle is one process's handle on the cloud. The API server, each balancer and the console are separate processes.
 type oracle struct {
 	world    *world.World
 	hardware func() hardware
 	log      *log.Logger
-	// policyDelay is how long a new policy takes to act.
+	// policyDelay is how long a new policy takes to become effective.
 	policyDelay time.Duration
 	// jobs holds, for the IDs of each job's subject and work request, a channel that is closed when the job is done.
 	jobs sync.Map
@@ -45,7 +45,7 @@ type hardware interface {
 	StartBalancer(host string, args ...string) error
 }
 
-// cloud is all that Oracle knows, of all tenancies.
+// cloud is the stored state of all tenancies.
 type cloud struct {
 	Objects map[string]*object
 	// Ended holds the deleted objects that can still be read.
@@ -57,7 +57,7 @@ type cloud struct {
 	NewerImages int
 	// Capacity is how many more instances can be launched; nil for any number.
 	Capacity *int
-	// FailNext is the kind of object whose next creation fails after it has its ID.
+	// FailNext is a kind of object. The next one of that kind gets its ID, and then fails to be created.
 	FailNext string
 }
 
@@ -99,7 +99,7 @@ func (c *cloud) setState(id, lifecycleState string) {
 	c.put(id, state)
 }
 
-// end deletes an object and its parts. Given a lifecycle state, the object can still be read in that.
+// end deletes an object and its parts. With a lifecycle state, the object stays readable in that state.
 func (c *cloud) end(id, lifecycleState string) {
 	if lifecycleState != "" {
 		c.setState(id, lifecycleState)
@@ -108,7 +108,7 @@ func (c *cloud) end(id, lifecycleState string) {
 	maps.DeleteFunc(c.Objects, func(other string, _ *object) bool { return other == id || isPartOf(id, other) })
 }
 
-// isPartOf tells by a part's ID, which is its owner's and the path below that.
+// isPartOf reports whether an ID is that of a part of the owner: a part's ID is the owner's ID followed by a path.
 func isPartOf(owner, id string) bool { return strings.HasPrefix(id, owner+"/") }
 
 func all[S any](c *cloud) iter.Seq2[string, S] {
@@ -142,7 +142,7 @@ func (o *oracle) load() (*cloud, error) {
 	return c, cmp.Or(err, json.Unmarshal(saved, c))
 }
 
-// change edits the cloud under a lock, and brings the kernel's networks in line. A refused edit leaves no trace.
+// change edits the cloud under a lock, and updates the kernel's networks to match. A refused edit changes nothing.
 func (o *oracle) change(ctx context.Context, edit func(*cloud) error) error {
 	lock, err := os.Open(o.world.Path("oci"))
 	if err != nil {

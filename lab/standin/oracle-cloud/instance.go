@@ -154,7 +154,7 @@ func (r *request) launch(in instance) error {
 	return nil
 }
 
-// attachedTo starts an instance's VNIC or boot volume. It has the instance's serial number.
+// attachedTo returns the common fields of an instance's VNIC or boot volume, which has the instance's serial number.
 func attachedTo[S any](c *cloud, owner instance) resource {
 	attached := owner.resource
 	attached.ID = ocid[S](c.Objects[owner.ID].Serial)

@@ -9,11 +9,11 @@ import (
 	"time"
 )
 
-// kind is a type of object, which the API shows as an S.
+// kind is a type of object. S is its representation in the API.
 type kind[S any] struct {
-	// path is the collection's.
+	// path is the URL path of the collection.
 	path string
-	// ready is the lifecycle state of a new object. ended is the one in which it can still be read after its deletion.
+	// ready is the lifecycle state of a new object. ended is the state in which a deleted object stays readable.
 	ready, ended string
 	// defaults holds, as a JSON object, the members that a create may leave out.
 	defaults string
@@ -22,12 +22,12 @@ type kind[S any] struct {
 
 	// These are optional.
 
-	// uses returns the IDs that an object names. Each must be the caller's own, and cannot be deleted while it is used.
+	// uses returns the IDs that an object refers to. Each must belong to the caller, and cannot be deleted while it is in use.
 	uses func(S) []string
 	// save checks and completes an object. For a new one, was is nil.
 	save   func(r *request, was, in *S) error
 	remove func(r *request, state S) error
-	// view adds to an object what follows from others.
+	// view adds the fields that are computed from other objects.
 	view func(c *cloud, id string, state *S)
 }
 
@@ -41,7 +41,7 @@ type resource struct {
 	SystemTags     noEntries `json:"systemTags"`
 }
 
-// noEntries is a map that is empty in the lab. The provider would plan an update for ever if a reply left it out.
+// noEntries is a map that is always empty. If a reply omitted it, the provider would plan an update every time.
 type noEntries struct{}
 
 // The lifecycle states that most kinds share.
@@ -156,7 +156,7 @@ func (k kind[S]) store(r *request, was *S, state members) (any, error) {
 	return k.read(r)
 }
 
-// delete also takes the object's parts, whose IDs start with its own.
+// delete also deletes the object's parts, whose IDs start with its own.
 func (k kind[S]) delete(r *request) (any, error) {
 	state, err := find[S](r, r.id)
 	if err != nil {

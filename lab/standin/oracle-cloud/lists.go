@@ -12,7 +12,7 @@ var listRoutes = routes{
 	"GET " + coreAPI + "/privateIps": listPrivateIPs,
 }
 
-// listBy lists one compartment's objects whose member is as the query has it. Like Oracle, it also lists those that have ended.
+// listBy lists a compartment's objects, filtered by the named member. Like Oracle, it includes terminated objects.
 func listBy[S any](member string) handler {
 	return func(r *request) (any, error) {
 		compartment := r.query("compartmentId")

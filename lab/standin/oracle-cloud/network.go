@@ -43,7 +43,7 @@ type inVCN struct {
 
 func (in inVCN) ids(more ...string) []string { return append(more, in.CompartmentID, in.VCNID) }
 
-// sameVCN refuses the parts of another network.
+// sameVCN refuses objects that belong to another VCN.
 func (r *request) sameVCN(vcnID string, ids ...string) error {
 	for _, id := range ids {
 		if found := r.Objects[id]; found == nil || !slices.Contains(found.Uses, vcnID) {
@@ -87,7 +87,7 @@ func (c *cloud) hasSubnet(vcnID string) bool {
 	return false
 }
 
-// allocate checks an address that is asked for, or else picks one; like Oracle, not the lowest.
+// allocate validates a requested address, or else picks a free one. Like Oracle, it does not pick the lowest.
 func (r *request) allocate(subnetID string, wanted netip.Addr) (netip.Addr, error) {
 	cidr := get[subnet](r.cloud, subnetID).CIDRBlock
 	interfaces := r.interfaces(subnetID)

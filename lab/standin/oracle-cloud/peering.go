@@ -7,7 +7,7 @@ type localPeeringGateway struct {
 	PeerID                string `json:"peerId,omitempty"`
 	PeeringStatus         string `json:"peeringStatus"`
 	IsCrossTenancyPeering bool   `json:"isCrossTenancyPeering"`
-	// PeerVCN is not in the API. It outlasts the peer: even a revoked gateway keeps two networks from being peered again.
+	// PeerVCN is not in the API. It stays after the peer is deleted, as even a revoked gateway keeps two VCNs from being peered again.
 	PeerVCN string `json:"labPeerVcn,omitempty"`
 }
 
@@ -68,8 +68,8 @@ func (c *cloud) link(gateway, peer localPeeringGateway) {
 	c.put(gateway.ID, gateway)
 }
 
-// mayPeer holds both tenancies' policies against what Oracle's documentation asks of them.
-// The caller counts as an administrator only in that they may write policies.
+// mayPeer checks that both tenancies have the policies that Oracle's documentation requires.
+// The caller has no implicit rights, except to write policies.
 func (r *request) mayPeer(compartment, acceptor, peerCompartment string) bool {
 	if acceptor == r.tenancyID || r.tenancy.MayPeer && r.oracle.tenancy(acceptor).MayPeer {
 		return true

@@ -61,7 +61,7 @@ var policies = kind[policy]{
 	},
 }
 
-// grants looks, among the policies that have begun to act, for a statement whose HERE is the compartment or the whole tenancy.
+// grants reports whether an effective policy has the statement, with HERE replaced by the compartment or the whole tenancy.
 func (r *request) grants(tenancy, compartment, statement string) bool {
 	for id, p := range all[policy](r.cloud) {
 		if r.Objects[id].Tenancy != tenancy || time.Since(p.TimeCreated) < r.oracle.policyDelay {

@@ -26,7 +26,7 @@ type frontend struct {
 	sendsHeader bool
 }
 
-// balance is the life of a balancer, inside its network namespace.
+// balance is the main function of a balancer's process, inside its network namespace.
 func (o *oracle) balance(id string) error {
 	open := map[frontend]*proxy{}
 	for ; ; time.Sleep(healthInterval) {
@@ -145,7 +145,7 @@ func (p *proxy) relay(client net.Conn, endpoint string) {
 	directions.Wait()
 }
 
-// proxyHeader is version 2 of the PROXY protocol. Oracle adds type-length-values, so a reader must go by the length; this has an empty one.
+// proxyHeader returns a PROXY protocol v2 header. Oracle appends TLVs, so a reader must use the length field. This header has an empty TLV.
 func proxyHeader(source, destination *net.TCPAddr) []byte {
 	const signature, version2Proxy, tcpOverIPv4, noop = "\r\n\r\n\x00\r\nQUIT\n", 0x21, 0x11, 0x04
 	body := slices.Concat(source.IP.To4(), destination.IP.To4())

@@ -62,7 +62,7 @@ func (s *securityRule) complete() error {
 	return nil
 }
 
-// match spells the rule for nftables.
+// match returns the rule as an nftables match.
 func (s securityRule) match() string {
 	match := "ip daddr " + s.Destination.String()
 	if s.Source.IsValid() {
@@ -180,7 +180,7 @@ func removeGroupRules(r *request) (any, error) {
 	return nil, nil
 }
 
-// admitted returns all that any of an interface's lists and groups lets in, and out.
+// admitted returns the ingress and egress that any of an interface's security lists and groups allows.
 func (c *cloud) admitted(lists, groups []string) (ingress, egress []string) {
 	var rules []securityRule
 	for _, id := range lists {

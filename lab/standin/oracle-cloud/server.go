@@ -16,7 +16,7 @@ import (
 	"github.com/keelson/keelson/lab/internal/world"
 )
 
-// serve answers for all of Oracle's services. It writes its authority's certificate once it listens.
+// serve runs all of Oracle's services. It writes its CA certificate once it is listening.
 func (o *oracle) serve() error {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {

@@ -68,7 +68,7 @@ func (o *oracle) authenticate(call *http.Request, body []byte) (caller, error) {
 	return caller{tenancyID, tenancy}, nil
 }
 
-// signingString joins the signed headers, which must vouch for the request's target, time and body.
+// signingString joins the signed headers, which must cover the request's target, time and body.
 func signingString(call *http.Request, body []byte, headers []string) (string, error) {
 	dateHeader := "date"
 	if call.Header.Get("X-Date") != "" {

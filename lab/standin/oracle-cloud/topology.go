@@ -13,7 +13,7 @@ func (c *cloud) host(id string) string {
 	return cmp.Or(c.Objects[id].Container, fmt.Sprint("oci-", c.Objects[id].Serial))
 }
 
-// topology is what the kernel is to make of the cloud.
+// topology returns the networks that the kernel must have for this state.
 func (c *cloud) topology() (networks []world.VCN) {
 	for id, s := range all[subnet](c) {
 		network := world.VCN{Number: c.Objects[s.VCNID].Serial, Subnet: s.CIDRBlock, Interfaces: c.interfaces(id), Routes: map[netip.Prefix]int{}}
@@ -37,7 +37,7 @@ func (c *cloud) interfaces(subnetID string) (found []world.VNIC) {
 			continue
 		}
 		n := world.VNIC{Container: c.host(id), Private: v.PrivateIP, Public: v.PublicIP}
-		// A stopped instance is silent, where its network namespace would refuse connections.
+		// A stopped instance must not answer, but its network namespace alone would refuse connections.
 		if get[instance](c, ocid[instance](c.Objects[id].Serial)).LifecycleState != stopped {
 			n.Ingress, n.Egress = c.admitted(lists, v.GroupIDs)
 		}

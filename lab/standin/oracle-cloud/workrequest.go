@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// workRequest tells how the slow part of a change went.
+// workRequest reports the result of a change's asynchronous part.
 type workRequest struct {
 	ID            string         `json:"id"`
 	CompartmentID string         `json:"compartmentId"`
@@ -51,9 +51,9 @@ func readWork(part func(workRequest) any) handler {
 
 // job is the work behind a work request.
 type job struct {
-	// subject is the ID of the resource that the work request names. Afterwards it has the state settled, if there is one.
+	// subject is the ID of the resource that the work request names. If settled is set, the resource gets that state afterwards.
 	subject, settled string
-	// do is optional. The cloud is open to other calls meanwhile.
+	// do is optional. It runs without the cloud's lock.
 	do func(context.Context) error
 	// failed is optional. It runs after the subject has been settled.
 	failed func(*cloud) error
@@ -61,7 +61,7 @@ type job struct {
 	workRequest string
 }
 
-// start has a job follow the reply.
+// start schedules a job to run after the reply.
 func (r *request) start(action string, j job) {
 	if action == created && r.Objects[r.id].Kind == r.FailNext {
 		r.FailNext = ""
@@ -113,7 +113,7 @@ func (j *job) finish(c *cloud, failure error) error {
 	return j.failed(c)
 }
 
-// awaitJob holds a poll back while a job is under way, which spares the lab most of the provider's pauses between polls.
+// awaitJob delays a poll until its job is done, which avoids most of the provider's pauses between polls.
 func (o *oracle) awaitJob(id string) {
 	if done, found := o.jobs.Load(id); found {
 		select {

@@ -54,7 +54,7 @@ func (e endpoint) config() (*ssh.ClientConfig, error) {
 	if e.Password != nil {
 		config.Auth = append(config.Auth, ssh.Password(*e.Password))
 	}
-	// The agent is opened even beside a key, and then never asked: the client tries each method once.
+	// Like the real plugin, open the agent even if there is a key. It is then never used, as the client tries each method only once.
 	if socket := os.Getenv("SSH_AUTH_SOCK"); socket != "" {
 		link, err := net.Dial("unix", socket)
 		if err != nil {
@@ -65,8 +65,8 @@ func (e endpoint) config() (*ssh.ClientConfig, error) {
 	return config, nil
 }
 
-// persist tries once more than the limit allows errors, whatever the error is.
-func persist[T any](ctx context.Context, e endpoint, attempt func() (T, error)) (T, error) {
+// retryDial retries after any error, up to dialErrorLimit times.
+func retryDial[T any](ctx context.Context, e endpoint, attempt func() (T, error)) (T, error) {
 	limit, pause := *cmp.Or(e.DialErrorLimit, new(10)), 100*time.Millisecond
 	for failures := 0; ; failures++ {
 		result, err := attempt()
@@ -91,19 +91,19 @@ func (c connection) dial(ctx context.Context) (*ssh.Client, error) {
 		return nil, err
 	}
 	if c.Proxy == nil {
-		return persist(ctx, c.endpoint, func() (*ssh.Client, error) { return ssh.Dial("tcp", c.address(), config) })
+		return retryDial(ctx, c.endpoint, func() (*ssh.Client, error) { return ssh.Dial("tcp", c.address(), config) })
 	}
 
 	jump, err := connection{endpoint: *c.Proxy}.dial(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("proxy: %w", err)
 	}
-	tunnel, err := persist(ctx, c.endpoint, func() (net.Conn, error) { return jump.Dial("tcp", c.address()) })
+	tunnel, err := retryDial(ctx, c.endpoint, func() (net.Conn, error) { return jump.Dial("tcp", c.address()) })
 	if err != nil {
 		return nil, fmt.Errorf("proxy: %w", err)
 	}
 	// Every attempt uses the same tunnel, so one refused handshake is final.
-	return persist(ctx, c.endpoint, func() (*ssh.Client, error) {
+	return retryDial(ctx, c.endpoint, func() (*ssh.Client, error) {
 		link, channels, requests, err := ssh.NewClientConn(tunnel, c.address(), config)
 		if err != nil {
 			return nil, fmt.Errorf("proxy: %w", err)

@@ -1,5 +1,5 @@
-// Command pulumi-resource-command stands in for pulumi-command 1.2.1. It speaks real SSH, and has that
-// plugin's lifecycle and its leaks: a failure shows the whole command and all of its output.
+// Command pulumi-resource-command stands in for pulumi-command 1.2.1. It uses real SSH, and has that plugin's lifecycle.
+// Like that plugin, it streams output as status lines, and its errors hold the whole command and all of its output.
 package main
 
 import (
@@ -36,9 +36,9 @@ type state struct {
 }
 
 var remoteCommand = pluginkit.Resource[inputs, state]{
-	// A change to one element replaces only because the SDK asks the engine for that.
+	// A change to one element of the list replaces the resource only because the SDK sets replaceOnChanges.
 	Replaces: []string{"triggers"},
-	// The ID of a preview is not the one that the update gives.
+	// As in the real plugin, the ID in a preview differs from the ID in the update.
 	PreviewID: randomID,
 	Create: func(ctx context.Context, in inputs) (string, state, error) {
 		s := state{inputs: in}
@@ -67,8 +67,7 @@ func main() {
 	}
 }
 
-// run has no deadline once it is connected, and leaves its connection open until the process ends,
-// like the plugin that it stands for.
+// Like the real plugin, run has no timeout once it is connected, and leaves its connection open until the process ends.
 func (s *state) run(ctx context.Context, command *string) error {
 	if command == nil {
 		return nil
@@ -112,7 +111,7 @@ func (s *state) run(ctx context.Context, command *string) error {
 	return nil
 }
 
-// statusLines shows each line as a passing status while the command runs. None stays in the diagnostics.
+// statusLines shows each line as the resource's status while the command runs. The lines do not appear in the final diagnostics.
 func statusLines(ctx context.Context) (_ io.Writer, end func()) {
 	reader, writer := io.Pipe()
 	var logging sync.WaitGroup

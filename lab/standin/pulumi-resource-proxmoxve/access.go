@@ -28,7 +28,7 @@ func (c *cluster) requireOnGuest(id int, privileges ...string) error {
 	return c.require(fmt.Sprint("/vms/", id), privileges...)
 }
 
-// requireBridges takes a bridge that is not named vmbrN for a VNet of the zone "lab".
+// requireBridges treats a bridge that is not named vmbrN as a VNet of the zone "lab".
 func (c *cluster) requireBridges(cards []*card) error {
 	for _, card := range cards {
 		at := "/sdn/zones/lab/" + card.Bridge

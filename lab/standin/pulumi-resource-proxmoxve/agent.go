@@ -30,7 +30,7 @@ type report struct {
 	IPv4Addresses [][]string `json:"ipv4Addresses"`
 }
 
-// ask waits for an agent that is switched on. If none answers in time, that is only a warning.
+// ask waits for the guest agent, if that is enabled. A timeout is only a warning.
 func (a agentSettings) ask(ctx context.Context, host world.Container) (report, error) {
 	none := report{[]string{}, []string{}, [][]string{}}
 	if !a.Enabled || a.WaitForIP.Disabled {

@@ -18,7 +18,7 @@ type cloneSource struct {
 	Retries     int    `json:"retries,omitempty"`
 }
 
-// handMade returns a template as the usual guides make it, with the settings that it has beyond those.
+// handMade returns a template as the usual guides create it, with its own settings applied on top.
 func handMade(id int, t world.ProxmoxTemplate) (guest, error) {
 	const debianImageGiB = 2
 	g := guest{ID: id, Node: t.Node, Template: true, Storage: t.Storage, GiB: debianImageGiB, HasAgent: t.GuestAgent, MissesIDE: t.MissesIDE}
@@ -36,7 +36,7 @@ func (c *cluster) isShared(storage string) bool {
 	return slices.Contains([]string{"nfs", "rbd"}, c.StorageTypes[storage])
 }
 
-// clone makes a copy of a template with all of its settings. If this fails, the plugin has no ID to store, whatever it leaves behind.
+// clone copies a template with all of its settings. If this fails, the plugin stores no ID, even if a VM is left behind.
 func (c *cluster) clone(id int, node, pool string, from cloneSource) (guest, error) {
 	sourceNode := cmp.Or(from.NodeName, node)
 	source, err := c.guest(from.VMID)
@@ -49,7 +49,7 @@ func (c *cluster) clone(id int, node, pool string, from cloneSource) (guest, err
 	if !unlessOff(from.Full) {
 		g.Base = source.ID
 	}
-	// The plugin clones straight to another host from shared storage. From any other it clones beside the template, and migrates.
+	// From shared storage, the plugin clones directly to another host. Otherwise it clones on the template's host, and migrates the clone.
 	if node != sourceNode {
 		if err := cmp.Or(c.requireOnGuest(source.ID, "VM.Audit"), c.requireToSee(source.Storage)); err != nil {
 			return g, err
@@ -87,7 +87,7 @@ func (c *cluster) migrate(g guest, node string) (guest, error) {
 	if err := c.requireOnGuest(g.ID, "VM.Migrate"); err != nil {
 		return g, err
 	}
-	// Thin LVM does not name a volume's base, and so copies it like any other.
+	// Thin LVM does not record a volume's base, so it migrates a linked clone like a full one.
 	if g.Base != 0 && c.StorageTypes[g.Storage] != "lvmthin" {
 		return g, fmt.Errorf("can't migrate '%s:vm-%d-disk-0' as it's a clone of 'base-%d-disk-0'", g.Storage, g.ID, g.Base)
 	}
@@ -95,14 +95,14 @@ func (c *cluster) migrate(g guest, node string) (guest, error) {
 	return g, c.save(g)
 }
 
-// over returns a new VM's settings. What the inputs leave empty is not sent, and so stays as the template has it.
-func (in vmInputs) over(template vmInputs) vmInputs {
+// overlaidOn returns a new VM's settings. Empty inputs are not sent, so the template's values stay.
+func (in vmInputs) overlaidOn(template vmInputs) vmInputs {
 	in.CPU.Limit, in.CPU.Hotplugged = cmp.Or(in.CPU.Limit, template.CPU.Limit), cmp.Or(in.CPU.Hotplugged, template.CPU.Hotplugged)
 	in.CPU.Affinity, in.CPU.Architecture = cmp.Or(in.CPU.Affinity, template.CPU.Affinity), cmp.Or(in.CPU.Architecture, template.CPU.Architecture)
 	in.Memory.Shared, in.Memory.Hugepages = cmp.Or(in.Memory.Shared, template.Memory.Shared), cmp.Or(in.Memory.Hugepages, template.Memory.Hugepages)
 	in.Memory.KeepHugepages = in.Memory.KeepHugepages || template.Memory.KeepHugepages
 	in.Watchdog = cmp.Or(in.Watchdog, template.Watchdog)
-	in.Initialization = in.Initialization.over(template.Initialization)
+	in.Initialization = in.Initialization.overlaidOn(template.Initialization)
 	in.Disks = slices.Clone(in.Disks)
 	if len(template.Disks) > 0 {
 		in.Disks[0].Queues = cmp.Or(in.Disks[0].Queues, template.Disks[0].Queues)
@@ -110,8 +110,8 @@ func (in vmInputs) over(template vmInputs) vmInputs {
 	return in
 }
 
-// over returns cloud-init's settings once these have been sent. The plugin never deletes one, not even in an update.
-func (in *initialization) over(was *initialization) *initialization {
+// overlaidOn returns cloud-init's settings after these have been sent. The plugin never deletes a setting, not even in an update.
+func (in *initialization) overlaidOn(was *initialization) *initialization {
 	if in == nil || was == nil {
 		return cmp.Or(in, was)
 	}

@@ -13,11 +13,11 @@ import (
 
 const (
 	seed = "/var/lib/cloud/seed/nocloud/"
-	// An image that has the agent is one that installs it by itself.
+	// The stand-in simulates an image that has the agent by installing it at first boot.
 	withAgent = "packages: [qemu-guest-agent]\nruncmd: [[systemctl, start, qemu-guest-agent]]\n"
 )
 
-// userData holds what Proxmox VE's own does.
+// userData has the same fields as the user data that Proxmox VE generates.
 type userData struct {
 	Hostname       string   `json:"hostname"`
 	ManageEtcHosts bool     `json:"manage_etc_hosts"`
@@ -45,7 +45,7 @@ func (c *cluster) userData(node, name string, init initialization) (string, erro
 	return "#cloud-config\n" + text, err
 }
 
-// startVM writes the cloud-init drive anew, as each start does, and so needs the snippets each time.
+// startVM regenerates the cloud-init drive, as Proxmox VE does. So the snippets must exist at every start.
 func (c *cluster) startVM(ctx context.Context, g guest) error {
 	in := g.VM
 	if err := c.requireOnGuest(g.ID, "VM.PowerMgmt"); err != nil {
@@ -72,7 +72,7 @@ func (c *cluster) startVM(ctx context.Context, g guest) error {
 	if err != nil {
 		return err
 	}
-	// The address comes from a file of the stand-in's, as netplan needs a udev that a container lacks.
+	// The stand-in writes its own network file, as netplan needs udev, which a container lacks.
 	image := "network: {config: disabled}\n"
 	if g.HasAgent {
 		image += withAgent
@@ -84,7 +84,7 @@ func (c *cluster) startVM(ctx context.Context, g guest) error {
 		host.AddFile(seed+"meta-data", fmt.Sprintf("instance-id: i%.20x\n", sha256.Sum256(fmt.Append(nil, user, init.IPConfigs, init.DNS, len(in.NetworkDevices)))), 0o600),
 		host.AddFile("/etc/cloud/cloud.cfg.d/95-image.cfg", image, 0o644),
 		addFile(host, "qemu-guest-agent.service", "/etc/systemd/system/qemu-guest-agent.service"),
-		want(host, "multi-user", "qemu-guest-agent"),
+		enableService(host, "multi-user", "qemu-guest-agent"),
 		addFile(host, "cni.conf", "/etc/systemd/system/k3s.service.d/cni.conf"),
 		addFile(host, "cni.conf", "/etc/systemd/system/k3s-agent.service.d/cni.conf"),
 	); err != nil {

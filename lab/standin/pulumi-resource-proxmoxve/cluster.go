@@ -37,7 +37,7 @@ type guest struct {
 	Storage             string
 	GiB                 int
 	HasAgent, MissesIDE bool
-	// VM holds a VM's settings, and a container's placement. After a failure they are not those in the state.
+	// VM holds a VM's settings, or a container's placement. After a failure they differ from Pulumi's state.
 	VM vmInputs
 	// Base is the template that a linked clone shares its disk with.
 	Base int
@@ -100,7 +100,7 @@ func (c *cluster) checkNew(node string, id int) error {
 	return c.checkNode(node)
 }
 
-// checkStorage takes the storages that hold the kind of content in question.
+// checkStorage fails unless the storage is among the suitable ones for the content.
 func (c *cluster) checkStorage(name string, suitable []string) error {
 	switch {
 	case slices.Contains(suitable, name):
@@ -118,7 +118,7 @@ func (c *cluster) volume(id string) string {
 	return c.world.Path("proxmox", "storage", storage, name)
 }
 
-// whileLocked keeps a storage busy for long enough that a second clone would find it so.
+// whileLocked holds a storage's lock for long enough that a concurrent clone runs into it.
 func (c *cluster) whileLocked(storage string, work func() error) error {
 	if err := cmp.Or(c.checkStorage(storage, c.DiskStorages), os.MkdirAll(c.volume(storage), 0o700)); err != nil {
 		return err

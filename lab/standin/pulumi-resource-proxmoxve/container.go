@@ -140,7 +140,7 @@ func (c *cluster) allocateMounts(g guest, mounts []mountPoint) error {
 	return nil
 }
 
-// configure writes the container's file in /etc/pve/lxc, and gives it the way by which pct reaches it.
+// configure writes the container's file in /etc/pve/lxc, and sets up the channel through which pct controls it.
 func (c *cluster) configure(g guest, in container) error {
 	dir, err := c.world.ProxmoxHostDir(g.Node)
 	digit := map[bool]int{true: 1}
@@ -168,7 +168,7 @@ func (c *cluster) startContainer(ctx context.Context, g guest, in container) err
 		g.StaticAddress, _, _ = strings.Cut(configs[0].IPv4.Address, "/")
 	}
 	if err := cmp.Or(err, c.connect(ctx, &g, in.NetworkInterfaces), c.save(g), os.MkdirAll(rancher, 0o755), host.SetOptions("lxc", binds...),
-		addFile(host, "lxc.sh", "/usr/local/lib/lxc.sh"), addFile(host, "lxc.service", "/etc/systemd/system/lxc.service"), want(host, "sysinit", "lxc"),
+		addFile(host, "lxc.sh", "/usr/local/lib/lxc.sh"), addFile(host, "lxc.service", "/etc/systemd/system/lxc.service"), enableService(host, "sysinit", "lxc"),
 		host.KeepRealISCSID(),
 	); err != nil {
 		return err

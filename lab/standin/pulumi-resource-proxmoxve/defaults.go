@@ -2,8 +2,8 @@ package main
 
 import "cmp"
 
-// Pulumi's bridge fills in the default of each block that is left out, which Terraform does not. So a clone never keeps
-// its template's value for these. Defaults that are false or zero need no filling in.
+// Unlike Terraform, Pulumi's bridge fills in the defaults of an omitted block. So a clone never keeps
+// its template's values for these settings. Defaults that are false or zero need no code here.
 
 const defaultStorage = "local-lvm"
 

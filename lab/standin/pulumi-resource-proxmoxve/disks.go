@@ -47,7 +47,7 @@ func inSlot(disks []disk, slot string) (disk, bool) {
 	return disks[i], true
 }
 
-// withPathsOf returns disks whose slots keep what the plugin has computed for them.
+// withPathsOf returns the disks with the paths that the plugin has already computed for their slots.
 func withPathsOf(olds, disks []disk) []disk {
 	disks = slices.Clone(disks)
 	for i, d := range disks {
@@ -58,7 +58,7 @@ func withPathsOf(olds, disks []disk) []disk {
 	return disks
 }
 
-// allocate makes, moves and grows a VM's volumes, and notes their paths. A slot keeps the volume that it has, whatever is asked for.
+// allocate creates, moves and grows a VM's volumes, and records their paths. A slot keeps its volume, even if the inputs name another.
 func (c *cluster) allocate(g guest, disks, olds []disk) error {
 	for i := range disks {
 		d := &disks[i]
@@ -96,7 +96,7 @@ func (c *cluster) alter(g guest, old, d disk) error {
 		os.Rename(c.volume(old.id()), c.volume(d.id())), os.Truncate(c.volume(d.id()), int64(d.Size)*world.BytesPerGiB))
 }
 
-// isLocked reports whether a volume is a file that the QEMU of another VM than its owner has open.
+// isLocked reports whether a volume is a file that is open in a VM other than its owner.
 func (c *cluster) isLocked(d disk, owner int) bool {
 	if !slices.Contains([]string{"", "nfs"}, c.StorageTypes[d.DatastoreID]) {
 		return false
@@ -107,7 +107,7 @@ func (c *cluster) isLocked(d disk, owner int) bool {
 	})
 }
 
-// attach plugs a VM's further disks in and out. The first stands for the container's own root.
+// attach adds and removes a VM's data disks. The first disk is represented by the container's own root.
 func (c *cluster) attach(ctx context.Context, g guest, disks, olds []disk) error {
 	for _, old := range olds {
 		if _, stays := inSlot(disks, old.Interface); !stays {

@@ -63,8 +63,8 @@ func (c *cluster) editFirewall(ctx context.Context, s selector, edit func(*guest
 	return cmp.Or(c.enforce(ctx, g), c.save(g))
 }
 
-// Nothing replaces either resource, and a guest that is gone reads as one with an empty firewall.
-// The plugin keeps the old state for each option that is not set, so it never finds those gone.
+// No input replaces either resource, and a deleted guest reads as one with an empty firewall.
+// The plugin keeps the old state for each unset option, so it never detects that the options are gone.
 
 func rulesResource(s settings) pluginkit.Type {
 	set := func(c *cluster, ctx context.Context, _, in rulesState) (rulesState, error) {
@@ -121,7 +121,7 @@ func (c *cluster) filterAddresses(ctx context.Context, g guest) error {
 	return cmp.Or(c.enforce(ctx, g), c.save(g))
 }
 
-// enforce filters only where both the card and the options ask for it.
+// enforce filters traffic only if both the network card and the guest's options enable the firewall.
 func (c *cluster) enforce(ctx context.Context, g guest) error {
 	host := c.host(g)
 	if !run.Exists("/run/netns/" + host.Namespace()) {

@@ -28,7 +28,7 @@ type usbDevice struct {
 	USB3    bool   `json:"usb3,omitempty"`
 }
 
-// board holds the hardware that the plugin reads back from a clone only where its state has some.
+// board holds the hardware that the plugin reads back from a clone only if the state already has such hardware.
 type board struct {
 	BIOS     string      `json:"bios,omitempty"`
 	Machine  string      `json:"machine,omitempty"`
@@ -39,13 +39,13 @@ type board struct {
 
 const defaultBIOS = "seabios"
 
-// over returns a new clone's board. A value that is the plugin's default is not sent, and the template's further devices stay.
-func (b board) over(template board) (board, error) {
+// overlaidOn returns a new clone's board. Values that equal the plugin's defaults are not sent, and the template's other devices stay.
+func (b board) overlaidOn(template board) (board, error) {
 	if b.BIOS == defaultBIOS {
 		b.BIOS = cmp.Or(template.BIOS, defaultBIOS)
 	}
 	b.Machine = cmp.Or(b.Machine, template.Machine)
-	b.HostPCIs, b.USBs = overSlots(b.HostPCIs, template.HostPCIs), overSlots(b.USBs, template.USBs)
+	b.HostPCIs, b.USBs = overlaySlots(b.HostPCIs, template.HostPCIs), overlaySlots(b.USBs, template.USBs)
 	if b.EFIDisk == nil || template.EFIDisk == nil {
 		b.EFIDisk = cmp.Or(b.EFIDisk, template.EFIDisk)
 		return b, nil
@@ -57,11 +57,11 @@ func (b board) over(template board) (board, error) {
 	return b, nil
 }
 
-func overSlots[T any](given, had []T) []T {
+func overlaySlots[T any](given, had []T) []T {
 	return slices.Concat(given, had[min(len(given), len(had)):])
 }
 
-// updated returns a VM's board once what differs between its state and its inputs has been sent. No update removes an EFI disk.
+// updated returns a VM's board after the differences between its state and its inputs have been sent. No update removes an EFI disk.
 func (b board) updated(old, in board) board {
 	if old.BIOS != in.BIOS {
 		b.BIOS = in.BIOS
@@ -113,7 +113,7 @@ func (b board) devices() (devices []hostDevice) {
 	return devices
 }
 
-// requireDevices holds for those that are set, cloned, replaced or removed alike.
+// requireDevices checks the privileges for host devices. They are the same for setting, cloning, replacing and removing one.
 func (c *cluster) requireDevices(has board) error {
 	for _, d := range has.devices() {
 		if d.id != "" && !c.isRoot {
@@ -126,7 +126,7 @@ func (c *cluster) requireDevices(has board) error {
 	return nil
 }
 
-// claimDevices fails a start. Until then Proxmox VE has not looked whether they are there, or free. It reserves no USB device.
+// claimDevices fails the start if a device is missing or in use, which Proxmox VE does not check earlier. USB devices are not reserved.
 func (c *cluster) claimDevices(g guest) error {
 	if slices.ContainsFunc(g.VM.HostPCIs, func(d pciDevice) bool { return d.PCIe }) && !strings.Contains(g.VM.Machine, "q35") {
 		return errors.New("start failed: q35 machine model is not enabled")

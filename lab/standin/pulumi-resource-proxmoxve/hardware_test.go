@@ -9,7 +9,7 @@ import (
 	"github.com/keelson/keelson/lab/internal/world"
 )
 
-// withGrants gives a token all that a plain clone takes.
+// withGrants gives a token all privileges that a plain clone needs.
 func withGrants(c *cluster) *cluster {
 	c.Grants = map[string][]string{"/": {
 		"VM.Clone", "VM.Allocate", "VM.Audit", "VM.Config.CDROM", "VM.Config.CPU", "VM.Config.Cloudinit", "VM.Config.Disk", "VM.Config.HWType",

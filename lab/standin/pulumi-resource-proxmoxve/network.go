@@ -73,7 +73,7 @@ func readBack(cards []*card) []*card {
 	return cards
 }
 
-// connect plugs a guest in. A guest that is off has lost the links that it had made.
+// connect attaches a guest's network cards. A guest that is off loses its pod network's links.
 func (c *cluster) connect(ctx context.Context, g *guest, cards []*card) error {
 	if len(cards) == 0 || slices.ContainsFunc(cards, func(card *card) bool { return card.MACAddress == "" }) {
 		return errors.New("the lab starts only guests that have network cards, each with a MAC")
@@ -100,15 +100,15 @@ func (c *cluster) connect(ctx context.Context, g *guest, cards []*card) error {
 	if err := cmp.Or(c.Plug(ctx, c.host(*g), plugs), c.enforce(ctx, *g)); err != nil || c.host(*g).Running() {
 		return err
 	}
-	return c.host(*g).ForgetPodNetwork(ctx)
+	return c.host(*g).DeletePodLinks(ctx)
 }
 
-// address has a guest that is off set up its cards at its next start. One without an IP config gets no address,
+// address writes the network settings for a stopped guest's next start. A card without an IP config gets no address,
 // and an IP config without a card has no effect.
 func address(ctx context.Context, host world.Container, init initialization, cards int) error {
-	const mostCards = 8
-	errs := []error{want(host, "sysinit", "systemd-networkd"), want(host, "network-online", "systemd-networkd-wait-online")}
-	for slot := range mostCards {
+	const maxCards = 8
+	errs := []error{enableService(host, "sysinit", "systemd-networkd"), enableService(host, "network-online", "systemd-networkd-wait-online")}
+	for slot := range maxCards {
 		name, network := fmt.Sprint("eth", slot), "[Link]\nUnmanaged=yes\n"
 		if slot < cards {
 			var err error
@@ -139,7 +139,7 @@ func networkSection(init initialization, slot int) (string, error) {
 	return network, nil
 }
 
-// want enables a service.
-func want(host world.Container, target, service string) error {
+// enableService makes a systemd target want a service.
+func enableService(host world.Container, target, service string) error {
 	return host.AddFile(fmt.Sprintf("/etc/systemd/system/%s.target.d/%s.conf", target, service), "[Unit]\nWants="+service+".service\n", 0o644)
 }

@@ -28,7 +28,7 @@ func (c *cluster) checkPool(pool string) error {
 	return nil
 }
 
-// place sends the tags and the start order that differ from the state. What is not sent stays, also from a template.
+// place sends the tags and the start order if they differ from the state. Values that are not sent stay, even a template's.
 func (c *cluster) place(has *placement, old, in placement) error {
 	if !reflect.DeepEqual(old.Startup, in.Startup) {
 		if err := c.require("/", "Sys.Modify"); err != nil {
@@ -46,7 +46,7 @@ func (c *cluster) place(has *placement, old, in placement) error {
 	return nil
 }
 
-// moveToPool comes first in a VM's update. The plugin never takes one out of its last pool.
+// moveToPool comes first in a VM's update. The plugin can move a VM to another pool, but never removes it from its pool.
 func (c *cluster) moveToPool(g *guest, from, to string) error {
 	if to == "" || to == from {
 		return nil
@@ -67,7 +67,7 @@ func (c *cluster) moveToPool(g *guest, from, to string) error {
 	return cmp.Or(c.save(*g), err)
 }
 
-// readPlacement returns a clone's. The plugin finds its pool by searching those that the login may see.
+// readPlacement returns a clone's placement. The plugin finds its pool by searching the pools that the login may see.
 func (c *cluster) readPlacement(has, old placement) placement {
 	if c.require("/pool/"+has.PoolID, "Pool.Audit") != nil {
 		has.PoolID = ""

@@ -163,7 +163,7 @@ func (s *sshSettings) dial(node string) (*ssh.Client, error) {
 				User:    s.Username,
 				Auth:    []ssh.AuthMethod{ssh.PublicKeys(signers...), ssh.Password(s.Password)},
 				Timeout: time.Minute,
-				// The plugin trusts a host that it has not met.
+				// The real plugin accepts an unknown host key.
 				HostKeyCallback: func(string, net.Addr, ssh.PublicKey) error { return nil },
 			})
 		}

@@ -135,7 +135,7 @@ func (c *cluster) checkVM(ctx context.Context, in vmInputs) error {
 		"VM.Config.Disk", "VM.Config.HWType", "VM.Config.Memory", "VM.Config.Network", "VM.Config.Options"))
 }
 
-// createVM has an ID once the VM exists. Whatever fails after that, the bridge stores the VM as it was planned.
+// createVM returns an ID once the VM exists. If anything fails after that, the bridge stores the VM as it was planned.
 func (c *cluster) createVM(ctx context.Context, in vmInputs) (string, vmState, error) {
 	if err := c.checkNew(in.NodeName, in.VMID); err != nil {
 		return "", vmState{}, err
@@ -183,11 +183,11 @@ func (c *cluster) setUp(ctx context.Context, g guest, in vmInputs) error {
 		g.Base = 0 // A disk that moves becomes a full copy.
 	}
 	cloned, placed := g.VM.Disks, g.VM.placement
-	merged, err := in.board.over(g.VM.board)
+	merged, err := in.board.overlaidOn(g.VM.board)
 	if err := cmp.Or(err, c.requireDevices(in.board), c.place(&placed, placement{}, in.placement)); err != nil {
 		return err
 	}
-	g.VM = in.over(g.VM)
+	g.VM = in.overlaidOn(g.VM)
 	g.VM.board, g.VM.placement = merged, placed
 	if err := cmp.Or(c.allocate(g, g.VM.Disks, cloned), c.save(g)); err != nil || !unlessOff(in.Started) || in.Template {
 		return err
@@ -219,11 +219,11 @@ func (c *cluster) readVM(ctx context.Context, old vmState) (vmState, error) {
 	state.Started, state.Agent = new(c.host(g).Running()), old.Agent
 	state.board, state.placement = g.VM.readBack(old.board), c.readPlacement(g.VM.placement, old.placement)
 	for i := range state.Disks {
-		// The plugin's inputs and its state differ in this block for ever.
+		// The real plugin's state always has this block, although the inputs do not.
 		state.Disks[i].Speed = &struct{}{}
 	}
 	if init := state.Initialization; init != nil && old.Initialization != nil {
-		// A clone's DNS settings are read only if it asks for any, and then they all are.
+		// A clone's DNS settings are read back only if the inputs have at least one, and then all are read.
 		if old.Initialization.DNS.Servers == nil && old.Initialization.DNS.Domain == "" {
 			init.DNS = dns{}
 		}
@@ -237,7 +237,7 @@ func (c *cluster) readVM(ctx context.Context, old vmState) (vmState, error) {
 	return state, err
 }
 
-// updateVM that fails leaves the state as it was planned too.
+// If updateVM fails, the bridge still stores the VM as it was planned.
 func (c *cluster) updateVM(ctx context.Context, old vmState, in vmInputs) (vmState, error) {
 	g, err := c.guest(in.VMID)
 	if err != nil {
@@ -287,7 +287,7 @@ func (c *cluster) changeVM(ctx context.Context, g guest, old, in vmInputs) error
 	if was := g.VM.hardware; restarts {
 		g.VM.hardware = in.hardware
 		g.VM.board = was.updated(old.board, in.board)
-		g.VM.Initialization, g.VM.CPU.Architecture = in.Initialization.over(was.Initialization), cmp.Or(in.CPU.Architecture, was.CPU.Architecture)
+		g.VM.Initialization, g.VM.CPU.Architecture = in.Initialization.overlaidOn(was.Initialization), cmp.Or(in.CPU.Architecture, was.CPU.Architecture)
 	}
 	started := unlessOff(in.Started) && !in.Template
 	if restarts || !started {

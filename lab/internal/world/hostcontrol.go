@@ -6,13 +6,14 @@ import (
 	"fmt"
 )
 
-// Mishap does to an existing host what happens to real ones. A wiped host comes back blank with the next `up`, and keeps its data disks.
-func (w *World) Mishap(ctx context.Context, what, address string) error {
+// ControlHost powers an existing host off or on, takes its link down or up, or wipes it.
+// A wiped host comes back with a fresh system at the next `up`, and keeps its data disks.
+func (w *World) ControlHost(ctx context.Context, what, address string) error {
 	c := w.Container(address)
 	if !c.Exists() {
 		return fmt.Errorf("the lab has no existing host at %q; give a node's address", address)
 	}
-	// Without its link a host is silent, where its namespace would refuse connections.
+	// A powered-off host must not answer, but its namespace alone would refuse connections. So its link goes down too.
 	setLink := func(state string) error {
 		link := interfaceName("to", c.Namespace())
 		if !hasInterface(link) {

@@ -13,21 +13,21 @@ import (
 	"github.com/keelson/keelson/lab/internal/world"
 )
 
-// furnish makes what a stack file expects to find, as its owner would have. It reads a list of world.Estate.
-// What is there stays as it is, and what has been deleted does not come back.
-func (o *oracle) furnish(ctx context.Context, input io.Reader) error {
-	var estates []world.Estate
-	if err := json.NewDecoder(input).Decode(&estates); err != nil {
+// createExisting reads a list of world.ExistingResources, and creates them as their owner would have.
+// It neither changes a resource that exists, nor recreates one that was deleted.
+func (o *oracle) createExisting(ctx context.Context, input io.Reader) error {
+	var accounts []world.ExistingResources
+	if err := json.NewDecoder(input).Decode(&accounts); err != nil {
 		return err
 	}
 	return o.change(ctx, func(c *cloud) error {
 		var owners, withNewNetwork []*owner
-		for _, estate := range estates {
-			estate.CompartmentID = cmp.Or(estate.CompartmentID, estate.TenancyID)
-			own := &owner{Estate: estate, request: request{cloud: c, oracle: o, caller: caller{estate.TenancyID, o.tenancy(estate.TenancyID)}}}
+		for _, existing := range accounts {
+			existing.CompartmentID = cmp.Or(existing.CompartmentID, existing.TenancyID)
+			own := &owner{ExistingResources: existing, request: request{cloud: c, oracle: o, caller: caller{existing.TenancyID, o.tenancy(existing.TenancyID)}}}
 			owners = append(owners, own)
 			if own.SubnetID != "" && !c.knows(own.SubnetID) {
-				own.addNetwork(estates)
+				own.addNetwork(accounts)
 				withNewNetwork = append(withNewNetwork, own)
 			}
 			own.addContents()
@@ -40,7 +40,7 @@ func (o *oracle) furnish(ctx context.Context, input io.Reader) error {
 				return err
 			}
 		}
-		if !slices.ContainsFunc(estates, func(estate world.Estate) bool { return len(estate.Hosts) > 0 }) {
+		if !slices.ContainsFunc(accounts, func(existing world.ExistingResources) bool { return len(existing.Hosts) > 0 }) {
 			return nil
 		}
 		// A host that was wiped has lost its interface, although the cloud is the same.
@@ -50,9 +50,9 @@ func (o *oracle) furnish(ctx context.Context, input io.Reader) error {
 
 func (c *cloud) knows(id string) bool { return c.Objects[id] != nil || c.Ended[id] != nil }
 
-// owner makes one account's objects by the API's own rules. After an error it makes no more.
+// owner creates one account's objects through the API's own handlers. After the first error it does nothing.
 type owner struct {
-	world.Estate
+	world.ExistingResources
 	request
 	err error
 }
@@ -70,11 +70,11 @@ func (o *owner) add(create handler, id string, details members) string {
 	return o.id
 }
 
-// addNetwork admits the accounts' own ranges, and the administrators to SSH and the API. All else is for the stack to open.
-func (o *owner) addNetwork(estates []world.Estate) {
+// addNetwork allows all traffic from the accounts' own ranges, and SSH and the API from the administrators. The stack must open the rest.
+func (o *owner) addNetwork(accounts []world.ExistingResources) {
 	var ingress []members
-	for _, estate := range estates {
-		ingress = append(ingress, members{"protocol": "all", "source": estate.CIDR})
+	for _, existing := range accounts {
+		ingress = append(ingress, members{"protocol": "all", "source": existing.CIDR})
 	}
 	for _, source := range o.AdminCIDRs {
 		for _, port := range []int{22, 6443} {
@@ -115,7 +115,7 @@ func (o *owner) addContents() {
 	}
 }
 
-func (o *owner) hasHad(host world.EstateHost) bool {
+func (o *owner) hasHad(host world.ExistingInstance) bool {
 	for _, ended := range o.Ended {
 		if ended.Container == host.Private.String() {
 			return true
@@ -125,7 +125,7 @@ func (o *owner) hasHad(host world.EstateHost) bool {
 }
 
 // addHost records a running instance. The lab boots it, as it does any existing host.
-func (o *owner) addHost(host world.EstateHost) error {
+func (o *owner) addHost(host world.ExistingInstance) error {
 	if _, err := o.allocate(o.SubnetID, host.Private); err != nil {
 		return fmt.Errorf("%s: %w", host.Name, err)
 	}

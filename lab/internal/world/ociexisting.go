@@ -13,38 +13,38 @@ import (
 	"github.com/keelson/keelson/stacks/config"
 )
 
-// Estate is what a stack file expects to find in one account.
-type Estate struct {
+// ExistingResources lists the resources that a stack file expects to exist in one account.
+type ExistingResources struct {
 	TenancyID, CompartmentID string
 	// SubnetID is empty where the stack creates the network.
 	SubnetID   string
 	CIDR       netip.Prefix
 	AdminCIDRs []netip.Prefix
-	Hosts      []EstateHost
+	Hosts      []ExistingInstance
 	PublicIPs  []string
-	// BackupPolicies are the tenancy's own.
+	// BackupPolicies are the user-defined ones, not Oracle's.
 	BackupPolicies []string
 	// Volumes maps each one's ID to the number of its availability domain.
 	Volumes map[string]int
 }
 
-// EstateHost is an existing node. Like any other, its container goes by its private address.
-type EstateHost struct {
+// ExistingInstance is the instance of an existing node. As for any existing host, its container's ID is its private address.
+type ExistingInstance struct {
 	Name            string
 	Private, Public netip.Addr
 }
 
-// furnishOCI has the simulator make what the stack file names by an ID, unless it has or has had that.
-func (w *World) furnishOCI(ctx context.Context, cfg *config.Config) error {
-	var estates []Estate
+// createExistingInOCI makes the simulator create the resources that the stack file names by OCID. It does not recreate deleted ones.
+func (w *World) createExistingInOCI(ctx context.Context, cfg *config.Config) error {
+	var accounts []ExistingResources
 	for _, name := range sorted.Keys(cfg.OCI.Accounts) {
-		estate, err := estateOf(cfg, name)
+		existing, err := existingResourcesOf(cfg, name)
 		if err != nil {
 			return err
 		}
-		estates = append(estates, estate)
+		accounts = append(accounts, existing)
 	}
-	text, err := json.Marshal(estates)
+	text, err := json.Marshal(accounts)
 	if err != nil {
 		return err
 	}
@@ -54,15 +54,15 @@ func (w *World) furnishOCI(ctx context.Context, cfg *config.Config) error {
 	return err
 }
 
-func estateOf(cfg *config.Config, name string) (Estate, error) {
+func existingResourcesOf(cfg *config.Config, name string) (ExistingResources, error) {
 	account := cfg.OCI.Accounts[name]
-	estate := Estate{
+	existing := ExistingResources{
 		TenancyID: account.TenancyID, CompartmentID: account.CompartmentID,
 		SubnetID: account.SubnetID, CIDR: account.CIDR, AdminCIDRs: cfg.OCI.AdminCIDRs, Volumes: map[string]int{},
 	}
 	for _, balancer := range sorted.Keys(cfg.OCI.LoadBalancers) {
 		if given := cfg.OCI.LoadBalancers[balancer]; given.Account == name && given.PublicIPID != "" {
-			estate.PublicIPs = append(estate.PublicIPs, given.PublicIPID)
+			existing.PublicIPs = append(existing.PublicIPs, given.PublicIPID)
 		}
 	}
 	for _, node := range cfg.Nodes {
@@ -71,25 +71,25 @@ func estateOf(cfg *config.Config, name string) (Estate, error) {
 		}
 		for _, disk := range node.DataDisks {
 			if disk.VolumeID != "" {
-				estate.Volumes[disk.VolumeID] = *node.OCI.AvailabilityDomain
+				existing.Volumes[disk.VolumeID] = *node.OCI.AvailabilityDomain
 			}
 			if policy := disk.BackupPolicy; policy != "" && !policy.IsOracles() {
-				estate.BackupPolicies = append(estate.BackupPolicies, string(policy))
+				existing.BackupPolicies = append(existing.BackupPolicies, string(policy))
 			}
 		}
 		if node.Provider != config.ProviderExisting || node.Offline {
 			continue
 		}
 		if !node.PublicAddress.IsValid() {
-			return estate, fmt.Errorf("the lab has no VPN, bastion or NAT gateway in Oracle's networks; give %s a publicAddress", node.Name)
+			return existing, fmt.Errorf("the lab has no VPN, bastion or NAT gateway in Oracle's networks; give %s a publicAddress", node.Name)
 		}
-		estate.Hosts = append(estate.Hosts, EstateHost{node.Name, node.Address.IP, node.PublicAddress})
+		existing.Hosts = append(existing.Hosts, ExistingInstance{node.Name, node.Address.IP, node.PublicAddress})
 	}
-	return estate, nil
+	return existing, nil
 }
 
-// startInVCN boots a host behind the interface that the simulator has made for it. Without one, the host has been
-// terminated, or is an instance that was launched through the API.
+// startInVCN boots a host in the network namespace that the simulator has created for it. If there is none,
+// the host was terminated or was launched through the API, and nothing is done.
 func (w *World) startInVCN(ctx context.Context, h host, node config.Node) error {
 	if !run.Exists("/run/netns/" + w.container(h).Namespace()) {
 		return nil
@@ -105,7 +105,7 @@ func (w *World) startInVCN(ctx context.Context, h host, node config.Node) error 
 	return forward(ctx, alias, node.PublicAddress)
 }
 
-// setVNIC takes a host's link to its VCN "up" or "down". It drops what arrives, as a link that went down would lose its routes.
+// setVNIC sets a host's link to its VCN "up" or "down". It drops packets instead of changing the link, which would lose its routes.
 func setVNIC(ctx context.Context, c Container, state string) error {
 	rules := []string{"add table netdev link", "delete table netdev link"}
 	if state == "down" {

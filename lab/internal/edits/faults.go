@@ -7,15 +7,15 @@ import (
 	"github.com/keelson/keelson/stacks/config"
 )
 
-// episode leads from one healthy cluster to the next. One that does not fit the cluster adds no step.
-type episode struct {
-	mishap Mishap
+// scenario leads from one healthy cluster to the next. It adds no step if it does not apply to the cluster.
+type scenario struct {
+	fault  Fault
 	weight int
 	add    func(*generator)
 }
 
-var episodes = []episode{
-	{NoMishap, 20, (*generator).plainEdit},
+var scenarios = []scenario{
+	{NoFault, 20, (*generator).plainEdit},
 	{BadSetting, 5, (*generator).badSetting},
 	{FailingCommand, 3, (*generator).failingCommand},
 	{BlockedDrain, 6, (*generator).blockedDrain},
@@ -30,15 +30,15 @@ var episodes = []episode{
 	{ForbiddenEdit, 2, (*generator).forbiddenEdit},
 }
 
-// blockedDrainSeconds is how long a drain waits for a budget that never gives way.
+// blockedDrainSeconds is how long a drain waits for a PodDisruptionBudget that never allows the eviction.
 const blockedDrainSeconds = 25
 
 func anyChange(change) bool { return true }
 
 // step returns the update that makes a change.
-func (c change) step(mishap Mishap, expect Outcome) Step {
-	step := Step{Edit: c.name(), Mishap: mishap, File: c.after.Clone(), Expect: expect}
-	if c.restores() && mishap != MissingSnapshot {
+func (c change) step(fault Fault, expect Outcome) Step {
+	step := Step{Edit: c.name(), Fault: fault, File: c.after.Clone(), Expect: expect}
+	if c.restores() && fault != MissingSnapshot {
 		step.Before = []Action{{Verb: TakeSnapshot}}
 	}
 	return step
@@ -55,7 +55,7 @@ func (g *generator) targetOneNode(f File) []string {
 	return []string{"--target", "**k3s-" + pick(g, f.Nodes).Name + "-*"}
 }
 
-func (g *generator) plainEdit() { g.succeed(g.choose(anyChange).step(NoMishap, Succeeds)) }
+func (g *generator) plainEdit() { g.succeed(g.choose(anyChange).step(NoFault, Succeeds)) }
 
 func (g *generator) badSetting() {
 	c := g.choose(func(c change) bool { return !c.restores() })
@@ -82,11 +82,11 @@ func (g *generator) badSetting() {
 }
 
 func (g *generator) blockedDrain() {
-	// A node is not drained where no other could take its pods.
+	// A node is not drained if no other node could take its pods.
 	fits := func(c change) bool {
 		return len(c.before.Nodes) > 1 && !c.restores() && slices.ContainsFunc(c.before.Nodes, c.drains)
 	}
-	// Where two nodes leave, the update can stop with one of them gone.
+	// If two nodes leave, the update can fail with one of them already removed.
 	wantsTwo := g.chance(50)
 	c := g.choose(func(c change) bool { return fits(c) && (!wantsTwo || len(c.after.Nodes) == len(c.before.Nodes)-2) })
 	drained := slices.DeleteFunc(slices.Clone(c.before.Nodes), func(n Node) bool { return !c.drains(n) })
@@ -122,7 +122,7 @@ func (g *generator) missingSnapshot() {
 }
 
 func (g *generator) killed() {
-	// A machine that is being created when Pulumi dies has to be deleted by hand.
+	// Avoid machine changes: a machine that is being created when Pulumi dies must be deleted by hand.
 	c := g.choose(func(c change) bool { return !c.before.IsCreated() || !c.changesMachines() })
 	step := c.step(Killed, Either)
 	step.KillAt = 1 + g.random.IntN(2+len(c.after.Nodes))
@@ -138,7 +138,7 @@ func (g *generator) targeted() {
 	g.followUp(c, step)
 }
 
-// forbiddenEdits leave a file alone that they do not fit.
+// forbiddenEdits must be refused. One that is not possible in a file leaves it unchanged.
 var forbiddenEdits = []edit{
 	{name: "downgrade", apply: func(_ *generator, f *File) { f.Version.Patch-- }},
 	{name: "skip-minor", apply: func(_ *generator, f *File) { f.Version.Minor += 2 }},
@@ -164,6 +164,6 @@ func (g *generator) forbiddenEdit() {
 	if reflect.DeepEqual(before, after) {
 		return
 	}
-	g.steps = append(g.steps, Step{Edit: e.name, Mishap: ForbiddenEdit, File: after, Expect: Fails, Untouched: &before})
+	g.steps = append(g.steps, Step{Edit: e.name, Fault: ForbiddenEdit, File: after, Expect: Fails, Untouched: &before})
 	g.succeed(Step{FollowUp: Undo, File: before})
 }

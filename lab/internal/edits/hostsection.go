@@ -7,9 +7,9 @@ import (
 	"github.com/keelson/keelson/stacks/config"
 )
 
-// What the host sections of generated files name.
+// The files, the sysctl and the proxy that generated host sections use.
 const (
-	// BannerFile is on every host before the stack, and RestartFile is not. Only the second is one that K3s reads.
+	// BannerFile exists on every host before the stack does, and RestartFile does not. Only a change to RestartFile restarts K3s.
 	BannerFile  = "/etc/issue.net"
 	RestartFile = "/etc/rancher/k3s/note"
 	Sysctl      = "net.ipv4.tcp_keepalive_time"
@@ -18,33 +18,33 @@ const (
 	ProxyURL    = "http://192.168.50.2:3128"
 )
 
-// System is a host section, of the stack or of a node. An empty field leaves its key out.
-type System struct {
+// HostSection is a host section, of the stack or of a node. An empty field leaves its key out.
+type HostSection struct {
 	// Banner and RestartText are the contents of BannerFile and RestartFile, and KeepAlive the value of Sysctl.
 	Banner, RestartText, KeepAlive string
 	// Word is what its command writes to CommandFile. Only a node's section has one.
 	Word string
 	// Fails adds a command that fails.
 	Fails bool
-	// ClosesFirewall adds a command that does so. Only the stack's section has it.
+	// ClosesFirewall adds the command CloseFirewall. Only the stack's section has it.
 	ClosesFirewall bool
 }
 
-// SystemOf returns what a node gets of both host sections.
-func (f File) SystemOf(n Node) System {
-	all, own := f.System, n.System
-	return System{
+// HostSectionOf merges the stack's host section with a node's own.
+func (f File) HostSectionOf(n Node) HostSection {
+	all, own := f.HostSection, n.HostSection
+	return HostSection{
 		Banner: cmp.Or(own.Banner, all.Banner), RestartText: cmp.Or(own.RestartText, all.RestartText), KeepAlive: cmp.Or(own.KeepAlive, all.KeepAlive),
 		Word: own.Word, Fails: own.Fails || all.Fails, ClosesFirewall: all.ClosesFirewall,
 	}
 }
 
-// StartInputs holds what K3s reads at its start beside its settings.
+// StartInputs returns a text that changes with the files, the proxy and the images that K3s reads at startup.
 func (f File) StartInputs(n Node) string {
-	return fmt.Sprint(f.SystemOf(n).RestartText, " ", f.HasProxy, f.AirgapImages)
+	return fmt.Sprint(f.HostSectionOf(n).RestartText, " ", f.HasProxy, f.AirgapImages)
 }
 
-func (s System) section() section {
+func (s HostSection) section() section {
 	files, host := section{}, section{}
 	var commands []string
 	if s.ClosesFirewall {
@@ -64,7 +64,7 @@ func (s System) section() section {
 	return host
 }
 
-// toggle sets a value that is empty. One that is set is changed or taken out.
+// toggle sets an empty value. Otherwise it changes or clears the value.
 func (g *generator) toggle(value *string) {
 	if *value != "" && g.chance(60) {
 		*value = ""
@@ -73,20 +73,20 @@ func (g *generator) toggle(value *string) {
 	}
 }
 
-func (g *generator) editSystem(f *File) {
-	system := &f.System
+func (g *generator) editHostSection(f *File) {
+	host := &f.HostSection
 	if g.chance(50) {
-		system = &g.anyNode(f).System
-		g.toggle(&system.Word)
+		host = &g.anyNode(f).HostSection
+		g.toggle(&host.Word)
 	}
-	g.toggle(&system.Banner)
-	g.toggle(pick(g, []*string{&system.RestartText, &system.KeepAlive}))
+	g.toggle(&host.Banner)
+	g.toggle(pick(g, []*string{&host.RestartText, &host.KeepAlive}))
 }
 
-func (*generator) clearSystems(f *File) {
-	f.System = System{}
+func (*generator) clearHostSections(f *File) {
+	f.HostSection = HostSection{}
 	for i := range f.Nodes {
-		f.Nodes[i].System = System{}
+		f.Nodes[i].HostSection = HostSection{}
 	}
 }
 
@@ -114,9 +114,9 @@ func (g *generator) failingCommand() {
 	step := c.step(FailingCommand, Fails)
 	step.Flags = g.maybeContinueOnError(40)
 	victim := g.anyNode(&step.File)
-	victim.System.Fails = true
-	// The file is written before the command fails, and the next update has to take it back.
-	g.toggle(&victim.System.Banner)
+	victim.HostSection.Fails = true
+	// The file is written before the command fails, and the next update must revert it.
+	g.toggle(&victim.HostSection.Banner)
 	step.MayLoseQuorum = c.stopsEtcd()
 	g.followUp(c, step)
 }
