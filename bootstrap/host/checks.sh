@@ -38,7 +38,8 @@ await_cloud_init() {
   progress 'waiting for cloud-init to finish'
   timeout "$TIMEOUT" cloud-init status --wait >/dev/null || status=$?
   case $status in
-    0 | 2) ;; # 2 means warnings only.
+    # 2 means warnings only.
+    0 | 2) ;;
     124) problem "cloud-init is still running after $TIMEOUT s. See /var/log/cloud-init-output.log." ;;
     *) problem "cloud-init failed. See /var/log/cloud-init-output.log: $(cloud-init status --long 2>&1 | tail -n 8 | tr '\n' ' ')" ;;
   esac

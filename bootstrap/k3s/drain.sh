@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Takes a node out of service before it is upgraded, restarted or rebuilt. It runs on the node, or on a server if the node does not answer.
-# Values: ON_NODE, STOP, UNINSTALL, and CHECK_RELEASE where no prepare step has downloaded it. The role's own script defines drain_role.
+# Values: ON_NODE, STOP, UNINSTALL, and CHECK_RELEASE where no prepare step has downloaded it. drain-ROLE.sh defines drain_role.
 
 drain() {
   TARGET=${FORMERLY%% *}

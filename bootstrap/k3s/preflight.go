@@ -107,6 +107,8 @@ func (b *builder) preflightScript(n *nodePlan) remote.Script {
 		},
 		Lists: pulumi.StringArrayMap{"SERVERS": b.serversToReach(n)},
 	})
+	// It holds no secret, and the state keeps a copy for each node.
+	script.Unfiltered = true
 	if n.adopts() {
 		script.Sources = append(script.Sources, preflightAdoptSource)
 	}

@@ -43,6 +43,8 @@ type nodeRecord struct {
 	HadDataDir bool `json:"hadDataDir,omitempty"`
 	// AwaitsNetwork says that it must become Ready although flannel is off.
 	AwaitsNetwork bool `json:"awaitsNetwork,omitempty"`
+	// Drains says that it is drained in this epoch.
+	Drains bool `json:"drains,omitempty"`
 	// Upkeep holds the one-time actions that it carries out.
 	Upkeep upkeepRecord `json:"upkeep,omitzero"`
 	adoptionRecord
@@ -68,6 +70,7 @@ func (p *plan) updateRecord() {
 				Founds:         n == p.lead && !p.state.isInitialized() && !n.adopts() && !p.restoring,
 				HadDataDir:     n.DataDir != "" || n.record.HadDataDir || slices.ContainsFunc(n.formerly, (*storedNode).hasDataDir),
 				AwaitsNetwork:  p.awaitsNetwork(n),
+				Drains:         n.drain.evict || due.drains(),
 				Upkeep:         due,
 				adoptionRecord: n.adoptionRecord,
 			}

@@ -58,17 +58,26 @@ func (b *builder) preparation(n *nodePlan) remote.Script {
 // library is the code of all steps that run on a node after its preflight. The prepare step leaves it there.
 func (b *builder) library(n *nodePlan, more ...string) remote.Library {
 	sources := slices.Concat(b.preparation(n).Sources,
-		[]string{ownerSource, guardSource, releaseSource, prepareSource, kubeSource, serviceSource, applySource, podsSource, drainSource})
+		[]string{ownerSource, guardSource, releaseSource, prepareSource, kubeSource, serviceSource, applySource, podsSource})
+	roleSources, roleDrainSource := []string{agentSource}, drainAgentSource
 	if n.Server {
-		sources = append(sources, skewSource, etcdSource, restoreSource, serverSource)
-	} else {
-		sources = append(sources, agentSource)
+		roleSources, roleDrainSource = []string{skewSource, etcdSource, restoreSource, serverSource}, drainServerSource
+	}
+	sources = append(sources, roleSources...)
+	if n.needsDrainCode() {
+		sources = append(sources, evictSource, drainSource, roleDrainSource)
 	}
 	sources = append(sources, b.optionalSources(n)...)
 	if n.Borrowed {
 		return remote.Library{Sources: append(sources, uninstallSource)}
 	}
 	return remote.Library{Sources: append(sources, more...)}
+}
+
+// needsDrainCode keeps the state of a large first install small. An existing host is prepared before it is drained, and so gets
+// the code only then. A machine that may be replaced is drained first, and must have the code already.
+func (n *nodePlan) needsDrainCode() bool {
+	return !n.Borrowed || n.drain.evict || n.record.Drains
 }
 
 // libraryOn returns the library for a step on the machine that a node is about to leave, which may have an older one.
@@ -289,7 +298,7 @@ func (b *builder) reconcileScript() remote.Script {
 		addresses = append(addresses, address)
 		offline = append(offline, boolean(n.Offline))
 	}
-	return b.onServer(kubeSource, serviceSource, etcdSource, reconcileSource).With(b.vipOnLead()).With(b.reapplyOnLead()).With(remote.Script{
+	return b.onServer(kubeSource, evictSource, serviceSource, etcdSource, reconcileSource).With(b.vipOnLead()).With(b.reapplyOnLead()).With(remote.Script{
 		Values: pulumi.StringMap{"VERSION": pulumi.String(b.args.Version), "NEEDS_READY": boolean(b.plan.reconcileNeedsReady())},
 		Lists: pulumi.StringArrayMap{
 			"NAMES": names, "LIVES": installs, "LABELS": labels, "TAINTS": taints, "ANNOTATIONS": annotations, "ADDRESSES": addresses, "OFFLINE": offline,

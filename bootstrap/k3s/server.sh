@@ -1,7 +1,6 @@
 #!/usr/bin/env bash
-# A server's part in each step: initializing the cluster, joining, restarting and leaving.
-# Values: IS_LEAD, RESTORATION, STALE, SNAPSHOT_DIR, FALLBACK_CONFIG, MAY_FOUND; from the etcd-membership step JOINS, PEERS, SERVER_COUNT, WAIT;
-# for a drain ADDRESS, LEAVE, RESTORING.
+# A server's part in each step: initializing the cluster, joining and restarting.
+# Values: IS_LEAD, RESTORATION, STALE, SNAPSHOT_DIR, FALLBACK_CONFIG, MAY_FOUND; from the etcd-membership step JOINS, PEERS, SERVER_COUNT, WAIT.
 
 DB=$DATA/server/db
 STABLE_SECONDS=10
@@ -36,42 +35,9 @@ may_start() {
   [[ ! -e $DATA/server/db/etcd/tombstone && ! -e $STATE/restoring ]]
 }
 
-has_other_schedulable_node() {
-  kubectl_retry get nodes --field-selector "metadata.name!=$1,spec.unschedulable=false" -o 'jsonpath={.items[*].status.conditions[?(@.type=="Ready")].status}'
-  [[ $OUTPUT == *True* ]]
-}
-
 # require_quorum_to_stop ADDRESS allows an only server to stop: such a cluster has no API during a restart in any case.
 require_quorum_to_stop() {
   ((SERVER_COUNT == 1)) || require_quorum "$1" stops
-}
-
-drain_role() {
-  if [[ $RESTORING == true ]]; then
-    [[ -z $SNAPSHOT ]] || check_snapshot_outlives_machine
-    return
-  elif [[ $LEAVE == true ]]; then
-    require_members
-    remove_dead_members
-    ! is_member "$ADDRESS" || require_quorum "$ADDRESS" leaves
-  else
-    [[ $ON_NODE == false ]] || check_version
-    # Without a quorum there is no API to drain with, and no quorum to lose. Go on, as this edit may be the fix.
-    retry 10 load_members || return 0
-    require_quorum_to_stop "$ADDRESS"
-  fi
-  hooks drain
-  if has_other_schedulable_node "$TARGET" && retry 40 load_node "$TARGET" && [[ $KUBELET_VERSION ]]; then
-    cordon "$TARGET"
-    drain_node "$TARGET"
-  fi
-  # A drain takes time, in which another server may have died.
-  require_members
-  if [[ $LEAVE == false ]]; then
-    require_quorum_to_stop "$ADDRESS"
-  elif is_member "$ADDRESS"; then
-    remove_member "$ADDRESS"
-  fi
 }
 
 # shellcheck disable=SC2034,SC2153

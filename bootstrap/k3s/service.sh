@@ -76,9 +76,3 @@ report_failure() {
   cause=$(last_line 'Shutdown request received' <<<"$log" && last_line level=fatal <<<"$log")
   fail "$FAILURE${cause:+ $cause}"$'\n'"On that host, 'journalctl -u $UNIT' ends with:"$'\n'"$(tail -n 12 <<<"$log")"
 }
-
-await_ready() {
-  watch_start
-  report_failure
-  uncordon "$NODE"
-}

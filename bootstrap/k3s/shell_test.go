@@ -100,7 +100,7 @@ func TestADrainNamesThePodsThatHoldIt(t *testing.T) {
 	const stubs = `READY=True; load_node() { :; }; kube() { :; }
 		list_pods() { PODS=$'pod shop db-0 uid-1 StatefulSet\npod shop web uid-2 ReplicaSet'; }`
 	assert.Equal(t, "for 2 of the pods on a1 to be evicted: shop/db-0 shop/web",
-		shelltest.Run(t, "ETC=etc DATA=data", kubeSource, stubs, `evict_pods a1 || echo "$WAITING"`))
+		shelltest.Run(t, "ETC=etc DATA=data", kubeSource, evictSource, stubs, `evict_pods a1 || echo "$WAITING"`))
 }
 
 // Hosts keep these files across releases, so their names and their content never change.
@@ -185,7 +185,7 @@ func TestADrainWaitsForAControllerManager(t *testing.T) {
 		"READY=Unknown": "evict after 1",
 		":":             "evict after 3",
 	} {
-		assert.Equal(t, want, shelltest.Run(t, "ETC=etc DATA=data", kubeSource, stubs, change, "drain_node a"), change)
+		assert.Equal(t, want, shelltest.Run(t, "ETC=etc DATA=data", kubeSource, evictSource, stubs, change, "drain_node a"), change)
 	}
 }
 

@@ -15,8 +15,14 @@ var (
 	dataDirSource string
 	//go:embed drain.sh
 	drainSource string
+	//go:embed drain-agent.sh
+	drainAgentSource string
+	//go:embed drain-server.sh
+	drainServerSource string
 	//go:embed etcd.sh
 	etcdSource string
+	//go:embed evict.sh
+	evictSource string
 	//go:embed guard.sh
 	guardSource string
 	//go:embed kube.sh

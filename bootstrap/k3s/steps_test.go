@@ -110,3 +110,23 @@ func TestOnlyANewClustersAgentsJoinBesideTheOtherServers(t *testing.T) {
 	failed := upFailingAt(t, &mocks.World{}, args, "k3s-s1-apply")
 	assert.NotContains(t, failed.Dialled, "k3s-a1-apply")
 }
+
+func TestAnExistingHostHasTheDrainCodeWhenItIsDrained(t *testing.T) {
+	args := newArgs(3, 1)
+	running := initialized(t, args)
+	library := func(world *mocks.World, node string) string {
+		return stateOf(t, world).nodes[node].prepare.Values["LIBRARY"]
+	}
+	for name, change := range map[string]edit{
+		"an upgrade": upgrade,
+		"a rebuild":  func(a *Args) { rebuild("a1")(a); rebuild("s2")(a) },
+		"a patch":    func(a *Args) { a.Upkeep.Patch = "1" },
+	} {
+		// The mock refuses a step whose function is not in its code.
+		drained := up(t, running, args.edited(change))
+		assert.NotEqual(t, library(running, "a1"), library(drained, "a1"), name)
+		assert.NotEqual(t, library(running, "s2"), library(drained, "s2"), name)
+		requireSettled(t, drained, args.edited(change))
+	}
+	assert.Equal(t, library(running, "a1"), library(up(t, running, args.edited(set("a1", "debug", true))), "a1"))
+}

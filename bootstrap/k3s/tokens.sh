@@ -122,7 +122,9 @@ revoke_tokens() {
     require_quorum_to_stop "$PRIVATE_IP"
     stop_k3s
     start_k3s
-    await_ready
+    watch_start
+    report_failure
+    uncordon "$NODE"
   fi
   if ! retry 30 accepts_agent "$AGENT_PASSWORD" || ! accepts_server "$SERVER_PASSWORD"; then
     fail "does not take the wanted tokens. Look for another token or agent-token in its unit and in $ETC, and restart K3s there."

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# What every script can use. Values: NODE, TIMEOUT, SECRETS, and STREAMS where Pulumi shows standard error as it comes.
+# What every script can use. Values: NODE, TIMEOUT.
 
 set -Eeuo pipefail
 export LC_ALL=C PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
@@ -12,7 +12,7 @@ fail() {
 
 # progress TEXT tells the operator what a slow step is doing now.
 progress() {
-  echo "keelson-progress: $*" >&2
+  echo "... $*" >&2
 }
 
 # result NAME VALUE hands a value back to the program. The prefix sets it apart from whatever a login shell prints.
@@ -44,51 +44,22 @@ hooks() {
   done
 }
 
-# print_masked LINE... masks the secrets, as a journal or a command's output may quote one.
-print_masked() {
-  local line secret
-  for line; do
-    for secret in "${SECRETS[@]}"; do
-      line=${line//"$secret"/[secret]}
-    done
-    printf '%s\n' "${line:0:1000}"
-  done
+# call_step STEP names the command that ends the step, and never that command's arguments.
+call_step() {
+  # The caller of a $(...) decides whether a failure inside it matters.
+  # shellcheck disable=SC2034
+  LEVEL=$BASH_SUBSHELL
+  trap '((BASH_SUBSHELL > LEVEL)) || echo "keelson: $NODE: ${FUNCNAME[0]} stopped at: ${BASH_COMMAND%% *}" >&2' ERR
+  "$1" </dev/null
 }
 
-# Pulumi's error is a failed step's whole output, in order. So this holds back what other programs print, and prints it after the cause.
-# With STREAMS, a step that succeeds drops that output: only progress is meant for the operator.
-filter_stderr() {
-  local line held=() has_failed='' has_progress=''
-  while IFS= read -r line || [[ $line ]]; do
-    if [[ $line == *keelson-succeeded ]]; then
-      [[ $line == keelson-succeeded ]] || held+=("${line%keelson-succeeded}")
-      [[ -z ${STREAMS:-} ]] || held=()
-      # Pulumi keeps showing a finished step's last line, which would read as if it were still waiting.
-      [[ -z $has_progress ]] || echo '... done'
-    elif [[ $line == keelson-progress:* ]]; then
-      has_progress=true
-      print_masked "...${line#*:}"
-    elif [[ $has_failed || $line == 'keelson: '* ]]; then
-      has_failed=true
-      print_masked "$line"
-    else
-      held+=("$line")
-    fi
-  done
-  print_masked "${held[@]}"
+# filter.sh overrides this.
+run_step() {
+  (call_step "$1")
 }
 
 # run STEP SECONDS. launch.sh sends TERM when the time is up.
 run() {
   trap 'fail "$1 took over $2 s. Run pulumi up again, or raise k3s.timeout."' TERM
-  {
-    (
-      # The caller of a $(...) decides whether a failure inside it matters.
-      # shellcheck disable=SC2034
-      LEVEL=$BASH_SUBSHELL
-      trap '((BASH_SUBSHELL > LEVEL)) || echo "keelson: $NODE: ${FUNCNAME[0]} stopped at: ${BASH_COMMAND%% *}" >&2' ERR
-      "$1"
-      echo keelson-succeeded >&2
-    ) 2>&1 >&3 3>&- </dev/null | filter_stderr >&2
-  } 3>&1
+  run_step "$1"
 }

@@ -25,6 +25,8 @@ var (
 	sudoSource string
 	//go:embed lib.sh
 	libSource string
+	//go:embed filter.sh
+	filterSource string
 	//go:embed library.sh
 	librarySource string
 	//go:embed loadlibrary.sh
@@ -40,15 +42,19 @@ type Script struct {
 	Lists  pulumi.StringArrayMap
 	// Secrets are masked in whatever the script prints as an error.
 	Secrets pulumi.StringArray
+	// Unfiltered passes standard error on as it is, and leaves out the code that sorts it, which takes room in the state.
+	// It has no effect on a script with Secrets.
+	Unfiltered bool
 }
 
 // With returns a script that holds both scripts' sources and values.
 func (s Script) With(other Script) Script {
 	joined := Script{
-		Sources: slices.Clone(s.Sources),
-		Values:  pulumi.StringMap{},
-		Lists:   pulumi.StringArrayMap{},
-		Secrets: slices.Concat(s.Secrets, other.Secrets),
+		Sources:    slices.Clone(s.Sources),
+		Values:     pulumi.StringMap{},
+		Lists:      pulumi.StringArrayMap{},
+		Secrets:    slices.Concat(s.Secrets, other.Secrets),
+		Unfiltered: s.Unfiltered,
 	}
 	for _, source := range other.Sources {
 		if !slices.Contains(joined.Sources, source) {
@@ -70,7 +76,7 @@ type Library struct {
 
 // File is where a host keeps the library. The name changes with the code.
 func (l Library) File() string {
-	return fmt.Sprintf("/var/lib/keelson/library-%.6x", sha256.Sum256([]byte(pack(joinSources(l.sources())))))
+	return fmt.Sprintf("/var/lib/keelson/library-%.6x", sha256.Sum256([]byte(pack(Script{Sources: l.sources()}.code()))))
 }
 
 func (l Library) sources() []string { return append([]string{librarySource}, l.Sources...) }
@@ -87,14 +93,21 @@ func (l Library) FromHost() Script {
 
 const hostLibraryValue = "KEPT"
 
-func joinSources(sources []string) string { return libSource + strings.Join(sources, "\n") }
+// code returns the script's sources after those that all scripts share.
+func (s Script) code() string {
+	shared := []string{libSource, filterSource}
+	if s.Unfiltered && len(s.Secrets) == 0 {
+		shared = []string{libSource}
+	}
+	return strings.Join(slices.Concat(shared, s.Sources), "\n")
+}
 
 // stdin returns the text that bash reads.
 func (s Script) stdin(launcher string) pulumi.StringOutput {
 	return pulumi.All(s.Values, s.Lists, s.Secrets).ApplyT(func(all []any) (string, error) {
 		lists := map[string][]string{"SECRETS": secretLines(all[2].([]string))}
 		maps.Copy(lists, all[1].(map[string][]string))
-		return render(s.Sources, all[0].(map[string]string), lists, launcher)
+		return render(s.code(), all[0].(map[string]string), lists, launcher)
 	}).(pulumi.StringOutput)
 }
 
@@ -107,7 +120,7 @@ func secretLines(secrets []string) []string {
 	return lines
 }
 
-func render(sources []string, values map[string]string, lists map[string][]string, launcher string) (string, error) {
+func render(code string, values map[string]string, lists map[string][]string, launcher string) (string, error) {
 	var text strings.Builder
 	text.WriteString(minify(launcher))
 	for _, name := range sorted.Keys(values) {
@@ -127,7 +140,7 @@ func render(sources []string, values map[string]string, lists map[string][]strin
 	if values[hostLibraryValue] != "" {
 		text.WriteString(minify(loadLibrarySource))
 	} else {
-		fmt.Fprintf(&text, "code=$(base64 -d <<<%s | gzip -d) && eval \"$code\" || exit\n", pack(joinSources(sources)))
+		fmt.Fprintf(&text, "code=$(base64 -d <<<%s | gzip -d) && eval \"$code\" || exit\n", pack(code))
 	}
 	text.WriteString("run \"$@\"\n")
 	return text.String(), nil

@@ -5,13 +5,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
 func rendered(t *testing.T, source, value string, secrets ...string) string {
 	t.Helper()
-	text, err := render([]string{source}, map[string]string{"NODE": "node", "VALUE": value}, map[string][]string{"SECRETS": secretLines(secrets)}, "")
+	text, err := render(Script{Sources: []string{source}}.code(), map[string]string{"NODE": "node", "VALUE": value}, map[string][]string{"SECRETS": secretLines(secrets)}, "")
 	require.NoError(t, err)
 	return text
 }
@@ -30,7 +31,7 @@ func TestValuesStayText(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, value, output)
 
-	_, err = render(nil, map[string]string{"NODE": "node", "VALUE": "a\x00b"}, nil, "")
+	_, err = render("", map[string]string{"NODE": "node", "VALUE": "a\x00b"}, nil, "")
 	assert.ErrorContains(t, err, "NUL byte")
 }
 
@@ -117,4 +118,16 @@ func TestAWaitIsReportedOnceItLasts(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, output, seconds)
 	}
+}
+
+func TestOnlyAScriptWithoutSecretsCanBeUnfiltered(t *testing.T) {
+	script := Script{Unfiltered: true, Sources: []string{`step() { progress waiting; false canary; echo went on; }`}}
+	text, err := render(script.code(), map[string]string{"NODE": "node"}, nil, "")
+	require.NoError(t, err)
+	output, err := runStep(t, text)
+	require.Error(t, err)
+	assert.Equal(t, "... waiting\nkeelson: node: step stopped at: false\n", output)
+
+	assert.NotContains(t, script.code(), "print_masked")
+	assert.Contains(t, script.With(Script{Secrets: pulumi.StringArray{pulumi.String("canary")}}).code(), "print_masked")
 }

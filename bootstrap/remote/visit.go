@@ -126,7 +126,8 @@ func (g *Gate) visitOnce(ctx context.Context, args VisitArgs) (Visit, error) {
 
 // ask returns all that the host prints. The command line is one that any login shell takes.
 func ask(client *ssh.Client, args VisitArgs) (string, error) {
-	text, err := render([]string{visitSource, args.Source, "look() {\nvisit\nhooks visit\n}"}, args.Values, map[string][]string{"SECRETS": nil}, "NODE=$HOSTNAME")
+	script := Script{Sources: []string{visitSource, args.Source, "look() {\nvisit\nhooks visit\n}"}}
+	text, err := render(script.code(), args.Values, map[string][]string{"SECRETS": nil}, "NODE=$HOSTNAME")
 	if err != nil {
 		return "", err
 	}

@@ -91,7 +91,7 @@ func failCommand(t *testing.T, l *lab) {
 		l.file.Set(`host.files["/etc/issue.net"]`, map[string]any{"content": "ours"})
 		l.file.Set("host.run", []string{"echo the key is; cat /etc/rancher/k3s/registry.key; exit 3"})
 		printed := l.upFails()
-		assert.Regexp(t, `the key is\s+\[secret\]\s+keelson: server-1: command 1 of host.run ended with status 3`, printed)
+		assert.Regexp(t, `keelson: server-1: command 1 of host.run ended with status 3.*\s+the key is\s+\[secret\]`, printed)
 		assert.NotContains(t, printed, "made-up")
 		assert.Equal(t, "ours", l.onNode("server-1", "cat /etc/issue.net"))
 		assert.Contains(t, l.onNode("server-2", "cat /etc/issue.net"), "Debian")
