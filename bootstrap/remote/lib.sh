@@ -61,5 +61,6 @@ run_step() {
 # run STEP SECONDS. launch.sh sends TERM when the time is up.
 run() {
   trap 'fail "$1 took over $2 s. Run pulumi up again, or raise k3s.timeout."' TERM
-  run_step "$1"
+  # The trap runs inside this call, and reads its arguments.
+  run_step "$@"
 }

@@ -74,7 +74,8 @@ func (c *checker) checkNoProxy(at path, entry string) string {
 // installsGuestAgent reports whether a node's cloud-init runs apt, to report the address that DHCP has given it.
 func (cfg *Config) installsGuestAgent(n Node) bool {
 	if n.Provider == ProviderProxmox && cfg.Proxmox != nil && n.Proxmox != nil {
-		return n.Address.DHCP && n.Proxmox.Kind != GuestContainer && (cfg.Proxmox.Template == nil || !cfg.Proxmox.Template.GuestAgent)
+		template := cfg.Proxmox.TemplateOf(n)
+		return n.Address.DHCP && n.Proxmox.Kind != GuestContainer && (template == nil || !template.GuestAgent)
 	}
 	return n.Address.DHCP && n.Provider == ProviderLibvirt && cfg.Libvirt != nil && cfg.Libvirt.Network.Bridge != ""
 }
