@@ -15,6 +15,7 @@ import (
 
 	"github.com/keelson/keelson/bootstrap/host"
 	"github.com/keelson/keelson/bootstrap/remote"
+	"github.com/keelson/keelson/internal/summary"
 )
 
 // The preflight step only reports facts, and the program checks them before the host is changed. So the step of an unfit host succeeds
@@ -280,8 +281,5 @@ func (w *warningList) lines() (lines []string) {
 // someNames keeps a message about a large pool readable.
 func someNames(names []string) string {
 	const most = 8
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
+	return summary.JoinSome(names, most)
 }

@@ -32,3 +32,11 @@ func List(heading string, lines []string, limit int) string {
 	}
 	return text.String()
 }
+
+// JoinSome lists at most that many items, and counts the rest.
+func JoinSome(items []string, most int) string {
+	if len(items) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+	}
+	return strings.Join(items, ", ")
+}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/keelson/keelson/internal/portrange"
 	"github.com/keelson/keelson/internal/sorted"
+	"github.com/keelson/keelson/internal/summary"
 )
 
 const (
@@ -172,10 +173,7 @@ func describeAdmissions(verb string, admissions []admission, formatSource func(s
 // joinSome cuts a long list of names or ranges short.
 func joinSome(items []string) string {
 	const most = 10
-	if len(items) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
-	}
-	return strings.Join(items, ", ")
+	return summary.JoinSome(items, most)
 }
 
 // cautionOfOpenPorts stands in for the program's caution where the stack has no record.
