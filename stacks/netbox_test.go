@@ -87,7 +87,7 @@ func TestNoMachineIsRegisteredWithoutEveryAddress(t *testing.T) {
 }
 
 func TestWhichAddressANodeKeeps(t *testing.T) {
-	last := outputs.Outputs{SchemaVersion: 1, Nodes: map[string]outputs.Node{
+	last := outputs.Outputs{SchemaVersion: 1, VIP: "10.0.0.40", Nodes: map[string]outputs.Node{
 		"b": {Provider: "libvirt", PrivateIP: "10.0.0.20"}, "gone": {Provider: "libvirt", PrivateIP: "10.0.0.30"},
 	}}
 	const fixed, plain = ", address: 10.0.0.20", "c: {role: none"
@@ -115,6 +115,7 @@ func TestWhichAddressANodeKeeps(t *testing.T) {
 		} else {
 			assert.False(t, world.HasInput(addressOf+c.node, "keep"), c.name)
 			assert.Subset(t, world.Input(addressOf+c.node, "avoid"), []any{"10.0.0.30", "10.0.0.97"}, "a leaving machine's, and a kept one")
+			assert.Contains(t, world.Input(addressOf+c.node, "avoid"), "10.0.0.40", "a server holds the last virtual IP until its own turn")
 		}
 	}
 }
