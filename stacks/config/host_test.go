@@ -69,6 +69,15 @@ func TestEachFaultOfAHostSectionIsNamed(t *testing.T) {
 	}
 }
 
+func TestAFilesNameLeavesRoomForItsTemporaryOne(t *testing.T) {
+	withName := func(length int) []string {
+		_, faults := faultsOf(t, stackWithHost(`{files: {/etc/`+strings.Repeat("a", length)+`: {content: a}}}`, ""))
+		return faults
+	}
+	assert.Empty(t, withName(200))
+	assert.Contains(t, strings.Join(withName(201), "\n"), "is not the path of a file")
+}
+
 func TestEachFaultOfANodesOwnKeysIsNamed(t *testing.T) {
 	for node, want := range map[string]string{
 		`host: {modules: [a b]}`:             `host.modules[0]: "a b" is not a module`,

@@ -37,8 +37,9 @@ const (
 var (
 	fileMode  = regexp.MustCompile(`^[0-7]{3,4}$`)
 	fileOwner = regexp.MustCompile(`^\w[\w.@-]{0,31}(:\w[\w.@-]{0,31})?$`)
+	filePath  = regexp.MustCompile(`^(/[^/\pC]+)+$`)
 	// A name is at most 255 bytes, and the file is first written under a longer one.
-	filePath = regexp.MustCompile(`^(/[^/\pC]{1,200})+$`)
+	longFileName = regexp.MustCompile(`[^/]{201}`)
 )
 
 // managedFiles are what Keelson and K3s write on a node, with what to do instead. A folder stands for all that is in it.
@@ -69,7 +70,7 @@ func (h *Host) checkFiles(c *checker, at locator) {
 
 func (c *checker) checkFilePath(at path, name string) {
 	switch {
-	case !filePath.MatchString(name) || len(name) > 1000:
+	case len(name) > 1000 || !filePath.MatchString(name) || longFileName.MatchString(name):
 		c.Conflict(at, "%q is not the path of a file; write an absolute one, such as /etc/multipath.conf", name)
 	case slashpath.Clean(name) != name:
 		c.Conflict(at, "%q is not in its shortest form; write %s", name, slashpath.Clean(name))

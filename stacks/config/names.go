@@ -3,6 +3,7 @@ package config
 import (
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	pathvalidation "k8s.io/apimachinery/pkg/api/validation/path"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -24,11 +25,13 @@ func isAnnotationKey(key string) bool { return isLabelKey(strings.ToLower(key)) 
 func isSecretKey(key string) bool { return len(validation.IsConfigMapKey(key)) == 0 }
 
 // printableName is our own limit: an object's name becomes part of a Pulumi resource's name, which is printed and typed.
-var printableName = regexp.MustCompile(`^[^\s\pC]{1,253}$`)
+// It does not count the length, as a counted repeat copies the whole Unicode class for each character: megabytes at each start.
+var printableName = regexp.MustCompile(`^[^\s\pC]+$`)
 
 // isObjectName applies the one rule that holds for every kind. Most kinds have a stricter one, which the API server applies.
 func isObjectName(name string) bool {
-	return len(pathvalidation.IsValidPathSegmentName(name)) == 0 && printableName.MatchString(name)
+	fits := utf8.RuneCountInString(name) <= validation.DNS1123SubdomainMaxLength
+	return fits && printableName.MatchString(name) && len(pathvalidation.IsValidPathSegmentName(name)) == 0
 }
 
 // maxLabelLength is the length of a DNS label, and so of a namespace's name.

@@ -19,7 +19,7 @@ func TestNamesFollowKubernetes(t *testing.T) {
 		"label value": {isLabelValue, []string{"", "V1.2_x", long}, []string{"a b", "a/b", "_a", "é", long + "a"}},
 		"annotation":  {isAnnotationKey, []string{"Example.com/a"}, []string{"a b", "a/b/c"}},
 		"secret key":  {isSecretKey, []string{".dockerconfigjson", "tls.crt", "A_B"}, []string{"", ".", "..", "..data", "a/b"}},
-		"object":      {isObjectName, []string{"system:auth-delegator", "Mixed.Case"}, []string{"", ".", "..", "a/b", "a%b", "a b", "a\x1bb"}},
+		"object":      {isObjectName, []string{"system:auth-delegator", "Mixed.Case", strings.Repeat("é", 253)}, []string{"", ".", "..", "a/b", "a%b", "a b", "a\x1bb", strings.Repeat("a", 254)}},
 	} {
 		for _, name := range c.valid {
 			assert.True(t, c.accepts(name), "%s %q", rule, name)
