@@ -66,7 +66,10 @@ func explainRelease(t *testing.T, l *lab) {
 		container["name"] = "main"
 		return map[string]any{
 			"apiVersion": "v1", "kind": "Pod", "metadata": map[string]any{"name": name},
-			"spec": map[string]any{"containers": []any{container}, "terminationGracePeriodSeconds": 0},
+			"spec": map[string]any{
+				"containers": []any{container}, "terminationGracePeriodSeconds": 0,
+				"volumes": []any{map[string]any{"name": "scratch", "emptyDir": map[string]any{}}},
+			},
 		}
 	}
 	const busybox = "docker.io/library/busybox:1.37"
@@ -76,6 +79,11 @@ func explainRelease(t *testing.T, l *lab) {
 		pod("crashing", map[string]any{
 			"image": busybox, "command": []string{"sh", "-c", "echo canary; exit 3"}, "terminationMessagePolicy": "FallbackToLogsOnError",
 		}),
+		// A crash loop is Ready only for moments. This pod holds that state: it crashes once, and then runs.
+		pod("restarted", map[string]any{
+			"image": busybox, "command": []string{"sh", "-c", "mkdir /scratch/crashed && exit 4; sleep 3600"},
+			"volumeMounts": []any{map[string]any{"name": "scratch", "mountPath": "/scratch"}},
+		}),
 	})
 	timeout := l.file.Get("k3s.timeout")
 	l.file.Set("k3s.timeout", "45s")
@@ -84,6 +92,7 @@ func explainRelease(t *testing.T, l *lab) {
 	assert.Regexp(t, `large cannot be scheduled: 0/1 nodes are available: 1 Insufficient memory`, failure)
 	assert.Regexp(t, `misspelt cannot pull the image docker.io/library/busybox:none on server: .*not found`, failure)
 	assert.Regexp(t, `crashing crashes: its container main has ended with status 3`, failure)
+	assert.Regexp(t, `restarted crashes: its container main has ended with status 4`, failure)
 	assert.NotContains(t, failure, "canary")
 
 	// Helm would keep the last values if it were given none.

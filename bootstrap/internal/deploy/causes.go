@@ -36,15 +36,29 @@ type pod struct {
 	}
 }
 
+func (p pod) containers() []container {
+	return slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses)
+}
+
 type container struct {
 	Name, Image      string
 	Ready            bool
 	RestartCount     int
 	State, LastState struct {
-		Running    *struct{}
+		Running    *struct{ StartedAt time.Time }
 		Waiting    struct{ Reason, Message string }
 		Terminated *termination
 	}
+}
+
+// recoveryTime is how long a container must run after a crash to count as recovered.
+const recoveryTime = 2 * time.Minute
+
+// hasJustCrashed reports whether a container runs, but only since a recent crash.
+// Without a readiness probe it is Ready then, even in a crash loop.
+func (c container) hasJustCrashed() bool {
+	running, ended := c.State.Running, c.LastState.Terminated
+	return running != nil && ended != nil && ended.ExitCode != 0 && time.Since(running.StartedAt) < recoveryTime
 }
 
 type termination struct {
@@ -79,12 +93,14 @@ const (
 	maxCauseLength = 600
 )
 
-// causes returns a line for each pod that is not ready or could not be created, and then for each node that is not.
+// causes returns a line for each pod that is not ready, crashes or could not be created, and then for each node that is not ready.
 func (o observations) causes() (lines []string) {
 	slices.SortStableFunc(o.events, func(a, b event) int { return b.LastTimestamp.Compare(a.LastTimestamp) })
 	for _, p := range o.pods {
 		isDone := p.Status.Phase == "Succeeded" || p.Metadata.DeletionTimestamp != nil
-		if !isDone && find(p.Status.Conditions, "Ready").Status != "True" {
+		isReady := find(p.Status.Conditions, "Ready").Status == "True"
+		crashes := slices.ContainsFunc(p.containers(), container.hasJustCrashed)
+		if !isDone && (!isReady || crashes) {
 			lines = append(lines, p.Metadata.Name+" "+o.podCause(p))
 		}
 	}
@@ -113,7 +129,7 @@ func (o observations) podCause(p pod) string {
 	if p.Spec.NodeName == "" {
 		return "cannot be scheduled: " + cmp.Or(find(p.Status.Conditions, "PodScheduled").Message, "the scheduler has not processed it")
 	}
-	for _, c := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
+	for _, c := range p.containers() {
 		if cause := o.containerCause(p, c); cause != "" {
 			return cause
 		}
@@ -129,12 +145,12 @@ func (o observations) podCause(p pod) string {
 	}
 }
 
-// containerCause returns nothing for a container that is ready, or that only waits for its pod.
+// containerCause returns nothing for a container that is healthy, or that only waits for its pod.
 func (o observations) containerCause(p pod, c container) string {
 	waiting := c.State.Waiting
 	ended := cmp.Or(c.State.Terminated, c.LastState.Terminated)
 	switch {
-	case c.Ready:
+	case c.Ready && !c.hasJustCrashed():
 		return ""
 	case strings.Contains(waiting.Reason, "Image"):
 		// Between two attempts, the status may say only ImagePullBackOff.

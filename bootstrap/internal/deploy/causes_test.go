@@ -2,8 +2,10 @@ package deploy
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -62,6 +64,17 @@ func TestEachCauseIsNamedWithoutASecret(t *testing.T) {
 	} {
 		assert.Equal(t, wanted, causesOf(t, seen[0], seen[1], ""))
 	}
+}
+
+func TestAPodThatIsReadyBetweenTwoCrashesIsNamed(t *testing.T) {
+	restarted := func(exitCode int, ago time.Duration) string {
+		return podWith(fmt.Sprintf(`"conditions": [{"type": "Ready", "status": "True"}], "containerStatuses": [{"name": "c", "ready": true, "restartCount": 2,
+			"state": {"running": {"startedAt": %q}}, "lastState": {"terminated": {"exitCode": %d, "reason": "Error", "message": "canary"}}}]`,
+			time.Now().Add(-ago).Format(time.RFC3339), exitCode))
+	}
+	assert.Equal(t, "server-1 crashes: its container c has ended with status 3 (Error), and restarted 2 times", causesOf(t, restarted(3, time.Second), "", ""))
+	assert.Empty(t, causesOf(t, restarted(3, time.Hour), "", ""), "it has recovered")
+	assert.Empty(t, causesOf(t, restarted(0, time.Second), "", ""), "it has not crashed")
 }
 
 func TestManyCausesAreCutAndNodesFollow(t *testing.T) {
